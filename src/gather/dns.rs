@@ -1,0 +1,115 @@
+//! Name look-ups, all through hickory: a static binary must not load the host's NSS modules.
+
+use crate::{
+    model::{
+        fact::{Fact, FaultKind},
+        facts::DnsAnswer,
+        name::normalise,
+        values::DnsServer,
+    },
+    root::{MIB, Root},
+};
+use hickory_resolver::{
+    Hosts, TokioResolver,
+    config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig},
+    net::runtime::TokioRuntimeProvider,
+    proto::rr::{Name, RData},
+};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::time::timeout_at;
+
+const RESOLV_CONF: &str = "/etc/resolv.conf";
+const QUERY_LIMIT: Duration = Duration::from_millis(900);
+
+#[derive(Clone, Debug)]
+pub struct Dns {
+    root: Root,
+    server: Option<DnsServer>,
+}
+
+impl Dns {
+    pub fn new(root: &Root, server: Option<DnsServer>) -> Self {
+        Self { root: root.clone(), server }
+    }
+
+    /// The addresses of an endpoint or proxy. The files are read at each call, since DHCP may still be writing them.
+    pub async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, String> {
+        if let Ok(ip) = host.trim_matches(['[', ']']).parse() {
+            return Ok(vec![ip]);
+        }
+        let mut resolver = resolver(self.config())?;
+        let mut hosts = Hosts::default();
+        if let Some(file) = self.root.bytes("/etc/hosts", 16 * MIB).value() {
+            let _ = hosts.read_hosts_conf(file.as_slice());
+        }
+        resolver.set_hosts(Arc::new(hosts));
+        let found = resolver.lookup_ip(host).await.map_err(|error| format!("cannot resolve {host}: {error}"))?;
+        Ok(found.iter().collect())
+    }
+
+    /// What other machines would learn about `name` and `own`, so `/etc/hosts` is left out.
+    pub async fn describe(&self, name: &str, own: Option<IpAddr>, deadline: Instant) -> Fact<DnsAnswer> {
+        let config = self.config();
+        let Some(server) = config.name_servers().first() else { return Fact::absent("no DNS server") };
+        let origin = format!("DNS server {}", server.ip);
+        let limit = deadline.min(Instant::now() + QUERY_LIMIT).into();
+        let lookups = async {
+            let resolver = resolver(config)?;
+            let reverse = async {
+                let found = timeout_at(limit, resolver.reverse_lookup(Name::from(own?))).await.ok()?.ok()?;
+                found.answers().iter().find_map(|record| match &record.data {
+                    RData::PTR(name) => Some(normalise(&name.to_ascii())),
+                    _ => None,
+                })
+            };
+            let (forward, reverse) = tokio::join!(timeout_at(limit, resolver.lookup_ip(name)), reverse);
+            match forward.map_err(|_| "no answer")? {
+                Ok(found) => Ok(Some(DnsAnswer { addresses: found.iter().collect(), reverse })),
+                Err(error) if error.is_no_records_found() => Ok(Some(DnsAnswer { addresses: Vec::new(), reverse })),
+                Err(error) => Err(error.to_string()),
+            }
+        };
+        let answer = lookups.await.map_err(|cause: String| FaultKind::Unanswered.at(&origin, cause));
+        Fact::new(origin, answer)
+    }
+
+    fn config(&self) -> ResolverConfig {
+        let file = resolv_conf(&self.root, RESOLV_CONF);
+        let servers: Vec<SocketAddr> = match self.server {
+            Some(DnsServer::None) => Vec::new(),
+            Some(DnsServer::At(address)) => vec![address],
+            None => {
+                file.value().iter().flat_map(|it| &it.nameservers).map(|ip| SocketAddr::new(ip.into(), 53)).collect()
+            }
+        };
+        let servers = servers.into_iter().map(|address| {
+            let mut server = NameServerConfig::udp_and_tcp(address.ip());
+            server.connections.iter_mut().for_each(|connection| connection.port = address.port());
+            server
+        });
+        let search = file.value().map(search_list).unwrap_or_default();
+        ResolverConfig::from_parts(None, search.iter().filter_map(|it| it.parse().ok()).collect(), servers.collect())
+    }
+}
+
+fn resolver(config: ResolverConfig) -> Result<TokioResolver, String> {
+    let mut builder = TokioResolver::builder_with_config(config, TokioRuntimeProvider::default());
+    let options = builder.options_mut();
+    options.timeout = QUERY_LIMIT;
+    options.use_hosts_file = ResolveHosts::Never;
+    options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
+    builder.build().map_err(|error| error.to_string())
+}
+
+/// Lines that make no sense are skipped, as the C library skips them.
+pub fn resolv_conf(root: &Root, path: &str) -> Fact<resolv_conf::Config> {
+    root.bytes(path, MIB).parse(|bytes| Ok(Some(resolv_conf::Config::parse_with_errors(&bytes).0)))
+}
+
+pub fn search_list(config: &resolv_conf::Config) -> Vec<String> {
+    config.get_last_search_or_domain().map(|domain| normalise(domain)).filter(|domain| !domain.is_empty()).collect()
+}

@@ -1,0 +1,156 @@
+//! The language of `--from`.
+
+use super::{join, quoted};
+use std::{fmt, str::FromStr};
+
+/// One value that the machine or its cloud can supply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Field {
+    PrivateDns,
+    ServerName,
+    Hostname,
+    ShortHostname,
+    InstanceId,
+    MetadataHostname,
+    Tag(String),
+}
+
+const FIELDS: [(&str, Field); 6] = [
+    ("private-dns", Field::PrivateDns),
+    ("server-name", Field::ServerName),
+    ("hostname", Field::Hostname),
+    ("short-hostname", Field::ShortHostname),
+    ("instance-id", Field::InstanceId),
+    ("metadata-hostname", Field::MetadataHostname),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    Text(String),
+    Field(Field),
+}
+
+/// A field, or a template of fields and text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source(Vec<Part>);
+
+/// Sources in order of preference. Never empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sources(Vec<Source>);
+
+serde_as_text!(Sources);
+
+impl Source {
+    pub fn parts(&self) -> &[Part] {
+        &self.0
+    }
+
+    pub fn uses(&self, wanted: impl Fn(&Field) -> bool) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Field(field) if wanted(field)))
+    }
+}
+
+impl Sources {
+    pub fn iter(&self) -> impl Iterator<Item = &Source> {
+        self.0.iter()
+    }
+}
+
+impl From<Field> for Source {
+    fn from(field: Field) -> Self {
+        Self(vec![Part::Field(field)])
+    }
+}
+
+impl From<Field> for Sources {
+    fn from(field: Field) -> Self {
+        Self(vec![field.into()])
+    }
+}
+
+impl FromStr for Field {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        match text.strip_prefix("tag:") {
+            Some("" | "." | "..") => Err("tag: needs a key, as in tag:Name".into()),
+            Some(key) if key.contains(|c: char| c.is_control() || c == '{' || c == '}') => {
+                Err(format!("the tag key {} holds a brace or a control character", quoted(key)))
+            }
+            Some(key) => Ok(Self::Tag(key.into())),
+            None => FIELDS.into_iter().find(|(name, _)| *name == text).map(|(_, field)| field).ok_or_else(|| {
+                let known = join(FIELDS.map(|(name, _)| name), ", ");
+                format!("unknown source {}; the sources are {known} and tag:KEY", quoted(text))
+            }),
+        }
+    }
+}
+
+impl FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut rest = text.trim();
+        if !rest.contains('{') {
+            return rest.parse::<Field>().map(Self::from);
+        }
+        let mut parts = Vec::new();
+        while !rest.is_empty() {
+            if let Some(inside) = rest.strip_prefix('{') {
+                let (field, after) =
+                    inside.split_once('}').ok_or_else(|| format!("unclosed '{{' in {}", quoted(text)))?;
+                parts.push(Part::Field(field.parse()?));
+                rest = after;
+            } else {
+                let (literal, after) = rest.split_at(rest.find('{').unwrap_or(rest.len()));
+                if let Some(bad) = literal.chars().find(|c| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '.')) {
+                    return Err(format!("{} holds {bad:?}, which no node name can", quoted(text)));
+                }
+                parts.push(Part::Text(literal.into()));
+                rest = after;
+            }
+        }
+        Ok(Self(parts))
+    }
+}
+
+impl FromStr for Sources {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut in_braces = false;
+        let is_separator = move |c| {
+            in_braces = c == '{' || (in_braces && c != '}');
+            c == ',' && !in_braces
+        };
+        text.split(is_separator).map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Tag(key) => write!(f, "tag:{key}"),
+            _ => f.write_str(FIELDS.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name)),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.parts() {
+            [Part::Field(field)] if !field.to_string().contains(',') => field.fmt(f),
+            parts => parts.iter().try_for_each(|part| match part {
+                Part::Text(text) => f.write_str(text),
+                Part::Field(field) => write!(f, "{{{field}}}"),
+            }),
+        }
+    }
+}
+
+impl fmt::Display for Sources {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&join(&self.0, ","))
+    }
+}
