@@ -1,0 +1,92 @@
+#cloud-config
+bootcmd:
+- - sh
+  - -c
+  - |
+    #!/bin/sh
+    # Installs kube-nodename, once for each instance. Nothing is installed unless the hash matches.
+    set -eu
+    url=$1 hash=${2#sha256:} config=$3 drop_in=$4 unit=$5
+    mark=/var/lib/cloud/instance/kube-nodename.installed
+    [ ! -e "$mark" ] || exit 0
+
+    download=$(mktemp)
+    trap 'rm -f "$download"' EXIT
+    if command -v curl >/dev/null; then
+        curl -fsSL --globoff --connect-timeout 10 --max-time 120 --retry 5 --retry-connrefused -o "$download" "$url"
+    else
+        wget -q --timeout 10 --tries 6 --retry-connrefused -O "$download" "$url"
+    fi
+    if ! echo "$hash  $download" | sha256sum --check --status; then
+        echo "kube-nodename: the download does not have the SHA-256 hash $hash; nothing was installed" >&2
+        exit 1
+    fi
+
+    put() { mkdir -p "${1%/*}" && printf %s "$2" >"$1" && chmod 644 "$1"; }
+    install -D -m 755 "$download" /usr/local/bin/kube-nodename
+    [ -z "$config" ] || put /etc/kube-nodename.toml "$config"
+    put /etc/systemd/system/kubelet.service.d/90-kube-nodename.conf "$drop_in"
+    put /etc/systemd/system/kube-nodename.service "$unit"
+    # This boot's transaction was made before these files existed.
+    systemctl daemon-reload
+    systemctl enable --now --no-block kube-nodename.service
+    touch "$mark"
+  - kube-nodename-install
+  - https://downloads.example/kube-nodename
+  - sha256:0000000000000000000000000000000000000000000000000000000000000000
+  - |
+    node-ip = "ipv4"
+  - |
+    # Hands kubelet its node name. This file holds no name, so it is safe in an image.
+    [Service]
+    # Systemd reads this file anew for each command, so ExecStart sees what pre-start wrote.
+    EnvironmentFile=-/run/kube-nodename/kubelet.env
+    # With the last output gone, pre-start gets the operator's own KUBELET_EXTRA_ARGS.
+    ExecStartPre=-/bin/rm -f /run/kube-nodename/kubelet.env
+    # If this fails, kubelet's own Restart= tries again. A failed Requires= would be final.
+    ExecStartPre=/usr/local/bin/kube-nodename pre-start
+  - |
+    # Saves the name at boot for what needs it before kubelet: kubeadm's --node-name, kube-proxy.
+    # Kubelet does not depend on this unit: its drop-in does the same work at each start.
+    [Unit]
+    Description=Choose and save the Kubernetes node name
+    Wants=network-online.target
+    # cloud-init has set the hostname by cloud-config.target. Waiting for cloud-final would make a cycle with kubelet.
+    After=network-online.target cloud-config.target
+    Before=kubelet.service
+
+    [Service]
+    Type=oneshot
+    RemainAfterExit=yes
+    ExecStart=/usr/local/bin/kube-nodename apply
+
+    # It writes the name, its configuration and the drop-in in /etc, and node.env in /run.
+    ProtectSystem=strict
+    ReadWritePaths=/etc
+    RuntimeDirectory=kube-nodename
+    RuntimeDirectoryPreserve=yes
+    # It reads kubelet's files whoever owns them, and a config drive from any disk.
+    CapabilityBoundingSet=CAP_DAC_OVERRIDE
+    DevicePolicy=closed
+    DeviceAllow=block-* r
+    # Netlink lists the interfaces; a Unix socket reaches systemd.
+    RestrictAddressFamilies=AF_INET AF_INET6 AF_NETLINK AF_UNIX
+    # ProtectHostname= would hide a late hostname, and ProtectProc= the running kubelet.
+    ProtectHome=read-only
+    ProtectControlGroups=yes
+    ProtectKernelLogs=yes
+    ProtectKernelModules=yes
+    ProtectKernelTunables=yes
+    PrivateTmp=yes
+    NoNewPrivileges=yes
+    LockPersonality=yes
+    MemoryDenyWriteExecute=yes
+    RestrictNamespaces=yes
+    RestrictRealtime=yes
+    RestrictSUIDSGID=yes
+    SystemCallArchitectures=native
+    SystemCallFilter=@system-service
+    SystemCallErrorNumber=EPERM
+
+    [Install]
+    WantedBy=multi-user.target

@@ -1,0 +1,92 @@
+//! `check`.
+
+use crate::harness::*;
+use serde_json::{Value, json};
+use snapbox::{assert_data_eq, file};
+
+fn sound() -> (Aws, Machine) {
+    let (aws, machine) = default_vpc();
+    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+    machine.run("apply --node-ip ipv4").ok();
+    machine.register(PDN);
+    machine.start_kubelet(&machine.print("kubelet-args"));
+    (aws, machine)
+}
+
+fn node() -> Value {
+    let addresses = json!([{"type": "InternalIP", "address": "10.0.0.5"}]);
+    json!({"kind": "Node", "metadata": {"name": PDN}, "spec": {"providerID": PROVIDER_ID}, "status": {"addresses": addresses}})
+}
+
+fn check_node(machine: &Machine, node: &Value, format: &str) -> Run {
+    machine.write("node.json", node.to_string());
+    Run::of(
+        machine
+            .prepare(&format!("check --node - -o {format}"))
+            .stdin(std::fs::File::open(machine.path("node.json")).unwrap()),
+    )
+}
+
+#[test]
+fn a_sound_node_has_no_findings() {
+    let (_aws, machine) = sound();
+    machine.run_unchanged("check", 0).says("sound: 0 errors, 0 warnings");
+    let run = check_node(&machine, &json!({"kind": "List", "items": [node()]}), "json");
+    assert_eq!((run.ok().findings(), &run.json()["sound"]), (vec![], &true.into()));
+}
+
+#[test]
+fn each_fault_on_the_machine_is_found() {
+    type Damage = fn(&Aws, &Machine);
+    let faults: [(&str, Damage); 11] = [
+        ("error saved-name-differs", |_, machine| machine.write(NAME, "other\n")),
+        ("error running-name-differs", |_, machine| machine.start_kubelet("")),
+        ("warning restart-pending", |_, machine| machine.start_kubelet(&format!("--hostname-override={PDN}"))),
+        ("warning kubelet-not-running", |_, machine| machine.remove("proc/812")),
+        ("warning name-drift", |aws, _| aws.set("local-hostname", OTHER_PDN)),
+        ("error drop-in-missing", |_, machine| machine.remove(DROP_IN)),
+        ("error drop-in-missing", |_, machine| machine.write(DROP_IN, "[Service]\n")),
+        ("error node-ip-missing", |_, machine| machine.set_addresses(&["10.0.0.6"])),
+        ("error node-ip-missing", |_, machine| machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.9.9.9")),
+        ("error provider-id-foreign", |_, machine| {
+            machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--provider-id=aws:///z/i-0")
+        }),
+        ("error controller-cannot-find", |_, machine| {
+            machine.write(CONFIG, "provider-id = \"none\"");
+            machine.register("custom");
+        }),
+    ];
+    for (finding, damage) in faults {
+        let (aws, machine) = sound();
+        damage(&aws, &machine);
+        let run = machine.run_unchanged("check -o json", if finding.starts_with("error") { 4 } else { 0 });
+        for finding in run.finds(finding).json()["findings"].as_array().unwrap() {
+            assert!(["message", "consequence", "remedy"].iter().all(|key| finding[key].as_str().unwrap().len() > 10));
+        }
+    }
+}
+
+#[test]
+fn each_fault_in_the_node_object_is_found() {
+    let (_aws, machine) = sound();
+    for (pointer, value, finding) in [
+        ("/metadata/name", json!("other"), "error node-name-differs"),
+        ("/spec/providerID", json!(""), "error node-provider-id-missing"),
+        ("/spec/providerID", json!(format!("aws:///us-west-2a/{OTHER_ID}")), "error node-provider-id-wrong"),
+        ("/status/addresses", json!([{"type": "Hostname", "address": PDN}]), "error node-no-addresses"),
+    ] {
+        let mut node = node();
+        *node.pointer_mut(pointer).unwrap() = value;
+        assert_eq!(check_node(&machine, &node, "json").exits(4).findings(), [finding]);
+    }
+    check_node(&machine, &json!({"kind": "Pod", "metadata": {"name": "p"}}), "json").exits(2).says("not a Node");
+}
+
+#[test]
+fn uninitialised_node_screen() {
+    let (_aws, machine) = sound();
+    let mut node = node();
+    node["spec"]["taints"] = json!([{"key": "node.cloudprovider.kubernetes.io/uninitialized"}]);
+    node["status"] = json!({});
+    assert_data_eq!(check_node(&machine, &node, "text").exits(4).stdout.as_str(), file!["snapshots/check.txt"].raw());
+}

@@ -1,0 +1,132 @@
+//! The drop-in, and the environment file that it reads.
+
+use crate::harness::*;
+
+const LATE: &str = "etc/systemd/system/kubelet.service.d/99-late.conf";
+const EARLY: &str = "etc/systemd/system/kubelet.service.d/20-early.conf";
+
+fn exec_start(machine: &Machine, line: &str) {
+    machine.write(EARLY, format!("[Service]\nExecStart=\nExecStart={line}\n"));
+}
+
+#[test]
+fn apply_installs_the_shipped_drop_in_and_leaves_a_working_one_alone() {
+    let machine = Machine::new("host");
+    let shipped = include_str!("../../systemd/90-kube-nodename.conf");
+    machine.run("apply").ok();
+    assert_eq!(machine.read(DROP_IN).unwrap(), shipped);
+    machine.write(DROP_IN, format!("{shipped}TimeoutStartSec=5min\n"));
+    machine.run_unchanged("apply", 0);
+    machine.write(DROP_IN, "[Service]\n");
+    machine.write("opt/bin/kube-nodename", "");
+    machine.run("apply").ok();
+    assert_eq!(machine.read(DROP_IN).unwrap(), shipped.replace("/usr/bin/", "/opt/bin/"));
+}
+
+#[test]
+fn the_operators_flags_come_first_unchanged_and_once() {
+    let mut machine = Machine::new("host");
+    machine.env.insert("KUBELET_EXTRA_ARGS", r#"--a="b c" --d='$e' --f=\\g `h`"#.into());
+    for _ in 0..3 {
+        machine.start();
+        assert_eq!(
+            machine.delivered("KUBELET_EXTRA_ARGS"),
+            r#""--a=\"b c\" --d='\$e' --f=\\\\g \`h\` --hostname-override=host""#
+        );
+    }
+}
+
+#[test]
+fn our_own_last_output_does_not_double() {
+    let (_aws, mut machine) = default_vpc();
+    machine.start();
+    let first = machine.delivered("KUBELET_EXTRA_ARGS");
+    machine.env.insert("KUBELET_EXTRA_ARGS", first.trim_matches('"').into());
+    machine.start();
+    assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), first);
+}
+
+#[test]
+fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
+    let id = format!("aws:///{ID}");
+    for files in [
+        vec![(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id {id} --node-ip=10.0.0.4"))],
+        vec![(
+            EARLY,
+            format!("[Service]\nEnvironment=\"KUBELET_CONFIG_ARGS=--provider-id={id} \\\n --node-ip=10.0.0.4\""),
+        )],
+        vec![
+            (EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.4".into()),
+            ("var/lib/kubelet/config.yaml", format!("providerID: {id}")),
+        ],
+        vec![
+            (EARLY, "[Service]\nEnvironmentFile=/etc/kubelet.d/*.env".into()),
+            ("etc/kubelet.d/a.env", "KUBELET_KUBEADM_ARGS=--node-ip=10.0.0.4 --config-dir=/etc/kubelet.d".into()),
+            ("etc/kubelet.d/b.conf", format!("{{\"providerID\": \"{id}\"}}")),
+        ],
+    ] {
+        let (_aws, machine) = default_vpc();
+        machine.set_addresses(&["10.0.0.4", "10.0.0.5"]);
+        files.iter().for_each(|(file, text)| machine.write(file, text));
+        machine.run("apply --node-ip ipv4").ok().lacks("warning");
+        assert_eq!(machine.print("kubelet-args"), format!("--hostname-override={PDN}"));
+        assert_eq!((machine.print("provider-id"), machine.print("node-ip")), (id.clone(), "10.0.0.4".into()));
+    }
+}
+
+#[test]
+fn a_unit_that_uses_none_of_our_variables_is_shown_the_line_to_change() {
+    let machine = Machine::new("host");
+    exec_start(&machine, "/opt/kubelet --v=2");
+    machine.run("apply").ok().says(EARLY).says("ExecStart=/opt/kubelet --v=2 $KUBELET_EXTRA_ARGS");
+    machine.run("check -o json").exits(4).finds("error drop-in-unused");
+}
+
+#[test]
+fn flags_are_kept_out_of_a_variable_that_is_not_split() {
+    let machine = Machine::new("host");
+    exec_start(&machine, "/opt/kubelet ${KUBELET_EXTRA_ARGS}");
+    machine.run("pre-start").ok().says("one word");
+    assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"\"");
+}
+
+#[test]
+fn custom_units_can_use_any_of_our_variables() {
+    for line in
+        ["/opt/kubelet --hostname-override=${KUBELET_NODE_NAME}", "/bin/sh -c 'exec kubelet ${KUBELET_EXTRA_ARGS}'"]
+    {
+        let mut machine = Machine::new("host");
+        exec_start(&machine, line);
+        machine.run("apply").ok().lacks("warning");
+        machine.env.insert("KUBELET_NODE_NAME", "our-stale-output".into());
+        assert_eq!(machine.start(), "host");
+    }
+}
+
+#[test]
+fn the_hostname_specifier_is_an_override_like_any_other() {
+    let (_aws, machine) = default_vpc();
+    exec_start(&machine, "/opt/kubelet --hostname-override=%H $KUBELET_EXTRA_ARGS");
+    assert_eq!(machine.print("name"), "ip-10-0-0-5");
+}
+
+#[test]
+fn check_sees_each_way_to_override_the_drop_in() {
+    for (file, text, culprit) in [
+        (LATE, "[Service]\nEnvironmentFile=/etc/default/kubelet\n", EXTRA_ARGS),
+        (LATE, "[Service]\nExecStartPre=\n", LATE),
+        (LATE, "[Service]\nEnvironmentFile=\n", LATE),
+        (
+            LATE,
+            "[Service]\nExecStart=\nExecStart=/kubelet $KUBELET_EXTRA_ARGS --hostname-override=x\n",
+            "override=x after",
+        ),
+        (DROP_IN, "", "masked"),
+    ] {
+        let machine = Machine::new("host");
+        machine.register("host");
+        machine.run("apply").ok();
+        machine.write(file, text);
+        machine.run("check -o json").exits(4).finds("error drop-in-overridden").says(culprit);
+    }
+}

@@ -1,0 +1,127 @@
+//! Every kind of fault at every request: a passing one costs only time, and a lasting one writes nothing.
+
+use crate::{harness::*, openstack};
+use std::{
+    sync::{
+        Arc, Barrier,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+};
+
+/// Each fault, with words that the error must keep when it lasts.
+fn faults(elsewhere: &Server) -> [(Reply, &'static [&'static str]); 11] {
+    [
+        (Reply::Refuse, &["refused", "closed", "reset", "HTTP"]),
+        (Reply::Reset, &["reset"]),
+        (Reply::Hang, &["timed out"]),
+        (Reply::Drip, &["timed out"]),
+        (Reply::CutShort, &["end of file"]),
+        (Reply::page(401), &["HTTP 401"]),
+        (Reply::page(429), &["HTTP 429"]),
+        (Reply::page(503), &["HTTP 503"]),
+        (Reply::Redirect(elsewhere.url()), &["HTTP 307"]),
+        (Reply::page(200), &["HTML", "XML"]),
+        (Reply::Endless, &["limit"]),
+    ]
+}
+
+/// Runs the cases side by side, since they mostly wait.
+fn for_each_fault(case: impl Fn(Reply, &[&str]) + Sync) {
+    let elsewhere = Server::start(|_| Reply::ok("redirected"));
+    thread::scope(|scope| {
+        for (reply, causes) in faults(&elsewhere) {
+            let case = &case;
+            thread::Builder::new().name(format!("{reply:?}")).spawn_scoped(scope, move || case(reply, causes)).unwrap();
+        }
+    });
+    assert!(elsewhere.requests().is_empty());
+}
+
+fn assert_lasting(machine: &Machine, line: &str, place: &str, causes: &[&str]) {
+    let run = machine.run_unchanged(&format!("{line} --timeout 3s"), 3);
+    run.says(place).says("hint:");
+    assert!(causes.iter().any(|cause| run.stderr.contains(cause)), "{}", run.stderr);
+}
+
+fn at_request(request: &str) {
+    const APPLY: &str = "apply --node-ip ipv4 --from {tag:Name}.{private-dns}";
+    for_each_fault(|reply, causes| {
+        let instance = |times| {
+            let (aws, machine) = custom_domain();
+            aws.set("tags/instance", "Name");
+            aws.set("tags/instance/Name", "tools");
+            aws.fail(request, reply.clone(), times);
+            (aws, machine)
+        };
+        let (aws, machine) = instance(1);
+        machine.run(APPLY).ok().lacks("warning");
+        assert!(aws.faults_are_spent());
+        assert_eq!(
+            machine.print("kubelet-args"),
+            format!("--hostname-override=tools.{PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5")
+        );
+
+        // A server that goes down takes its other requests with it, so any of them may be the one to report.
+        let (_aws, machine) = instance(usize::MAX);
+        assert_lasting(&machine, APPLY, if reply == Reply::Refuse { "http://127." } else { request }, causes);
+    });
+}
+
+macro_rules! at_requests {
+    ($($(#[$gate:meta])* $test:ident: $request:expr,)*) => { $(#[test] $(#[$gate])* fn $test() { at_request($request) })* };
+}
+
+at_requests! {
+    token: "api/token",
+    instance_id: "instance-id",
+    region: "placement/region",
+    zone: "placement/availability-zone",
+    local_hostname: "local-hostname",
+    ipv4: "local-ipv4",
+    ipv6: "ipv6",
+    tag_list: "tags/instance",
+    tag: "tags/instance/Name",
+    #[cfg(feature = "ec2-api")] role_name: "security-credentials/",
+    #[cfg(feature = "ec2-api")] role_keys: "security-credentials/node",
+    #[cfg(feature = "ec2-api")] describe_instances: API,
+}
+
+#[test]
+fn openstack_metadata() {
+    for_each_fault(|reply, causes| {
+        let service = |times: usize| {
+            let (reply, seen) = (reply.clone(), AtomicUsize::new(0));
+            Server::start(move |_| {
+                if seen.fetch_add(1, Ordering::SeqCst) < times { reply.clone() } else { Reply::ok(openstack::METADATA) }
+            })
+        };
+        let (passing, lasting) = (service(1), service(usize::MAX));
+        assert_eq!(openstack::server_at(&passing).print("name"), "worker-1");
+        assert_lasting(&openstack::server_at(&lasting), "apply", "meta_data.json", causes);
+    });
+}
+
+#[test]
+fn a_hang_does_not_hide_the_error_before_it() {
+    let (aws, machine) = default_vpc();
+    aws.fail("instance-id", Reply::page(503), 1);
+    aws.fail("instance-id", Reply::Hang, usize::MAX);
+    machine.run_unchanged("apply --timeout 2s", 3).says("timed out").says("HTTP 503");
+}
+
+/// No GET is answered until all six have come, which only a client that sends them together gets past.
+#[test]
+fn a_first_start_is_two_round_trips_deep() {
+    let (aws, mut machine) = default_vpc();
+    let (aws, together) = (Arc::new(aws), Barrier::new(6));
+    let gate = Server::start(move |request| {
+        if request.method == "GET" {
+            together.wait();
+        }
+        aws.state().imds(request)
+    });
+    machine.env.insert("AWS_EC2_METADATA_SERVICE_ENDPOINT", gate.url());
+    machine.run("apply --node-ip ipv4").ok();
+    assert_eq!(gate.requests().len(), 7);
+}

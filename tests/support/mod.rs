@@ -1,0 +1,7 @@
+//! A simulated machine and cloud on loopback, shared by the tests, the demo and the benchmark.
+#![allow(dead_code, reason = "each user needs a part")]
+
+pub mod aws;
+pub mod dns;
+pub mod http;
+pub mod machine;
