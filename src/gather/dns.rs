@@ -13,11 +13,13 @@ use hickory_resolver::{
     Hosts, TokioResolver,
     config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig},
     net::runtime::TokioRuntimeProvider,
-    proto::rr::{Name, RData},
+    proto::{
+        op::Query,
+        rr::{Name, RData, RecordType},
+    },
 };
 use std::{
     net::{IpAddr, SocketAddr},
-    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::time::timeout_at;
@@ -41,14 +43,22 @@ impl Dns {
         if let Ok(ip) = host.trim_matches(['[', ']']).parse() {
             return Ok(vec![ip]);
         }
-        let mut resolver = resolver(self.config())?;
-        let mut hosts = Hosts::default();
-        if let Some(file) = self.root.bytes("/etc/hosts", 16 * MIB).value() {
-            let _ = hosts.read_hosts_conf(file.as_slice());
+        if let Some(ips) = self.in_hosts_file(host) {
+            return Ok(ips);
         }
-        resolver.set_hosts(Arc::new(hosts));
-        let found = resolver.lookup_ip(host).await.map_err(|error| format!("cannot resolve {host}: {error}"))?;
-        Ok(found.iter().collect())
+        let found = resolver(self.config())?.lookup_ip(host).await;
+        Ok(found.map_err(|error| format!("cannot resolve {host}: {error}"))?.iter().collect())
+    }
+
+    /// An entry of either family settles it. Hickory would go on to ask DNS for the other, and wait if DNS is down.
+    fn in_hosts_file(&self, host: &str) -> Option<Vec<IpAddr>> {
+        let (name, mut hosts) = (Name::from_ascii(host).ok()?, Hosts::default());
+        let _ = hosts.read_hosts_conf(self.root.bytes("/etc/hosts", 16 * MIB).value()?.as_slice());
+        let found =
+            [RecordType::A, RecordType::AAAA].map(|kind| hosts.lookup_static_host(&Query::query(name.clone(), kind)));
+        let ips: Vec<_> =
+            found.iter().flatten().flat_map(|it| it.answers()).filter_map(|it| it.data.ip_addr()).collect();
+        (!ips.is_empty()).then_some(ips)
     }
 
     /// What other machines would learn about `name` and `own`, so `/etc/hosts` is left out.

@@ -174,9 +174,7 @@ fn endpoints_may_be_ipv6_or_names() {
     let (aws, mut machine) = default_vpc();
     let std::net::SocketAddr::V4(address) = aws.imds.address() else { unreachable!() };
     machine.env.insert("KUBE_NODENAME_DNS_SERVER", crate::support::dns::serve(&[("imds.example", *address.ip())]));
-    machine.write("etc/hosts", format!("{} in-hosts.example\n", address.ip()));
-    let mut urls =
-        ["imds.example", "in-hosts.example"].map(|host| format!("http://{host}:{}/", address.port())).to_vec();
+    let mut urls = vec![format!("http://imds.example:{}/", address.port())];
     // Some containers have no IPv6 loopback.
     let ipv6 = aws.imds_on(std::net::Ipv6Addr::LOCALHOST.into()).ok();
     urls.extend(ipv6.as_ref().map(Server::url));
@@ -184,6 +182,18 @@ fn endpoints_may_be_ipv6_or_names() {
         machine.env.insert("AWS_EC2_METADATA_SERVICE_ENDPOINT", url);
         assert_eq!(machine.print("name"), PDN);
     }
+}
+
+#[test]
+fn a_name_in_the_hosts_file_needs_no_dns() {
+    let (aws, mut machine) = default_vpc();
+    let (address, silent) = (aws.imds.address(), std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
+    machine.write("etc/hosts", format!("{} in-hosts.example\n", address.ip()));
+    machine.env.insert("KUBE_NODENAME_DNS_SERVER", silent.local_addr().unwrap().to_string());
+    machine.env.insert("AWS_EC2_METADATA_SERVICE_ENDPOINT", format!("http://in-hosts.example:{}", address.port()));
+    assert_eq!(machine.print("name"), PDN);
+    silent.set_nonblocking(true).unwrap();
+    assert!(silent.recv(&mut [0; 512]).is_err(), "DNS was asked");
 }
 
 #[test]
