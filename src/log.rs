@@ -1,10 +1,16 @@
 //! The two output streams. Neither can make a run panic.
 
-use std::io::{self, ErrorKind, Write};
+use std::{
+    io::{self, ErrorKind, Write},
+    time::Duration,
+};
+
+/// A wait longer than this is announced.
+pub const SILENT_WAIT: Duration = Duration::from_secs(1);
 
 /// Writes a line on stderr.
 pub fn say(line: impl AsRef<str>) {
-    let _ = writeln!(io::stderr(), "{}", printable(line.as_ref()));
+    let _ = io::stderr().write_all((printable(line.as_ref()) + "\n").as_bytes());
 }
 
 /// Writes data on stdout. A reader that has gone away is no error.

@@ -5,12 +5,14 @@ use crate::{
     cli::{Explain, Format, Printable},
     config,
     decide::Purpose,
+    log,
     model::{
         facts::{FORMAT, Facts},
         finding::{Exit, Failure, Level},
         node::Node,
+        paths,
     },
-    output::{plan, report},
+    output::{plan, report, units},
     root::{self, MIB},
 };
 use std::{fs::File, io, path::Path};
@@ -42,6 +44,12 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
         Err(_) => Vec::new(),
     };
     let files = plan::written(&changes);
+    if files.contains(&paths::DROP_IN)
+        && arguments.facts.is_none()
+        && let Err(Failure { message, hint, .. }) = units::binary_path(&run.root)
+    {
+        log::say(format!("warning: apply would fail, because {message}\nhint: {hint}"));
+    }
     emit(&match arguments.output {
         Format::Text => report::explanation(&decision, &files),
         Format::Json => report::explanation_json(&decision, &files, &facts),

@@ -14,7 +14,7 @@ use crate::{
     model::{
         code::Code,
         decision::Decision,
-        fact::FaultKind,
+        fact::Fault,
         facts::Facts,
         finding::{Exit, Failure, Level},
         options::{Options, Settings},
@@ -100,7 +100,7 @@ impl Situation {
         loop {
             match decide(&self.facts, &self.options, self.purpose) {
                 Ok(decision) => return decision,
-                Err(need) => self.facts.deny(need, FaultKind::NotRecorded.at("the saved facts", "they do not hold it")),
+                Err(need) => self.facts.deny(need, Fault::not_recorded()),
             }
         }
     }

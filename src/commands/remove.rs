@@ -11,7 +11,6 @@ use crate::{
         facts::{Facts, Need},
         finding::{Exit, Failure},
         kubelet::DropIn,
-        name::normalise,
         paths,
         record::Basis,
     },
@@ -90,19 +89,19 @@ fn announce_losses(situation: &mut Situation, force: bool) -> Result<(), Failure
     // This is about the machine as it stands, so options for a new choice have no part in it.
     situation.options.all.name = None;
     let choice = situation.decide_offline().choice.ok().filter(|choice| !matches!(choice.basis, Basis::From(_)));
-    let Facts { kubelet, saved, hostname, .. } = &situation.facts;
+    let Facts { kubelet, saved, .. } = &situation.facts;
     let known = kubelet.credentials().map(|(name, _)| name.clone()).or_else(|| saved.name.value()?.parse().ok());
     let Some(name) = choice.as_ref().map(|choice| choice.name.clone()).or(known) else { return Ok(()) };
     let flags = choice.map_or_else(|| vec![format!("--hostname-override={name}")], |choice| choice.flags());
 
-    let alone = kubelet.flags.effective_override().or(hostname.value().map(String::as_str)).unwrap_or_default();
-    if name.is(alone) || kubelet.flags.naming_provider().is_some() {
+    let alone = situation.facts.name_left_alone().unwrap_or_default();
+    if name.is(&alone) || kubelet.flags.naming_provider().is_some() {
         if flags.len() > 1 {
             log::say(format!("warning: kubelet keeps its name, but no longer gets {}", flags[1..].join(" ")));
         }
         return Ok(());
     }
-    let message = format!("without kube-nodename, kubelet would change its name from {name} to {}", normalise(alone));
+    let message = format!("without kube-nodename, kubelet would change its name from {name} to {alone}");
     let remedy =
         format!("add to KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet:\n  {}", flags.join(" "));
     if force {

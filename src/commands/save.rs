@@ -67,11 +67,13 @@ pub fn pre_start(run: &Run) -> Outcome {
         plan::node_env(&facts, &choice).into_iter().chain([plan::kubelet_env(&facts, &choice)]).collect();
 
     if choice.is_working {
-        // Its name does not depend on being saved, so only the delivery must succeed.
-        if let Err(failure) = lock.as_ref().map_err(Failure::clone).and_then(|_| write::commit(&run.root, &saved)) {
-            log::say(report::finding(&failure.into_finding(Level::Warning), false));
+        // Its name does not depend on being saved, nor on being delivered if kubelet would take it anyway.
+        let warn = |failure: Failure| log::say(report::finding(&failure.into_finding(Level::Warning), false));
+        lock.as_ref().map_err(Failure::clone).and_then(|_| write::commit(&run.root, &saved)).unwrap_or_else(warn);
+        match write::commit(&run.root, &environment) {
+            Err(failure) if facts.name_left_alone().is_some_and(|name| choice.name.is(&name)) => warn(failure),
+            result => result?,
         }
-        write::commit(&run.root, &environment)?;
     } else {
         let _lock = lock?;
         write::commit(&run.root, &saved.into_iter().chain(environment).collect::<Vec<_>>())?;

@@ -4,7 +4,7 @@ use super::{Case, Pick, Step, asked, settle};
 use crate::model::{
     code::Code,
     decision::Candidate,
-    fact::{Fact, FaultKind},
+    fact::{Fact, Fault, FaultKind},
     facts::{AwsInstance, Instance, Need, OpenStackServer, Wait},
     finding::{Exit, Failure},
     join,
@@ -194,23 +194,21 @@ impl<'a> Case<'a> {
 
     fn tag(&self, instance: &Instance, key: &str) -> Answer {
         let reason = format!("it is the value of the tag {key}");
+        let lacking = |fault: &Fault| Failure::lacking(&format!("the tag {key}"), fault);
         match instance {
             Instance::Aws(_) => match self.facts.tags.get(key).ok_or_else(|| Need::Tag(key.into()))? {
                 Fact::Present { value, .. } => found(value, reason),
                 Fact::Failed(fault) if fault.kind == FaultKind::Refused => {
                     let hint = "turn on tags in instance metadata, or allow ec2:DescribeInstances";
-                    Err(Failure::lacking(&format!("the tag {key}"), fault).hint(hint).into())
+                    Err(lacking(fault).hint(hint).into())
                 }
-                Fact::Failed(fault) => Err(Failure::lacking(&format!("the tag {key}"), fault).into()),
+                Fact::Failed(fault) => Err(lacking(fault).into()),
                 fact => missing(format!("no such tag in {}", fact.origin())),
             },
             Instance::OpenStack(server) => match server.meta.get(key) {
                 Some(Some(value)) => found(value, reason),
                 Some(None) => missing("no such key in the server's metadata"),
-                None => {
-                    let fault = FaultKind::NotRecorded.at("the saved facts", "they do not hold it");
-                    Err(Failure::lacking(&format!("the tag {key}"), &fault).into())
-                }
+                None => Err(lacking(&Fault::not_recorded()).into()),
             },
         }
     }

@@ -28,6 +28,7 @@ pub const AWS_METADATA: Policy = policy(1000, [10, 80], [100, 2000]);
 /// Served for the whole cloud, and often slow.
 pub const OPENSTACK_METADATA: Policy = policy(2000, [10, 200], [200, 5000]);
 /// The whole account shares its rate limit.
+#[cfg_attr(not(feature = "ec2-api"), allow(dead_code))]
 pub const EC2_API: Policy = policy(2000, [100, 2000], [1000, 30_000]);
 
 /// Pauses that double up to a limit. Each is drawn from the upper half of its range, so that machines which failed

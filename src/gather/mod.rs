@@ -18,7 +18,7 @@ mod retry;
 pub use kubelet::Variables;
 
 use crate::{
-    log,
+    log::{self, SILENT_WAIT},
     model::{
         fact::{Fact, Fault, FaultKind},
         facts::{Facts, Instance, Need, Patience, Saved, Wait},
@@ -35,8 +35,6 @@ use tokio::runtime::Runtime;
 
 /// How long a working node waits for something that it can do without.
 pub const BRIEF: Duration = Duration::from_secs(2);
-/// A wait longer than this is announced.
-pub const SILENT_WAIT: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(25);
 
 pub fn saved(root: &Root) -> Saved {

@@ -51,6 +51,12 @@ impl FaultKind {
     }
 }
 
+impl Fault {
+    pub fn not_recorded() -> Self {
+        FaultKind::NotRecorded.at("the saved facts", "they do not hold it")
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}: {}", self.origin, self.cause)

@@ -85,6 +85,13 @@ pub enum Wait {
 }
 
 impl Facts {
+    /// What kubelet would call itself without us, unless an in-tree provider names it.
+    pub fn name_left_alone(&self) -> Option<String> {
+        let flags = &self.kubelet.flags;
+        let name = flags.hostname_override.as_ref().or(self.hostname.value());
+        name.filter(|_| flags.naming_provider().is_none()).map(|name| normalise(name))
+    }
+
     /// Answers a need with a failure, for a run that may not gather.
     pub fn deny(&mut self, need: Need, fault: Fault) {
         match need {

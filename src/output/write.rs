@@ -2,8 +2,7 @@
 
 use super::plan::Change;
 use crate::{
-    gather::SILENT_WAIT,
-    log,
+    log::{self, SILENT_WAIT},
     model::{
         code::Code,
         finding::{Exit, Failure},

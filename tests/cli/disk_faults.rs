@@ -101,6 +101,16 @@ fn a_read_only_etc_stops_only_a_node_that_has_no_name_yet() {
 }
 
 #[test]
+fn an_unwritable_run_stops_a_working_node_only_if_it_would_lose_its_name() {
+    let machine = Machine::new("registered");
+    machine.register("registered");
+    let read_only = [("FAULT_READ_ONLY", machine.path("run").display().to_string())];
+    run_with(&machine, "pre-start", &read_only).ok().says("warning: cannot write /run/kube-nodename/node.env");
+    machine.set_hostname("renamed");
+    run_with(&machine, "pre-start", &read_only).exits(1).says("error: cannot write /run/kube-nodename/node.env");
+}
+
+#[test]
 fn fifty_runs_at_once_agree() {
     let (_aws, machine) = default_vpc();
     let spawn = |line| machine.prepare(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

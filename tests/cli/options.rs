@@ -104,6 +104,8 @@ fn an_environment_file_reads_as_systemd_reads_it_and_an_ignored_line_is_named() 
     let machine = Machine::new("host");
     machine.write(EXTRA_ARGS, "export KUBELET_EXTRA_ARGS=--v=2\n");
     machine.run("apply").ok().says("\"export KUBELET_EXTRA_ARGS\"");
+    machine.write(EXTRA_ARGS, format!("KEY=wrapped\n{SECRET}/base64==\n"));
+    machine.run("apply").ok().says("no variable name before its =");
 }
 
 #[test]

@@ -23,11 +23,10 @@ impl Case<'_> {
             self.report(Finding::new(level, Code::ControllerCannotFind, message));
         }
 
-        let default = flags.effective_override().or(self.facts.hostname.value().map(String::as_str)).map(normalise);
+        let default = self.facts.name_left_alone();
         if let Some(default) = default.filter(|default| default != name && self.is_findable(default) == Some(false))
             && self.purpose == Purpose::Explain
             && flags.provider_id.is_none()
-            && flags.naming_provider().is_none()
         {
             let message = format!(
                 "left alone, kubelet would register as {default}, which the {cloud} cloud controller cannot find"

@@ -2,10 +2,11 @@
 
 pub mod command;
 pub mod credentials;
+mod environment;
 mod process;
 pub mod unit;
 
-pub use command::Variables;
+pub use environment::Variables;
 pub use process::running;
 
 use crate::{
@@ -15,6 +16,7 @@ use crate::{
     },
     root::Root,
 };
+use environment::Environment;
 use serde::{Deserialize, de::DeserializeOwned};
 
 /// Where kubeadm and EKS keep it. These count only when kubelet's flags do not say.
@@ -23,8 +25,8 @@ const USUAL_KUBECONFIGS: [&str; 2] = ["/etc/kubernetes/kubelet.conf", "/var/lib/
 pub fn read(root: &Root, hostname: &str, variables: Variables) -> Kubelet {
     let mut faults = Vec::new();
     let unit = unit::read(root, hostname, &mut faults);
-    let command = command::evaluate(root, &unit, variables, &mut faults);
-    let mut flags = Flags::parse(&command.words);
+    let environment = Environment::read(root, &unit, variables, &mut faults);
+    let mut flags = command::flags(&unit, &environment);
     add_config_files(root, &mut flags, &mut faults);
 
     let mut exists = |path: &str| {
@@ -43,10 +45,10 @@ pub fn read(root: &Root, hostname: &str, variables: Variables) -> Kubelet {
     Kubelet {
         client_certificate: credentials::client(root, &flags, kubeconfig),
         serving_certificate: credentials::serving(root, &flags),
+        delivery: command::delivery(&unit, &environment),
+        extra_args: environment.extra_args().into(),
         exec_start: unit.exec_start.map_or(Fact::absent("kubelet.service"), |it| Fact::present(it.file, it.value)),
         drop_in: unit.drop_in,
-        delivery: command.delivery,
-        extra_args: command.extra_args,
         flags,
         joined,
         faults,
