@@ -1,0 +1,107 @@
+# shellcheck shell=bash disable=SC2034 # the scenarios use these
+# What scenarios are written in.
+
+METADATA=http://127.0.0.1:8169
+EC2=https://kubernetes:5000 # moto borrows the API server's certificate, which has this name
+PDN=ip-192-0-2-10.us-west-2.compute.internal
+ID=i-0123456789abcdef0
+export KUBECONFIG=/etc/kubernetes/super-admin.conf
+
+# Assertions
+
+fail() { echo "not ok: $*" && exit 1; }
+
+is() { # WHAT ACTUAL EXPECTED
+    [ "$2" = "$3" ] || fail "$1: got '$2', expected '$3'"
+    echo "ok: $1: ${2//$'\n'/ }"
+}
+
+eventually() { # WHAT COMMAND...
+    local limit=$((SECONDS + 90))
+    until "${@:2}" >/dev/null 2>&1; do
+        [ "$SECONDS" -lt "$limit" ] || fail "$1"
+        sleep 0.5
+    done
+    echo "ok: $1"
+}
+
+exits() { # CODE TEXT COMMAND...: the command ends with that code, and says that text
+    local code=0 output
+    output=$("${@:3}" 2>&1) || code=$?
+    [ "$code" = "$1" ] && [[ $output == *"$2"* ]] || fail "${*:3}: exit $code, expected $1 and '$2' in: $output"
+    echo "ok: ${*:3}: exit $1${2:+, $2}"
+}
+
+# The machine
+
+install_binary() { install -m 755 /lab/kube-nodename /usr/local/bin/; }
+kubeadm_flags() { echo "KUBELET_KUBEADM_ARGS=\"$*\"" >/var/lib/kubelet/kubeadm-flags.env; }
+
+put() { mkdir -p "${1%/*}" && printf %s "$2" >"$1"; }
+
+be_ec2_instance() { # ID LOCAL-HOSTNAME
+    local data=/var/lib/lab/meta-data
+    put /var/lib/lab/dmi/sys_vendor 'Amazon EC2'
+    put /var/lib/lab/dmi/board_asset_tag "$1"
+    put $data/instance-id "$1"
+    put $data/local-hostname "$2"
+    put $data/local-ipv4 192.0.2.10
+    put $data/placement/region us-west-2
+    put $data/placement/availability-zone us-west-2a
+    put $data/iam/security-credentials/node '{"AccessKeyId": "lab", "SecretAccessKey": "lab", "Token": "lab"}'
+    echo ip-192-0-2-10 >/etc/hostname
+}
+
+# The cluster
+
+kubeadm_phase() { # NODE-NAME PHASE...
+    cat >/var/lib/lab/kubeadm.yaml <<EOF
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: 192.0.2.10}
+nodeRegistration: {name: $1, criSocket: "unix:///run/containerd/containerd.sock"}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: $(kubeadm version -o short | cut -d- -f1)
+encryptionAlgorithm: ECDSA-P256
+EOF
+    kubeadm init phase "${@:2}" --config /var/lib/lab/kubeadm.yaml >/var/lib/lab/kubeadm.log 2>&1 ||
+        fail "kubeadm: $(cat /var/lib/lab/kubeadm.log)"
+}
+
+join_as() { kubeadm_phase "$1" kubeconfig kubelet; }
+
+# With no certificate, nothing but kubelet's flags and the hostname decides the name.
+join_with_token() {
+    local config=(kubectl config --kubeconfig /etc/kubernetes/kubelet.conf)
+    "${config[@]}" set-cluster lab --server https://192.0.2.10:6443 --certificate-authority /etc/kubernetes/pki/ca.crt
+    "${config[@]}" set-credentials kubelet --token lab-token
+    "${config[@]}" set-context lab --cluster lab --user kubelet
+    "${config[@]}" use-context lab
+    sed -i /rotateCertificates/d /var/lib/kubelet/config.yaml
+    sed -i 's/--bootstrap-kubeconfig=[^ ]* //' /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf
+} >/dev/null
+
+nodes() { kubectl get nodes -o 'jsonpath={.items[*].metadata.name}'; }
+node_field() { kubectl get node "$1" -o "jsonpath={$2}"; }
+internal_ip() { node_field "$1" '.status.addresses[?(@.type=="InternalIP")].address'; }
+has_ip() { [ -n "$(internal_ip "$1")" ]; }
+kubelet_pid() { systemctl show --property MainPID --value kubelet; }
+kubelet_words() { tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline"; }
+kubelet_logs() { journalctl -b -u kubelet --no-pager | grep -F -- "$1"; }
+
+# The Node's lease is renewed only by a kubelet that is allowed to act as that node.
+is_alive() {
+    local since renewed
+    since=$(date +%s)
+    renewed() { [ "$(date -d "$(kubectl get lease -n kube-node-lease "$1" -o 'jsonpath={.spec.renewTime}')" +%s)" -gt "$since" ]; }
+    eventually "kubelet renews the lease of $1" renewed "$1"
+}
+
+is_the_only_node() { # NAME PROVIDER-ID
+    eventually "$1 has an address" has_ip "$1"
+    is "the cluster's nodes" "$(nodes)" "$1"
+    is "its provider ID" "$(node_field "$1" .spec.providerID)" "$2"
+    is "its InternalIP" "$(internal_ip "$1")" 192.0.2.10
+}
