@@ -17,4 +17,5 @@ mod host;
 mod network_faults;
 mod openstack;
 mod options;
+mod release;
 mod remove;

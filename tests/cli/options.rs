@@ -105,7 +105,7 @@ fn an_environment_file_reads_as_systemd_reads_it_and_an_ignored_line_is_named() 
     machine.write(EXTRA_ARGS, "export KUBELET_EXTRA_ARGS=--v=2\n");
     machine.run("apply").ok().says("\"export KUBELET_EXTRA_ARGS\"");
     machine.write(EXTRA_ARGS, format!("KEY=wrapped\n{SECRET}/base64==\n"));
-    machine.run("apply").ok().says("no variable name before its =");
+    machine.run("apply").ok().says("kubelet line 2: systemd ignores it");
 }
 
 #[test]

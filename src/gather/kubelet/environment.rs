@@ -76,7 +76,9 @@ impl Environment {
                 self.taken_by.extend(self.ours.extract_if(.., |name| *name == key).map(|name| (name, path.into())));
                 self.values.insert(key, value);
             } else {
-                faults.extend(why_ignored(&key).map(|cause| FaultKind::Damaged.at(path, cause)));
+                let line = text.lines().take_while(|line| !line.contains(&key)).count() + 1;
+                faults
+                    .extend(why_ignored(&key).map(|cause| FaultKind::Damaged.at(format!("{path} line {line}"), cause)));
             }
         }
     }
@@ -92,11 +94,11 @@ fn why_ignored(key: &str) -> Option<String> {
         Some(key) if is_name(key) => {
             format!("a byte-order mark makes systemd ignore the line that sets {}", quoted(key))
         }
-        Some(_) => "a byte-order mark makes systemd ignore the first line".into(),
+        Some(_) => "a byte-order mark makes systemd ignore it".into(),
         None if is_flag || key.strip_prefix("export ").is_some_and(is_name) => {
             format!("systemd ignores the line that starts {}, which is no variable name", quoted(key))
         }
-        None => "systemd ignores a line that has no variable name before its =".into(),
+        None => "systemd ignores it, since it has no variable name before its =".into(),
     })
 }
 
