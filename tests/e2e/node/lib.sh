@@ -28,7 +28,7 @@ eventually() { # WHAT COMMAND...
 exits() { # CODE TEXT COMMAND...: the command ends with that code, and says that text
     local code=0 output
     output=$("${@:3}" 2>&1) || code=$?
-    [ "$code" = "$1" ] && [[ $output == *"$2"* ]] || fail "${*:3}: exit $code, expected $1 and '$2' in: $output"
+    [[ $code == "$1" && $output == *"$2"* ]] || fail "${*:3}: exit $code, expected $1 and '$2' in: $output"
     echo "ok: ${*:3}: exit $1${2:+, $2}"
 }
 
@@ -91,13 +91,12 @@ kubelet_pid() { systemctl show --property MainPID --value kubelet; }
 kubelet_words() { tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline"; }
 kubelet_logs() { journalctl -b -u kubelet --no-pager | grep -F -- "$1"; }
 
-# The Node's lease is renewed only by a kubelet that is allowed to act as that node.
-is_alive() {
-    local since renewed
-    since=$(date +%s)
-    renewed() { [ "$(date -d "$(kubectl get lease -n kube-node-lease "$1" -o 'jsonpath={.spec.renewTime}')" +%s)" -gt "$since" ]; }
-    eventually "kubelet renews the lease of $1" renewed "$1"
+renewed_since() { # NAME TIME
+    [ "$(date -d "$(kubectl get lease -n kube-node-lease "$1" -o 'jsonpath={.spec.renewTime}')" +%s)" -gt "$2" ]
 }
+
+# The Node's lease is renewed only by a kubelet that is allowed to act as that node.
+is_alive() { eventually "kubelet renews the lease of $1" renewed_since "$1" "$(date +%s)"; }
 
 is_the_only_node() { # NAME PROVIDER-ID
     eventually "$1 has an address" has_ip "$1"
