@@ -16,6 +16,11 @@ restarted_words() {
 }
 
 boot_1() {
+    # A drop-in that named a temporary copy would stop kubelet after the next reboot.
+    cp /lab/kube-nodename /tmp/
+    exits 0 "apply would fail" /tmp/kube-nodename explain
+    exits 1 "is temporary" /tmp/kube-nodename apply
+
     local line without with ours
     ours=$'\n'"--hostname-override=$LONG"$'\n'--node-labels=kubernetes.io/hostname=worker
     while IFS= read -r line; do
