@@ -1,7 +1,7 @@
 //! Systemd's syntax for words and environment files. It is close to a shell's, but a shell-words library would get
 //! backslashes, comments and unclosed quotes wrong.
 
-use std::{iter::Peekable, str::Chars};
+use std::{cell::Cell, iter::Peekable};
 
 /// Splits as systemd splits `$VARIABLE`: quotes group, and a backslash protects the next character anywhere.
 pub fn split(text: &str) -> Vec<String> {
@@ -78,26 +78,34 @@ pub fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+pub struct Assignment {
+    /// Where it starts, from 1.
+    pub line: usize,
+    pub key: String,
+    pub value: String,
+}
+
 /// The assignments in an environment file, those with names that systemd goes on to refuse included.
-pub fn assignments(text: &str) -> Vec<(String, String)> {
-    let mut chars = text.chars().peekable();
+pub fn assignments(text: &str) -> Vec<Assignment> {
+    let reached = Cell::new(1);
+    let mut chars = text.chars().inspect(|c| reached.update(|line| line + usize::from(*c == '\n'))).peekable();
     let mut found = Vec::new();
     while let Some(first) = chars.find(|c| !is_space(*c)) {
         if matches!(first, '#' | ';') {
             chars.find(|c| is_newline(*c));
             continue;
         }
-        let mut key = String::from(first);
+        let (line, mut key) = (reached.get(), String::from(first));
         key.extend(std::iter::from_fn(|| chars.next_if(|c| *c != '=' && !is_newline(*c))));
         if chars.next() == Some('=') {
-            found.push((key.trim_end_matches(is_space).to_owned(), value(&mut chars)));
+            found.push(Assignment { line, key: key.trim_end_matches(is_space).to_owned(), value: value(&mut chars) });
         }
     }
     found
 }
 
 /// Any number of quoted pieces, then at most one bare piece, in which quotes are ordinary characters.
-fn value(chars: &mut Peekable<Chars>) -> String {
+fn value(chars: &mut Peekable<impl Iterator<Item = char>>) -> String {
     let mut value = String::new();
     while let Some(opening) = chars.next_if(|c| matches!(c, ' ' | '\t' | '\'' | '"')) {
         while !is_space(opening)
@@ -137,8 +145,15 @@ mod tests {
             ("A=one \\\n two", "one  two"),
             ("# A=1\n; A=2\nno assignment\nA=", ""),
         ] {
-            assert_eq!(assignments(&format!("{line}\n")), [("A".to_owned(), value.to_owned())], "{line}");
+            let found: Vec<_> = assignments(&format!("{line}\n")).into_iter().map(|it| (it.key, it.value)).collect();
+            assert_eq!(found, [("A".to_owned(), value.to_owned())], "{line}");
         }
+    }
+
+    #[test]
+    fn an_assignment_knows_its_line() {
+        let found = assignments("# export A=1\r\n\nexport A=2\nB='two\nlines'\nno assignment\nC=");
+        assert_eq!(found.iter().map(|it| it.line).collect::<Vec<_>>(), [3, 4, 7]);
     }
 
     #[test]

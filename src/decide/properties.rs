@@ -120,10 +120,10 @@ proptest! {
         prop_assert!(NodeName::fresh(name).is_ok_and(|it| it.as_str() == name) && !is_placeholder(name));
 
         let written = systemd::assignments(&plan::kubelet_env(&world.facts, &choice).content.unwrap());
-        let keys: Vec<_> = written.iter().map(|(key, _)| key).collect();
+        let keys: Vec<_> = written.iter().map(|it| &it.key).collect();
         prop_assert_eq!(keys, ["KUBELET_NODE_NAME", "KUBELET_PROVIDER_ID", "KUBELET_NODE_IP", "KUBELET_EXTRA_ARGS"]);
-        prop_assert_eq!(&written[0].1, name);
-        prop_assert_eq!(systemd::split(&written[3].1), [systemd::split(&world.facts.kubelet.extra_args), choice.flags()].concat());
+        prop_assert_eq!(&written[0].value, name);
+        prop_assert_eq!(systemd::split(&written[3].value), [systemd::split(&world.facts.kubelet.extra_args), choice.flags()].concat());
     }
 
     #[test]

@@ -92,7 +92,8 @@ proptest! {
         config::from_file(&text, &mut problems);
         prop_assert!(causes.into_iter().flatten().chain(problems).all(|cause| !cause.is_empty()));
 
-        let environment = systemd::assignments(&text).into_iter().chain(unit::service_settings(&text)).collect();
+        let assigned = systemd::assignments(&text).into_iter().map(|it| (it.key, it.value));
+ let environment = assigned.chain(unit::service_settings(&text)).collect();
         let flags = Flags::parse(&kubelet::command::expand(&text, &environment));
         prop_assert_ne!(flags.hostname_override.as_deref(), Some(""));
     }

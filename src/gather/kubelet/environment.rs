@@ -7,7 +7,7 @@ use crate::{
         paths, quoted,
     },
     root::Root,
-    systemd,
+    systemd::{self, Assignment},
 };
 use std::collections::BTreeMap;
 
@@ -71,12 +71,11 @@ impl Environment {
         let file = root.text(path);
         faults.extend(file.fault().cloned());
         let Fact::Present { value: text, .. } = file else { return };
-        for (key, value) in systemd::assignments(&text) {
+        for Assignment { line, key, value } in systemd::assignments(&text) {
             if systemd::is_variable_name(&key) {
                 self.taken_by.extend(self.ours.extract_if(.., |name| *name == key).map(|name| (name, path.into())));
                 self.values.insert(key, value);
             } else {
-                let line = text.lines().take_while(|line| !line.contains(&key)).count() + 1;
                 faults
                     .extend(why_ignored(&key).map(|cause| FaultKind::Damaged.at(format!("{path} line {line}"), cause)));
             }
