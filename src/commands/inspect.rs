@@ -10,7 +10,6 @@ use crate::{
         facts::{FORMAT, Facts},
         finding::{Exit, Failure, Level},
         node::Node,
-        paths,
     },
     output::{plan, report, units},
     root::{self, MIB},
@@ -39,17 +38,20 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
         }
     };
     let Situation { facts, options, .. } = situation;
+    // Only the names of the files are shown, so the path in the drop-in matters only if `apply` would refuse it.
+    let binary = || {
+        if arguments.facts.is_none()
+            && let Err(Failure { message, hint, .. }) = units::binary_path(&run.root)
+        {
+            log::say(format!("warning: apply would fail, because {message}\nhint: {hint}"));
+        }
+        Ok::<_, Failure>(String::new())
+    };
     let changes = match &decision.choice {
-        Ok(choice) => plan::apply(&facts, &options.given, choice, || Ok::<_, Failure>(String::new()))?,
+        Ok(choice) => plan::apply(&facts, &options.given, choice, binary)?,
         Err(_) => Vec::new(),
     };
     let files = plan::written(&changes);
-    if files.contains(&paths::DROP_IN)
-        && arguments.facts.is_none()
-        && let Err(Failure { message, hint, .. }) = units::binary_path(&run.root)
-    {
-        log::say(format!("warning: apply would fail, because {message}\nhint: {hint}"));
-    }
     emit(&match arguments.output {
         Format::Text => report::explanation(&decision, &files),
         Format::Json => report::explanation_json(&decision, &files, &facts),
