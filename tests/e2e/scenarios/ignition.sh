@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # The real Ignition provisions a root from a generated config, and that root's first boot registers the right name.
 
-ignite() { # ROOT CONFIG
+ignite() { # CONFIG
     local stage
     rm -f /run/ignition.json
     for stage in fetch files; do
-        IGNITION_CONFIG_FILE=$2 /usr/lib/dracut/modules.d/30ignition/ignition -platform file -stage $stage -root "$1" \
+        IGNITION_CONFIG_FILE=$1 /usr/lib/dracut/modules.d/30ignition/ignition -platform file -stage $stage -root /sysroot \
             -log-to-stdout || return
     done
 }
@@ -24,14 +24,14 @@ before_boot() {
     eventually "the binary is served" curl -fs -o /dev/null "$METADATA/kube-nodename"
     local generate=(/lab/kube-nodename generate ignition --os flatcar --url "$METADATA/kube-nodename" --ec2-api off --node-ip ipv4)
     "${generate[@]}" --sha256 "$(printf %064d 0)" >/tmp/wrong.ign
-    exits 1 "hash verification failed" ignite /sysroot /tmp/wrong.ign
+    exits 1 "hash verification failed" ignite /tmp/wrong.ign
     # Ignition writes shallow paths first, so the options are in place by the time that it gives up on the machine.
     rm /sysroot/etc/kube-nodename.toml
     is "what a wrong hash installed" "$(find /sysroot/{opt/bin,etc} -name '*kube-nodename*' 2>/dev/null)" ""
 
     "${generate[@]}" >/tmp/right.ign
     exits 0 "" ignition-validate /tmp/right.ign
-    exits 0 "" ignite /sysroot /tmp/right.ign
+    exits 0 "" ignite /tmp/right.ign
     kill %1
     # Ignition enables units by preset, which systemd applies on a machine's first boot.
     echo uninitialized >/etc/machine-id
