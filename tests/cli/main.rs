@@ -11,6 +11,7 @@ mod dhcp;
 mod disk_faults;
 mod existing;
 mod explain;
+mod formats;
 mod generate;
 mod harness;
 mod host;

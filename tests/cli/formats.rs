@@ -1,0 +1,77 @@
+//! What earlier releases stored. The files in `fixtures/format-1/` were written by 0.1.0, and are never renewed.
+
+use crate::harness::*;
+use serde_json::Value;
+use std::{fs, path::PathBuf};
+
+fn machines() -> Vec<PathBuf> {
+    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1")).unwrap();
+    let machines: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    assert_eq!(machines.len(), 14);
+    machines
+}
+
+fn json(path: PathBuf) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+/// Fields may have been added, but none may be lost or changed.
+#[track_caller]
+fn assert_holds(new: &Value, old: &Value, place: &str) {
+    match old {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, old)| assert_holds(&new[key], old, &format!("{place}.{key}")))
+        }
+        _ => assert_eq!(new, old, "{place}"),
+    }
+}
+
+#[test]
+fn saved_facts_open_whole_and_give_the_same_answer() {
+    for folder in machines() {
+        let (old, place) = (json(folder.join("explain.json")), folder.display().to_string());
+        let run = Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
+        let new = run.exits(old["error"]["exit_code"].as_i64().unwrap_or(0) as i32).json();
+        for key in ["name", "source", "provisional", "cloud", "provider_id", "node_ips", "kubelet_args", "facts"] {
+            assert_holds(&new[key], &old[key], &format!("{place}: {key}"));
+        }
+        assert_eq!(new["error"]["code"], old["error"]["code"], "{place}");
+        for finding in old["findings"].as_array().unwrap() {
+            run.finds(&format!("{} {}", finding["level"].as_str().unwrap(), finding["code"].as_str().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn a_joined_node_starts_from_its_stored_files_with_no_network() {
+    for folder in machines().into_iter().filter(|folder| folder.join("node.json").exists()) {
+        let (record, place) = (json(folder.join("node.json")), folder.display().to_string());
+        let (aws, machine) = default_vpc();
+        if record["cloud"] != "aws" {
+            machine.remove(ASSET_TAG);
+            machine.remove("sys/class/dmi/id/sys_vendor");
+        }
+        if record["cloud"] == "openstack" {
+            machine.write("sys/class/dmi/id/product_name", "OpenStack Nova\n");
+        }
+        for (from, to) in [("node.json", RECORD), ("node", NAME), ("kube-nodename.toml", CONFIG)] {
+            fs::read(folder.join(from)).into_iter().for_each(|bytes| machine.write(to, bytes));
+        }
+        machine.set_hostname(record["hostname"].as_str().unwrap());
+        machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
+        machine.write(KUBECONFIG, kubeconfig("token: secret"));
+        if let [flag, serving] = record["retired_names"].as_array().unwrap().as_slice() {
+            let [flag, serving] = [flag, serving].map(|name| name.as_str().unwrap());
+            machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--hostname-override={flag}\n"));
+            machine.write(
+                "var/lib/kubelet/pki/kubelet-server-current.pem",
+                certificate(&format!("system:node:{serving}")),
+            );
+        }
+
+        assert_eq!(machine.start(), record["name"], "{place}");
+        assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), record["provider_id"].as_str().unwrap_or(""), "{place}");
+        assert_holds(&machine.record(), &record, &place);
+        assert_eq!(aws.request_count(), 0, "{place}");
+    }
+}
