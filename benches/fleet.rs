@@ -2,7 +2,7 @@
 //!
 //! How many API calls an instance needs when nothing fails is not assumed: one real run for each kind of VPC counts them.
 
-#[path = "../src/gather/backoff.rs"]
+#[path = "../src/net/backoff.rs"]
 #[allow(dead_code)]
 mod backoff;
 #[path = "../tests/support/mod.rs"]

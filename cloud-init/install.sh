@@ -1,10 +1,12 @@
 #!/bin/sh
 # Installs kube-nodename, once for each instance. Nothing is installed unless the hash matches.
 set -eu
-url=$1 hash=${2#sha256:} config=$3 drop_in=$4 unit=$5
+url=$1 hash=${2#sha256:} config=$3 drop_in=$4 unit=$5 units=$6
 mark=/var/lib/cloud/instance/kube-nodename.installed
 [ ! -e "$mark" ] || exit 0
+if [ $# -gt 6 ] && [ "$(uname -m)" = aarch64 ]; then url=$7 hash=${8#sha256:}; fi
 
+umask 022
 download=$(mktemp)
 trap 'rm -f "$download"' EXIT
 if command -v curl >/dev/null; then
@@ -20,7 +22,7 @@ fi
 put() { mkdir -p "${1%/*}" && printf %s "$2" >"$1" && chmod 644 "$1"; }
 install -D -m 755 "$download" /usr/local/bin/kube-nodename
 [ -z "$config" ] || put /etc/kube-nodename.toml "$config"
-put /etc/systemd/system/kubelet.service.d/90-kube-nodename.conf "$drop_in"
+for name in $units; do put "/etc/systemd/system/$name.d/90-kube-nodename.conf" "$drop_in"; done
 put /etc/systemd/system/kube-nodename.service "$unit"
 # This boot's transaction was made before these files existed.
 systemctl daemon-reload

@@ -6,29 +6,36 @@
 #![forbid(unsafe_code)]
 
 mod cli;
+mod cloud;
+mod cluster;
 mod commands;
-mod config;
+mod console;
 mod decide;
 mod gather;
-mod log;
+mod host;
+mod installer;
 mod model;
+mod net;
+mod options;
 mod output;
+#[cfg(test)]
+mod properties;
 mod root;
-mod systemd;
+mod yaml;
 
-use clap::Parser;
+use model::finding::Exit;
 use std::{ffi::OsString, process::ExitCode};
 
 /// Runs the program with these arguments, the first being its name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let exit = match cli::Cli::try_parse_from(arguments) {
+    let exit = match cli::Cli::read(arguments.into_iter().collect()) {
         Ok(cli) => commands::run(cli).unwrap_or_else(|failure| {
-            log::say(output::report::failure(&failure));
+            console::say(output::report::failure(&failure));
             failure.exit
         }),
         Err(error) => {
             let _ = error.print();
-            if error.use_stderr() { model::finding::Exit::Usage } else { model::finding::Exit::Done }
+            if error.use_stderr() { Exit::Usage } else { Exit::Done }
         }
     };
     u8::from(exit).into()

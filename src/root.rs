@@ -25,6 +25,10 @@ impl Root {
         self.0.is_none()
     }
 
+    pub fn folder(&self) -> Option<&Path> {
+        self.0.as_deref()
+    }
+
     /// Where `path` really is. Symbolic links, absolute ones too, never lead out of the root.
     pub fn locate(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         let Some(root) = &self.0 else { return Ok(Path::new("/").join(path)) };
@@ -44,19 +48,38 @@ impl Root {
         Ok(found(path, self.locate(path).and_then(fs::metadata))?.is_some())
     }
 
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.exists(path) == Ok(true)
+    }
+
+    /// Like `has`, for the link itself if `path` is one.
+    pub fn has_entry(&self, path: impl AsRef<Path>) -> bool {
+        self.locate_entry(path).and_then(fs::symlink_metadata).is_ok()
+    }
+
     pub fn bytes(&self, path: impl AsRef<Path>, limit: u64) -> Fact<Vec<u8>> {
         let path = path.as_ref();
-        Fact::new(path.display(), found(path, self.locate(path).and_then(|real| read_file(&real, limit))))
+        let result = found(path, self.locate(path).and_then(|real| read_file(&real, limit)));
+        match &result {
+            Ok(Some(bytes)) => log::debug!("read {}: {} bytes", path.display(), bytes.len()),
+            Ok(None) => log::debug!("read {}: there is none", path.display()),
+            Err(fault) => log::debug!("read {fault}"),
+        }
+        Fact::new(path.display(), result)
     }
 
     pub fn text(&self, path: impl AsRef<Path>) -> Fact<String> {
-        self.bytes(path, FILE_LIMIT).parse(|bytes| decode(bytes).map(Some))
+        self.bytes(path, FILE_LIMIT).parse(|bytes| Ok(Some(decode(&bytes))))
+    }
+
+    /// For the files of systemd, which gives a byte-order mark no meaning.
+    pub fn plain_text(&self, path: impl AsRef<Path>) -> Fact<String> {
+        self.bytes(path, FILE_LIMIT).parse(|bytes| Ok(Some(String::from_utf8_lossy(&bytes).into_owned())))
     }
 
     /// A one-line file such as those of `/sys`, trimmed. An empty one is absent.
     pub fn line(&self, path: &str) -> Fact<String> {
-        self.bytes(path, FILE_LIMIT)
-            .parse(|bytes| Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned()).filter(|line| !line.is_empty())))
+        self.text(path).parse(|text| Ok(Some(text.trim().to_owned()).filter(|line| !line.is_empty())))
     }
 
     /// The names in a folder, sorted. A missing folder is empty.
@@ -120,12 +143,7 @@ pub fn read_limited(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-        return Err("it is saved as UTF-16; save it as UTF-8".into());
-    }
-    String::from_utf8(bytes).map_err(|error| {
-        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        format!("line {} is not UTF-8", before.split(|byte| *byte == b'\n').count())
-    })
+/// UTF-8, or UTF-16 after a byte-order mark. A byte that fits neither becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }

@@ -3,14 +3,14 @@
 use super::{Outcome, bad_input, emit};
 use crate::{
     cli::{Cli, Download, Generate},
-    config,
+    installer,
     model::{
         code::Code,
         fact::Fact,
         finding::{Exit, Failure},
-        options::Settings,
     },
-    output::user_data::Install,
+    options::{Given, Options, file},
+    output::user_data::{Binary, Install},
 };
 use clap::CommandFactory;
 use sha2::{Digest, Sha256};
@@ -18,14 +18,19 @@ use sha2::{Digest, Sha256};
 /// EC2's limit, the tightest of the clouds.
 const USER_DATA_LIMIT: usize = 16 * 1024;
 const IGNITION_SCHEMES: [&str; 5] = ["http", "https", "s3", "gs", "tftp"];
+const CLOUD_INIT_SCHEMES: [&str; 2] = ["http", "https"];
 
-pub fn run(flags: &Settings, what: Generate) -> Outcome {
+pub fn run(given: &Given, what: Generate) -> Outcome {
+    let for_ignition = |download| install(given, download, &IGNITION_SCHEMES);
     let text = match what {
-        Generate::Ignition(it) => {
-            user_data(flags, &it.download, &IGNITION_SCHEMES, |install| Ok(install.ignition(it.os)))?
+        Generate::Ignition(it) => within_limit(Ok(for_ignition(&it.download)?.ignition(it.os)))?,
+        Generate::Butane(it) => within_limit(for_ignition(&it.download)?.butane(it.os))?,
+        Generate::CloudInit { download, arm64_url, arm64_sha256 } => {
+            let arm64 =
+                arm64_url.map(|url| binary(&Download { url, sha256: arm64_sha256 }, &CLOUD_INIT_SCHEMES, "--arm64-"));
+            let install = install(given, &download, &CLOUD_INIT_SCHEMES)?;
+            within_limit(Install { arm64: arm64.transpose()?, ..install }.cloud_init())?
         }
-        Generate::Butane(it) => user_data(flags, &it.download, &IGNITION_SCHEMES, |install| install.butane(it.os))?,
-        Generate::CloudInit(it) => user_data(flags, &it, &["http", "https"], |install| install.cloud_init())?,
         Generate::Man => man_page().map_err(|error| internal("cannot render the man page", error))?,
         Generate::Completions { shell } => {
             let mut script = Vec::new();
@@ -36,14 +41,9 @@ pub fn run(flags: &Settings, what: Generate) -> Outcome {
     emit(&text)
 }
 
-fn user_data(
-    flags: &Settings,
-    download: &Download,
-    schemes: &[&str],
-    render: impl FnOnce(&Install) -> anyhow::Result<String>,
-) -> Result<String, Failure> {
-    // This machine's configuration file says nothing about the nodes.
-    let mut options = config::resolve(flags, &Fact::Unasked);
+fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Install, Failure> {
+    // This machine's configuration file says nothing about the nodes, and neither does this build.
+    let mut options = Options::resolve(given, &Fact::Unasked, true);
     if !options.problems.is_empty() {
         return Err(options.problems.iter().fold(bad_input("the options are invalid"), Failure::because));
     }
@@ -51,19 +51,33 @@ fn user_data(
         let failure = bad_input(format!("this --{key} belongs to one machine, and user data may start many"));
         return Err(failure.hint(format!("run `kube-nodename apply --{key} VALUE` on that machine")));
     }
+    Ok(Install {
+        binary: binary(download, schemes, "--")?,
+        arm64: None,
+        installer: installer::get(options.given.installer.and_then(|named| named.id()).unwrap_or_default()),
+        config: file::store("", &options.given),
+    })
+}
+
+/// `prefix` is what the two flags start with.
+fn binary(download: &Download, schemes: &[&str], prefix: &str) -> Result<Binary, Failure> {
     let url = reqwest::Url::parse(&download.url).ok().filter(|url| schemes.contains(&url.scheme()) && url.has_host());
-    let url =
-        url.ok_or_else(|| bad_input(format!("--url must be a URL with one of the schemes {}", schemes.join(", "))))?;
+    let url = url.ok_or_else(|| {
+        bad_input(format!("{prefix}url must be a URL with one of the schemes {}", schemes.join(", ")))
+    })?;
     let sha256 = match &download.sha256 {
         Some(hex) if hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()) => hex.to_ascii_lowercase(),
         Some(_) => {
-            return Err(bad_input("--sha256 must be 64 hexadecimal digits").hint("take them from `sha256sum FILE`"));
+            let failure = bad_input(format!("{prefix}sha256 must be 64 hexadecimal digits"));
+            return Err(failure.hint("take them from `sha256sum FILE`"));
         }
         None => own_hash().map_err(|error| internal("cannot hash this program", error).hint("give --sha256"))?,
     };
+    Ok(Binary { url: url.into(), sha256 })
+}
 
-    let install = Install { url: url.as_str(), sha256: &sha256, config: config::store("", &options.given) };
-    let text = render(&install).map_err(|error| internal("cannot render the user data", error))?;
+fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Failure> {
+    let text = rendered.map_err(|error| internal("cannot render the user data", error))?;
     if text.len() > USER_DATA_LIMIT {
         let message = format!("the user data would be {} bytes, and EC2 takes {USER_DATA_LIMIT}", text.len());
         return Err(bad_input(message).hint("use a shorter URL"));
@@ -93,7 +107,11 @@ fn man_page() -> anyhow::Result<String> {
     let generators = command.find_subcommand("generate").into_iter().flat_map(clap::Command::get_subcommands);
     let commands = command.get_subcommands().filter(|it| !it.has_subcommands()).map(|it| ("", it));
     for (parent, sub) in commands.chain(generators.map(|it| ("generate ", it))) {
-        let help = sub.clone().disable_help_flag(true).help_template("{about}\n{positionals}{options}").render_help();
+        let help = sub
+            .clone()
+            .disable_help_flag(true)
+            .help_template("{about}\n{positionals}{options}{after-help}")
+            .render_help();
         roff.control("SS", [format!("{parent}{}", sub.get_name()).as_str()]);
         for line in help.to_string().lines() {
             roff.text([roman(line.trim())]).control("br", []);

@@ -1,34 +1,27 @@
-//! `explain`, `print` and `check`, which write nothing.
+//! `explain` and `print`, which write nothing.
 
-use super::{Outcome, Run, Situation, bad_input, emit, log_warnings};
+use super::{Outcome, Run, Situation, emit, log_warnings, read_input, show, unusable};
 use crate::{
     cli::{Explain, Format, Printable},
-    config,
+    console,
     decide::Purpose,
-    log,
     model::{
         facts::{FORMAT, Facts},
-        finding::{Exit, Failure, Level},
-        node::Node,
+        finding::{Exit, Failure},
     },
-    output::{plan, report, units},
-    root::{self, MIB},
+    options::Options,
+    output::{json, plan, report, units},
 };
-use std::{fs::File, io, path::Path};
-
-const INPUT_LIMIT: u64 = 16 * MIB;
 
 pub fn explain(run: &Run, arguments: Explain) -> Outcome {
     let (decision, situation) = match &arguments.facts {
         Some(path) => {
-            let facts = read_input(
-                "--facts",
-                path,
-                "give it the output of `kube-nodename explain --output json`",
-                parse_facts,
-            )?;
+            let hint = "give it the output of `kube-nodename explain --output json`";
+            let facts = read_input(path)
+                .and_then(|text| parse_facts(&text))
+                .map_err(|cause| unusable("--facts", path, cause, hint))?;
             // The node's own configuration is among the facts, and the flags given now lie over it.
-            let options = config::resolve(&run.flags, &facts.saved.config);
+            let options = Options::resolve(&run.given(), &facts.saved.config, facts.has_ec2_api);
             let mut situation = Situation { facts, options, purpose: Purpose::Explain, deadline: run.start };
             (situation.decide_offline(), situation)
         }
@@ -43,19 +36,21 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
         if arguments.facts.is_none()
             && let Err(Failure { message, hint, .. }) = units::binary_path(&run.root)
         {
-            log::say(format!("warning: apply would fail, because {message}\nhint: {hint}"));
+            console::say(format!("warning: apply would fail, because {message}\nhint: {hint}"));
         }
-        Ok::<_, Failure>(String::new())
+        Ok(String::new())
     };
-    let changes = match &decision.choice {
-        Ok(choice) => plan::apply(&facts, &options.given, choice, binary)?,
+    let files = match &decision.choice {
+        Ok(choice) => plan::written(
+            &plan::apply(&facts, &options, choice, binary)?,
+            plan::running_hostname(&facts, &options, choice),
+        ),
         Err(_) => Vec::new(),
     };
-    let files = plan::written(&changes);
-    emit(&match arguments.output {
-        Format::Text => report::explanation(&decision, &files),
-        Format::Json => report::explanation_json(&decision, &files, &facts),
-    })?;
+    match arguments.output {
+        Format::Text => show(&report::explanation(&decision, &files, &facts))?,
+        Format::Json => emit(&json::explanation(&decision, &files, &facts))?,
+    };
     decision.choice.map(|_| Exit::Done)
 }
 
@@ -72,40 +67,8 @@ pub fn print(run: &Run, value: Printable) -> Outcome {
     emit(&format!("{text}\n"))
 }
 
-pub fn check(run: &Run, node: Option<&Path>, format: Format) -> Outcome {
-    let hint = "give it the output of `kubectl get node NAME -o json`";
-    let node = node.map(|path| read_input("--node", path, hint, Node::parse)).transpose()?;
-    let mut situation = run.look(Purpose::Check);
-    situation.facts.node = node;
-    let mut decision = situation.decide(&run.root);
-
-    let failure = decision.choice.as_ref().err();
-    let is_unanswered = failure.is_some_and(|failure| failure.exit == Exit::Unanswered);
-    decision.findings.splice(..0, failure.map(|failure| failure.clone().into_finding(Level::Error)));
-    emit(&match format {
-        Format::Text => report::checked(&decision),
-        Format::Json => report::checked_json(&decision),
-    })?;
-    Ok(match decision.findings.iter().filter(|finding| finding.level == Level::Error).count() {
-        0 => Exit::Done,
-        1 if is_unanswered => Exit::Unanswered,
-        _ => Exit::Conflict,
-    })
-}
-
-/// A file named on the command line, or stdin for `-`. It may be a pipe, and `--root` does not apply.
-fn read_input<T>(flag: &str, path: &Path, hint: &str, parse: fn(&str) -> Result<T, String>) -> Result<T, Failure> {
-    let bytes = match path.to_str() {
-        Some("-") => root::read_limited(io::stdin(), INPUT_LIMIT),
-        _ => File::open(path).and_then(|file| root::read_limited(file, INPUT_LIMIT)),
-    };
-    let parsed = bytes.map_err(|error| error.to_string()).and_then(root::decode).and_then(|text| parse(&text));
-    parsed.map_err(|cause| bad_input(format!("cannot use {flag} {}", path.display())).because(cause).hint(hint))
-}
-
 fn parse_facts(text: &str) -> Result<Facts, String> {
-    let mut report: serde_json::Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| format!("not JSON: {error}"))?;
+    let mut report: serde_json::Value = serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?;
     match (report["version"].as_u64(), report.get_mut("facts")) {
         (Some(version), _) if version != u64::from(FORMAT) => {
             Err(format!("it has format version {version}, and this release reads version {FORMAT}"))

@@ -1,61 +1,78 @@
 //! The commands: each joins gathering, the decision and an output.
 
+mod audit;
+mod check;
 mod generate;
 mod inspect;
 mod remove;
+mod repair;
 mod save;
 
 use crate::{
-    cli::{Cli, Command, Explain},
-    config,
+    cli::{Cli, Command, Explain, Flags},
+    console,
     decide::{Purpose, decide},
-    gather::{self, Gatherer, Variables},
-    log,
+    gather::{self, Gatherer},
+    host::systemd::environment::Variables,
     model::{
         code::Code,
         decision::Decision,
-        fact::Fault,
-        facts::Facts,
+        fact::{Fact, Fault},
+        facts::{self, Facts, Need},
         finding::{Exit, Failure, Level},
-        options::{Options, Settings},
+        node::Node,
     },
+    options::{Given, Options},
     output::report,
-    root::Root,
+    root::{self, MIB, Root},
 };
 use std::{
-    path::PathBuf,
+    fs::File,
+    io,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 type Outcome = Result<Exit, Failure>;
 
+const INPUT_LIMIT: u64 = 16 * MIB;
+
 pub fn run(cli: Cli) -> Outcome {
     let start = Instant::now();
-    let folder =
-        cli.root.or_else(|| std::env::var_os("KUBE_NODENAME_ROOT").filter(|it| !it.is_empty()).map(PathBuf::from));
+    let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
+    if cli.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false") {
+        console::start_log();
+    }
+    let folder = cli.root.or_else(|| variable("KUBE_NODENAME_ROOT").map(PathBuf::from));
     if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
         return Err(bad_input(format!("--root {} is not a folder", folder.display())));
     }
-    let run = Run { root: Root::new(folder), flags: cli.settings, start };
+    for key in cli.unused {
+        console::say(format!("warning: this command does not use --{key}, so it has no effect"));
+    }
+    let run = Run { root: Root::new(folder), flags: cli.flags, start };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
         Command::Apply { dry_run: true, output, facts } => {
             inspect::explain(&run, Explain { output: output.unwrap_or_default(), facts })
         }
-        Command::Apply { .. } => save::apply(&run),
+        Command::Apply { .. } => show(&save::apply(&run)?),
         Command::PreStart => save::pre_start(&run),
         Command::Print { value } => inspect::print(&run, value),
-        Command::Check { node, output } => inspect::check(&run, node.as_deref(), output),
+        Command::Check { node, strict, output } => check::check(&run, node, strict, output),
+        Command::Repair { node, yes } => repair::repair(run, node, yes),
+        Command::Audit(arguments) => audit::audit(&run, arguments),
         Command::Reset => remove::reset(&run),
         Command::Uninstall { force } => remove::uninstall(&run, force),
-        Command::Generate(what) => generate::run(&run.flags, what),
+        Command::Generate(what) => generate::run(&run.given(), what),
     }
 }
 
 /// One run of the program.
+#[derive(Clone)]
 struct Run {
     root: Root,
-    flags: Settings,
+    flags: Flags,
     start: Instant,
 }
 
@@ -68,10 +85,14 @@ struct Situation {
 }
 
 impl Run {
+    fn given(&self) -> Given {
+        Given::over_variables(self.flags.settings.clone())
+    }
+
     /// Reads the local files.
     fn look(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
-        let options = config::resolve(&self.flags, &saved.config);
+        let options = Options::resolve(&self.given(), &saved.config, facts::this_build_has_ec2_api());
         let variables = if purpose == Purpose::PreStart { Variables::Inherited } else { Variables::Files };
         let timeout = options.all.timeout.unwrap_or(Duration::from_secs(if purpose.is_survey() { 5 } else { 60 }));
         Situation {
@@ -86,10 +107,15 @@ impl Run {
 impl Situation {
     /// Gathers whatever the decision asks for, until it has an answer.
     fn decide(&mut self, root: &Root) -> Decision {
+        self.decide_with_node(root, |_| Fact::Failed(Fault::not_recorded()))
+    }
+
+    fn decide_with_node(&mut self, root: &Root, read_node: impl Fn(&str) -> Fact<Node>) -> Decision {
         let mut gatherer = Gatherer::new(root, &self.options, self.deadline, self.purpose.is_survey());
         loop {
             match decide(&self.facts, &self.options, self.purpose) {
                 Ok(decision) => return decision,
+                Err(Need::Node(name)) => self.facts.node = read_node(&name),
                 Err(need) => gatherer.supply(need, &mut self.facts),
             }
         }
@@ -108,13 +134,36 @@ impl Situation {
 
 fn log_warnings(decision: &Decision) {
     for finding in decision.findings.iter().filter(|finding| finding.level != Level::Note) {
-        log::say(report::finding(finding, false));
+        console::say(report::finding(finding, false));
     }
 }
 
+/// A file named on the command line, or stdin for `-`. It may be a pipe, and `--root` does not apply.
+fn read_input(path: &Path) -> Result<String, String> {
+    let bytes = match path.to_str() {
+        Some("-") => root::read_limited(io::stdin(), INPUT_LIMIT),
+        _ => File::open(path).and_then(|file| root::read_limited(file, INPUT_LIMIT)),
+    };
+    bytes.map(|bytes| root::decode(&bytes)).map_err(|error| error.to_string())
+}
+
+fn unusable(flag: &str, path: &Path, cause: String, hint: &str) -> Failure {
+    bad_input(format!("cannot use {flag} {}", path.display())).because(cause).hint(hint)
+}
+
+/// Writes data on stdout.
 fn emit(text: &str) -> Outcome {
-    let failed = |error| Failure::new(Exit::Other, Code::WriteFailed, "cannot write to stdout").because(error);
-    log::data(text).map(|()| Exit::Done).map_err(|error| failed(error).hint("see where it is redirected"))
+    written(console::data(text))
+}
+
+/// Writes a report for people on stdout.
+fn show(text: &str) -> Outcome {
+    written(console::show(text))
+}
+
+fn written(result: io::Result<()>) -> Outcome {
+    let failure = Failure::new(Exit::Other, Code::WriteFailed, "cannot write to stdout");
+    result.map(|()| Exit::Done).map_err(|error| failure.because(error).hint("see where it is redirected"))
 }
 
 fn bad_input(message: impl Into<String>) -> Failure {

@@ -2,17 +2,16 @@
 
 use super::{Outcome, Run, Situation};
 use crate::{
-    decide::Purpose,
+    console,
+    decide::{Purpose, removal},
     gather::Gatherer,
-    log,
+    host::systemd::unit::Units,
+    installer,
     model::{
-        code::Code,
-        fact::{Fact, FaultKind},
-        facts::{Facts, Need},
+        facts::Need,
         finding::{Exit, Failure},
         kubelet::DropIn,
         paths,
-        record::Basis,
     },
     output::{
         plan::Change,
@@ -21,108 +20,65 @@ use crate::{
     },
 };
 
-const RENAME_STEPS: &str = "to rename this node:
-  1. kubectl drain NAME --ignore-daemonsets && kubectl delete node NAME
-  2. kubeadm reset    (or stop kubelet, and delete its kubeconfig and /var/lib/kubelet/pki)
-  3. kube-nodename reset
-  4. kube-nodename apply    (with the new --from or --name)
-  5. kubeadm join ... --node-name \"$(kube-nodename print name)\"";
-
 pub fn reset(run: &Run) -> Outcome {
-    let situation = run.look(Purpose::Apply);
-    let kubelet = &situation.facts.kubelet;
-    match &kubelet.client_certificate {
-        Fact::Present { value: name, origin } => {
-            let failure = Failure::conflict(Code::ResetRefused, format!("this node is registered as {name}"));
-            let steps = RENAME_STEPS.replace("NAME", name.as_str());
-            return Err(failure.because(format!("{origin} holds its client certificate")).hint(steps));
-        }
-        Fact::Failed(fault) if fault.kind == FaultKind::Unreadable => {
-            return Err(Failure::lacking("kubelet's credentials", fault));
-        }
-        Fact::Failed(fault) => {
-            let failure =
-                Failure::conflict(Code::ResetRefused, "this node may be registered: it has damaged credentials");
-            return Err(failure.because(fault).hint(RENAME_STEPS));
-        }
-        _ => {}
-    }
-    remove(run, &situation, [paths::NAME, paths::RECORD, paths::NODE_ENV].map(String::from))?;
-    if let Some((name, path)) = kubelet.credentials() {
-        log::say(format!(
-            "warning: {path} still names {name}, and the next start adopts that name unless you delete it"
-        ));
-    } else if let Some(name) = kubelet.flags.effective_override() {
-        log::say(format!(
-            "warning: kubelet is still given --hostname-override={name}, and the next start adopts that name"
-        ));
-    }
+    let situation = look(run);
+    let warnings = removal::reset(&situation.facts)?;
+    let ours =
+        [paths::NAME, paths::RECORD, paths::SPARE_RECORD, paths::NODE_ENV, paths::KEEP_HOSTNAME].map(String::from);
+    remove(run, &situation, ours.into_iter().chain(delivered_file(&situation)))?;
+    warn(&warnings);
     Ok(Exit::Done)
 }
 
 pub fn uninstall(run: &Run, force: bool) -> Outcome {
-    let mut situation = run.look(Purpose::Check);
-    let installed = match situation.facts.kubelet.drop_in.clone() {
-        DropIn::Installed(path) | DropIn::Broken(path, _) => Some(path),
-        DropIn::Missing | DropIn::Masked => None,
-    };
-    if installed.is_some() {
-        let mut gatherer = Gatherer::new(&run.root, &situation.options, situation.deadline, true);
-        gatherer.supply(Need::Interfaces, &mut situation.facts);
-        announce_losses(&mut situation, force)?;
+    let mut situation = look(run);
+    let kubelet = &situation.facts.kubelet;
+    let is_installed = matches!(kubelet.drop_in, DropIn::Installed(_) | DropIn::Broken(..));
+    let has_file = kubelet.our_file.as_ref().is_some_and(|file| file.content.is_some());
+    if (is_installed && installer::get(&kubelet.installer).has_drop_in()) || has_file {
+        // This is about the machine as it stands, so options for a new choice have no part in it.
+        situation.options.all.name = None;
+        let choice = situation.decide_offline().choice.ok();
+        warn(&removal::uninstall(&situation.facts, choice, force)?);
     }
-
-    let folders = run.root.list("/etc/systemd/system").unwrap_or_default();
-    let links = folders
-        .iter()
-        .filter(|name| name.ends_with(".wants"))
-        .map(|name| format!("/etc/systemd/system/{name}/{BOOT_UNIT}"));
     // The boot unit goes first, or it could put the drop-in back.
-    if remove(run, &situation, links.chain(installed).chain([paths::KUBELET_ENV.into()]))? {
+    let units = Units::new(&run.root);
+    let files = units.links_to(BOOT_UNIT).into_iter().chain(units.our_drop_ins());
+    if remove(run, &situation, files.chain(delivered_file(&situation)).chain([paths::KUBELET_ENV.into()]))? {
         units::reload(&run.root)?;
     }
     Ok(Exit::Done)
 }
 
-/// Says what kubelet would lose without us, and refuses if that is its name.
-fn announce_losses(situation: &mut Situation, force: bool) -> Result<(), Failure> {
-    // This is about the machine as it stands, so options for a new choice have no part in it.
-    situation.options.all.name = None;
-    let choice = situation.decide_offline().choice.ok().filter(|choice| !matches!(choice.basis, Basis::From(_)));
-    let Facts { kubelet, saved, .. } = &situation.facts;
-    let known = kubelet.credentials().map(|(name, _)| name.clone()).or_else(|| saved.name.value()?.parse().ok());
-    let Some(name) = choice.as_ref().map(|choice| choice.name.clone()).or(known) else { return Ok(()) };
-    let flags = choice.map_or_else(|| vec![format!("--hostname-override={name}")], |choice| choice.flags());
+/// Every fact that needs no network.
+fn look(run: &Run) -> Situation {
+    let mut situation = run.look(Purpose::Check);
+    let mut gatherer = Gatherer::new(&run.root, &situation.options, situation.deadline, true);
+    for need in [Need::Evidence, Need::Serial, Need::MachineUuid, Need::Interfaces] {
+        gatherer.supply(need, &mut situation.facts);
+    }
+    drop(gatherer);
+    situation
+}
 
-    let alone = situation.facts.name_left_alone().unwrap_or_default();
-    if name.is(&alone) || kubelet.flags.naming_provider().is_some() {
-        if flags.len() > 1 {
-            log::say(format!("warning: kubelet keeps its name, but no longer gets {}", flags[1..].join(" ")));
-        }
-        return Ok(());
-    }
-    let message = format!("without kube-nodename, kubelet would change its name from {name} to {alone}");
-    let remedy =
-        format!("add to KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet:\n  {}", flags.join(" "));
-    if force {
-        log::say(format!("warning: {message}\nhint: {remedy}"));
-        return Ok(());
-    }
-    let hint = format!("{remedy}\nor go on with `kube-nodename uninstall --force`");
-    Err(Failure::conflict(Code::UninstallRefused, message).hint(hint))
+fn delivered_file(situation: &Situation) -> Option<String> {
+    situation.facts.kubelet.our_file.as_ref().map(|file| file.path.clone())
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| console::say(format!("warning: {warning}")));
 }
 
 /// Removes those of the files that exist, and says whether any did.
-fn remove(run: &Run, situation: &Situation, paths: impl IntoIterator<Item = String>) -> Result<bool, Failure> {
-    let exists = |path: &String| run.root.locate_entry(path).and_then(std::fs::symlink_metadata).is_ok();
-    let changes: Vec<_> = paths.into_iter().filter(exists).map(|path| Change::remove(&path)).collect();
+fn remove(run: &Run, situation: &Situation, paths: impl Iterator<Item = String>) -> Result<bool, Failure> {
+    let changes: Vec<_> = paths.filter(|path| run.root.has_entry(path)).map(|path| Change::remove(&path)).collect();
     if changes.is_empty() {
-        log::say("nothing to remove");
+        console::say("nothing to remove");
         return Ok(false);
     }
     let lock = Lock::take(&run.root, situation.deadline)?;
-    write::sweep(&run.root, &lock);
+    write::sweep(&run.root, &situation.facts.kubelet, &lock);
     write::commit(&run.root, &changes)?;
-    changes.iter().for_each(|change| log::say(format!("removed {}", change.path)));
+    changes.iter().for_each(|change| console::say(format!("removed {}", change.path)));
     Ok(true)
 }

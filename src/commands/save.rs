@@ -1,17 +1,21 @@
 //! `apply` and `pre-start`.
 
-use super::{Outcome, Run, Situation, emit, log_warnings};
+use super::{Outcome, Run, Situation, log_warnings};
 use crate::{
-    decide::Purpose,
+    console,
+    decide::{
+        Purpose,
+        start::{Failed, stops_kubelet},
+    },
     gather::{self, BRIEF},
-    log,
     model::{
         decision::Decision,
         finding::{Exit, Failure, Level},
-        paths,
+        paths::DROP_IN_NAME,
     },
     output::{
-        plan, report, units,
+        plan::{self, Change},
+        report, units,
         write::{self, Lock},
     },
 };
@@ -24,7 +28,7 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
         let decision = situation.decide(&run.root);
         let lock = match &decision.choice {
             Err(failure) => Err(failure.clone()),
-            Ok(choice) if choice.is_working && purpose == Purpose::PreStart => {
+            Ok(choice) if choice.has_joined && purpose == Purpose::PreStart => {
                 Lock::take(&run.root, Instant::now() + BRIEF)
             }
             Ok(_) => Lock::take(&run.root, situation.deadline),
@@ -34,50 +38,60 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
             if gather::saved(&run.root) != situation.facts.saved {
                 continue;
             }
-            write::sweep(&run.root, lock);
+            write::sweep(&run.root, &situation.facts.kubelet, lock);
         }
         log_warnings(&decision);
         return (situation, decision, lock);
     }
 }
 
-pub fn apply(run: &Run) -> Outcome {
+/// Returns the report.
+pub fn apply(run: &Run) -> Result<String, Failure> {
     let (Situation { facts, options, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
     let (choice, lock) = (decision.choice.as_ref().map_err(Failure::clone)?, lock?);
-    let mut changes = plan::apply(&facts, &options.given, choice, || units::binary_path(&run.root))?;
+    let mut changes = plan::apply(&facts, &options, choice, || units::binary_path(&run.root))?;
+    let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
     // A run that held the lock before us may have installed the drop-in.
-    changes.retain(|change| {
-        change.path != paths::DROP_IN || run.root.text(paths::DROP_IN).value() != change.content.as_ref()
-    });
+    changes.retain(|change| !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref());
     write::commit(&run.root, &changes)?;
+    let hostname = plan::running_hostname(&facts, &options, choice);
+    if let Some(name) = hostname {
+        write::set_running_hostname(&run.root, name)?;
+    }
     drop(lock);
 
-    let files = plan::written(&changes);
-    if files.contains(&paths::DROP_IN) {
+    if changes.iter().any(is_drop_in) {
         units::reload(&run.root)?;
     }
-    emit(&report::applied(&decision, &files))
+    Ok(report::applied(&decision, &plan::written(&changes, hostname)))
 }
 
 pub fn pre_start(run: &Run) -> Outcome {
     let (Situation { facts, .. }, decision, lock) = decide_and_lock(run, Purpose::PreStart);
-    let choice = decision.choice?;
-    let saved = plan::saved_files(&facts, &choice);
-    let environment: Vec<_> =
-        plan::node_env(&facts, &choice).into_iter().chain([plan::kubelet_env(&facts, &choice)]).collect();
-
-    if choice.is_working {
-        // Its name does not depend on being saved, nor on being delivered if kubelet would take it anyway.
-        let warn = |failure: Failure| log::say(report::finding(&failure.into_finding(Level::Warning), false));
-        lock.as_ref().map_err(Failure::clone).and_then(|_| write::commit(&run.root, &saved)).unwrap_or_else(warn);
-        match write::commit(&run.root, &environment) {
-            Err(failure) if facts.name_left_alone().is_some_and(|name| choice.name.is(&name)) => warn(failure),
-            result => result?,
+    let bear = |failed, result: Result<(), Failure>| match result {
+        Err(failure) if !stops_kubelet(&facts, &decision, failed) => {
+            console::say(report::finding(&failure.into_finding(Level::Warning), false));
+            Ok(())
         }
+        result => result,
+    };
+    let choice = match &decision.choice {
+        Ok(choice) => choice,
+        Err(failure) => return bear(Failed::Choosing, Err(failure.clone())).map(|()| Exit::Done),
+    };
+    let commit_locked =
+        |changes: &[Change]| lock.as_ref().map_err(Failure::clone).and_then(|_| write::commit(&run.root, changes));
+    let mut saved = plan::saved_files(&facts, choice);
+    let delivered: Vec<_> = plan::node_env(&facts, choice).into_iter().chain(plan::delivery(&facts, choice)).collect();
+
+    if stops_kubelet(&facts, &decision, Failed::Saving) {
+        // All or nothing, so that a full disk changes no file.
+        saved.extend(delivered);
+        commit_locked(&saved)?;
     } else {
-        let _lock = lock?;
-        write::commit(&run.root, &saved.into_iter().chain(environment).collect::<Vec<_>>())?;
+        bear(Failed::Saving, commit_locked(&saved))?;
+        bear(Failed::Delivering, write::commit(&run.root, &delivered))?;
     }
-    log::say(format!("node name {}: {}", choice.name, choice.reason));
+    console::say(format!("node name {}: {}", choice.name, console::one_line(&choice.reason)));
     Ok(Exit::Done)
 }

@@ -1,33 +1,51 @@
 //! The decision: a pure function of facts and options.
 //!
-//! When it meets a fact that has not been gathered, it stops with a `Need`. The caller supplies that fact and asks again.
-//! So the rules alone say what is fetched, and a replay takes the same path as a live run.
+//! It works out the machine's standing first. Each later stage takes that and returns a value with its problems, and
+//! `levels` says which of those stop this command.
+//!
+//! When a stage meets a fact that has not been gathered, it stops with a `Need`. The caller supplies that fact and asks
+//! again. So the rules alone say what is fetched, and a replay takes the same path as a live run.
 
-mod choose;
+pub mod audit;
 mod clones;
+mod label;
+mod levels;
+#[cfg(test)]
+mod life;
+mod name;
 mod node_ip;
-mod precedence;
+mod own_files;
 #[cfg(test)]
 mod properties;
 mod provider_id;
+mod record;
+pub mod removal;
+pub mod repair;
 mod review;
 mod sources;
+mod standing;
+pub mod start;
+#[cfg(test)]
+mod world;
 
-use crate::model::{
-    code::Code,
-    decision::{Candidate, Decision},
-    fact::{Fact, Fault, FaultKind},
-    facts::{Facts, Instance, Need, Patience},
-    finding::{Failure, Finding, Level},
-    name::{NodeName, is_placeholder},
+use crate::{
+    cloud::{self, lookup::Lookup},
+    installer::{self, Installer},
+    model::{
+        decision::{Candidate, Choice, Decision},
+        facts::{Facts, Need, Patience, Reach},
+        finding::Problem,
+        name::normalise,
+        step::{Step, settle},
+    },
     options::Options,
-    record::{Basis, Naming, Record},
-    values::{Cloud, CloudOption},
 };
+use levels::Ledger;
+use standing::Standing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// Never stops a working node.
+    /// Never stops a joined node.
     PreStart,
     Apply,
     /// Like `Apply`, with a look at every source.
@@ -43,173 +61,99 @@ impl Purpose {
 }
 
 pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
-    let mut case = Case::new(facts, options, purpose);
-    let choice = settle(case.choose())?;
-    case.review(choice.as_ref().ok())?;
-    case.findings.sort_by_key(|finding| finding.level);
-    Ok(Decision { choice, cloud: case.cloud, candidates: case.candidates, findings: case.findings })
+    let (standing, problems) = standing::assess(facts, options, purpose)?;
+    let installer = installer::get(&facts.kubelet.installer);
+    let case = Case { facts, options, purpose, installer, standing };
+    let mut ledger = Ledger::new(&case);
+    let choice = settle(choose(&case, problems, &mut ledger))?;
+    let review = review::review(&case, choice.as_ref().ok(), &ledger.rows)?;
+    Ok(ledger.close(choice, review))
 }
 
-enum Stop {
-    Need(Need),
-    Fail(Failure),
+fn choose(case: &Case, standing_problems: Vec<Problem>, ledger: &mut Ledger) -> Step<Choice> {
+    ledger.take(Staged::with((), own_files::problems(case)))?;
+    ledger.take(Staged::with((), standing_problems))?;
+    let pick = ledger.take(name::pick(case)?)??;
+    let label = ledger.take(label::hostname_label(case, &pick)?)?;
+    let node_ips = ledger.take(node_ip::choose(case)?)?;
+    // This comes last, because it waits only briefly for metadata that no other stage has needed.
+    let identity = ledger.take(provider_id::identify(case)?)?;
+    Ok(Choice {
+        record: record::build(case, &pick, &label, &node_ips, &identity)?,
+        provisional: case.standing.is_provisional(),
+        has_joined: case.standing.has_joined(),
+        name: pick.name,
+        basis: pick.basis,
+        reason: pick.reason,
+        provider_id: identity.provider_id,
+        node_ips: node_ips.delivered,
+        hostname_label: label.delivered,
+    })
 }
 
-type Step<T> = Result<T, Stop>;
-
-impl From<Need> for Stop {
-    fn from(need: Need) -> Self {
-        Self::Need(need)
-    }
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Fail(failure)
-    }
-}
-
-/// Passes a need on, and leaves a failure to the caller.
-fn settle<T>(step: Step<T>) -> Result<Result<T, Failure>, Need> {
-    match step {
-        Ok(value) => Ok(Ok(value)),
-        Err(Stop::Fail(failure)) => Ok(Err(failure)),
-        Err(Stop::Need(need)) => Err(need),
-    }
-}
-
-fn asked<T>(fact: &Fact<T>, need: Need) -> Result<&Fact<T>, Need> {
-    if matches!(fact, Fact::Unasked) { Err(need) } else { Ok(fact) }
-}
-
-/// A name, and why.
-struct Pick {
-    name: NodeName,
-    basis: Basis,
-    reason: String,
-    /// Why the EC2 API did not confirm it.
-    unconfirmed: Option<String>,
-}
-
-/// One decision in the making.
+/// All that a stage may look at. Nothing in it changes.
 struct Case<'a> {
     facts: &'a Facts,
     options: &'a Options,
     purpose: Purpose,
-    cloud: Cloud,
-    /// The record, unless it belongs to another machine.
-    own: Option<&'a Record>,
-    is_clone: bool,
-    /// Set when the clone check got no answer.
-    unverified: bool,
-    /// Old names whose copies count for nothing.
-    retired: Vec<NodeName>,
-    candidates: Vec<Candidate>,
-    findings: Vec<Finding>,
+    installer: &'static Installer,
+    standing: Standing<'a>,
+}
+
+/// What a stage returns: its value, what is wrong, and its rows for the table in `explain`.
+struct Staged<T> {
+    value: T,
+    problems: Vec<Problem>,
+    rows: Vec<Candidate>,
+}
+
+impl<T> Staged<T> {
+    fn with(value: T, problems: impl IntoIterator<Item = Problem>) -> Self {
+        Self { value, problems: problems.into_iter().collect(), rows: Vec::new() }
+    }
 }
 
 impl<'a> Case<'a> {
-    fn new(facts: &'a Facts, options: &'a Options, purpose: Purpose) -> Self {
-        let own = facts.saved.record.value();
-        let cloud = match (options.all.cloud, own) {
-            (Some(CloudOption::Aws), _) => Cloud::Aws,
-            (Some(CloudOption::Openstack), _) => Cloud::OpenStack,
-            (Some(CloudOption::None), _) => Cloud::None,
-            // The setting may be among those that could not be read.
-            (None, Some(record)) if !options.problems.is_empty() && facts.cloud.value().is_none() => record.cloud,
-            _ => facts.cloud.value().copied().unwrap_or(Cloud::None),
-        };
-        let retired = own.map(|record| record.retired_names.clone()).unwrap_or_default();
-        let (candidates, findings) = Default::default();
-        Self { facts, options, purpose, cloud, own, is_clone: false, unverified: false, retired, candidates, findings }
+    /// The cloud, for something that the choice needs. A joined node does not wait long even for that.
+    fn lookup(&self) -> Lookup<'a> {
+        let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
+        Lookup { cloud: self.standing.cloud, facts: self.facts, options: self.options, patience, reach: Reach::Api }
     }
 
-    fn naming(&self) -> Naming {
-        let all = &self.options.all;
-        Naming {
-            cloud: self.cloud,
-            from: all.from.clone(),
-            domain: all.domain.clone(),
-            ec2_api: self.options.ec2_api(),
-            hostname: self.real_hostname(),
-        }
+    /// The cloud, for something that is only compared. `check` may run every minute on every node, so it spares the
+    /// rate-limited API unless the name is still unconfirmed.
+    fn survey_lookup(&self) -> Lookup<'a> {
+        let is_confirmed = self.standing.own_record().is_some_and(|record| record.confirmed);
+        let reach = if self.purpose == Purpose::Check && is_confirmed { Reach::Metadata } else { Reach::Api };
+        Lookup { reach, ..self.lookup() }
     }
 
-    fn real_hostname(&self) -> Option<String> {
-        self.facts.hostname.value().filter(|name| !is_placeholder(name)).cloned()
-    }
-
-    /// The name in kubelet's credentials, and their file.
-    fn credentials(&self) -> Option<(&'a NodeName, &'a str)> {
-        let kubelet = &self.facts.kubelet;
-        kubelet
-            .credentials()
-            .filter(|(name, _)| kubelet.client_certificate.value().is_some() || !self.retired.contains(name))
-    }
-
-    /// Whether this node is, as far as we can tell, part of a cluster.
-    fn is_working(&self) -> bool {
-        self.credentials().is_some() || (self.facts.kubelet.joined && self.own.is_some())
-    }
-
-    /// The cloud's view of this machine, or why there is none.
-    fn instance(&self, patience: Patience) -> Result<Result<&'a Instance, Fault>, Need> {
-        Ok(match asked(&self.facts.instance, Need::Instance(self.cloud, patience))? {
-            Fact::Present { value, .. } if value.cloud() == self.cloud => Ok(value),
-            Fact::Failed(fault) => Err(fault.clone()),
-            other => Err(FaultKind::NotRecorded.at(other.origin(), format!("it is not {} metadata", self.cloud))),
-        })
-    }
-
-    /// The same, where nothing can be decided without it.
-    fn needed_instance(&self) -> Step<&'a Instance> {
-        let patience = if self.is_working() { Patience::Brief } else { Patience::Full };
-        Ok(self.instance(patience)?.map_err(|fault| Failure::lacking(&format!("{} metadata", self.cloud), &fault))?)
-    }
-
-    /// An option as given, else this machine's own literal, else as configured.
+    /// An option as given, else this machine's own literal, else as configured. While the configuration has a fault,
+    /// the recorded option stands in for one that may be among those that could not be read.
     fn layered<T: Clone + Default>(
         &self,
-        given: &Option<T>,
-        all: &Option<T>,
+        [given, configured]: [&Option<T>; 2],
         recorded: Option<&T>,
-        is_literal: bool,
+        is_literal: fn(&T) -> bool,
     ) -> T {
-        let stand_in = recorded.filter(|_| !self.options.problems.is_empty());
-        given.as_ref().or(recorded.filter(|_| is_literal)).or(all.as_ref()).or(stand_in).cloned().unwrap_or_default()
+        let literal = recorded.filter(|option| is_literal(option));
+        let stand_in = if self.options.problems.is_empty() { None } else { recorded };
+        given.as_ref().or(literal).or(configured.as_ref()).or(stand_in).cloned().unwrap_or_default()
     }
+}
 
-    /// Promise 4: what stops `apply` is only a warning when a working node starts.
-    fn tolerate(&mut self, failure: Failure) -> Step<()> {
-        let level = match self.purpose {
-            Purpose::Check => Level::Error,
-            Purpose::PreStart if self.is_working() => Level::Warning,
-            _ => return Err(failure.into()),
-        };
-        self.report(failure.into_finding(level));
-        Ok(())
-    }
+/// Whether kubelet's in-tree provider names the node, and so ignores the override.
+fn is_in_tree(facts: &Facts) -> bool {
+    cloud::in_tree_source(facts.kubelet.flags.cloud_provider.as_deref()).is_some()
+}
 
-    fn report(&mut self, finding: Finding) {
-        if !self.findings.iter().any(|known| known.code == finding.code && known.message == finding.message) {
-            self.findings.push(finding);
-        }
-    }
-
-    fn note(&mut self, code: Code, message: impl Into<String>) {
-        self.report(Finding::new(Level::Note, code, message));
-    }
-
-    fn warn(&mut self, code: Code, message: impl Into<String>) {
-        self.report(Finding::new(Level::Warning, code, message));
-    }
-
-    /// The level of something that fails `check` but stops no other command.
-    fn unsound(&self) -> Level {
-        if self.purpose == Purpose::Check { Level::Error } else { Level::Warning }
-    }
-
-    fn fault(&mut self, code: Code, message: impl Into<String>) {
-        self.report(Finding::new(self.unsound(), code, message));
-    }
+/// What kubelet would call itself without us, once no in-tree provider names it. `None` if only its start will tell.
+pub fn name_left_alone(facts: &Facts) -> Option<String> {
+    let kubelet = &facts.kubelet;
+    let name = match &kubelet.installer_name {
+        Some(set) => set.value.as_ref()?,
+        None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
+    };
+    let suffix = kubelet.name_suffix.as_ref().map_or(Some(""), |suffix| suffix.value.as_deref())?;
+    (!name.contains(['$', '%'])).then(|| normalise(name) + suffix)
 }

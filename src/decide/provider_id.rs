@@ -1,66 +1,148 @@
 //! Which instance this is, and the provider ID that says so.
 
-use super::{Case, Step};
-use crate::model::{
-    code::Code,
-    decision::Setting,
-    fact::Fault,
-    facts::Patience,
-    values::{Cloud, ProviderId, ProviderIdOption},
+use super::{Case, Purpose, Staged, sources, standing::Disk};
+use crate::{
+    cloud::{self, Cloud, lookup::Lookup},
+    model::{
+        code::Code,
+        decision::Setting,
+        fact::Fault,
+        facts::Patience,
+        finding::{Failure, Problem},
+        instance::Detail,
+        quoted,
+        source::Source,
+        step::{Answer, Step, settle},
+        values::{ProviderId, ProviderIdOption},
+    },
 };
 
-impl Case<'_> {
-    pub(super) fn provider_id_option(&self) -> ProviderIdOption {
-        let recorded = self.own.map(|record| &record.provider_id_option);
-        let is_literal = matches!(recorded, Some(ProviderIdOption::Literal(_)));
-        self.layered(&self.options.given.provider_id, &self.options.all.provider_id, recorded, is_literal)
+pub struct Identity {
+    pub option: ProviderIdOption,
+    pub instance: InstanceIds,
+    pub provider_id: Setting<Option<ProviderId>>,
+}
+
+#[derive(Default)]
+pub struct InstanceIds {
+    pub id: Option<String>,
+    /// The cloud's own provider ID for it.
+    pub provider_id: Option<ProviderId>,
+}
+
+pub fn identify(case: &Case) -> Step<Staged<Identity>> {
+    let (kubelet, record) = (&case.facts.kubelet, case.standing.own_record());
+    let layers = [&case.options.given.provider_id, &case.options.all.provider_id];
+    let recorded_option = record.and_then(|record| record.provider_id_option.known());
+    let option = case.layered(layers, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
+    let operators = kubelet.flags.provider_id.as_ref();
+    // A config file that we cannot make out may hold one.
+    let is_ours = operators.is_none() && kubelet.unclear.is_empty();
+    let mut problems = Vec::new();
+
+    // A joined node's provider ID cannot change, so an option that has not changed is not worked out again.
+    let is_later_option = recorded_option.is_none() && case.options.all.provider_id.is_none();
+    let is_same_template = matches!(option, ProviderIdOption::Template(_)) && recorded_option == Some(&option);
+    let kept = record.and_then(|record| record.provider_id.clone()).filter(|_| is_later_option || is_same_template);
+    let ours = match &option {
+        _ if !is_ours => None,
+        ProviderIdOption::Template(template)
+            if kept.is_none() || template.uses(|it| it.is_hostname()) && !case.standing.has_joined() =>
+        {
+            settle(from_template(case, template))?.map_err(|failure| problems.push(Problem::blocking(failure))).ok()
+        }
+        ProviderIdOption::Literal(id) => Some(id.clone()),
+        _ => kept,
+    };
+
+    let wants_clouds = is_ours && ours.is_none() && option == ProviderIdOption::Auto && is_sent_unasked(case);
+    let instance = instance_ids(case, wants_clouds, &mut problems)?;
+    let value = match operators {
+        Some(text) => text.parse().ok(),
+        None if wants_clouds => instance.provider_id.clone(),
+        None => ours,
+    };
+    if let Some(text) = operators
+        && matches!(&option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_))
+        && option.to_string() != *text
+    {
+        let message = format!("kubelet's own provider ID {text} stands, not {option}");
+        problems.push(Problem::warning(Code::OperatorValueStands, message));
+    }
+    problems.extend(value.as_ref().and_then(|id| foreign(case.standing.cloud, id, instance.provider_id.as_ref())));
+    let provider_id = Setting { value, by_operator: operators.is_some() };
+    Ok(Staged::with(Identity { option, instance, provider_id }, problems))
+}
+
+fn is_sent_unasked(case: &Case) -> bool {
+    let has_sign = case.facts.kubelet.flags.has_external_provider() || case.options.all.named_cloud().is_some();
+    !case.standing.cloud.controller.is_optional || has_sign
+}
+
+fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
+    let cause = match sources::template(&case.lookup(), template, |raw| raw.trim().into())? {
+        Answer::Found(value) => match value.raw.parse() {
+            Ok(id) => return Ok(id),
+            Err(cause) => format!("{}: {cause}", quoted(&value.raw)),
+        },
+        Answer::Missing(why) => why,
+    };
+    let failure = Failure::conflict(Code::ProviderIdUnknown, format!("{} gives no provider ID", template.braced()));
+    Err(failure.because(cause).hint("correct the template").into())
+}
+
+/// From the record if it has them. They are recorded even when nothing needs them, so that a later clone is noticed.
+fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
+    let (cloud, has_joined) = (case.standing.cloud, case.standing.has_joined());
+    let record = case.standing.own_record().filter(|record| record.cloud == case.standing.cloud_id);
+    let recorded = record.map_or_else(InstanceIds::default, |record| InstanceIds {
+        id: record.instance_id.clone(),
+        provider_id: record.cloud_provider_id.clone(),
+    });
+    let is_restart = has_joined && case.purpose == Purpose::PreStart;
+    let is_whole = recorded.id.is_some() && (recorded.provider_id.is_some() || !wants_provider_id || is_restart);
+    if cloud.is_none() || is_whole || matches!(case.standing.disk, Disk::Unverified(_)) {
+        return Ok(recorded);
     }
 
-    /// The instance ID and the cloud's provider ID, from the record if it has them.
-    pub(super) fn identity(&mut self) -> Step<(Option<String>, Option<ProviderId>)> {
-        if self.cloud == Cloud::None {
-            return Ok((None, None));
-        }
-        if let Some(record) = self.own.filter(|record| record.cloud == self.cloud && record.instance_id.is_some()) {
-            return Ok((record.instance_id.clone(), record.cloud_provider_id.clone()));
-        }
-        // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
-        let is_needed = !self.is_working()
-            && self.provider_id_option() == ProviderIdOption::Auto
-            && self.facts.kubelet.flags.provider_id.is_none();
-        let instance = if is_needed { Ok(self.needed_instance()?) } else { self.instance(Patience::Brief)? };
-        Ok(match instance {
-            Ok(instance) => (Some(instance.id().into()), instance.provider_id()),
+    // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
+    let details: &[Detail] = if wants_provider_id { &[Detail::ProviderId] } else { &[] };
+    let server = if wants_provider_id && !has_joined {
+        case.lookup().server(details)?
+    } else {
+        match (Lookup { patience: Patience::Brief, ..case.lookup() }).try_server(details)? {
+            Ok(server) => server,
             Err(fault) => {
-                self.cloud_unreachable(&fault);
-                (None, None)
+                problems.push(cloud_unreachable(cloud, &fault));
+                return Ok(recorded);
             }
-        })
-    }
-
-    pub(super) fn cloud_unreachable(&mut self, fault: &Fault) {
-        self.warn(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", self.cloud));
-    }
-
-    pub(super) fn provider_id(&mut self, clouds: Option<&ProviderId>) -> Setting<Option<ProviderId>> {
-        let operators = &self.facts.kubelet.flags.provider_id;
-        let value = match (operators, self.provider_id_option()) {
-            (Some(text), option) => {
-                if matches!(&option, ProviderIdOption::Literal(ours) if ours.to_string() != *text) {
-                    self.warn(
-                        Code::OperatorValueStands,
-                        format!("kubelet's own provider ID {text} stands, not {option}"),
-                    );
-                }
-                text.parse().ok()
-            }
-            (None, ProviderIdOption::Auto) => clouds.cloned(),
-            (None, ProviderIdOption::None) => None,
-            (None, ProviderIdOption::Literal(id)) => Some(id),
-        };
-        if let Some((id, clouds)) = value.as_ref().zip(clouds).filter(|(id, clouds)| !id.is_same_instance(clouds)) {
-            self.fault(Code::ProviderIdForeign, format!("the provider ID {id} is not this instance's, {clouds}"));
         }
-        Setting { value, by_operator: operators.is_some() }
+    };
+    let parsed = server.provider_id.as_deref().map_or(Err("the machine does not tell it".into()), str::parse);
+    if let (Err(cause), true) = (&parsed, wants_provider_id) {
+        problems.push(Problem::warning(
+            Code::ProviderIdUnknown,
+            format!("there is no {} provider ID: {cause}", cloud.label),
+        ));
     }
+    Ok(InstanceIds { id: Some(server.id).filter(|id| !id.is_empty()), provider_id: parsed.ok() })
+}
+
+pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
+    Problem::warning(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
+}
+
+/// An ID for a controller that we do not know is the operator's business.
+fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
+    let owner = cloud::owner_of(id.as_str())?;
+    let message = match clouds {
+        _ if (owner.controller.instance_in)(id.as_str()).is_none() => {
+            format!("the {} cloud controller does not accept the provider ID {id}", owner.label)
+        }
+        Some(clouds) if !cloud.is_same_instance(id.as_str(), clouds.as_str()) => {
+            format!("the provider ID {id} is not this instance's, {clouds}")
+        }
+        _ => return None,
+    };
+    Some(Problem::unsound(Code::ProviderIdForeign, message))
 }

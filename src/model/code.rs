@@ -2,8 +2,10 @@
 
 macro_rules! codes {
     ($($variant:ident $code:literal $consequence:literal $remedy:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Code { $($variant),* }
+
+        pub const CODES: &[Code] = &[$(Code::$variant),*];
 
         /// In the order of the variants.
         const TEXTS: &[[&str; 3]] = &[$([$code, $consequence, $remedy]),*];
@@ -30,6 +32,7 @@ impl serde::Serialize for Code {
     }
 }
 
+// Causes come before their symptoms, and `check` reports them in this order.
 codes! {
     // Our own input and files
     ConfigInvalid "config-invalid"
@@ -39,7 +42,7 @@ codes! {
         "Nothing was done."
         "see `kube-nodename --help`"
     RecordDamaged "record-damaged"
-        "A clone of this machine would go unnoticed."
+        "The node may lose its provider ID or address, and `apply` refuses to run."
         "delete /etc/kubernetes/node.json and run `kube-nodename apply`; the saved name stays"
     SavedNameInvalid "saved-name-invalid"
         "Kubelet cannot start under it."
@@ -53,6 +56,9 @@ codes! {
     WriteFailed "write-failed"
         "The saved files are out of date."
         "run as root, and see that the file system is writable and has space"
+    HostnameNotSet "hostname-not-set"
+        "The OS hostname is not the node name."
+        "choose a name of at most 64 characters, or drop --set-hostname and give the installer the name"
     ReloadFailed "reload-failed"
         "Systemd does not know of the change yet."
         "run `systemctl daemon-reload`"
@@ -79,6 +85,9 @@ codes! {
     NameUnconfirmed "name-unconfirmed"
         "With a VPC DNS attribute off, EC2's own name may differ."
         "allow ec2:DescribeInstances, or accept derived names with --ec2-api off"
+    NameMayChange "name-may-change"
+        "If this node is registered under another name, it comes back as a second Node."
+        "compare with `kubectl get nodes`; if they differ, run `kube-nodename apply --name NAME`"
     NameLong "name-long"
         "Selectors on kubernetes.io/hostname must use the short form."
         "nothing to do"
@@ -98,8 +107,20 @@ codes! {
         "Without this tool, kubelet would change its name."
         "remove that flag from kubelet's unit or environment files"
     KubeadmNodeName "kubeadm-node-name"
-        "Left to itself kubeadm takes the hostname, and init or join fails."
-        "pass --node-name to kubeadm"
+        "Left to itself kubeadm takes the hostname: init fails, and so does join up to Kubernetes 1.33."
+        "pass --node-name to kubeadm, or run `kube-nodename apply --set-hostname` first"
+    NameOverruled "name-overruled"
+        "The node has another name than the one that was asked for."
+        "rename the node; `kube-nodename reset` lists the steps"
+    InstallerNameWins "installer-name-wins"
+        "The option given to kube-nodename has no effect on the name."
+        "set the name where the installer takes it from"
+    InstallerRenames "installer-renames"
+        "At its next start the machine becomes a second Node."
+        "put the installer's setting back, or delete the old Node once the new one is up"
+    NameIncomplete "name-incomplete"
+        "The saved name lacks that ending until the start after."
+        "run `kube-nodename apply` once the node has joined"
 
     // Clones
     Clone "clone"
@@ -111,6 +132,9 @@ codes! {
     CloneSameName "clone-same-name"
         "If the original is a node too, they would fight over one Node."
         "give this machine its own hostname or tag before it joins"
+    BoardReplaced "board-replaced"
+        "If it is a copy that kept the hostname, two machines now share one Node."
+        "nothing to do after a repair; on a copy, stop kubelet, and `kube-nodename reset` lists the steps"
     NodeMoved "node-moved"
         "The Node still has the old provider ID, which cannot change."
         "stop the old machine, run `kubectl delete node NAME`, and restart kubelet"
@@ -119,18 +143,30 @@ codes! {
         "see that the metadata service and the EC2 API can be reached"
 
     // The cloud controller and addresses
+    PlatformUnsupported "platform-unsupported"
+        "The name comes from the hostname, and no provider ID is derived."
+        "if its controller needs a provider ID, give a template such as --provider-id 'SCHEME://{machine-uuid}'"
+    WouldBeRenamed "would-be-renamed"
+        "After the switch it is locked out, or registers as a second Node."
+        "run `kube-nodename apply` on the node before the switch"
     DefaultNameNotFound "default-name-not-found"
         "It would log `instance not found`."
         "start kubelet through the drop-in that `kube-nodename apply` installs"
     ControllerCannotFind "controller-cannot-find"
         "It logs `instance not found`, and leaves the Node uninitialised or deletes it."
         "use --provider-id auto, or the cloud's own name"
+    ControllerNeedsName "controller-needs-name"
+        "A provider ID does not make up for that."
+        "use the cloud's own name, --from server-name; `kube-nodename reset` lists the steps of a rename"
     RouteMisread "route-misread"
         "The AWS route controller takes it for an instance ID and makes no route."
         "choose a name that does not start with i-"
     ProviderIdForeign "provider-id-foreign"
         "The controller deletes a Node whose provider ID matches no instance."
         "remove the fixed provider ID, and use --provider-id auto"
+    ProviderIdUnknown "provider-id-unknown"
+        "Kubelet is given none, since a wrong one can never be changed."
+        "give it with --provider-id, or leave it to the controller with --provider-id none"
     OperatorValueStands "operator-value-stands"
         "The option given to kube-nodename has no effect."
         "remove one of the two"
@@ -143,6 +179,15 @@ codes! {
     NodeIpv6 "node-ipv6"
         "The controller does not initialise a node whose IP it does not know."
         "add ipv6 to NodeIPFamilies in its cloud config"
+    NodeIpv6Dropped "node-ipv6-dropped"
+        "The controller drops the Node's other addresses of that type."
+        "use --node-ip dual to keep both"
+    NodeIpUnlisted "node-ip-unlisted"
+        "The controller does not initialise a node whose IP it does not know."
+        "see that the controller is set up for that network, or choose another address with --node-ip"
+    NodeIpKept "node-ip-kept"
+        "A new address would stop its etcd member."
+        "drop --node-ip, or replace this server"
 
     // DHCP and DNS
     DhcpDomain "dhcp-domain"
@@ -171,6 +216,12 @@ codes! {
     KubeletFileIgnored "kubelet-file-ignored"
         "Kubelet does not get what it says."
         "correct the file, and save it as UTF-8 with no byte-order mark"
+    KubeletFileUnclear "kubelet-file-unclear"
+        "We add nothing that might overrule it."
+        "correct the file"
+    InstallerAmbiguous "installer-ambiguous"
+        "The name may be delivered to the wrong one."
+        "say which one runs here: `kube-nodename apply --installer NAME`"
     InTreeProvider "in-tree-provider"
         "Kubelet ignores --hostname-override until it uses an external controller."
         "nothing to do: the name is delivered once --cloud-provider=external is set"
@@ -186,6 +237,9 @@ codes! {
     DropInUnused "drop-in-unused"
         "Kubelet does not get the name."
         "end ExecStart with $KUBELET_EXTRA_ARGS"
+    NotDelivered "not-delivered"
+        "Kubelet gets only what its installer gives it."
+        "run `kube-nodename apply --set-hostname` before installing"
     KubeletNotRunning "kubelet-not-running"
         "Its flags were not compared."
         "see `journalctl -u kubelet`"
@@ -197,21 +251,60 @@ codes! {
         "run `systemctl restart kubelet`"
 
     // The Node object
+    NodeNotSeen "node-not-seen"
+        "Nothing is known of its provider ID, addresses or state."
+        "give --kubeconfig FILE or --node FILE, or skip the Node with --node none"
+    NodeMissing "node-missing"
+        "The cluster does not know this machine."
+        "restart kubelet, which registers it again; if it goes again, read the cloud controller's log"
     NodeNameDiffers "node-name-differs"
         "That object is not this machine's Node."
-        "pass `kubectl get node \"$(kube-nodename print name)\" -o json`"
+        "leave out --node, and `check` reads the right one"
+    NodeOtherMachine "node-other-machine"
+        "Two machines would fight over one Node."
+        "leave that Node alone while its machine exists, and give this one another name"
     NodeProviderIdMissing "node-provider-id-missing"
         "The controller can find this node by its name only."
-        "set spec.providerID with `kubectl patch node`: kubelet sends it only when it creates the Node"
+        "run `kube-nodename repair` on the node: kubelet sends it only when it creates the Node"
     NodeProviderIdWrong "node-provider-id-wrong"
-        "The controller deletes the Node once that instance is gone."
-        "it cannot change: drain and delete the Node, then restart kubelet"
+        "The controller cannot find the instance, or deletes the Node once that other instance is gone."
+        "it cannot change: once no other machine runs as this Node, drain and delete it, then restart kubelet"
+    NodeProviderIdOther "node-provider-id-other"
+        "Another controller looks after this Node, and ours is not sent."
+        "nothing to do"
+    WouldBeDeleted "would-be-deleted"
+        "That controller deletes such a Node as soon as it is not Ready."
+        "run `kube-nodename repair` on the node, which sets the provider ID"
+    DuplicateProviderId "duplicate-provider-id"
+        "The controller gives them one instance's addresses, and deletes them together."
+        "run `kube-nodename check` on each; delete a Node that is left over from a rename"
+    DuplicateMachine "duplicate-machine"
+        "One is left over from a rename, or the machines are clones."
+        "run `kube-nodename check` on each; delete a Node that is left over from a rename"
+    DuplicateAddress "duplicate-address"
+        "Logs, exec and pod traffic can reach the wrong machine."
+        "give each its own address, as with `kube-nodename apply --node-ip SUBNET`"
     NodeNoAddresses "node-no-addresses"
         "Logs and exec fail with `no preferred addresses found`."
-        "run `kube-nodename apply --node-ip ipv4` (or ipv6, dual), then restart kubelet"
+        "run `kube-nodename repair` on the node: a new --node-ip has no effect until the Node's address list is cleared"
+    NodeIpDiffers "node-ip-differs"
+        "Logs, exec and pod traffic can reach the wrong machine."
+        "give kubelet this machine's own address with `kube-nodename apply --node-ip`, and restart it"
+    NodeLabelChanges "node-label-changes"
+        "Local volumes and selectors that name the old value stop matching."
+        "add the old value to kubelet's --node-labels before it restarts"
     NodeUninitialized "node-uninitialized"
         "No ordinary pod is scheduled here."
         "read the cloud controller's own log: usual causes include a missing --cluster-cidr or a malformed cloud config"
+    NodeNotReady "node-not-ready"
+        "No new pod is scheduled here."
+        "see kubelet's journal on the node"
+    ReportUnused "report-unused"
+        "The audit has only the cluster's view of that node."
+        "collect `kube-nodename check --output json` from the node again"
+    ClusterUnreachable "cluster-unreachable"
+        "The cluster was not read or changed."
+        "see that kubectl works with the same kubeconfig"
 
     // Refusals
     ResetRefused "reset-refused"
@@ -226,7 +319,6 @@ codes! {
 #[test]
 fn the_manual_lists_every_code() {
     let manual = include_str!("../../docs/findings.md");
-    let missing: Vec<_> =
-        TEXTS.iter().map(|[code, ..]| code).filter(|code| !manual.contains(&format!("`{code}`"))).collect();
+    let missing: Vec<_> = CODES.iter().filter(|code| !manual.contains(&format!("`{}`", code.as_str()))).collect();
     assert!(missing.is_empty(), "docs/findings.md lacks {missing:?}");
 }

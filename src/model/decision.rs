@@ -1,11 +1,12 @@
 //! What `decide` returns.
 
 use super::{
-    finding::{Failure, Finding},
+    finding::{Failure, Finding, Level},
+    instance::CloudId,
     join,
-    name::NodeName,
+    name::{HOSTNAME_LABEL, NodeName},
     record::{Basis, Record},
-    values::{Cloud, ProviderId},
+    values::ProviderId,
 };
 use serde::Serialize;
 use std::net::IpAddr;
@@ -13,10 +14,22 @@ use std::net::IpAddr;
 #[derive(Debug, PartialEq)]
 pub struct Decision {
     pub choice: Result<Choice, Failure>,
-    pub cloud: Cloud,
+    pub cloud: CloudId,
     pub candidates: Vec<Candidate>,
     /// The gravest first.
     pub findings: Vec<Finding>,
+}
+
+impl Decision {
+    /// The findings, after the failure to choose if there was one.
+    pub fn all_findings(&self) -> impl Iterator<Item = Finding> {
+        let failure = self.choice.as_ref().err().map(|failure| failure.clone().into_finding(Level::Error));
+        failure.into_iter().chain(self.findings.iter().cloned())
+    }
+
+    pub fn count(&self, level: Level) -> usize {
+        self.all_findings().filter(|finding| finding.level == level).count()
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,13 +40,12 @@ pub struct Choice {
     /// Whether the name may still be chosen again, because the node has not joined.
     pub provisional: bool,
     /// Whether the node is, as far as we can tell, part of a cluster under this name.
-    pub is_working: bool,
+    pub has_joined: bool,
     pub provider_id: Setting<Option<ProviderId>>,
     pub node_ips: Setting<Vec<IpAddr>>,
     /// The value that we give `kubernetes.io/hostname`.
     pub hostname_label: Option<String>,
-    /// `None` while our own files are damaged: they stay as they are for a person to see.
-    pub record: Option<Record>,
+    pub record: Record,
 }
 
 /// A value that kubelet ends up with.
@@ -67,15 +79,31 @@ impl Choice {
         join(&self.node_ips.value, ",")
     }
 
+    /// The provider ID, unless kubelet has its own.
+    pub fn added_provider_id(&self) -> Option<String> {
+        Some(self.provider_id_text()).filter(|id| !id.is_empty() && !self.provider_id.by_operator)
+    }
+
+    /// The node IPs, unless kubelet has its own.
+    pub fn added_node_ip(&self) -> Option<String> {
+        Some(self.node_ip_text()).filter(|ips| !ips.is_empty() && !self.node_ips.by_operator)
+    }
+
+    pub fn added_label(&self) -> Option<String> {
+        self.hostname_label.as_ref().map(|label| format!("{HOSTNAME_LABEL}={label}"))
+    }
+
     /// The flags that we add. The types of their parts leave nothing that needs quoting.
     pub fn flags(&self) -> Vec<String> {
+        [vec![format!("--hostname-override={}", self.name)], self.flags_beside_the_name()].concat()
+    }
+
+    pub fn flags_beside_the_name(&self) -> Vec<String> {
         let flags = [
-            ("--hostname-override=", self.name.to_string(), false),
-            ("--provider-id=", self.provider_id_text(), self.provider_id.by_operator),
-            ("--node-ip=", self.node_ip_text(), self.node_ips.by_operator),
-            ("--node-labels=kubernetes.io/hostname=", join(&self.hostname_label, ""), false),
+            ("--provider-id", self.added_provider_id()),
+            ("--node-ip", self.added_node_ip()),
+            ("--node-labels", self.added_label()),
         ];
-        let ours = flags.into_iter().filter(|(_, value, by_operator)| !value.is_empty() && !by_operator);
-        ours.map(|(flag, value, _)| format!("{flag}{value}")).collect()
+        flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?))).collect()
     }
 }

@@ -41,7 +41,7 @@ pub enum FaultKind {
     Unreadable,
     /// The content makes no sense, or the file cannot be read by anyone.
     Damaged,
-    /// A replay needs something that the recorded run never asked.
+    /// The run did not wait for it, or a replay needs something that the recorded run never asked.
     NotRecorded,
 }
 
@@ -103,6 +103,14 @@ impl<T> Fact<T> {
 
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Absent { .. })
+    }
+
+    pub fn is_unasked(&self) -> bool {
+        matches!(self, Self::Unasked)
+    }
+
+    pub fn failed_as(&self, kind: FaultKind) -> Option<&Fault> {
+        self.fault().filter(|fault| fault.kind == kind)
     }
 
     /// Parses a present value. An error marks the source as damaged.

@@ -2,11 +2,12 @@
 
 use super::{
     fact::{Fact, Fault},
-    kubelet::{Flags, Kubelet},
-    name::{first_label, normalise},
+    instance::{CloudId, Detail, Instance},
+    kubelet::{Kubelet, Running},
+    name::is_placeholder,
+    network::{DnsAnswer, Interfaces, Lease},
     node::Node,
     record::Record,
-    values::{Cloud, ProviderId},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::IpAddr};
@@ -19,19 +20,40 @@ pub struct Facts {
     // Read from local files by every run.
     pub saved: Saved,
     pub hostname: Fact<String>,
-    /// The cloud that local evidence points to.
-    pub cloud: Fact<Cloud>,
     pub fingerprint: Fact<String>,
     pub kubelet: Kubelet,
+    /// Whether the binary that gathered these can call the EC2 API. Facts from 0.1.0 do not say.
+    #[serde(default = "this_build_has_ec2_api")]
+    pub has_ec2_api: bool,
+
+    /// These two are read only if `--set-hostname` is on or off.
+    #[serde(default)]
+    pub static_hostname: Fact<String>,
+    #[serde(default)]
+    pub keep_hostname: Fact<String>,
 
     // Gathered when the decision asks.
+    /// The cloud that local evidence points to.
+    pub cloud: Fact<CloudId>,
+    /// Whether that evidence appears only part of the way through a boot.
+    #[serde(default)]
+    pub evidence_may_be_late: bool,
+    /// A platform that named itself, and that is none of our clouds.
+    #[serde(default)]
+    pub platform: Fact<String>,
+    #[serde(default)]
+    pub machine_uuid: Fact<String>,
+    #[serde(default)]
+    pub serial: Fact<String>,
     pub instance: Fact<Instance>,
-    /// The EC2 API's `PrivateDnsName`.
+    /// What the cloud's own resolver gives for the derived private DNS name.
+    #[serde(default)]
+    pub cloud_dns: Fact<Vec<IpAddr>>,
+    /// The private DNS name, from the cloud's API.
     pub private_dns: Fact<String>,
-    /// EC2 tags, only those that `--from` names.
+    /// Tags that take a request of their own, only those that an option names.
     pub tags: BTreeMap<String, Fact<String>>,
     pub interfaces: Fact<Interfaces>,
-    /// The flags of a running kubelet.
     pub running: Fact<Running>,
     pub leases: Option<Vec<Fact<Lease>>>,
     /// What DNS says about a name.
@@ -39,9 +61,13 @@ pub struct Facts {
     /// Waits that have already run their course.
     pub waited: Vec<Wait>,
 
-    /// What `check --node` was given.
+    /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were not to look.
     #[serde(skip)]
-    pub node: Option<Node>,
+    pub node: Fact<Node>,
+}
+
+pub fn this_build_has_ec2_api() -> bool {
+    cfg!(feature = "ec2-api")
 }
 
 /// Our own files, as this run found them.
@@ -51,27 +77,55 @@ pub struct Saved {
     pub name: Fact<String>,
     pub record: Fact<Record>,
     pub node_env: Fact<String>,
+    /// Read only if there is no record to read.
+    #[serde(default)]
+    pub spare_record: Fact<Record>,
+}
+
+impl Saved {
+    pub fn usable_record(&self) -> Option<&Record> {
+        self.record.value().or(self.spare_record.value())
+    }
 }
 
 /// A fact that the decision cannot go on without.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
-    Instance(Cloud, Patience),
-    PrivateDns,
-    Tag(String),
+    Evidence,
+    MachineUuid,
+    Serial,
+    Cloud(CloudId, Question),
     Interfaces,
     Running,
     Leases,
     Dns(String),
+    Node(String),
     Wait(Wait),
+}
+
+/// What a cloud is asked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Question {
+    /// Only the instance ID and these details are waited for.
+    Instance(Patience, Vec<Detail>),
+    CloudDns(String),
+    PrivateDns,
+    Tag(String, Reach),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
     /// Until the deadline.
     Full,
-    /// Two seconds: a working node is waiting.
+    /// Two seconds: the answer is not needed, or a joined node is waiting.
     Brief,
+}
+
+/// Whether an answer is worth a call to the cloud's rate-limited API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Metadata,
+    Api,
 }
 
 /// Something local that may only be late.
@@ -82,146 +136,38 @@ pub enum Wait {
     Hostname,
     /// The node IP, on an interface.
     Address,
+    /// One that a later release has added.
+    #[serde(other)]
+    Later,
+}
+
+/// The fact, once it has been gathered.
+pub fn asked<T>(fact: &Fact<T>, need: Need) -> Result<&Fact<T>, Need> {
+    if fact.is_unasked() { Err(need) } else { Ok(fact) }
 }
 
 impl Facts {
-    /// What kubelet would call itself without us, unless an in-tree provider names it.
-    pub fn name_left_alone(&self) -> Option<String> {
-        let flags = &self.kubelet.flags;
-        let name = flags.hostname_override.as_ref().or(self.hostname.value());
-        name.filter(|_| flags.naming_provider().is_none()).map(|name| normalise(name))
+    /// The OS hostname, unless it is a placeholder.
+    pub fn real_hostname(&self) -> Option<&str> {
+        self.hostname.value().map(String::as_str).filter(|name| !is_placeholder(name))
     }
 
     /// Answers a need with a failure, for a run that may not gather.
     pub fn deny(&mut self, need: Need, fault: Fault) {
         match need {
-            Need::Instance(..) => self.instance = Fact::Failed(fault),
-            Need::PrivateDns => self.private_dns = Fact::Failed(fault),
-            Need::Tag(key) => drop(self.tags.insert(key, Fact::Failed(fault))),
+            Need::Evidence => self.cloud = Fact::Failed(fault),
+            Need::MachineUuid => self.machine_uuid = Fact::Failed(fault),
+            Need::Serial => self.serial = Fact::Failed(fault),
+            Need::Cloud(_, Question::Instance(..)) => self.instance = Fact::Failed(fault),
+            Need::Cloud(_, Question::CloudDns(_)) => self.cloud_dns = Fact::Failed(fault),
+            Need::Cloud(_, Question::PrivateDns) => self.private_dns = Fact::Failed(fault),
+            Need::Cloud(_, Question::Tag(key, _)) => drop(self.tags.insert(key, Fact::Failed(fault))),
             Need::Interfaces => self.interfaces = Fact::Failed(fault),
             Need::Running => self.running = Fact::Failed(fault),
             Need::Leases => self.leases = Some(Vec::new()),
             Need::Dns(name) => drop(self.dns.insert(name, Fact::Failed(fault))),
+            Need::Node(_) => self.node = Fact::Failed(fault),
             Need::Wait(wait) => self.waited.push(wait),
         }
     }
-}
-
-/// What the cloud's metadata says about this machine.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "cloud", rename_all = "lowercase")]
-pub enum Instance {
-    Aws(AwsInstance),
-    OpenStack(OpenStackServer),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AwsInstance {
-    pub id: String,
-    pub region: String,
-    pub zone: String,
-    pub local_hostname: Option<String>,
-    pub ipv4: Option<IpAddr>,
-    pub ipv6: Option<IpAddr>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OpenStackServer {
-    pub uuid: String,
-    pub name: Option<String>,
-    pub hostname: Option<String>,
-    /// Only the keys that `--from` names: others may hold secrets.
-    pub meta: BTreeMap<String, Option<String>>,
-}
-
-impl Instance {
-    pub fn cloud(&self) -> Cloud {
-        match self {
-            Self::Aws(_) => Cloud::Aws,
-            Self::OpenStack(_) => Cloud::OpenStack,
-        }
-    }
-
-    pub fn id(&self) -> &str {
-        match self {
-            Self::Aws(instance) => &instance.id,
-            Self::OpenStack(server) => &server.uuid,
-        }
-    }
-
-    pub fn hostname(&self) -> Option<&str> {
-        match self {
-            Self::Aws(instance) => instance.local_hostname.as_deref(),
-            Self::OpenStack(server) => server.hostname.as_deref(),
-        }
-    }
-
-    /// The primary interface's addresses, which only AWS states.
-    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
-        let known = match self {
-            Self::Aws(instance) => [instance.ipv4, instance.ipv6],
-            Self::OpenStack(_) => [None, None],
-        };
-        known.into_iter().flatten()
-    }
-
-    pub fn provider_id(&self) -> Option<ProviderId> {
-        match self {
-            Self::Aws(instance) => format!("aws:///{}/{}", instance.zone, instance.id).parse().ok(),
-            Self::OpenStack(server) => format!("openstack:///{}", server.uuid).parse().ok(),
-        }
-    }
-
-    /// The metadata hostname's first label, and the domains after it. With several DHCP domains, AWS sends
-    /// `host.a.example b.example`.
-    pub fn host_and_domains(&self) -> Option<(String, Vec<String>)> {
-        let hostname = normalise(self.hostname()?);
-        let (host, rest) = hostname.split_once(['.', ' ']).unwrap_or((&hostname, ""));
-        Some((host.into(), rest.split([' ', ',']).map(normalise).filter(|domain| !domain.is_empty()).collect()))
-    }
-}
-
-impl AwsInstance {
-    /// The private DNS name that EC2 gives this instance unless a VPC DNS attribute is off.
-    pub fn derived_name(&self) -> Option<String> {
-        let hostname = normalise(self.local_hostname.as_deref()?);
-        let host = first_label(&hostname);
-        Some(match self.region.as_str() {
-            "us-east-1" => format!("{host}.ec2.internal"),
-            region => format!("{host}.{region}.compute.internal"),
-        })
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Interfaces {
-    pub addresses: Vec<IpAddr>,
-    /// The address of each family on the interface that holds that family's default route.
-    pub default_route: Vec<IpAddr>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Running {
-    pub flags: Flags,
-    /// Whether the kubeconfig that its flags name exists.
-    pub joined: bool,
-}
-
-/// What one DHCP lease, or `resolv.conf`, says.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Lease {
-    /// Option 15.
-    pub domains: Vec<String>,
-    /// Option 119, or the resolver's search list.
-    pub search: Vec<String>,
-    /// Option 12.
-    pub hostname: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DnsAnswer {
-    /// Empty if the name does not exist.
-    pub addresses: Vec<IpAddr>,
-    /// The reverse record of this machine's main address.
-    pub reverse: Option<String>,
 }

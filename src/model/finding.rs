@@ -4,10 +4,10 @@ use super::{
     code::Code,
     fact::{Fault, FaultKind},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,
@@ -34,9 +34,55 @@ pub struct Finding {
     pub remedy: String,
 }
 
-impl Finding {
-    pub fn new(level: Level, code: Code, message: impl Into<String>) -> Self {
-        Self { code, level, message: message.into(), consequence: code.consequence(), remedy: code.remedy().into() }
+/// How much a problem matters. `decide::levels` turns this and the command into a level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gravity {
+    Note,
+    Warning,
+    /// The node is not sound, but a name can be chosen and delivered.
+    Unsound,
+    /// A new node must not go on. A joined one must.
+    Blocking,
+    /// Like `Blocking`, except that a dry run still shows what it can.
+    Incomplete,
+    /// There is no name to go on with.
+    Fatal,
+}
+
+/// What a stage reports, before the command is taken into account.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub gravity: Gravity,
+    pub what: Failure,
+}
+
+impl Problem {
+    pub fn note(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Gravity::Note, code, message)
+    }
+
+    pub fn warning(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Gravity::Warning, code, message)
+    }
+
+    pub fn unsound(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Gravity::Unsound, code, message)
+    }
+
+    pub fn blocking(what: Failure) -> Self {
+        Self { gravity: Gravity::Blocking, what }
+    }
+
+    pub fn fatal(what: Failure) -> Self {
+        Self { gravity: Gravity::Fatal, what }
+    }
+
+    pub fn new(gravity: Gravity, code: Code, message: impl Into<String>) -> Self {
+        Self { gravity, what: Failure::conflict(code, message) }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { what: self.what.hint(hint), ..self }
     }
 }
 
@@ -97,10 +143,22 @@ impl Failure {
         self
     }
 
+    pub fn in_one_line(&self) -> String {
+        if self.causes.is_empty() {
+            self.message.clone()
+        } else {
+            format!("{}: {}", self.message, self.causes.join("; "))
+        }
+    }
+
     /// The same trouble, for a run that goes on.
     pub fn into_finding(self, level: Level) -> Finding {
-        let message =
-            if self.causes.is_empty() { self.message } else { format!("{}: {}", self.message, self.causes.join("; ")) };
-        Finding { remedy: self.hint, ..Finding::new(level, self.code, message) }
+        Finding {
+            code: self.code,
+            level,
+            message: self.in_one_line(),
+            consequence: self.code.consequence(),
+            remedy: self.hint,
+        }
     }
 }

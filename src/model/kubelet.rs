@@ -1,27 +1,77 @@
-//! Kubelet's effective settings, leaving out what we add.
+//! Kubelet's effective settings, leaving out what we add, and the state of our delivery.
 
 use super::{
     fact::{Fact, Fault},
-    name::NodeName,
+    name::{HOSTNAME_LABEL, NodeName},
 };
 use serde::{Deserialize, Serialize};
 
+pub const KUBELET_UNIT: &str = "kubelet.service";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Kubelet {
+    /// The installer, as `--installer` spells it. An empty or unknown one is taken as the default.
+    pub installer: String,
+    /// Other installers that are here too, and as likely to be the one in use.
+    pub rivals: Vec<String>,
     /// From the unit, its environment files and kubelet's config file.
     pub flags: Flags,
-    /// The operator's own `KUBELET_EXTRA_ARGS`.
+    /// Whether the override is worked out anew at each start, as `%H` is.
+    pub override_is_computed: bool,
+    /// A name that is set in the installer's own terms.
+    pub installer_name: Option<InstallerName>,
+    /// What the installer appends to any name.
+    pub name_suffix: Option<Suffix>,
+    /// The operator's own value of the variable that we append to.
     pub extra_args: String,
-    /// Absent if no unit starts kubelet, in which case kubeadm's layout is assumed.
+    /// Absent if no unit starts kubelet, in which case the installer's usual layout is assumed.
     pub exec_start: Fact<String>,
+    /// The unit that starts kubelet, if it is not `kubelet.service`.
+    pub unit: Option<String>,
     pub drop_in: DropIn,
+    /// Units that may take its place, such as an agent's beside a server's.
+    pub other_units: Vec<(String, DropIn)>,
     pub delivery: Delivery,
-    /// False only while the kubeconfig that the flags name does not exist.
+    /// Our file among the installer's configuration, where that is the way to deliver.
+    pub our_file: Option<OurFile>,
+    /// The kubeconfig that kubelet uses, if it exists.
+    pub kubeconfig: Option<String>,
+    /// Whether it exists, or may: a wrapper script can name one that we do not see.
     pub joined: bool,
+    /// Whether kubelet has bootstrap credentials, and so registers when it starts.
+    pub joining: bool,
+    /// Where the installer keeps its state, if the operator can move that.
+    pub data_dir: Option<String>,
+    /// Whether this machine runs an etcd member that is bound to the node IP.
+    pub address_is_fixed: bool,
     pub client_certificate: Fact<NodeName>,
     pub serving_certificate: Fact<NodeName>,
-    /// Files, or lines of them, that could not be used.
+    /// Files, or lines of them, that kubelet does not get.
     pub faults: Vec<Fault>,
+    /// Configuration files that we cannot make out. They may hold a provider ID.
+    pub unclear: Vec<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InstallerName {
+    /// `None` if the installer asks the cloud's metadata for the hostname.
+    pub value: Option<String>,
+    /// Where the operator changes it.
+    pub setting: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suffix {
+    /// `None` until the installer has drawn it, at its first start.
+    pub value: Option<String>,
+    pub setting: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OurFile {
+    pub path: String,
+    pub content: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,12 +82,24 @@ pub struct Flags {
     pub node_ip: Option<String>,
     pub cloud_provider: Option<String>,
     pub kubeconfig: Option<String>,
+    pub bootstrap_kubeconfig: Option<String>,
     pub config: Option<String>,
     pub config_dir: Option<String>,
     pub cert_dir: Option<String>,
     pub rotate_certificates: Option<bool>,
     /// Whether `--node-labels` sets `kubernetes.io/hostname`.
     pub hostname_label: bool,
+}
+
+/// A kubelet that is running now.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Running {
+    pub flags: Flags,
+    /// Whether the kubeconfig that its flags name exists.
+    pub joined: bool,
+    /// Whether it is part of the installer's own process, so that its flags cannot be seen.
+    #[serde(default)]
+    pub is_embedded: bool,
 }
 
 /// The state of our drop-in.
@@ -54,7 +116,7 @@ pub enum DropIn {
     Installed(String),
 }
 
-/// Whether our flags reach kubelet once the drop-in is installed.
+/// Whether our values reach kubelet once the drop-in is installed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Delivery {
@@ -62,18 +124,35 @@ pub enum Delivery {
     Works,
     /// `ExecStart` uses none of our variables.
     Unused,
-    /// `ExecStart` has `${KUBELET_EXTRA_ARGS}`, which makes all flags one word.
+    /// `ExecStart` has the variable in braces, which makes all flags one word.
     Unsplit,
     /// This later file undoes the drop-in.
     Overridden(String),
     /// A later `--hostname-override` has this value.
     Outvoted(String),
+    /// The installer's configuration cannot be made out, so we add nothing to it.
+    Withheld,
 }
 
 impl Kubelet {
     /// The certificate that names this node.
     pub fn credentials(&self) -> Option<(&NodeName, &str)> {
         [&self.client_certificate, &self.serving_certificate].iter().find_map(|it| Some((it.value()?, it.origin())))
+    }
+
+    pub fn unit(&self) -> &str {
+        self.unit.as_deref().unwrap_or(KUBELET_UNIT)
+    }
+
+    /// The unit as people type it.
+    pub fn short_unit(&self) -> &str {
+        self.unit().trim_end_matches(".service")
+    }
+
+    /// Each unit that needs our drop-in, and the state of that drop-in.
+    pub fn drop_ins(&self) -> impl Iterator<Item = (&str, &DropIn)> {
+        let others = self.other_units.iter().map(|(unit, drop_in)| (unit.as_str(), drop_in));
+        [(self.unit(), &self.drop_in)].into_iter().chain(others)
     }
 }
 
@@ -95,32 +174,32 @@ impl Flags {
                 "node-ip" => flags.node_ip = value(),
                 "cloud-provider" => flags.cloud_provider = value(),
                 "kubeconfig" => flags.kubeconfig = value(),
+                "bootstrap-kubeconfig" => flags.bootstrap_kubeconfig = value(),
                 "config" => flags.config = value(),
                 "config-dir" => flags.config_dir = value(),
                 "cert-dir" => flags.cert_dir = value(),
-                "rotate-certificates" => flags.rotate_certificates = Some(inline != Some("false")),
-                "node-labels" => {
-                    let labels = value().unwrap_or_default();
-                    flags.hostname_label |=
-                        labels.split(',').any(|it| it.trim().starts_with("kubernetes.io/hostname="));
-                }
+                "rotate-certificates" => flags.rotate_certificates = inline.map_or(Some(true), go_bool),
+                "node-labels" => flags.hostname_label |= sets_hostname_label(&value().unwrap_or_default()),
                 _ => {}
             }
         }
         flags
     }
 
-    /// The in-tree provider, if it is one that names the node itself.
-    pub fn naming_provider(&self) -> Option<&str> {
-        self.cloud_provider.as_deref().filter(|name| matches!(*name, "aws" | "openstack" | "vsphere"))
-    }
-
-    /// The override, if kubelet heeds it.
-    pub fn effective_override(&self) -> Option<&str> {
-        self.hostname_override.as_deref().filter(|_| self.naming_provider().is_none())
-    }
-
     pub fn has_external_provider(&self) -> bool {
         self.cloud_provider.as_deref() == Some("external")
+    }
+}
+
+pub fn sets_hostname_label(labels: &str) -> bool {
+    labels.split(',').filter_map(|label| label.split_once('=')).any(|(key, _)| key.trim() == HOSTNAME_LABEL)
+}
+
+/// A boolean as Go's flag parsers read it.
+pub fn go_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
+        _ => None,
     }
 }

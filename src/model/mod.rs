@@ -17,18 +17,21 @@ macro_rules! serde_as_text {
     };
 }
 
+pub mod audit;
 pub mod code;
 pub mod decision;
 pub mod fact;
 pub mod facts;
 pub mod finding;
+pub mod instance;
 pub mod kubelet;
 pub mod name;
+pub mod network;
 pub mod node;
-pub mod options;
 pub mod paths;
 pub mod record;
 pub mod source;
+pub mod step;
 pub mod values;
 
 /// Outside text made fit for a message: quoted, escaped and cut to a readable length.
@@ -41,4 +44,34 @@ pub fn quoted(text: &str) -> String {
 
 pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// Words as a shell must be given them.
+pub fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let quote = |word: &'a str| {
+        let is_plain = is_made_of(word, "-_./=:,");
+        if is_plain { word.into() } else { shlex::try_quote(word).unwrap_or_default() }
+    };
+    join(words.into_iter().map(quote), " ")
+}
+
+/// Whether the text is not empty, and has only ASCII letters, digits and this punctuation.
+pub fn is_made_of(text: &str, punctuation: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+/// Whether the text is a UUID with its dashes, in either case.
+pub fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+}
+
+/// The UUID with its first three fields in the other byte order. Firmware and kernels disagree on that.
+pub fn swapped_uuid(uuid: &str) -> Option<String> {
+    let pairs = is_uuid(uuid).then(|| [6, 4, 2, 0, 11, 9, 16, 14].map(|at| &uuid[at..at + 2]))?;
+    Some(format!("{}-{}-{}{}", pairs[..4].concat(), pairs[4..6].concat(), pairs[6..].concat(), &uuid[18..]))
+}
+
+/// For `skip_serializing_if`, so that a stored file gains a field only when that field says something.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr};
 
 /// The longest label value that Kubernetes accepts. Kubelet copies the name into `kubernetes.io/hostname`.
 pub const LABEL_LIMIT: usize = 63;
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 const NAME_LIMIT: usize = 253;
 
 /// A name that the API server accepts for a Node.

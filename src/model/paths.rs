@@ -3,7 +3,18 @@
 pub const CONFIG: &str = "/etc/kube-nodename.toml";
 pub const NAME: &str = "/etc/kubernetes/node";
 pub const RECORD: &str = "/etc/kubernetes/node.json";
-pub const DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/90-kube-nodename.conf";
+/// Stands in for the record while that is damaged, so that a clone is still noticed.
+pub const SPARE_RECORD: &str = "/etc/kubernetes/node.spare.json";
 pub const NODE_ENV: &str = "/run/kube-nodename/node.env";
 pub const KUBELET_ENV: &str = "/run/kube-nodename/kubelet.env";
 pub const LOCK: &str = "/run/kube-nodename/lock";
+/// Written under `--set-hostname`.
+pub const KEEP_HOSTNAME: &str = "/etc/cloud/cloud.cfg.d/90-kube-nodename.cfg";
+pub const STATIC_HOSTNAME: &str = "/etc/hostname";
+pub const RUNNING_HOSTNAME: &str = "/proc/sys/kernel/hostname";
+
+pub const DROP_IN_NAME: &str = "90-kube-nodename.conf";
+
+pub fn drop_in(unit: &str) -> String {
+    format!("/etc/systemd/system/{unit}.d/{DROP_IN_NAME}")
+}

@@ -1,12 +1,15 @@
 //! The record, `node.json`: which machine the saved name belongs to, and how it was chosen.
 
 use super::{
+    instance::CloudId,
+    is_default,
     name::NodeName,
     source::{Field, Source, Sources},
-    values::{Cloud, Ec2Api, NodeIpOption, ProviderId, ProviderIdOption},
+    values::{Ec2Api, NodeIpOption, ProviderId, ProviderIdOption},
 };
 use serde::{Deserialize, Serialize};
-use std::{fmt, net::IpAddr, str::FromStr};
+use serde_json::{Map, Value};
+use std::{collections::BTreeMap, fmt, net::IpAddr, str::FromStr};
 
 pub const VERSION: u32 = 1;
 
@@ -14,11 +17,11 @@ pub const VERSION: u32 = 1;
 pub struct Record {
     pub version: u32,
     pub name: NodeName,
-    pub source: Basis,
+    pub source: Open<Basis>,
     /// False for a derived private DNS name that the EC2 API refused to confirm.
     pub confirmed: bool,
     pub chosen_with: Naming,
-    pub cloud: Cloud,
+    pub cloud: CloudId,
     pub instance_id: Option<String>,
     pub fingerprint: Option<String>,
     /// The last real OS hostname, which tells a replaced board from a clone.
@@ -27,22 +30,56 @@ pub struct Record {
     pub cloud_provider_id: Option<ProviderId>,
     /// The provider ID that we deliver.
     pub provider_id: Option<ProviderId>,
-    pub provider_id_option: ProviderIdOption,
+    pub provider_id_option: Open<ProviderIdOption>,
     /// The node IPs that we deliver.
     pub node_ips: Vec<IpAddr>,
-    pub node_ip_option: NodeIpOption,
+    pub node_ip_option: Open<NodeIpOption>,
     /// Names that a clone inherited or `--name` overruled, while kubelet's flags or serving certificate still hold them.
     pub retired_names: Vec<NodeName>,
+    /// Present once the node has joined: the naming options when it was last seen to be in a cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub joined_with: Option<BTreeMap<String, String>>,
+    /// The Node's `kubernetes.io/hostname`, where it was not the name at adoption.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hostname_label: Option<NodeName>,
+    /// The name that we had chosen, if the node then joined under another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overruled_name: Option<NodeName>,
+    /// Whether the cloud was recognised by something that appears only part of the way through a boot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub evidence_may_be_late: bool,
+    /// Fields of a later release, which are written back as they are.
+    #[serde(flatten)]
+    pub later: Map<String, Value>,
 }
 
-/// What a choice depended on. A provisional name is chosen again when this changes.
+/// What a choice depended on. Before the node joins, its name is chosen again when this changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Naming {
-    pub cloud: Cloud,
-    pub from: Option<Sources>,
+    pub cloud: CloudId,
+    pub from: Option<Open<Sources>>,
     pub domain: Option<NodeName>,
-    pub ec2_api: Ec2Api,
+    pub ec2_api: Open<Ec2Api>,
     pub hostname: Option<String>,
+    #[serde(flatten)]
+    pub later: Map<String, Value>,
+}
+
+/// A stored word that a later release may have added to the language.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Open<T> {
+    Known(T),
+    Later(String),
+}
+
+impl<T> Open<T> {
+    pub fn known(&self) -> Option<&T> {
+        match self {
+            Self::Known(value) => Some(value),
+            Self::Later(_) => None,
+        }
+    }
 }
 
 impl Record {
@@ -51,11 +88,18 @@ impl Record {
         struct Header {
             version: u32,
         }
-        let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str::<Header>(text).map_err(|error| error.to_string())?.version {
             VERSION => serde_json::from_str(text).map_err(|error| error.to_string()),
             other => Err(format!("it has format version {other}, and this release reads version {VERSION}")),
         }
+    }
+
+    pub fn has_source(&self, basis: &Basis) -> bool {
+        self.source.known() == Some(basis)
+    }
+
+    pub fn source_uses(&self, wanted: impl Fn(&Field) -> bool) -> bool {
+        self.source.known().is_some_and(|basis| basis.uses(wanted))
     }
 }
 
@@ -64,6 +108,7 @@ impl Record {
 pub enum Basis {
     Given,
     Credentials,
+    Installer,
     Override,
     Saved,
     Running,
@@ -83,6 +128,7 @@ impl fmt::Display for Basis {
         match self {
             Self::Given => f.write_str("name"),
             Self::Credentials => f.write_str("credentials"),
+            Self::Installer => f.write_str("installer"),
             Self::Override => f.write_str("hostname-override"),
             Self::Saved => f.write_str("saved"),
             Self::Running => f.write_str("running-kubelet"),
@@ -95,7 +141,7 @@ impl FromStr for Basis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let rules = [Self::Given, Self::Credentials, Self::Override, Self::Saved, Self::Running];
+        let rules = [Self::Given, Self::Credentials, Self::Installer, Self::Override, Self::Saved, Self::Running];
         rules.into_iter().find(|rule| rule.to_string() == text).map_or_else(|| text.parse().map(Self::From), Ok)
     }
 }

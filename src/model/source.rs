@@ -1,4 +1,4 @@
-//! The language of `--from`.
+//! The language of `--from`, and of the templates that `--provider-id` takes.
 
 use super::{join, quoted};
 use std::{fmt, str::FromStr};
@@ -12,16 +12,18 @@ pub enum Field {
     ShortHostname,
     InstanceId,
     MetadataHostname,
+    MachineUuid,
     Tag(String),
 }
 
-const FIELDS: [(&str, Field); 6] = [
+const FIELDS: [(&str, Field); 7] = [
     ("private-dns", Field::PrivateDns),
     ("server-name", Field::ServerName),
     ("hostname", Field::Hostname),
     ("short-hostname", Field::ShortHostname),
     ("instance-id", Field::InstanceId),
     ("metadata-hostname", Field::MetadataHostname),
+    ("machine-uuid", Field::MachineUuid),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,8 +47,51 @@ impl Source {
         &self.0
     }
 
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Field(field) => Some(field),
+            Part::Text(_) => None,
+        })
+    }
+
     pub fn uses(&self, wanted: impl Fn(&Field) -> bool) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Field(field) if wanted(field)))
+        self.fields().any(wanted)
+    }
+
+    /// Parses fields in braces, with letters, digits and this punctuation between them. `what` names the result.
+    pub fn template(text: &str, punctuation: &str, what: &str) -> Result<Self, String> {
+        let (mut rest, mut parts) = (text.trim(), Vec::new());
+        while !rest.is_empty() {
+            if let Some(inside) = rest.strip_prefix('{') {
+                let (field, after) =
+                    inside.split_once('}').ok_or_else(|| format!("unclosed '{{' in {}", quoted(text)))?;
+                parts.push(Part::Field(field.parse()?));
+                rest = after;
+            } else {
+                let (literal, after) = rest.split_at(rest.find('{').unwrap_or(rest.len()));
+                if let Some(bad) = literal.chars().find(|c| !c.is_ascii_alphanumeric() && !punctuation.contains(*c)) {
+                    return Err(format!("{} holds {bad:?}, which no {what} can", quoted(text)));
+                }
+                parts.push(Part::Text(literal.into()));
+                rest = after;
+            }
+        }
+        Ok(Self(parts))
+    }
+
+    /// Written with braces even if it is a single field.
+    pub fn braced(&self) -> String {
+        let spell = |part: &Part| match part {
+            Part::Text(text) => text.clone(),
+            Part::Field(field) => format!("{{{field}}}"),
+        };
+        self.0.iter().map(spell).collect()
+    }
+}
+
+impl Field {
+    pub fn is_hostname(&self) -> bool {
+        matches!(self, Self::Hostname | Self::ShortHostname)
     }
 }
 
@@ -91,27 +136,7 @@ impl FromStr for Source {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut rest = text.trim();
-        if !rest.contains('{') {
-            return rest.parse::<Field>().map(Self::from);
-        }
-        let mut parts = Vec::new();
-        while !rest.is_empty() {
-            if let Some(inside) = rest.strip_prefix('{') {
-                let (field, after) =
-                    inside.split_once('}').ok_or_else(|| format!("unclosed '{{' in {}", quoted(text)))?;
-                parts.push(Part::Field(field.parse()?));
-                rest = after;
-            } else {
-                let (literal, after) = rest.split_at(rest.find('{').unwrap_or(rest.len()));
-                if let Some(bad) = literal.chars().find(|c| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '.')) {
-                    return Err(format!("{} holds {bad:?}, which no node name can", quoted(text)));
-                }
-                parts.push(Part::Text(literal.into()));
-                rest = after;
-            }
-        }
-        Ok(Self(parts))
+        if text.contains('{') { Self::template(text, "-.", "node name") } else { text.parse::<Field>().map(Self::from) }
     }
 }
 
@@ -141,10 +166,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.parts() {
             [Part::Field(field)] if !field.to_string().contains(',') => field.fmt(f),
-            parts => parts.iter().try_for_each(|part| match part {
-                Part::Text(text) => f.write_str(text),
-                Part::Field(field) => write!(f, "{{{field}}}"),
-            }),
+            _ => f.write_str(&self.braced()),
         }
     }
 }

@@ -1,49 +1,19 @@
-//! The values that options take.
+//! The values that both options and the record hold.
 
-use super::{join, quoted};
-use clap::ValueEnum;
+use super::{join, network::is_usable, quoted, source::Source};
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use std::{
-    fmt,
-    net::{IpAddr, SocketAddr},
-    str::FromStr,
-    time::Duration,
-};
+use std::{fmt, net::IpAddr, str::FromStr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Cloud {
-    Aws,
-    OpenStack,
-    None,
-}
-
-impl fmt::Display for Cloud {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Aws => "AWS",
-            Self::OpenStack => "OpenStack",
-            Self::None => "none",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CloudOption {
-    Auto,
-    Aws,
-    Openstack,
-    None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Ec2Api {
     Auto,
     Required,
     Off,
 }
+
+const PROVIDER_ID_PUNCTUATION: &str = ":/._-@=+,%";
 
 /// A provider ID that is one word to systemd and to a shell.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,10 +22,8 @@ pub struct ProviderId(String);
 serde_as_text!(ProviderId);
 
 impl ProviderId {
-    /// A controller reads the scheme and the last segment. The zone or region between them is optional.
-    pub fn is_same_instance(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.0, &other.0);
-        ours.split(':').next() == theirs.split(':').next() && ours.rsplit('/').next() == theirs.rsplit('/').next()
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 
@@ -63,7 +31,7 @@ impl FromStr for ProviderId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.chars().find(|c| !c.is_ascii_alphanumeric() && !":/._-@=+,%".contains(*c)) {
+        match text.chars().find(|c| !c.is_ascii_alphanumeric() && !PROVIDER_ID_PUNCTUATION.contains(*c)) {
             Some(bad) => Err(format!("a provider ID cannot contain {bad:?}")),
             None if text.is_empty() || text.len() > 1024 => Err("a provider ID has 1 to 1024 characters".into()),
             None => Ok(Self(text.into())),
@@ -83,6 +51,7 @@ pub enum ProviderIdOption {
     Auto,
     None,
     Literal(ProviderId),
+    Template(Source),
 }
 
 serde_as_text!(ProviderIdOption);
@@ -94,6 +63,9 @@ impl FromStr for ProviderIdOption {
         match text.to_ascii_lowercase().as_str() {
             "auto" => Ok(Self::Auto),
             "none" => Ok(Self::None),
+            _ if text.contains('{') => {
+                Source::template(text, PROVIDER_ID_PUNCTUATION, "provider ID").map(Self::Template)
+            }
             _ => text.parse().map(Self::Literal),
         }
     }
@@ -105,123 +77,143 @@ impl fmt::Display for ProviderIdOption {
             Self::Auto => f.write_str("auto"),
             Self::None => f.write_str("none"),
             Self::Literal(id) => id.fmt(f),
+            Self::Template(template) => f.write_str(&template.braced()),
         }
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum NodeIpOption {
-    #[default]
-    None,
-    Ipv4,
-    Ipv6,
-    Dual,
-    Literal(Vec<IpAddr>),
+/// One address for kubelet, or a way to find it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selector {
+    /// This machine's main address of a family.
+    Main(Family),
+    Address(IpAddr),
+    Subnet(IpNet),
+    /// The interface's IPv4 address, or its IPv6 address if it has no other.
+    Interface(String),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Ipv4,
+    Ipv6,
+}
+
+impl Family {
+    pub fn of(ip: IpAddr) -> Self {
+        if ip.is_ipv4() { Self::Ipv4 } else { Self::Ipv6 }
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Ipv4 { "IPv4" } else { "IPv6" })
+    }
+}
+
+impl Selector {
+    pub fn family(&self) -> Option<Family> {
+        match self {
+            Self::Main(family) => Some(*family),
+            Self::Address(ip) => Some(Family::of(*ip)),
+            Self::Subnet(subnet) => Some(Family::of(subnet.addr())),
+            Self::Interface(_) => None,
+        }
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if let Some((_, name)) = text.split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("interface")) {
+            let name = name.trim();
+            if name.len() > 15 || !super::is_made_of(name, "._-@+") {
+                return Err(format!("{} is not the name of an interface", quoted(name)));
+            }
+            return Ok(Self::Interface(name.into()));
+        }
+        if let Ok(subnet) = text.parse::<IpNet>() {
+            return Ok(Self::Subnet(subnet.trunc()));
+        }
+        match text.parse::<IpAddr>() {
+            Ok(ip) if is_usable(ip) => Ok(Self::Address(ip)),
+            Ok(ip) => Err(format!("kubelet refuses {ip}: it is loopback, link-local, multicast or unspecified")),
+            Err(_) => Err(format!(
+                "{} is not none, ipv4, ipv6, dual, an IP address, a subnet or interface:NAME",
+                quoted(text)
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Main(family) => f.write_str(&family.to_string().to_ascii_lowercase()),
+            Self::Address(ip) => ip.fmt(f),
+            Self::Subnet(subnet) => subnet.fmt(f),
+            Self::Interface(name) => write!(f, "interface:{name}"),
+        }
+    }
+}
+
+/// What `--node-ip` asks for. Empty for `none`. Several subnets of one family are tried in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeIpOption(pub Vec<Selector>);
+
 serde_as_text!(NodeIpOption);
+
+const DUAL: [Selector; 2] = [Selector::Main(Family::Ipv4), Selector::Main(Family::Ipv6)];
+
+impl NodeIpOption {
+    /// Whether it names an address, and so belongs to one machine.
+    pub fn is_literal(&self) -> bool {
+        self.0.iter().any(|selector| matches!(selector, Selector::Address(_)))
+    }
+
+    /// One list of alternatives for each address that kubelet is to get.
+    pub fn groups(&self) -> Vec<Vec<&Selector>> {
+        let mut groups: Vec<Vec<&Selector>> = Vec::new();
+        for selector in &self.0 {
+            match groups.iter_mut().find(|group| group[0].family() == selector.family()) {
+                Some(group) => group.push(selector),
+                None => groups.push(vec![selector]),
+            }
+        }
+        groups
+    }
+}
 
 impl FromStr for NodeIpOption {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let address = |word: &str| match word.trim().parse::<IpAddr>() {
-            Ok(ip) if is_usable(ip) => Ok(ip),
-            Ok(ip) => Err(format!("kubelet refuses {ip}: it is loopback, link-local, multicast or unspecified")),
-            Err(_) => Err(format!("{} is not none, ipv4, ipv6, dual or an IP address", quoted(word))),
+        let option = Self(match text.to_ascii_lowercase().as_str() {
+            "none" => vec![],
+            "ipv4" => vec![Selector::Main(Family::Ipv4)],
+            "ipv6" => vec![Selector::Main(Family::Ipv6)],
+            "dual" => DUAL.into(),
+            _ => text.split(',').map(str::parse).collect::<Result<_, _>>()?,
+        });
+        let groups = option.groups();
+        let has_second_address = |group: &Vec<&Selector>| {
+            group.len() > 1 && group.iter().any(|selector| matches!(selector, Selector::Address(_)))
         };
-        match text.to_ascii_lowercase().as_str() {
-            "none" => Ok(Self::None),
-            "ipv4" => Ok(Self::Ipv4),
-            "ipv6" => Ok(Self::Ipv6),
-            "dual" => Ok(Self::Dual),
-            _ => match *text.split(',').map(address).collect::<Result<Vec<_>, _>>()? {
-                [one] => Ok(Self::Literal(vec![one])),
-                [one, two] if one.is_ipv4() != two.is_ipv4() => Ok(Self::Literal(vec![one, two])),
-                _ => Err("kubelet takes one address, or one of each family".into()),
-            },
+        if groups.len() > 2 || groups.iter().any(has_second_address) {
+            return Err("kubelet takes one address, or one of each family".into());
         }
+        Ok(option)
     }
 }
 
 impl fmt::Display for NodeIpOption {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::None => f.write_str("none"),
-            Self::Ipv4 => f.write_str("ipv4"),
-            Self::Ipv6 => f.write_str("ipv6"),
-            Self::Dual => f.write_str("dual"),
-            Self::Literal(ips) => f.write_str(&join(ips, ",")),
+        match self.0.as_slice() {
+            [] => f.write_str("none"),
+            both if both == DUAL => f.write_str("dual"),
+            selectors => f.write_str(&join(selectors, ",")),
         }
-    }
-}
-
-/// Whether kubelet would take this address as a node IP.
-pub fn is_usable(ip: IpAddr) -> bool {
-    let link_local = match ip {
-        IpAddr::V4(ip) => ip.is_link_local(),
-        IpAddr::V6(ip) => ip.is_unicast_link_local(),
-    };
-    !(link_local || ip.is_loopback() || ip.is_multicast() || ip.is_unspecified())
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DnsServer {
-    None,
-    At(SocketAddr),
-}
-
-impl FromStr for DnsServer {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == "none" {
-            return Ok(Self::None);
-        }
-        let address = text.parse().or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53)));
-        address.map(Self::At).map_err(|_| "expected ADDR:PORT or none".into())
-    }
-}
-
-/// The base URL of a metadata service.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint(reqwest::Url);
-
-serde_as_text!(Endpoint);
-
-impl Endpoint {
-    pub fn url(&self) -> &reqwest::Url {
-        &self.0
-    }
-}
-
-impl FromStr for Endpoint {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let url = reqwest::Url::parse(text).map_err(|error| format!("not a URL: {error}"))?;
-        if url.scheme() != "http" {
-            return Err("a metadata endpoint starts with http://".into());
-        }
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
-            return Err("a metadata endpoint holds no user, password or query".into());
-        }
-        Ok(Self(url))
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-/// A duration such as `90s` or `1m 30s`. A bare number is seconds.
-pub fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    match parsed {
-        Ok(timeout) if !timeout.is_zero() && timeout <= Duration::from_secs(24 * 3600) => Ok(timeout),
-        Ok(_) => Err("the timeout must be above zero and at most 24h".into()),
-        Err(error) => Err(format!("{error}; write a duration such as 30s")),
     }
 }

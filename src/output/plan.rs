@@ -2,17 +2,24 @@
 
 use super::units;
 use crate::{
-    config,
+    cloud,
+    decide::{name_left_alone, start::keeps_name_anyway},
+    host::systemd::syntax,
+    installer::{self, Way},
     model::{
+        code::Code,
         decision::Choice,
+        fact::Fact,
         facts::Facts,
+        finding::{Exit, Failure},
         kubelet::{Delivery, DropIn, Flags},
-        options::Settings,
         paths,
-        values::Cloud,
     },
-    systemd,
+    options::{Options, file},
 };
+
+const KEEP_HOSTNAME: &str =
+    "# Written by kube-nodename, which has set the hostname to the node name.\npreserve_hostname: true\n";
 
 #[derive(Debug, PartialEq)]
 pub struct Change {
@@ -29,48 +36,95 @@ impl Change {
     pub fn remove(path: &str) -> Self {
         Self { path: path.into(), content: None }
     }
+
+    fn unless_same(path: &str, now: Option<&String>, content: String) -> Option<Self> {
+        (now != Some(&content)).then(|| Self::write(path, content))
+    }
 }
 
-/// Everything that `apply` writes. `binary` is needed only if the drop-in is.
-pub fn apply<E>(
+/// Everything that `apply` writes. `binary` is needed only if a drop-in is.
+pub fn apply(
     facts: &Facts,
-    given: &Settings,
+    options: &Options,
     choice: &Choice,
-    binary: impl FnOnce() -> Result<String, E>,
-) -> Result<Vec<Change>, E> {
-    let mut given = given.clone();
-    if choice.record.as_ref().is_some_and(|record| record.cloud != Cloud::OpenStack) {
-        (given.openstack_endpoint, given.config_drive) = (None, None);
-    }
+    binary: impl FnOnce() -> Result<String, Failure>,
+) -> Result<Vec<Change>, Failure> {
     // The options go first: a name must not be saved under options that the next start does not have.
-    let config = config::store(facts.saved.config.value().map_or("", String::as_str), &given);
-    let mut changes = Vec::from_iter(config.map(|text| Change::write(paths::CONFIG, text)));
+    let mut changes = Vec::from_iter(config(facts, options, choice)?);
     changes.extend(saved_files(facts, choice));
     changes.extend(node_env(facts, choice));
-    if matches!(facts.kubelet.drop_in, DropIn::Missing | DropIn::Broken(..)) {
-        changes.push(Change::write(paths::DROP_IN, units::drop_in(&binary()?)));
+    changes.extend(hostname_files(facts, options, choice));
+    // The next start writes this file too, but until then it must not hold another name.
+    if facts.kubelet.our_file.as_ref().is_some_and(|file| file.content.is_some()) && !keeps_name_anyway(facts, choice) {
+        changes.extend(delivery(facts, choice));
+    }
+
+    let installer = installer::get(&facts.kubelet.installer);
+    let lacking = facts.kubelet.drop_ins().filter(|(_, state)| matches!(state, DropIn::Missing | DropIn::Broken(..)));
+    let paths: Vec<_> = lacking.map(|(unit, _)| paths::drop_in(unit)).collect();
+    if installer.has_drop_in() && !paths.is_empty() {
+        let text = units::drop_in(&installer.way, &binary()?).unwrap_or_default();
+        changes.extend(paths.iter().map(|path| Change::write(path, text.clone())));
     }
     Ok(changes)
 }
 
+fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Change>, Failure> {
+    let (mut given, cloud) = (options.given.clone(), cloud::get(&choice.record.cloud));
+    if !cloud.has_config_drive() {
+        (given.openstack_endpoint, given.config_drive) = (None, None);
+    }
+    if cloud.is_none() {
+        given.metadata_endpoint = None;
+    }
+    let old = facts.saved.config.value().map_or("", String::as_str);
+    let Some(text) = file::store(old, &given) else { return Ok(None) };
+    if let Some(line) = old.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
+        let failure =
+            Failure::new(Exit::Usage, Code::ConfigInvalid, "the options cannot be stored without changing a comment");
+        return Err(failure
+            .because(format!("{} line {} is not UTF-8", paths::CONFIG, line + 1))
+            .hint("save it as UTF-8"));
+    }
+    Ok(Some(Change::write(paths::CONFIG, text)))
+}
+
 /// The old name goes before the record changes, and the new one comes after. Whenever both files exist, they belong
-/// together.
+/// together. A damaged record stays for a person to see, and the spare takes its place.
 pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
-    let (Some(record), saved) = (&choice.record, &facts.saved) else { return Vec::new() };
+    let saved = &facts.saved;
+    let is_damaged = saved.record.fault().is_some();
+    let (path, old) =
+        if is_damaged { (paths::SPARE_RECORD, &saved.spare_record) } else { (paths::RECORD, &saved.record) };
     let mut changes = Vec::new();
-    if saved.record.value() != Some(record)
-        && let Ok(json) = serde_json::to_string_pretty(record)
+    if old.value() != Some(&choice.record)
+        && let Ok(json) = serde_json::to_string_pretty(&choice.record)
     {
         if !saved.name.is_absent() && !saved.name.value().is_some_and(|old| choice.name.is(old)) {
             changes.push(Change::remove(paths::NAME));
         }
-        changes.push(Change::write(paths::RECORD, json + "\n"));
+        changes.push(Change::write(path, json + "\n"));
     }
-    let line = format!("{}\n", choice.name);
-    if saved.name.value() != Some(&line) {
-        changes.push(Change::write(paths::NAME, line));
+    changes.extend(Change::unless_same(paths::NAME, saved.name.value(), format!("{}\n", choice.name)));
+    if !is_damaged && matches!(saved.spare_record, Fact::Present { .. } | Fact::Failed(_)) {
+        changes.push(Change::remove(paths::SPARE_RECORD));
     }
     changes
+}
+
+fn hostname_files(facts: &Facts, options: &Options, choice: &Choice) -> Vec<Change> {
+    if !options.all.sets_hostname() {
+        return Vec::from_iter(facts.keep_hostname.value().map(|_| Change::remove(paths::KEEP_HOSTNAME)));
+    }
+    let keep = Change::unless_same(paths::KEEP_HOSTNAME, facts.keep_hostname.value(), KEEP_HOSTNAME.into());
+    let name = Change::unless_same(paths::STATIC_HOSTNAME, facts.static_hostname.value(), format!("{}\n", choice.name));
+    keep.into_iter().chain(name).collect()
+}
+
+/// The name that `apply` gives the running kernel, if it has another.
+pub fn running_hostname<'a>(facts: &Facts, options: &Options, choice: &'a Choice) -> Option<&'a str> {
+    let name = choice.name.as_str();
+    (options.all.sets_hostname() && facts.hostname.value().is_none_or(|now| now != name)).then_some(name)
 }
 
 fn variables(choice: &Choice) -> String {
@@ -79,26 +133,45 @@ fn variables(choice: &Choice) -> String {
 }
 
 pub fn node_env(facts: &Facts, choice: &Choice) -> Option<Change> {
-    let text = variables(choice);
-    (facts.saved.node_env.value() != Some(&text)).then(|| Change::write(paths::NODE_ENV, text))
+    Change::unless_same(paths::NODE_ENV, facts.saved.node_env.value(), variables(choice))
 }
 
-pub fn kubelet_env(facts: &Facts, choice: &Choice) -> Change {
-    let theirs = &facts.kubelet.extra_args;
-    let mut flags = choice.flags();
-    if Flags::parse(&systemd::split(theirs)).hostname_override.is_some_and(|name| name == choice.name.as_str()) {
-        flags.remove(0);
+/// What hands the choice to kubelet, in the installer's way.
+pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
+    let kubelet = &facts.kubelet;
+    match &installer::get(&kubelet.installer).way {
+        Way::Variable(variable) => {
+            let value = syntax::quote_value(&arguments(facts, choice));
+            Some(Change::write(paths::KUBELET_ENV, format!("{}{variable}={value}\n", variables(choice))))
+        }
+        Way::ConfigFile { render, .. } => {
+            let file = kubelet.our_file.as_ref()?;
+            if kubelet.delivery != Delivery::Withheld {
+                return Change::unless_same(&file.path, file.content.as_ref(), render(choice, kubelet));
+            }
+            let is_stale = file.content.is_some() && !keeps_name_anyway(facts, choice);
+            is_stale.then(|| Change::remove(&file.path))
+        }
+        // A drop-in from the packages may still run us, and units may read our variables.
+        Way::Hostname => Some(Change::write(paths::KUBELET_ENV, variables(choice))),
     }
+}
+
+/// The operator's value of the variable, intact, and then our flags.
+fn arguments(facts: &Facts, choice: &Choice) -> String {
+    let (kubelet, name) = (&facts.kubelet, choice.name.as_str());
     // As one word, our flags would all end up in the name.
-    let value =
-        if facts.kubelet.delivery == Delivery::Unsplit { theirs.clone() } else { systemd::append(theirs, &flags) };
-    Change::write(
-        paths::KUBELET_ENV,
-        format!("{}KUBELET_EXTRA_ARGS={}\n", variables(choice), systemd::quote_value(&value)),
-    )
+    if kubelet.delivery == Delivery::Unsplit {
+        return kubelet.extra_args.clone();
+    }
+    let is_installers = kubelet.installer_name.is_some() && name_left_alone(facts).as_deref() == Some(name);
+    let is_there = Flags::parse(&syntax::split(&kubelet.extra_args)).hostname_override.as_deref() == Some(name);
+    let flags = if is_installers || is_there { choice.flags_beside_the_name() } else { choice.flags() };
+    syntax::append(&kubelet.extra_args, &flags)
 }
 
 /// The files that end up written, for a report.
-pub fn written(changes: &[Change]) -> Vec<&str> {
-    changes.iter().filter(|change| change.content.is_some()).map(|change| change.path.as_str()).collect()
+pub fn written(changes: &[Change], running_hostname: Option<&str>) -> Vec<String> {
+    let files = changes.iter().filter(|change| change.content.is_some()).map(|change| change.path.clone());
+    files.chain(running_hostname.map(|_| paths::RUNNING_HOSTNAME.into())).collect()
 }

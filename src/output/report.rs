@@ -1,49 +1,84 @@
-//! Reports for people and for programs.
+//! Reports for people.
 
 use crate::{
-    log::printable,
+    cloud,
+    console::one_line,
+    installer,
     model::{
         code::Code,
-        decision::{Candidate, Choice, Decision},
-        facts::{FORMAT, Facts},
+        decision::{Candidate, Decision},
+        fact::Fact,
+        facts::Facts,
         finding::{Failure, Finding, Level},
         join,
     },
 };
-use serde_json::{Value, json};
 
 /// The answer first, then the sources, the findings and the files.
-pub fn explanation(decision: &Decision, files: &[&str]) -> String {
-    let mut sections = vec![headline(decision), table(&decision.candidates), findings(&decision.findings, false)];
+pub fn explanation(decision: &Decision, files: &[String], facts: &Facts) -> String {
+    let findings = decision.findings.iter().map(|it| finding(it, false) + "\n").collect();
+    let mut sections = vec![headline(decision) + &evidence(decision, facts), table(&decision.candidates), findings];
     if decision.choice.is_ok() {
         sections.push(file_list("Would write", files));
     }
     page(sections)
 }
 
-pub fn applied(decision: &Decision, files: &[&str]) -> String {
+pub fn applied(decision: &Decision, files: &[String]) -> String {
     let advice = decision.findings.iter().filter(|finding| finding.code == Code::KubeadmNodeName);
     page(vec![headline(decision) + &file_list("Wrote", files), advice.map(|it| finding(it, false) + "\n").collect()])
 }
 
-pub fn checked(decision: &Decision) -> String {
-    let count = |level| decision.findings.iter().filter(|finding| finding.level == level).count();
-    let plural = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let (errors, warnings) = (count(Level::Error), count(Level::Warning));
-    let verdict = if errors == 0 { "sound" } else { "not sound" };
-    let result = field("Result", &format!("{verdict}: {}, {}", plural(errors, "error"), plural(warnings, "warning")));
-    page(vec![result + &headline(decision), findings(&decision.findings, true)])
+pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool) -> String {
+    let findings = decision.all_findings().map(|it| finding(&it, true) + "\n").collect();
+    page(vec![result(decision, facts, is_sound) + &headline(decision), findings])
 }
 
-fn page(sections: Vec<String>) -> String {
-    printable(&join(sections.iter().filter(|section| !section.is_empty()), "\n"))
+pub fn result(decision: &Decision, facts: &Facts, is_sound: bool) -> String {
+    let (errors, warnings) =
+        (plural(decision.count(Level::Error), "error"), plural(decision.count(Level::Warning), "warning"));
+    let verdict = if is_sound { "sound" } else { "not sound" };
+    let caveat = if is_node_seen(facts) { "" } else { "  (this machine only: the Node was not seen)" };
+    field("Result", &format!("{verdict}: {errors}, {warnings}{caveat}"))
 }
 
-fn field(label: &str, value: &str) -> String {
-    format!("{label:<12} {value}\n")
+/// Whether the cluster has answered, with the Node or without.
+pub fn is_node_seen(facts: &Facts) -> bool {
+    matches!(facts.node, Fact::Present { .. } | Fact::Absent { .. })
 }
 
-fn file_list(label: &str, files: &[&str]) -> String {
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn page(sections: Vec<String>) -> String {
+    join(sections.iter().filter(|section| !section.is_empty()), "\n")
+}
+
+pub fn field(label: &str, value: &str) -> String {
+    format!("{label:<12} {}\n", one_line(value))
+}
+
+/// The cloud and the installer, unless there is nothing to say.
+fn evidence(decision: &Decision, facts: &Facts) -> String {
+    let (cloud, installer) = (cloud::get(&decision.cloud), installer::get(&facts.kubelet.installer));
+    let name = if cloud.is_none() { &decision.cloud.0 } else { cloud.label };
+    let mut text = match &facts.cloud {
+        Fact::Present { value, origin } if *value == decision.cloud => field("Cloud", &format!("{name}, by {origin}")),
+        Fact::Present { value, origin } => field(
+            "Cloud",
+            &format!("{name}, as configured or recorded, though {origin} says {}", cloud::get(value).label),
+        ),
+        _ if cloud.is_none() => String::new(),
+        _ => field("Cloud", &format!("{name}, as configured or recorded")),
+    };
+    if installer.id != installer::DEFAULT.id {
+        text += &field("Installer", installer.label);
+    }
+    text
+}
+
+fn file_list(label: &str, files: &[String]) -> String {
     if files.is_empty() {
         return field(label, "nothing: all files are up to date");
     }
@@ -54,10 +89,10 @@ fn file_list(label: &str, files: &[&str]) -> String {
             None => lines.push(file.to_string()),
         }
     }
-    field(label, &lines.join(&format!("\n{:13}", "")))
+    lines.iter().enumerate().map(|(index, line)| field(if index == 0 { label } else { "" }, line)).collect()
 }
 
-fn is_incomplete(decision: &Decision) -> bool {
+pub fn is_incomplete(decision: &Decision) -> bool {
     decision.findings.iter().any(|finding| finding.code == Code::Incomplete)
 }
 
@@ -68,6 +103,7 @@ fn headline(decision: &Decision) -> String {
     for (label, value, by_operator) in [
         ("Provider ID", choice.provider_id_text(), choice.provider_id.by_operator),
         ("Node IP", choice.node_ip_text(), choice.node_ips.by_operator),
+        ("Host label", join(&choice.record.hostname_label, ""), false),
     ] {
         if !value.is_empty() {
             text += &field(label, &format!("{value}{}", if by_operator { "  (kubelet's own setting)" } else { "" }));
@@ -81,21 +117,23 @@ fn table(candidates: &[Candidate]) -> String {
         return String::new();
     }
     let cells = candidates.iter().map(|row| [&row.source, row.value.as_deref().unwrap_or("-"), &row.verdict]);
-    let rows: Vec<[&str; 3]> = [["Source", "Value", "Verdict"]].into_iter().chain(cells).collect();
+    columns([["Source", "Value", "Verdict"]].into_iter().chain(cells))
+}
+
+pub fn columns<'a, const N: usize>(rows: impl Iterator<Item = [&'a str; N]>) -> String {
+    let rows: Vec<_> = rows.map(|row| row.map(one_line)).collect();
     // One very long value overflows its cell, and leaves the other rows readable.
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).filter(|it| *it <= 56).max().unwrap_or(0);
-    let (source, value) = (width(0), width(1));
-    rows.iter().map(|[a, b, c]| format!("{a:<source$}  {b:<value$}  {c}\n")).collect()
-}
-
-fn findings(findings: &[Finding], in_full: bool) -> String {
-    findings.iter().map(|it| finding(it, in_full) + "\n").collect()
+    let widths: Vec<_> = (0..N).map(width).collect();
+    let line = |row: &[String; N]| join(row.iter().zip(&widths).map(|(cell, width)| format!("{cell:<width$}")), "  ");
+    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
 }
 
 /// In brief, a note is one line and no code is shown.
 pub fn finding(finding: &Finding, in_full: bool) -> String {
-    let Finding { level, message, consequence, remedy, code } = finding;
+    let Finding { level, consequence, code, .. } = finding;
+    let (message, remedy) = (one_line(&finding.message), indented(&finding.remedy, "    "));
     match (in_full, level) {
         (true, _) => format!("{level}[{}]: {message}\n  {consequence}\n  hint: {remedy}", code.as_str()),
         (false, Level::Note) => format!("{level}: {message}"),
@@ -104,38 +142,11 @@ pub fn finding(finding: &Finding, in_full: bool) -> String {
 }
 
 pub fn failure(failure: &Failure) -> String {
-    let causes: String = failure.causes.iter().map(|cause| format!("\n  caused by: {cause}")).collect();
-    format!("error: {}{causes}\nhint: {}", failure.message, failure.hint)
+    let causes: String = failure.causes.iter().map(|cause| format!("\n  caused by: {}", one_line(cause))).collect();
+    format!("error: {}{causes}\nhint: {}", one_line(&failure.message), indented(&failure.hint, "  "))
 }
 
-fn summary(decision: &Decision) -> Value {
-    let choice = decision.choice.as_ref().ok();
-    json!({
-        "version": FORMAT,
-        "name": choice.map(|it| &it.name),
-        "source": choice.map(|it| &it.basis),
-        "reason": choice.map(|it| &it.reason),
-        "provisional": choice.map(|it| it.provisional),
-        "cloud": decision.cloud,
-        "provider_id": choice.map(|it| &it.provider_id.value),
-        "node_ips": choice.map_or(&[][..], |it| &it.node_ips.value),
-        "kubelet_args": choice.map(Choice::flags).unwrap_or_default(),
-        "incomplete": is_incomplete(decision),
-        "findings": decision.findings,
-    })
-}
-
-pub fn explanation_json(decision: &Decision, files: &[&str], facts: &Facts) -> String {
-    let mut report = summary(decision);
-    report["error"] = json!(decision.choice.as_ref().err());
-    report["candidates"] = json!(decision.candidates);
-    report["files"] = json!(files);
-    report["facts"] = json!(facts);
-    format!("{report:#}\n")
-}
-
-pub fn checked_json(decision: &Decision) -> String {
-    let mut report = summary(decision);
-    report["sound"] = json!(decision.findings.iter().all(|finding| finding.level != Level::Error));
-    format!("{report:#}\n")
+/// A hint may have several lines, and none of them can pass for one of the report's own.
+fn indented(hint: &str, margin: &str) -> String {
+    hint.replace('\n', &format!("\n{margin}"))
 }

@@ -2,18 +2,19 @@
 
 use super::plan::Change;
 use crate::{
-    log::{self, SILENT_WAIT},
+    console::{self, SILENT_WAIT},
     model::{
         code::Code,
         finding::{Exit, Failure},
+        kubelet::Kubelet,
         paths,
     },
     root::Root,
 };
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError},
+    fs::{self, File, OpenOptions, Permissions, TryLockError},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -26,7 +27,7 @@ pub struct Lock {
 impl Lock {
     pub fn take(root: &Root, deadline: Instant) -> Result<Self, Failure> {
         // Nobody else may open it, or any user could hold up kubelet.
-        let open = |path: &Path| OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path);
+        let open = |path: &Path| for_writing().truncate(false).mode(0o600).open(path);
         let file =
             root.locate(paths::LOCK).and_then(|path| in_folder(&path, open)).map_err(|it| failed(paths::LOCK, it))?;
         let start = Instant::now();
@@ -46,7 +47,7 @@ impl Lock {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(fastrand::u64(1..5))),
             }
             if start.elapsed() > SILENT_WAIT && !std::mem::replace(&mut announced, true) {
-                log::say(format!("waiting for another run to release {}", paths::LOCK));
+                console::say(format!("waiting for another run to release {}", paths::LOCK));
             }
         }
     }
@@ -56,6 +57,7 @@ impl Lock {
 pub fn commit(root: &Root, changes: &[Change]) -> Result<(), Failure> {
     let mut staged = Vec::new();
     for change in changes {
+        log::debug!("{} {}", if change.content.is_some() { "writing" } else { "removing" }, change.path);
         staged.push(Staged::new(root, change).map_err(|error| failed(&change.path, error))?);
     }
     staged
@@ -65,13 +67,33 @@ pub fn commit(root: &Root, changes: &[Change]) -> Result<(), Failure> {
 }
 
 /// Removes what a killed run left behind.
-pub fn sweep(root: &Root, _held: &Lock) {
-    for path in [paths::CONFIG, paths::NAME, paths::RECORD, paths::DROP_IN, paths::NODE_ENV, paths::KUBELET_ENV] {
+pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
+    let fixed = [paths::CONFIG, paths::NAME, paths::RECORD, paths::NODE_ENV, paths::KUBELET_ENV].map(String::from);
+    let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
+    for path in fixed.into_iter().chain(drop_ins).chain(kubelet.our_file.iter().map(|file| file.path.clone())) {
         let _ = root.locate(path).and_then(|target| fs::remove_file(temporary(&target)));
     }
 }
 
-/// Runs take turns, so one name for each file is enough. Systemd skips hidden files.
+/// Under `--root` the running hostname is only a file.
+pub fn set_running_hostname(root: &Root, name: &str) -> Result<(), Failure> {
+    if !root.is_live() {
+        return commit(root, &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))]);
+    }
+    rustix::system::sethostname(name.as_bytes()).map_err(|error| {
+        let failure = Failure::new(Exit::Other, Code::HostnameNotSet, "cannot set the running hostname");
+        failure.because(error).hint("run as root, with CAP_SYS_ADMIN")
+    })
+}
+
+/// Opening a named pipe in a file's place must fail, and not wait for a reader.
+fn for_writing() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
+    options
+}
+
+/// Runs take turns, so one name for each file is enough. Systemd skips hidden files, and k3s those that end so.
 fn temporary(target: &Path) -> PathBuf {
     target.with_file_name(format!(".{}.tmp", target.file_name().unwrap_or_default().display()))
 }
@@ -99,7 +121,7 @@ impl Staged {
         let path = temporary(&target);
         let mode = fs::metadata(&target).ok().filter(|_| durable).map_or(0o644, |old| old.permissions().mode() & 0o666);
         let staged = Self { target, temporary: Some(path.clone()), durable };
-        let mut file = in_folder(&path, |path| File::create(path))?;
+        let mut file = in_folder(&path, |path| for_writing().truncate(true).open(path))?;
         file.set_permissions(Permissions::from_mode(mode))?;
         file.write_all(content.as_bytes())?;
         if durable {
@@ -133,10 +155,21 @@ impl Drop for Staged {
 fn in_folder(path: &Path, open: impl Fn(&Path) -> io::Result<File>) -> io::Result<File> {
     match (open(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
-            DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+            make_folder(folder)?;
             open(path)
         }
         (result, _) => result,
+    }
+}
+
+/// Other programs read our files, so the mode does not follow the umask.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    if let Some(parent) = folder.parent().filter(|parent| !parent.exists()) {
+        make_folder(parent)?;
+    }
+    match fs::create_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        result => result.and_then(|()| fs::set_permissions(folder, Permissions::from_mode(0o755))),
     }
 }
 

@@ -30,7 +30,7 @@ fn check_node(machine: &Machine, node: &Value, format: &str) -> Run {
 #[test]
 fn a_sound_node_has_no_findings() {
     let (_aws, machine) = sound();
-    machine.run_unchanged("check", 0).says("sound: 0 errors, 0 warnings");
+    machine.run_unchanged("check --node none", 0).says("sound: 0 errors, 0 warnings");
     let run = check_node(&machine, &json!({"kind": "List", "items": [node()]}), "json");
     assert_eq!((run.ok().findings(), &run.json()["sound"]), (vec![], &true.into()));
 }

@@ -98,11 +98,13 @@ fn dns_says_whether_the_name_leads_here() {
 }
 
 #[test]
-fn a_silent_dns_server_is_never_fatal_and_pre_start_does_not_ask_it() {
+fn a_silent_dns_server_is_never_fatal_and_a_restart_does_not_ask_it() {
     let (_aws, mut machine) = custom_domain();
     let silent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
     silent.set_nonblocking(true).unwrap();
     machine.env.insert("KUBE_NODENAME_DNS_SERVER", silent.local_addr().unwrap().to_string());
+    assert_eq!(machine.start(), PDN);
+    while silent.recv(&mut [0; 512]).is_ok() {}
     assert_eq!(machine.start(), PDN);
     assert!(silent.recv(&mut [0; 512]).is_err());
     machine.run("explain -o json").ok().finds("note dns-unanswered");

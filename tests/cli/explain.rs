@@ -17,7 +17,6 @@ fn default_vpc_screen() {
     assert_eq!(screen(&machine, "apply --dry-run", 0), screen(&machine, "explain", 0));
 }
 
-#[cfg(feature = "ec2-api")]
 #[test]
 fn custom_domain_screen() {
     let (_aws, mut machine) = custom_domain();

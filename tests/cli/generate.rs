@@ -35,7 +35,7 @@ fn the_shipped_examples_are_in_step_with_the_units() {
 fn any_value_stays_text_in_every_format() {
     let from = r#"tag:a: 'b' "c" \ $(d) #e"#;
     let document = |format| -> Value {
-        serde_yaml_ng::from_str(&generate(&[format, "--url", URL, "--from", from]).ok().stdout).unwrap()
+        serde_saphyr::from_str(&generate(&[format, "--url", URL, "--from", from]).ok().stdout).unwrap()
     };
     let (ignition, butane, cloud_init) = (document("ignition"), document("butane"), document("cloud-init"));
 

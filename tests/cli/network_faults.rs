@@ -1,16 +1,14 @@
-//! Every kind of fault at every request: a passing one costs only time, and a lasting one writes nothing.
+//! Every kind of fault at the requests that only AWS has: a passing one costs only time, and a lasting one writes
+//! nothing. `contract.rs` does the same for the first requests of every cloud.
 
-use crate::{harness::*, openstack};
+use crate::harness::*;
 use std::{
-    sync::{
-        Arc, Barrier,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Barrier},
     thread,
 };
 
-/// Each fault, with words that the error must keep when it lasts.
-fn faults(elsewhere: &Server) -> [(Reply, &'static [&'static str]); 11] {
+/// Each fault that a retry may get past, with words that the error must keep when it lasts.
+fn faults(elsewhere: &Server) -> [(Reply, &'static [&'static str]); 10] {
     [
         (Reply::Refuse, &["refused", "closed", "reset", "HTTP"]),
         (Reply::Reset, &["reset"]),
@@ -22,12 +20,11 @@ fn faults(elsewhere: &Server) -> [(Reply, &'static [&'static str]); 11] {
         (Reply::page(503), &["HTTP 503"]),
         (Reply::Redirect(elsewhere.url()), &["HTTP 307"]),
         (Reply::page(200), &["HTML", "XML"]),
-        (Reply::Endless, &["limit"]),
     ]
 }
 
 /// Runs the cases side by side, since they mostly wait.
-fn for_each_fault(case: impl Fn(Reply, &[&str]) + Sync) {
+pub fn for_each_fault(case: impl Fn(Reply, &[&str]) + Sync) {
     let elsewhere = Server::start(|_| Reply::ok("redirected"));
     thread::scope(|scope| {
         for (reply, causes) in faults(&elsewhere) {
@@ -38,34 +35,38 @@ fn for_each_fault(case: impl Fn(Reply, &[&str]) + Sync) {
     assert!(elsewhere.requests().is_empty());
 }
 
-fn assert_lasting(machine: &Machine, line: &str, place: &str, causes: &[&str]) {
-    let run = machine.run_unchanged(&format!("{line} --timeout 3s"), 3);
+pub fn assert_lasting(machine: &Machine, line: &str, place: &str, causes: &[&str]) {
+    let run = machine.run_unchanged(&format!("{line} --timeout 2s"), 3);
     run.says(place).says("hint:");
     assert!(causes.iter().any(|cause| run.stderr.contains(cause)), "{}", run.stderr);
 }
 
 fn at_request(request: &str) {
-    const APPLY: &str = "apply --node-ip ipv4 --from {tag:Name}.{private-dns}";
+    const APPLY: &str = "apply --node-ip dual --from {tag:Name}.{private-dns}";
+    let instance = |reply, times| {
+        let (aws, machine) = custom_domain();
+        aws.set("tags/instance", "Name");
+        aws.set("tags/instance/Name", "tools");
+        aws.set("ipv6", "2001:db8::5");
+        machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
+        aws.fail(request, reply, times);
+        (aws, machine)
+    };
     for_each_fault(|reply, causes| {
-        let instance = |times| {
-            let (aws, machine) = custom_domain();
-            aws.set("tags/instance", "Name");
-            aws.set("tags/instance/Name", "tools");
-            aws.fail(request, reply.clone(), times);
-            (aws, machine)
-        };
-        let (aws, machine) = instance(1);
+        let (aws, machine) = instance(reply.clone(), 1);
         machine.run(APPLY).ok().lacks("warning");
         assert!(aws.faults_are_spent());
         assert_eq!(
             machine.print("kubelet-args"),
-            format!("--hostname-override=tools.{PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5")
+            format!("--hostname-override=tools.{PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5,2001:db8::5")
         );
 
         // A server that goes down takes its other requests with it, so any of them may be the one to report.
-        let (_aws, machine) = instance(usize::MAX);
+        let (_aws, machine) = instance(reply.clone(), usize::MAX);
         assert_lasting(&machine, APPLY, if reply == Reply::Refuse { "http://127." } else { request }, causes);
     });
+    let (_aws, machine) = instance(Reply::Endless, usize::MAX);
+    machine.run_unchanged(APPLY, 1).says("larger than the limit");
 }
 
 macro_rules! at_requests {
@@ -73,33 +74,12 @@ macro_rules! at_requests {
 }
 
 at_requests! {
-    token: "api/token",
-    instance_id: "instance-id",
-    region: "placement/region",
-    zone: "placement/availability-zone",
-    local_hostname: "local-hostname",
-    ipv4: "local-ipv4",
     ipv6: "ipv6",
     tag_list: "tags/instance",
     tag: "tags/instance/Name",
     #[cfg(feature = "ec2-api")] role_name: "security-credentials/",
     #[cfg(feature = "ec2-api")] role_keys: "security-credentials/node",
     #[cfg(feature = "ec2-api")] describe_instances: API,
-}
-
-#[test]
-fn openstack_metadata() {
-    for_each_fault(|reply, causes| {
-        let service = |times: usize| {
-            let (reply, seen) = (reply.clone(), AtomicUsize::new(0));
-            Server::start(move |_| {
-                if seen.fetch_add(1, Ordering::SeqCst) < times { reply.clone() } else { Reply::ok(openstack::METADATA) }
-            })
-        };
-        let (passing, lasting) = (service(1), service(usize::MAX));
-        assert_eq!(openstack::server_at(&passing).print("name"), "worker-1");
-        assert_lasting(&openstack::server_at(&lasting), "apply", "meta_data.json", causes);
-    });
 }
 
 #[test]

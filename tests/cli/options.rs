@@ -10,8 +10,10 @@ fn flags_beat_variables_which_beat_the_file() {
     machine.env.insert("KUBE_NODENAME_FROM", "hostname".into());
     assert_eq!(machine.print("name"), "ip-10-0-0-5");
     assert_eq!(machine.print("name --from private-dns"), PDN);
-    machine.env.insert("KUBE_NODENAME_CLOUD", "gce".into());
-    machine.run_unchanged("apply", 2).says(r#"KUBE_NODENAME_CLOUD: "gce" is not one of auto, aws, openstack, none"#);
+    machine.env.insert("KUBE_NODENAME_CLOUD", "gcp".into());
+    machine
+        .run_unchanged("apply", 2)
+        .says(r#"KUBE_NODENAME_CLOUD: "gcp" is not one of auto, aws, openstack, gce, azure"#);
 }
 
 #[test]
@@ -48,8 +50,8 @@ fn a_bad_configuration_names_its_line_and_cause() {
         (b"name = \"node-1\"", "clones would inherit it"),
         (b"node-ip = \"10.0.0.5\"", "clones would inherit it"),
         (b"timeout = \"soon\"", "a duration such as 30s"),
-        (b"\xff\xfef\0r\0", "UTF-16"),
-        (b"\n# caf\xe9", "line 2 is not UTF-8"),
+        (b"from = instance-id # stable", "add quotes, as in from = \"instance-id\""),
+        (b"node-ip = 10.0.0.0/8", "add quotes"),
     ] {
         let machine = Machine::new("host");
         machine.write(CONFIG, text);

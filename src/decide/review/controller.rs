@@ -1,66 +1,109 @@
-//! Will the cloud controller find this node?
+//! Will the cloud controller find this node, and what would a switch to one do?
 
+use super::node::cannot_find;
 use crate::{
-    decide::{Case, Purpose},
+    decide::{Case, Purpose, is_in_tree, name_left_alone},
     model::{
         code::Code,
         decision::Choice,
-        facts::Instance,
-        finding::{Finding, Level},
-        name::{first_label, normalise},
-        values::Cloud,
+        facts::Need,
+        finding::{Gravity, Problem},
+        kubelet::{Delivery, DropIn},
     },
 };
+use std::net::IpAddr;
 
-impl Case<'_> {
-    pub(super) fn review_controller(&mut self, choice: &Choice) {
-        let (name, cloud, flags) = (choice.name.as_str(), self.cloud, &self.facts.kubelet.flags);
-        let node_has_id = self.facts.node.as_ref().map(|node| node.provider_id.is_some());
-        let has_id = node_has_id.unwrap_or(choice.provider_id.value.is_some() || choice.provider_id.by_operator);
-        if !has_id && self.is_findable(name) == Some(false) {
-            let level = if flags.has_external_provider() { self.unsound() } else { Level::Warning };
-            let message = format!("with no provider ID, the {cloud} cloud controller will not find the node {name}");
-            self.report(Finding::new(level, Code::ControllerCannotFind, message));
+pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+    let (name, cloud, flags) = (choice.name.as_str(), case.standing.cloud, &case.facts.kubelet.flags);
+    // A survey shows what the controller would do even where nothing else has needed the cloud.
+    if case.purpose.is_survey() && !cloud.is_none() {
+        let _ = case.lookup().try_instance(&[])?;
+    }
+    let gravity = if flags.has_external_provider() { Gravity::Unsound } else { Gravity::Warning };
+    let is_found = finds(case, name);
+    let mut problems = Vec::new();
+
+    // If the Node has been read, its own provider ID counts, and `own_node` says this.
+    let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
+    if !has_id && is_found == Some(false) && case.facts.node.value().is_none() && expects_controller(case) {
+        problems.push(cannot_find(gravity, cloud, name));
+    }
+    if let Some(default) =
+        name_left_alone(case.facts).filter(|default| default != name && finds(case, default) == Some(false))
+        && case.purpose == Purpose::Explain
+        && flags.provider_id.is_none()
+        && !is_in_tree(case.facts)
+    {
+        let message = format!(
+            "left alone, kubelet would register as {default}, which the {} cloud controller cannot find",
+            cloud.label
+        );
+        problems.push(Problem::warning(Code::DefaultNameNotFound, message));
+    }
+    match cloud.controller.needs_name_for {
+        Some(things) if is_found == Some(false) => {
+            let message = format!("{} {things} go by the server's name, which is not {name}", cloud.label);
+            problems.push(Problem::new(gravity, Code::ControllerNeedsName, message));
         }
+        _ => problems.extend(
+            choice.record.cloud_provider_id.as_ref().and_then(|id| (cloud.controller.misfit)(name, id.as_str())),
+        ),
+    }
+    // Only a first start or a survey has the metadata, which keeps this out of the log of every restart.
+    problems.extend(case.lookup().known_server().and_then(|server| (cloud.controller.caveat)(&server, choice)));
+    problems.extend(addresses(case, choice));
+    problems.extend(unsupported_platform(case, choice));
+    problems.extend(would_be_renamed(case, choice));
+    Ok(problems)
+}
 
-        let default = self.facts.name_left_alone();
-        if let Some(default) = default.filter(|default| default != name && self.is_findable(default) == Some(false))
-            && self.purpose == Purpose::Explain
-            && flags.provider_id.is_none()
+/// Whether the controller finds this machine by that name alone. Unknown without metadata.
+pub fn finds(case: &Case, name: &str) -> Option<bool> {
+    let lookup = case.lookup();
+    (lookup.cloud.controller.finds)(&lookup, &lookup.known_server()?, name)
+}
+
+fn expects_controller(case: &Case) -> bool {
+    !case.standing.cloud.controller.is_optional || case.facts.kubelet.flags.has_external_provider()
+}
+
+fn addresses(case: &Case, choice: &Choice) -> Option<Problem> {
+    if !case.facts.kubelet.flags.has_external_provider() {
+        return None;
+    }
+    let ips = &choice.node_ips.value;
+    if ips.is_empty() {
+        let message = "with no --node-ip, the Node has no address until the cloud controller gives it one";
+        return case.facts.node.value().is_none().then(|| Problem::note(Code::NodeIpUnset, message));
+    }
+    let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
+    let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
+    ips.iter().all(IpAddr::is_ipv4).then(|| Problem::note(Code::NodeIpv6Dropped, message))
+}
+
+fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {
+    let platform = &case.facts.platform;
+    let message =
+        format!("this is {} ({}), which we recognise and do not support", platform.value()?, platform.origin());
+    (case.standing.cloud.is_none() && choice.provider_id.value.is_none())
+        .then(|| Problem::note(Code::PlatformUnsupported, message))
+}
+
+/// An in-tree provider ignores the hostname and the override, and an external controller does not.
+fn would_be_renamed(case: &Case, choice: &Choice) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    if !case.purpose.is_survey() || !is_in_tree(case.facts) || case.standing.is_provisional() {
+        return None;
+    }
+    let then = match (&kubelet.drop_in, &kubelet.delivery) {
+        (_, Delivery::Outvoted(name)) => name.clone(),
+        (DropIn::Installed(_), Delivery::Works)
+            if case.facts.saved.name.value().is_some() || kubelet.credentials().is_some() =>
         {
-            let message = format!(
-                "left alone, kubelet would register as {default}, which the {cloud} cloud controller cannot find"
-            );
-            self.warn(Code::DefaultNameNotFound, message);
+            return None;
         }
-
-        if cloud == Cloud::Aws {
-            let id = choice.record.as_ref().and_then(|record| record.instance_id.as_deref());
-            if name.starts_with("i-") && id.is_some_and(|id| id != first_label(name)) {
-                self.warn(Code::RouteMisread, format!("{name} starts with i- but is not this instance's ID"));
-            }
-            // Only a first start or a survey has the metadata, which keeps this out of the log of every restart.
-            if self.facts.instance.value().is_some() && choice.node_ips.value.iter().any(|ip| ip.is_ipv6()) {
-                self.note(Code::NodeIpv6, "by default, the AWS cloud controller knows IPv4 addresses only");
-            }
-        }
-        if flags.has_external_provider() && choice.node_ips.value.is_empty() && self.facts.node.is_none() {
-            self.note(
-                Code::NodeIpUnset,
-                "with no --node-ip, the Node has no address until the cloud controller gives it one",
-            );
-        }
-    }
-
-    /// Whether the controller finds this machine by that name alone. Unknown without metadata.
-    fn is_findable(&self, name: &str) -> Option<bool> {
-        match self.facts.instance.value().filter(|instance| instance.cloud() == self.cloud)? {
-            Instance::Aws(instance) if name.starts_with("i-") => Some(first_label(name) == instance.id),
-            Instance::Aws(instance) => {
-                let private_dns = self.facts.private_dns.value().cloned().or_else(|| instance.derived_name())?;
-                Some(normalise(&private_dns) == name)
-            }
-            Instance::OpenStack(server) => Some(server.name.as_ref()?.eq_ignore_ascii_case(name)),
-        }
-    }
+        _ => name_left_alone(case.facts)?,
+    };
+    let message = format!("under an external controller, {} would become {then}", choice.name);
+    (!choice.name.is(&then)).then(|| Problem::warning(Code::WouldBeRenamed, message))
 }

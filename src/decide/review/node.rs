@@ -1,42 +1,109 @@
-//! What the cluster has on record for this node.
+//! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
-    decide::Case,
-    model::{code::Code, decision::Choice, quoted, values::ProviderId},
+    cloud::{self, Cloud},
+    model::{
+        code::Code,
+        finding::{Gravity, Problem},
+        node::{Node, UNINITIALIZED},
+        quoted,
+    },
 };
 
-impl Case<'_> {
-    pub(super) fn review_node(&mut self, choice: &Choice) {
-        let Some(node) = &self.facts.node else { return };
-        if node.name != choice.name.as_str() {
-            self.fault(
-                Code::NodeNameDiffers,
-                format!("the Node is {}, and this machine is {}", quoted(&node.name), choice.name),
-            );
-        }
-        let clouds = choice.record.as_ref().and_then(|record| record.cloud_provider_id.as_ref());
-        match (&node.provider_id, choice.provider_id.value.as_ref(), clouds) {
-            (None, Some(ours), _) => {
-                self.fault(Code::NodeProviderIdMissing, format!("the Node has no provider ID; it should be {ours}"));
-            }
-            (Some(theirs), Some(ours), _) | (Some(theirs), None, Some(ours))
-                if !theirs.parse().is_ok_and(|theirs: ProviderId| theirs.is_same_instance(ours)) =>
-            {
-                self.fault(
-                    Code::NodeProviderIdWrong,
-                    format!("the Node's provider ID is {}, not {ours}", quoted(theirs)),
-                );
-            }
-            _ => {}
-        }
-        if !node.has_ip {
-            self.fault(Code::NodeNoAddresses, "the Node has no IP address");
-        }
-        if node.uninitialized {
-            self.fault(
-                Code::NodeUninitialized,
-                "the Node still has the taint node.cloudprovider.kubernetes.io/uninitialized",
-            );
-        }
+/// What is known beside the Node itself.
+pub struct Context<'a> {
+    pub cloud: &'static Cloud,
+    /// Whether there is a sign that a controller looks after this Node.
+    pub has_controller: bool,
+    /// Whether that controller finds the instance by the Node's name alone.
+    pub is_found_by_name: Option<bool>,
+    /// The provider ID that it should have.
+    pub provider_id: Option<&'a str>,
+}
+
+pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
+    let mut problems = match &node.provider_id {
+        Some(id) => Vec::from_iter(provider_id(id, context)),
+        None => without_provider_id(node, context),
+    };
+    if !node.has_ip() {
+        problems.push(Problem::unsound(Code::NodeNoAddresses, "the Node has no IP address"));
     }
+    if node.uninitialized {
+        problems
+            .push(Problem::unsound(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}")));
+    }
+    match node.ready.as_deref() {
+        Some("Unknown") => {
+            problems.push(Problem::unsound(
+                Code::NodeNotReady,
+                "the Node's Ready is Unknown: kubelet has stopped reporting",
+            ));
+        }
+        // Kubelet does report, so the cause is none of name, provider ID or address.
+        Some("False") => {
+            problems.push(Problem::warning(Code::NodeNotReady, "kubelet reports that the Node is not Ready"))
+        }
+        _ => {}
+    }
+    problems
+}
+
+fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
+    let has_controller = context.has_controller || node.uninitialized;
+    let mut problems = Vec::new();
+    match context.provider_id {
+        Some(id) => problems.push(Problem::unsound(
+            Code::NodeProviderIdMissing,
+            format!("the Node has no provider ID; it should be {id}"),
+        )),
+        None if has_controller => {
+            problems.push(Problem::unsound(Code::NodeProviderIdMissing, "the Node has no provider ID"))
+        }
+        None => return problems,
+    }
+    let is_lost = context.is_found_by_name == Some(false);
+    if is_lost {
+        problems.push(cannot_find(
+            if has_controller { Gravity::Unsound } else { Gravity::Warning },
+            context.cloud,
+            &node.name,
+        ));
+    }
+    if has_controller && context.cloud.controller.deletes_unknown && context.is_found_by_name != Some(true) {
+        let (label, name) = (context.cloud.label, &node.name);
+        problems.push(match is_lost {
+            true => {
+                Problem::unsound(Code::WouldBeDeleted, format!("the {label} cloud controller takes {name} for gone"))
+            }
+            false => Problem::warning(
+                Code::WouldBeDeleted,
+                format!("unless {name} is a server's name, the {label} cloud controller takes it for gone"),
+            ),
+        });
+    }
+    problems
+}
+
+pub fn cannot_find(gravity: Gravity, cloud: &Cloud, name: &str) -> Problem {
+    let message = format!("with no provider ID, the {} cloud controller will not find the node {name}", cloud.label);
+    Problem::new(gravity, Code::ControllerCannotFind, message)
+}
+
+/// Judged by the grammar of the controller that it is meant for.
+fn provider_id(id: &str, context: &Context) -> Option<Problem> {
+    let owner = cloud::owner_of(id);
+    if let Some(owner) = owner.filter(|owner| (owner.controller.instance_in)(id).is_none()) {
+        let message =
+            format!("the {} cloud controller does not accept the Node's provider ID {}", owner.label, quoted(id));
+        return Some(Problem::unsound(Code::NodeProviderIdWrong, message));
+    }
+    let ours = context.provider_id.filter(|ours| !owner.unwrap_or(&cloud::NONE).is_same_instance(id, ours))?;
+    let scheme = |id: &str| id.split(':').next().map(str::to_ascii_lowercase);
+    let message = format!("the Node's provider ID is {}, not {ours}", quoted(id));
+    Some(match owner {
+        None if scheme(id) != scheme(ours) => Problem::note(Code::NodeProviderIdOther, message),
+        None if id.eq_ignore_ascii_case(ours) => return None,
+        _ => Problem::unsound(Code::NodeProviderIdWrong, message),
+    })
 }

@@ -1,0 +1,246 @@
+//! The command line. Help, the man page and completions all come from here.
+
+mod options;
+pub mod usage;
+
+pub use options::Flags;
+
+use crate::output::user_data::System;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, error::ErrorKind};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+/// Picks this machine's Kubernetes node name, keeps it, and hands it to kubelet
+#[derive(Parser)]
+#[command(name = "kube-nodename", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub flags: Flags,
+
+    /// Read and write every file under DIR, /proc and /sys included
+    #[arg(long, global = true, value_name = "DIR", help_heading = options::RUN)]
+    pub root: Option<PathBuf>,
+
+    /// Log each request, retry and file read
+    #[arg(long, short, global = true, action = clap::ArgAction::Count, help_heading = options::RUN)]
+    pub verbose: u8,
+
+    /// The flags that this command has no use for.
+    #[arg(skip)]
+    pub unused: Vec<&'static str>,
+}
+
+impl Cli {
+    pub fn read(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        // As a kubectl plugin, the program is `audit` unless it is told another command.
+        let is_plugin = arguments.first().is_some_and(|name| Path::new(name).ends_with("kubectl-nodename"));
+        if is_plugin
+            && arguments.get(1).is_none_or(|first| first.as_encoded_bytes().starts_with(b"-") && first != "--version")
+        {
+            arguments.insert(1, "audit".into());
+        }
+        let matches = Self::command().try_get_matches_from(&arguments).or_else(|error| match error.kind() {
+            ErrorKind::DisplayHelp => usage::for_help().try_get_matches_from(&arguments),
+            _ => Err(error),
+        })?;
+        let subcommands = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+        let path: Vec<_> = subcommands.map(|(name, _)| name).collect();
+        let mut cli = Self::from_arg_matches(&matches)?;
+        cli.unused = cli.flags.typed.iter().map(|(key, _)| *key).filter(|key| !usage::uses(&path, key)).collect();
+        Ok(cli)
+    }
+}
+
+const AFTER_HELP: &str = "\
+Flags beat KUBE_NODENAME_* variables, which beat /etc/kube-nodename.toml.
+Exit codes: 0 done, 1 other failure, 2 bad usage or configuration, 3 a source did not answer in time,
+4 a conflict, an invalid name or a failed check.";
+
+macro_rules! examples {
+    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the name, why, and what apply would write
+    #[command(after_help = examples!("kube-nodename explain", "kube-nodename explain --from instance-id --node-ip ipv4"))]
+    Explain(Explain),
+    /// Choose and save the name, and install the drop-in
+    #[command(after_help = examples!(
+        "kube-nodename apply --node-ip ipv4 --set-hostname && kubeadm join ...",
+        "kube-nodename apply --installer k3s --node-ip 10.0.0.0/16"
+    ))]
+    Apply {
+        /// The same as explain
+        #[arg(long)]
+        dry_run: bool,
+        /// The form of the dry run's report
+        #[arg(long, short, requires = "dry_run")]
+        output: Option<Format>,
+        /// Replay the JSON of an earlier dry run
+        #[arg(long, value_name = "FILE", requires = "dry_run")]
+        facts: Option<PathBuf>,
+    },
+    /// Choose and save the name, and hand it to kubelet (the drop-in runs this)
+    #[command(after_help = examples!("kube-nodename pre-start -v"))]
+    PreStart,
+    /// Print one value
+    #[command(after_help = examples!("name=$(kube-nodename print name) && kubeadm join ... --node-name \"$name\""))]
+    Print { value: Printable },
+    /// Say whether this machine and its Node are sound
+    #[command(after_help = examples!("kube-nodename check", "kube-nodename check --output json > \"$(hostname).json\""))]
+    Check {
+        #[command(flatten)]
+        node: OwnNode,
+        /// Fail on warnings too
+        #[arg(long)]
+        strict: bool,
+        /// The form of the report
+        #[arg(long, short, default_value = "text")]
+        output: CheckFormat,
+    },
+    /// Print the steps that would make this node sound, or do the safe ones
+    #[command(after_help = examples!("kube-nodename repair", "kube-nodename repair --yes"))]
+    Repair {
+        #[command(flatten)]
+        node: OwnNode,
+        /// Do the safe steps: apply, set an empty provider ID, restart kubelet, clear an address list with no IP
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Judge every Node of a cluster, from any machine
+    #[command(after_help = examples!(
+        "kube-nodename audit --context production",
+        "kubectl get nodes -o json | kube-nodename audit --nodes - --reports reports/"
+    ))]
+    Audit(Audit),
+    /// Forget the saved name
+    #[command(after_help = examples!("kubeadm reset && kube-nodename reset"))]
+    Reset,
+    /// Remove the drop-in and disable the boot unit
+    #[command(after_help = examples!("kube-nodename uninstall"))]
+    Uninstall {
+        /// Go on even if kubelet's name would change
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print user data that installs this program, its man page, or completions
+    #[command(subcommand, after_help = examples!("kube-nodename generate cloud-init --url https://downloads.example/kube-nodename"))]
+    Generate(Generate),
+}
+
+#[derive(Args)]
+pub struct OwnNode {
+    /// Take the Node from this JSON or YAML file (- for stdin), or skip it with none [default: ask the API server]
+    #[arg(long, value_name = "FILE")]
+    pub node: Option<PathBuf>,
+    /// Ask the API server with this kubeconfig [default: kubelet's]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// The kubeconfig [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE", conflicts_with = "nodes")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The context in it [default: the current one]
+    #[arg(long, value_name = "NAME", conflicts_with = "nodes")]
+    pub context: Option<String>,
+    /// Take the Nodes from this JSON or YAML file (- for stdin)
+    #[arg(long, value_name = "FILE")]
+    pub nodes: Option<PathBuf>,
+    /// A folder with the nodes' own `check --output json`, one .json file each
+    #[arg(long, value_name = "DIR")]
+    pub reports: Option<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    pub strict: bool,
+    /// The form of the report
+    #[arg(long, short, default_value = "text")]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CheckFormat {
+    Text,
+    Json,
+    Prometheus,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The form of the report
+    #[arg(long, short, default_value = "text")]
+    pub output: Format,
+    /// Replay the JSON of an earlier explain offline, under the options now given (- for stdin)
+    #[arg(long, value_name = "FILE")]
+    pub facts: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Printable {
+    Name,
+    ProviderId,
+    NodeIp,
+    KubeletArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Generate {
+    /// An Ignition config for Flatcar or Fedora CoreOS
+    #[command(after_help = examples!("kube-nodename generate ignition --url https://downloads.example/kube-nodename --node-ip ipv4"))]
+    Ignition(CoreOs),
+    /// The same as Butane YAML, to merge with your own
+    #[command(after_help = examples!("kube-nodename generate butane --os fcos --url https://downloads.example/kube-nodename"))]
+    Butane(CoreOs),
+    /// A cloud-config document
+    #[command(after_help = examples!("kube-nodename generate cloud-init --url https://downloads.example/kube-nodename --set-hostname"))]
+    CloudInit {
+        #[command(flatten)]
+        download: Download,
+        /// Where arm64 machines download their binary
+        #[arg(long, value_name = "URL", requires = "arm64_sha256")]
+        arm64_url: Option<String>,
+        /// The SHA-256 hash of that binary
+        #[arg(long, value_name = "HEX", requires = "arm64_url")]
+        arm64_sha256: Option<String>,
+    },
+    /// The man page
+    #[command(after_help = examples!("kube-nodename generate man | man -l -"))]
+    Man,
+    /// Completions for a shell
+    #[command(after_help = examples!("source <(kube-nodename generate completions bash)"))]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct CoreOs {
+    /// The system, which decides where the binary goes
+    #[arg(long, default_value = "flatcar")]
+    pub os: System,
+    #[command(flatten)]
+    pub download: Download,
+}
+
+#[derive(Args)]
+pub struct Download {
+    /// Where nodes download the binary
+    #[arg(long)]
+    pub url: String,
+    /// The SHA-256 hash of that binary [default: this program's own]
+    #[arg(long, value_name = "HEX")]
+    pub sha256: Option<String>,
+}

@@ -1,0 +1,135 @@
+//! What a cloud asks with. All of its requests go out together, but only those that the decision needs are retried and
+//! waited for.
+
+use super::Cloud;
+use crate::{
+    model::{
+        fact::{Fact, Fault, FaultKind},
+        instance::{Detail, Instance},
+    },
+    net::{
+        dns::Dns,
+        http::Location,
+        metadata::{Protocol, Service},
+        retry::Miss,
+    },
+    options::Options,
+    root::Root,
+};
+use serde::Serialize;
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+use tokio::sync::watch;
+
+/// How long a detail that nothing needs yet may come after the last needed one. A dry run shows every detail.
+const GRACE: Duration = Duration::from_millis(100);
+const DRY_RUN_GRACE: Duration = Duration::from_millis(400);
+
+/// One question to one cloud.
+pub struct Asking<'a> {
+    pub cloud: &'static Cloud,
+    pub root: &'a Root,
+    pub options: &'a Options,
+    pub deadline: Instant,
+    /// A dry run has a short deadline, yet must reach the answer of a real one.
+    pub dry_run: bool,
+    pub wants: &'a [Detail],
+    /// It outlasts the question, with its connections and its token.
+    pub service: &'a OnceCell<Service>,
+}
+
+impl<'a> Asking<'a> {
+    pub fn dns(&self) -> Dns {
+        Dns::new(self.root, self.options.all.dns_server)
+    }
+
+    /// The cloud's metadata service, at `--metadata-endpoint` or its well-known addresses.
+    pub fn metadata(&'a self, protocol: &'static Protocol) -> Metadata<'a> {
+        self.metadata_at(protocol, Location::WellKnown(protocol.addresses))
+    }
+
+    pub fn metadata_at(&'a self, protocol: &'static Protocol, otherwise: Location) -> Metadata<'a> {
+        let location = self.options.all.metadata_endpoint.clone().map_or(otherwise, Location::Given);
+        let service = self.service.get_or_init(|| Service::new(protocol, location, self.dns()));
+        Metadata { asking: self, service, gaps: RefCell::default(), awaited: watch::Sender::new(0) }
+    }
+
+    pub fn answer(&self, origin: impl ToString, answer: &impl Serialize) -> Fact<Instance> {
+        Fact::present(origin, Instance::new(self.cloud.cloud_id(), answer))
+    }
+}
+
+pub struct Metadata<'a> {
+    asking: &'a Asking<'a>,
+    pub service: &'a Service,
+    gaps: RefCell<BTreeMap<Detail, Fault>>,
+    /// How many needed requests are still out.
+    awaited: watch::Sender<usize>,
+}
+
+impl Metadata<'_> {
+    /// Gets the session token, where the cloud has one.
+    pub async fn open(&self) -> Result<(), Fault> {
+        self.service.open(self.asking.deadline).await
+    }
+
+    /// A path without which there is no answer. `check` gets `None` for a 404, and its miss means another try. In a
+    /// `try_join!`, list this before any `detail`.
+    pub async fn required<T>(&self, path: &str, check: impl Fn(Option<String>) -> Result<T, Miss>) -> Result<T, Fault> {
+        self.awaited.send_modify(|count| *count += 1);
+        let result = self.service.get(path, self.asking.deadline, check).await;
+        self.awaited.send_modify(|count| *count -= 1);
+        result
+    }
+
+    /// A path that only these details depend on. If it fails they become gaps, and the rest of the answer stands.
+    pub async fn detail<T: Default>(
+        &self,
+        details: &[Detail],
+        path: &str,
+        check: impl Fn(Option<String>) -> Result<T, Miss>,
+    ) -> Result<T, Fault> {
+        let is_wanted = details.iter().any(|detail| self.asking.wants.contains(detail));
+        let result = if is_wanted { self.required(path, check).await } else { self.try_once(path, check).await };
+        Ok(result.unwrap_or_else(|fault| {
+            self.gaps.borrow_mut().extend(details.iter().map(|detail| (*detail, fault.clone())));
+            T::default()
+        }))
+    }
+
+    /// For a detail that a document has, except just after launch. Its absence is a miss only once it is wanted.
+    pub fn expect(&self, detail: Detail, is_there: bool, what: &str) -> Result<(), Miss> {
+        let cause = format!("the reply has no {what} yet");
+        if is_there {
+            self.gaps.borrow_mut().remove(&detail);
+        } else if self.asking.wants.contains(&detail) {
+            return Err(Miss::Passing(cause));
+        } else {
+            self.gaps.borrow_mut().insert(detail, FaultKind::NotRecorded.at(self.service.origin(), cause));
+        }
+        Ok(())
+    }
+
+    pub fn answer(&self, answer: &impl Serialize) -> Result<Fact<Instance>, Fault> {
+        let mut instance = Instance::new(self.asking.cloud.cloud_id(), answer);
+        instance.gaps = self.gaps.take();
+        Ok(Fact::present(self.service.origin(), instance))
+    }
+
+    async fn try_once<T>(&self, path: &str, check: impl Fn(Option<String>) -> Result<T, Miss>) -> Result<T, Fault> {
+        let cut_off = async {
+            let _ = self.awaited.subscribe().wait_for(|count| *count == 0).await;
+            tokio::time::sleep(if self.asking.dry_run { DRY_RUN_GRACE } else { GRACE }).await;
+        };
+        let result = tokio::select! {
+            biased;
+            reply = self.service.get_once(path) => reply.and_then(check),
+            () = cut_off => Err(Miss::Passing("it is late".into())),
+        };
+        let fault = |miss: Miss| FaultKind::NotRecorded.at(format!("{}/{path}", self.service.origin()), miss.cause());
+        result.map_err(fault).inspect_err(|fault| log::debug!("{fault}; going on without it"))
+    }
+}

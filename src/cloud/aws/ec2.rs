@@ -1,0 +1,235 @@
+//! DescribeInstances: the only code that uses the AWS SDK.
+//!
+//! The SDK signs, sends and parses. Retries, name look-ups and role credentials are ours: its credential chain would
+//! send metadata requests through a proxy, and its resolver would load NSS modules into a static binary.
+
+use super::{Ec2Instance, imds, is_true, questions::Description, variable};
+use crate::{
+    cloud::asking::{Asking, Metadata},
+    model::{fact::Fault, is_made_of},
+    net::{
+        backoff,
+        dns::Dns,
+        http::{required, shaped},
+        retry::{Miss, Tries, root_cause},
+    },
+};
+use aws_config::{BehaviorVersion, environment::EnvironmentVariableCredentialsProvider};
+use aws_credential_types::{Credentials, provider::ProvideCredentials};
+use aws_sdk_ec2::{
+    Client, Config,
+    config::{
+        ConfigBag, IdentityCache, Intercept, Region, RuntimeComponents, StalledStreamProtectionConfig,
+        endpoint::{DefaultResolver, Params, ResolveEndpoint},
+        interceptors::BeforeDeserializationInterceptorContextMut,
+        retry::RetryConfig,
+        timeout::TimeoutConfig,
+    },
+    error::{BoxError, ProvideErrorMetadata, SdkError},
+    operation::describe_instances::DescribeInstancesError,
+};
+use aws_smithy_http_client::{Connector, proxy::ProxyConfig, tls};
+use aws_smithy_runtime_api::client::{
+    dns::{DnsFuture, ResolveDns, ResolveDnsError},
+    http::{SharedHttpClient, SharedHttpConnector, http_client_fn},
+};
+use aws_smithy_types::body::SdkBody;
+use serde::Deserialize;
+use std::time::{Duration, Instant};
+
+const REPLY_LIMIT: usize = 1024 * 1024;
+/// A new role's credentials reach the metadata service within this time.
+const ROLE_WAIT: Duration = Duration::from_secs(10);
+
+/// With `needs_name`, an empty private DNS name means "ask again".
+pub async fn describe(asking: &Asking<'_>, instance: &Ec2Instance, needs_name: bool) -> Result<Description, Fault> {
+    let (now, deadline, metadata) = (Instant::now(), asking.deadline, imds::connect(asking)?);
+    let role_wait = if asking.dry_run { ROLE_WAIT.min(deadline.saturating_duration_since(now) / 2) } else { ROLE_WAIT };
+    let region = match &instance.region {
+        Some(region) => region.clone(),
+        None => metadata.required(imds::REGION, imds::place).await?,
+    };
+    let role_deadline = now + role_wait;
+    Query { metadata, dns: asking.dns(), instance, region, needs_name, role_deadline, deadline }.run().await
+}
+
+/// One DescribeInstances question.
+struct Query<'a> {
+    metadata: Metadata<'a>,
+    dns: Dns,
+    instance: &'a Ec2Instance,
+    region: String,
+    needs_name: bool,
+    /// After this, having no role counts as a refusal.
+    role_deadline: Instant,
+    deadline: Instant,
+}
+
+impl Query<'_> {
+    async fn run(self) -> Result<Description, Fault> {
+        let endpoint = self.endpoint().await?;
+        let config = Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new(self.region.clone()))
+            .endpoint_url(&endpoint)
+            .credentials_provider(self.credentials().await?)
+            .identity_cache(IdentityCache::no_cache())
+            .http_client(http_client(&endpoint, &self.dns)?)
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .interceptor(LimitReply);
+        let client = Client::from_conf(config.build());
+        let origin = format!("DescribeInstances at {endpoint}");
+        let tries = Tries::new(backoff::EC2_API, self.deadline, origin.clone());
+        tries.run(async || self.attempt(&client, &origin).await, async || false).await
+    }
+
+    async fn attempt(&self, client: &Client, origin: &str) -> Result<Description, Miss> {
+        let id = self.instance.id.as_str();
+        log::debug!("{origin}, for {id}");
+        let reply = client.describe_instances().instance_ids(id).send().await.map_err(classify)?;
+        let mut instances = reply.reservations().iter().flat_map(|reservation| reservation.instances());
+        let instance = instances
+            .find(|instance| instance.instance_id() == Some(id))
+            .ok_or_else(|| Miss::Passing(format!("the reply does not list {id}")))?;
+        let private_dns = instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
+        if self.needs_name && private_dns.is_none() {
+            return Err(Miss::Passing("PrivateDnsName is still empty".into()));
+        }
+        let tags = instance.tags().iter().filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
+        Ok(Description { origin: origin.into(), private_dns, tags: tags.collect() })
+    }
+
+    async fn endpoint(&self) -> Result<String, Fault> {
+        let custom =
+            ["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"].into_iter().find_map(|name| Some((name, variable(name)?)));
+        if let Some((name, url)) = custom.filter(|_| !is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) {
+            return match reqwest::Url::parse(&url) {
+                Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => Ok(url),
+                _ => Err(super::bad_variable(name, "expected an http or https URL with no password")),
+            };
+        }
+        let dual_stack =
+            (self.instance.ipv4.is_none() && self.instance.ipv6.is_some()) || is_true("AWS_USE_DUALSTACK_ENDPOINT");
+        default_endpoint(&self.region, dual_stack, is_true("AWS_USE_FIPS_ENDPOINT"))
+            .await
+            .map_err(|error| super::bad_variable("the EC2 endpoint", error))
+    }
+
+    /// Keys from the environment, else the instance's role.
+    async fn credentials(&self) -> Result<Credentials, Fault> {
+        const ROLES: &str = "latest/meta-data/iam/security-credentials/";
+
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Role {
+            access_key_id: String,
+            secret_access_key: String,
+            token: String,
+        }
+
+        if let Ok(credentials) = EnvironmentVariableCredentialsProvider::new().provide_credentials().await {
+            return Ok(credentials);
+        }
+        let present = |value: Option<String>| {
+            let cause = "the instance has no IAM role, so it cannot call ec2:DescribeInstances";
+            match value.filter(|value| !value.is_empty()) {
+                None if Instant::now() >= self.role_deadline => Err(Miss::Refused(cause.into())),
+                None => Err(Miss::Passing(cause.into())),
+                value => required(value),
+            }
+        };
+        let name = |value| shaped(present(value)?, "a role name", |name| is_made_of(name, "+=,.@_-"));
+        let name = self.metadata.required(ROLES, name).await?;
+        // The parser's own message could quote the secret.
+        let parse = |value| {
+            let document: serde_json::Value = serde_json::from_str(&present(value)?).unwrap_or_default();
+            if document["Code"] == "AssumeRoleUnauthorizedAccess" {
+                return Err(Miss::Refused(
+                    "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role".into(),
+                ));
+            }
+            Role::deserialize(document).map_err(|_| Miss::Passing("the reply holds no keys".into()))
+        };
+        let role = self.metadata.required(&format!("{ROLES}{name}"), parse).await?;
+        Ok(Credentials::new(role.access_key_id, role.secret_access_key, Some(role.token), None, "instance role"))
+    }
+}
+
+async fn default_endpoint(region: &str, dual_stack: bool, fips: bool) -> Result<String, BoxError> {
+    let params = Params::builder().region(region).use_dual_stack(dual_stack).use_fips(fips).build()?;
+    Ok(DefaultResolver::new().resolve_endpoint(&params).await?.url().to_owned())
+}
+
+fn http_client(endpoint: &str, dns: &Dns) -> Result<SharedHttpClient, Fault> {
+    let roots = tls::TrustStore::empty().with_native_roots(endpoint.starts_with("https"));
+    let context = tls::TlsContext::builder().with_trust_store(roots).build();
+    let connector = Connector::builder()
+        .proxy_config(ProxyConfig::from_env())
+        .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
+        .tls_context(context.map_err(|error| super::bad_variable("TLS", root_cause(&error)))?)
+        .build_with_resolver(dns.clone());
+    let connector = SharedHttpConnector::new(connector);
+    Ok(http_client_fn(move |_, _| connector.clone()))
+}
+
+fn classify(error: SdkError<DescribeInstancesError>) -> Miss {
+    let mut causes = std::iter::successors(Some(&error as &(dyn std::error::Error + 'static)), |it| (*it).source());
+    if causes.any(|cause| cause.is::<http_body_util::LengthLimitError>()) {
+        return Miss::Damaged(format!("the reply is larger than the limit of {} KiB", REPLY_LIMIT / 1024));
+    }
+    let status = error.raw_response().map(|response| response.status().as_u16());
+    // Only the code is shown: the message of a denial carries an encoded copy of the policy context.
+    match (error.code().filter(|code| is_made_of(code, ".")), status) {
+        (Some(code @ ("UnauthorizedOperation" | "AccessDenied" | "AccessDeniedException")), _) => {
+            Miss::Refused(format!("{code}: ec2:DescribeInstances is not allowed"))
+        }
+        (Some(code @ ("RequestLimitExceeded" | "Throttling")), _) => Miss::Throttled(code.into()),
+        (Some(code), _) => Miss::Passing(code.into()),
+        (None, Some(429)) => Miss::Throttled("HTTP 429".into()),
+        (None, Some(200)) if matches!(error, SdkError::ServiceError(_)) => {
+            Miss::Passing("the reply is not EC2's XML".into())
+        }
+        (None, Some(200) | None) => Miss::Passing(root_cause(&error)),
+        (None, Some(status)) => Miss::Passing(format!("HTTP {status}")),
+    }
+}
+
+impl ResolveDns for Dns {
+    fn resolve_dns<'a>(&'a self, name: &'a str) -> DnsFuture<'a> {
+        DnsFuture::new(async move { self.resolve(name).await.map_err(ResolveDnsError::new) })
+    }
+}
+
+#[derive(Debug)]
+struct LimitReply;
+
+impl Intercept for LimitReply {
+    fn name(&self) -> &'static str {
+        "LimitReply"
+    }
+
+    fn modify_before_deserialization(
+        &self,
+        context: &mut BeforeDeserializationInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let body = context.response_mut().take_body();
+        *context.response_mut().body_mut() = SdkBody::from_body_1_x(http_body_util::Limited::new(body, REPLY_LIMIT));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+#[tokio::test]
+async fn default_endpoints_follow_partition_and_address_family() {
+    for (region, dual_stack, url) in [
+        ("us-west-2", false, "https://ec2.us-west-2.amazonaws.com"),
+        ("us-west-2", true, "https://ec2.us-west-2.api.aws"),
+        ("cn-north-1", false, "https://ec2.cn-north-1.amazonaws.com.cn"),
+    ] {
+        assert_eq!(default_endpoint(region, dual_stack, false).await.unwrap(), url);
+    }
+}

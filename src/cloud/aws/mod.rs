@@ -1,0 +1,118 @@
+//! AWS: instance metadata first, then the VPC's resolver, and the EC2 API only for what neither can tell.
+//!
+//! <https://github.com/kubernetes/cloud-provider-aws>
+
+#[cfg(feature = "ec2-api")]
+mod ec2;
+mod imds;
+mod names;
+mod questions;
+
+use super::{
+    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
+};
+use crate::model::{
+    code::Code,
+    fact::{Fault, FaultKind},
+    finding::Problem,
+    instance::Server,
+    is_made_of,
+    name::first_label,
+    source::Field,
+};
+use serde::{Deserialize, Serialize};
+use std::net::IpAddr;
+
+pub static CLOUD: Cloud = Cloud {
+    id: "aws",
+    label: "AWS",
+    // cloud-init's `ec2` is missing on purpose: it gives that name to the look-alikes, and never to AWS.
+    signs: &[
+        Dmi("sys_vendor", "Amazon EC2"),
+        Ignition("aws"),
+        Ignition("ec2"),
+        CloudInit("aws"),
+        CloudInit("aws-china"),
+        CloudInit("aws-gov"),
+        XenUuid("ec2"),
+    ],
+    ask: Some(|asking| Box::pin(imds::instance(asking))),
+    follow_up: Some(|asking, question, facts| Box::pin(questions::answer(asking, question, facts))),
+    read: |instance| instance.read().map(Ec2Instance::into_server),
+    default_source: Field::PrivateDns,
+    own_source: names::source,
+    lists_addresses: true,
+    lists_every_address: true,
+    in_tree_source: Some(Field::PrivateDns),
+    custom_domain: names::custom_domain,
+    controller: Controller {
+        scheme: "aws",
+        instance_in,
+        finds: names::controller_finds,
+        could_find: |name| {
+            is_instance_id(first_label(name)) || name.ends_with(".compute.internal") || name.ends_with(".ec2.internal")
+        },
+        misfit: |name, provider_id| {
+            let is_misread = name.starts_with("i-") && instance_in(provider_id)? != first_label(name);
+            let message = format!("{name} starts with i- but is not this instance's ID");
+            is_misread.then(|| Problem::warning(Code::RouteMisread, message))
+        },
+        caveat: |_, choice| {
+            let message = "by default, the AWS cloud controller knows IPv4 addresses only";
+            choice.node_ips.value.iter().any(IpAddr::is_ipv6).then(|| Problem::note(Code::NodeIpv6, message))
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};
+
+/// What metadata says. These field names are in saved facts.
+#[derive(Serialize, Deserialize)]
+struct Ec2Instance {
+    id: String,
+    region: Option<String>,
+    zone: Option<String>,
+    local_hostname: Option<String>,
+    ipv4: Option<IpAddr>,
+    ipv6: Option<IpAddr>,
+}
+
+impl Ec2Instance {
+    fn into_server(self) -> Server {
+        Server {
+            provider_id: self.zone.map(|zone| format!("aws:///{zone}/{}", self.id)),
+            id: self.id,
+            name: None,
+            hostname: self.local_hostname,
+            addresses: self.ipv4.into_iter().chain(self.ipv6).collect(),
+        }
+    }
+}
+
+fn is_instance_id(text: &str) -> bool {
+    text.strip_prefix("i-").is_some_and(|rest| is_made_of(rest, ""))
+}
+
+/// The controller reads the last segment of the URL's path, and accepts a bare ID.
+fn instance_in(provider_id: &str) -> Option<String> {
+    let path = match provider_id.strip_prefix("aws://") {
+        Some(rest) => rest.split_once('/')?.1,
+        None if provider_id.contains(':') => return None,
+        None => provider_id,
+    };
+    path.trim_end_matches('/').rsplit('/').next().filter(|id| is_instance_id(id)).map(str::to_owned)
+}
+
+/// One of the standard AWS variables. An empty one is unset.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn is_true(name: &str) -> bool {
+    variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn bad_variable(name: &str, cause: impl ToString) -> Fault {
+    FaultKind::Misconfigured.at(name, cause)
+}

@@ -1,0 +1,109 @@
+//! Which cloud this is, from local evidence alone. Asking would prove nothing, since many platforms answer EC2's paths.
+
+use super::{ALL, Cloud, openstack::drive, others::OTHERS};
+use crate::{
+    host::machine,
+    model::{fact::Fact, facts::Facts},
+    root::Root,
+};
+use serde_json::Value;
+use std::{cell::OnceCell, collections::BTreeMap, path::Path};
+
+pub enum Sign {
+    /// A DMI field that starts with this text, in any case.
+    Dmi(&'static str, &'static str),
+    /// Something in a config drive's `meta_data.json`.
+    DriveContent(fn(&Value) -> bool),
+    /// Ignition's or Flatcar's name for the platform, on the kernel command line.
+    Ignition(&'static str),
+    /// cloud-init's name for the cloud.
+    CloudInit(&'static str),
+    /// A config drive, which many platforms have.
+    Drive,
+    /// A Xen UUID that starts with this text, as one in 4,096 does by chance.
+    XenUuid(&'static str),
+}
+
+impl Sign {
+    /// Lower is stronger. What the platform says of itself beats what an image was built for, and that beats a hint.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Dmi(..) => 0,
+            Self::DriveContent(_) => 1,
+            Self::Ignition(_) => 2,
+            Self::CloudInit(_) => 3,
+            Self::XenUuid(_) => 4,
+            Self::Drive => 5,
+        }
+    }
+
+    fn may_be_late(&self) -> bool {
+        matches!(self, Self::CloudInit(_) | Self::Drive)
+    }
+}
+
+enum Platform {
+    Supported(&'static Cloud),
+    Other(&'static str),
+}
+
+/// Fills in the cloud, or the platform if it is none of ours.
+pub fn detect(root: &Root, given_drive: Option<&Path>, facts: &mut Facts) {
+    // On equal evidence the others come first: some of them are built on a cloud of ours, and show its signs too.
+    let others = OTHERS.iter().flat_map(|(label, signs)| signs.iter().map(|sign| (sign, Platform::Other(label))));
+    let ours = ALL.iter().flat_map(|cloud| cloud.signs.iter().map(|sign| (sign, Platform::Supported(cloud))));
+    let mut signs: Vec<_> = others.chain(ours).collect();
+    signs.sort_by_key(|(sign, _)| sign.rank());
+
+    let mut machine = Evidence { root, given_drive, lines: BTreeMap::new(), drive: OnceCell::new() };
+    facts.cloud = Fact::absent("DMI, the kernel command line, cloud-init and disk labels");
+    for (sign, platform) in signs {
+        let Some(origin) = machine.shows(sign) else { continue };
+        match platform {
+            Platform::Supported(cloud) => facts.cloud = Fact::present(origin, cloud.cloud_id()),
+            Platform::Other(label) => facts.platform = Fact::present(origin, label.into()),
+        }
+        facts.evidence_may_be_late = sign.may_be_late();
+        return;
+    }
+}
+
+/// Reads each file once, and only if a sign asks for it.
+struct Evidence<'a> {
+    root: &'a Root,
+    given_drive: Option<&'a Path>,
+    lines: BTreeMap<&'static str, Fact<String>>,
+    drive: OnceCell<Fact<Value>>,
+}
+
+impl Evidence<'_> {
+    /// Where the sign was seen.
+    fn shows(&mut self, sign: &Sign) -> Option<String> {
+        let starts = |line: &str, start: &str| line.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+        match sign {
+            Sign::Dmi(field, start) => self.line(field, machine::dmi, |line| starts(line, start)),
+            Sign::Ignition(id) => self.line("/proc/cmdline", Root::line, |line| {
+                let mut pairs = line.split_whitespace().filter_map(|word| word.split_once('='));
+                pairs.any(|(key, value)| matches!(key, "ignition.platform.id" | "flatcar.oem.id") && value == *id)
+            }),
+            Sign::CloudInit(id) => self.line("/run/cloud-init/cloud-id", Root::line, |line| line == *id),
+            Sign::XenUuid(start) => self.line("/sys/hypervisor/uuid", Root::line, |line| starts(line, start)),
+            Sign::Drive => Some(drive::find(self.root, self.given_drive)?.display().to_string()),
+            Sign::DriveContent(fits) => {
+                let read = || drive::read(self.root, self.given_drive).parse(|it| Ok(serde_json::from_str(&it).ok()));
+                let document = self.drive.get_or_init(read);
+                fits(document.value()?).then(|| document.origin().into())
+            }
+        }
+    }
+
+    fn line(
+        &mut self,
+        key: &'static str,
+        read: fn(&Root, &str) -> Fact<String>,
+        fits: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let line = self.lines.entry(key).or_insert_with(|| read(self.root, key));
+        fits(line.value()?).then(|| line.origin().into())
+    }
+}

@@ -1,0 +1,75 @@
+//! Hetzner Cloud. Only single values are asked for, since the whole document may hold a password hash.
+//!
+//! <https://github.com/hetznercloud/hcloud-cloud-controller-manager>
+
+use super::{
+    Cloud, Controller, Mark, USUAL, USUAL_CONTROLLER,
+    asking::Asking,
+    detect::Sign::{CloudInit, Dmi, Ignition},
+    number_after,
+    openstack::LINK_LOCAL_V6,
+};
+use crate::{
+    host::interfaces,
+    model::{
+        code::Code,
+        fact::{Fact, Fault},
+        finding::Problem,
+        instance::{Detail, Instance, Server},
+    },
+    net::{
+        http::{number, required},
+        metadata::{LINK_LOCAL, Protocol},
+        retry::Miss,
+    },
+    yaml,
+};
+use serde::Deserialize;
+use std::net::IpAddr;
+
+pub static CLOUD: Cloud = Cloud {
+    id: "hetzner",
+    label: "Hetzner",
+    signs: &[Dmi("sys_vendor", "Hetzner"), Ignition("hetzner"), CloudInit("hetzner")],
+    fingerprint: Mark::Serial,
+    ask: Some(|asking| Box::pin(ask(asking))),
+    lists_addresses: true,
+    names_are_unique: true,
+    controller: Controller {
+        scheme: "hcloud",
+        instance_in: |id| {
+            let dedicated = number_after("hrobot://", id).or_else(|| number_after("hcloud://bm-", id));
+            dedicated.map(|number| format!("bm-{number}")).or_else(|| number_after("hcloud://", id))
+        },
+        deletes_unknown: true,
+        needs_name_for: Some("routes"),
+        caveat: |server, choice| {
+            let ip = choice.node_ips.value.iter().find(|ip| server.addresses.contains(ip))?;
+            let message = format!("Hetzner's controller knows {ip} only if HCLOUD_NETWORK names that private network");
+            Some(Problem::note(Code::NodeIpUnlisted, message))
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};
+
+pub(super) static PROTOCOL: Protocol =
+    Protocol { addresses: || [vec![LINK_LOCAL], interfaces::on_each_link(LINK_LOCAL_V6)].concat(), ..Protocol::PLAIN };
+
+/// Only private addresses are listed. Without one, the default route leads to the public address.
+async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
+    #[derive(Deserialize)]
+    struct Network {
+        ip: IpAddr,
+    }
+    let metadata = asking.metadata(&PROTOCOL);
+    let (id, name, networks) = tokio::try_join!(
+        metadata.required("hetzner/v1/metadata/instance-id", number),
+        metadata.detail(&[Detail::Name, Detail::Hostname], "hetzner/v1/metadata/hostname", |it| required(it).map(Some)),
+        metadata.detail(&[Detail::Ipv4], "hetzner/v1/metadata/private-networks", |reply| {
+            yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(Miss::Passing)
+        }),
+    )?;
+    let (provider_id, addresses) = (Some(format!("hcloud://{id}")), networks.iter().map(|it| it.ip).collect());
+    metadata.answer(&Server { id, hostname: name.clone(), name, provider_id, addresses })
+}

@@ -1,0 +1,83 @@
+//! The pure side of a cloud: its gathered answer, or the need that would get it.
+
+use super::Cloud;
+use crate::{
+    model::{
+        fact::{Fact, Fault, FaultKind},
+        facts::{Facts, Need, Patience, Question, Reach},
+        finding::{Exit, Failure},
+        instance::{Detail, Instance, Server},
+        step::Step,
+    },
+    options::Options,
+};
+
+#[derive(Clone, Copy)]
+pub struct Lookup<'a> {
+    pub cloud: &'static Cloud,
+    pub facts: &'a Facts,
+    pub options: &'a Options,
+    pub patience: Patience,
+    pub reach: Reach,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn need(&self, question: Question) -> Need {
+        Need::Cloud(self.cloud.cloud_id(), question)
+    }
+
+    /// The cloud's answer with these details, or why there is none.
+    pub fn try_instance(&self, details: &[Detail]) -> Result<Result<&'a Instance, Fault>, Need> {
+        let need = || self.need(Question::Instance(self.patience, details.into()));
+        let instance = match &self.facts.instance {
+            Fact::Unasked => return Err(need()),
+            Fact::Present { value, .. } if value.cloud.0 == self.cloud.id => value,
+            Fact::Failed(fault) => return Ok(Err(fault.clone())),
+            other => {
+                let cause = format!("it is not {} metadata", self.cloud.label);
+                return Ok(Err(FaultKind::NotRecorded.at(other.origin(), cause)));
+            }
+        };
+        match details.iter().find_map(|detail| instance.gaps.get(detail)) {
+            Some(fault) if fault.kind == FaultKind::NotRecorded => Err(need()),
+            Some(fault) => Ok(Err(fault.clone())),
+            None => Ok(Ok(instance)),
+        }
+    }
+
+    pub fn try_server(&self, details: &[Detail]) -> Result<Result<Server, Fault>, Need> {
+        let damaged = || FaultKind::Damaged.at(self.facts.instance.origin(), "the saved answer is incomplete");
+        Ok(self.try_instance(details)?.and_then(|instance| (self.cloud.read)(instance).ok_or_else(damaged)))
+    }
+
+    /// The same two, where nothing can be decided without them.
+    pub fn instance(&self, details: &[Detail]) -> Step<&'a Instance> {
+        Ok(self.try_instance(details)?.map_err(|fault| self.lacking(&fault))?)
+    }
+
+    pub fn server(&self, details: &[Detail]) -> Step<Server> {
+        Ok(self.try_server(details)?.map_err(|fault| self.lacking(&fault))?)
+    }
+
+    /// The answer if some other stage has needed it.
+    pub fn known_instance(&self) -> Option<&'a Instance> {
+        self.facts.instance.value().filter(|instance| instance.cloud.0 == self.cloud.id)
+    }
+
+    pub fn known_server(&self) -> Option<Server> {
+        (self.cloud.read)(self.known_instance()?)
+    }
+
+    pub fn lacking(&self, fault: &Fault) -> Failure {
+        self.with_way_out(Failure::lacking(&format!("{} metadata", self.cloud.label), fault))
+    }
+
+    /// Silence may mean that the evidence has misled us.
+    pub fn with_way_out(&self, failure: Failure) -> Failure {
+        if failure.exit != Exit::Unanswered {
+            return failure;
+        }
+        let hint = format!("{}; if this machine is not on {}, use --cloud none", failure.hint, self.cloud.label);
+        failure.hint(hint)
+    }
+}

@@ -1,0 +1,197 @@
+//! The clouds. Each holds all that is its own: how it is recognised, how it is asked (its only I/O), and, as pure
+//! functions, its names, its provider ID's grammar and its controller's rules. Nothing else names a cloud.
+
+pub mod asking;
+pub mod detect;
+pub mod lookup;
+mod others;
+
+use crate::model::{
+    decision::Choice,
+    fact::{Fact, Fault},
+    facts::{Facts, Question},
+    finding::Problem,
+    instance::{CloudId, Instance, Server},
+    source::Field,
+    step::{Answer, Step},
+};
+use asking::Asking;
+use detect::Sign;
+use futures_util::future::LocalBoxFuture;
+use lookup::Lookup;
+
+pub mod aws;
+pub mod azure;
+pub mod digitalocean;
+pub mod gce;
+pub mod hetzner;
+pub mod linode;
+pub mod oci;
+pub mod openstack;
+pub mod vsphere;
+
+pub static ALL: &[&Cloud] = &[
+    &aws::CLOUD,
+    &openstack::CLOUD,
+    &gce::CLOUD,
+    &azure::CLOUD,
+    &hetzner::CLOUD,
+    &digitalocean::CLOUD,
+    &vsphere::CLOUD,
+    &oci::CLOUD,
+    &linode::CLOUD,
+    &NONE,
+];
+
+/// No cloud, or one that we do not know.
+pub static NONE: Cloud = Cloud { default_source: Field::Hostname, ..USUAL };
+
+pub type Asked<'a, T> = LocalBoxFuture<'a, Result<T, Fault>>;
+type Ask = for<'a> fn(&'a Asking<'a>) -> Asked<'a, Fact<Instance>>;
+type FollowUp = for<'a> fn(&'a Asking<'a>, &'a Question, &'a mut Facts) -> Asked<'a, ()>;
+
+pub struct Cloud {
+    /// As `--cloud` and the record spell it.
+    pub id: &'static str,
+    pub label: &'static str,
+    pub signs: &'static [Sign],
+    /// Which mark in DMI changes from one instance to the next.
+    pub fingerprint: Mark,
+
+    /// Asks who this machine is.
+    pub ask: Option<Ask>,
+    /// Answers the further questions that `own_source` raises.
+    pub follow_up: Option<FollowUp>,
+    /// Reads what `ask` has stored.
+    pub read: fn(&Instance) -> Option<Server>,
+
+    pub default_source: Field,
+    /// The value of a source that not every cloud has, or `None` to leave it to the common rules.
+    pub own_source: fn(&Lookup, &Field) -> Option<Step<Answer>>,
+    /// Whether two servers of one account cannot have one name.
+    pub names_are_unique: bool,
+    /// Whether its metadata lists addresses. If not, the default route leads to the node IP.
+    pub lists_addresses: bool,
+    /// Whether an instance has no address of a family for which it lists none.
+    pub lists_every_address: bool,
+    /// Where kubelet's in-tree provider of this name takes the node's name from, if it ignores the override.
+    pub in_tree_source: Option<Field>,
+    /// A DHCP domain that has displaced the cloud's own in the metadata hostname.
+    pub custom_domain: fn(&Instance) -> Option<CustomDomain>,
+    pub controller: Controller,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    /// The asset tag if it is an instance ID, else the UUID.
+    Usual,
+    Serial,
+}
+
+pub struct CustomDomain {
+    pub name: String,
+    /// Where it is set, for when no lease shows it.
+    pub origin: &'static str,
+    pub effect: &'static str,
+}
+
+/// The rules of the cloud's controller.
+pub struct Controller {
+    /// What its provider IDs start with.
+    pub scheme: &'static str,
+    /// The instance that it reads from a provider ID, or `None` if it refuses that ID.
+    pub instance_in: fn(&str) -> Option<String>,
+    /// Whether most clusters here run without it, so that a provider ID is sent only on a sign that they do not.
+    pub is_optional: bool,
+    /// Whether it finds this server by that node name alone.
+    pub finds: fn(&Lookup, &Server, &str) -> Option<bool>,
+    /// Whether it could find any server by that name.
+    pub could_find: fn(&str) -> bool,
+    /// Whether it deletes a Node that is not Ready, has no provider ID, and that it cannot find by name.
+    pub deletes_unknown: bool,
+    /// What goes by the node's name even when there is a provider ID.
+    pub needs_name_for: Option<&'static str>,
+    /// What is wrong with this name beside this provider ID.
+    pub misfit: fn(&str, &str) -> Option<Problem>,
+    /// What it must be told before it accepts this choice.
+    pub caveat: fn(&Server, &Choice) -> Option<Problem>,
+}
+
+/// What a cloud has unless it says otherwise.
+const USUAL: Cloud = Cloud {
+    id: "none",
+    label: "none",
+    signs: &[],
+    fingerprint: Mark::Usual,
+    ask: None,
+    follow_up: None,
+    read: Instance::read::<Server>,
+    default_source: Field::ServerName,
+    own_source: |_, _| None,
+    names_are_unique: false,
+    lists_addresses: false,
+    lists_every_address: false,
+    in_tree_source: None,
+    custom_domain: |_| None,
+    controller: USUAL_CONTROLLER,
+};
+
+const USUAL_CONTROLLER: Controller = Controller {
+    scheme: "",
+    instance_in: |_| None,
+    is_optional: false,
+    finds: |_, server, name| Some(server.name.as_ref()? == name),
+    could_find: |_| true,
+    deletes_unknown: false,
+    needs_name_for: None,
+    misfit: |_, _| None,
+    caveat: |_, _| None,
+};
+
+impl Cloud {
+    pub fn cloud_id(&self) -> CloudId {
+        CloudId(self.id.into())
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.ask.is_none()
+    }
+
+    pub fn has_config_drive(&self) -> bool {
+        self.signs.iter().any(|sign| matches!(sign, Sign::Drive))
+    }
+
+    /// Whether the controller takes both provider IDs for one instance.
+    pub fn is_same_instance(&self, one: &str, other: &str) -> bool {
+        let instance_in = self.controller.instance_in;
+        one == other || instance_in(one).is_some_and(|instance| Some(instance) == instance_in(other))
+    }
+}
+
+/// A cloud that only a later release knows cannot be asked, and so behaves as none.
+pub fn get(id: &CloudId) -> &'static Cloud {
+    ALL.iter().find(|cloud| cloud.id == id.0).unwrap_or(&&NONE)
+}
+
+/// The cloud whose controller this provider ID is meant for, even if it is malformed.
+pub fn owner_of(provider_id: &str) -> Option<&'static Cloud> {
+    let scheme = provider_id.split_once(':').map(|(scheme, _)| scheme);
+    ALL.iter().copied().filter(|cloud| !cloud.is_none()).find(|cloud| {
+        let controller = &cloud.controller;
+        scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(controller.scheme))
+            || (controller.instance_in)(provider_id).is_some()
+    })
+}
+
+/// The source that kubelet's in-tree provider names the node by, if `--cloud-provider` is one that does.
+pub fn in_tree_source(provider: Option<&str>) -> Option<&'static Field> {
+    ALL.iter().find(|cloud| Some(cloud.id) == provider)?.in_tree_source.as_ref()
+}
+
+/// For a provider ID that is a prefix and a number.
+fn number_after(prefix: &str, provider_id: &str) -> Option<String> {
+    Some(provider_id.strip_prefix(prefix)?.parse::<u64>().ok()?.to_string())
+}
+
+#[cfg(test)]
+mod tests;

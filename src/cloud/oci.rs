@@ -1,0 +1,70 @@
+//! Oracle Cloud Infrastructure. The instance's document also holds user data, which is dropped as soon as it is parsed.
+//!
+//! <https://github.com/oracle/oci-cloud-controller-manager>
+
+use super::{
+    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    asking::Asking,
+    detect::Sign::{CloudInit, Dmi, Ignition},
+};
+use crate::{
+    model::{
+        fact::{Fact, Fault},
+        instance::{Detail, Instance, Server},
+        is_made_of,
+    },
+    net::{
+        http::{json, shaped, text},
+        metadata::{KIB, LINK_LOCAL, Protocol},
+    },
+};
+use serde_json::Value;
+use std::net::Ipv6Addr;
+
+pub static CLOUD: Cloud = Cloud {
+    id: "oci",
+    label: "OCI",
+    signs: &[Dmi("chassis_asset_tag", "OracleCloud.com"), Ignition("oraclecloud"), CloudInit("oracle")],
+    ask: Some(|asking| Box::pin(ask(asking))),
+    lists_addresses: true,
+    controller: Controller {
+        scheme: "oci",
+        instance_in: |id| Some(id.strip_prefix("oci://").unwrap_or(id)).filter(|id| is_ocid(id)).map(str::to_owned),
+        // By the display name, else by the primary address, else by a hostname label that the node's name starts with.
+        finds: |_, server, name| {
+            let by_label = server.hostname.as_ref().is_some_and(|label| name.starts_with(label.as_str()));
+            Some(server.name.as_ref()? == name || by_label || server.addresses.iter().any(|ip| ip.to_string() == name))
+        },
+        deletes_unknown: true,
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};
+
+pub(super) static PROTOCOL: Protocol = Protocol {
+    addresses: || vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe), 80).into()],
+    headers: &[("authorization", "Bearer Oracle")],
+    reply_limit: 1024 * KIB,
+    ..Protocol::PLAIN
+};
+
+fn is_ocid(text: &str) -> bool {
+    text.starts_with("ocid1.") && is_made_of(text, ".-_")
+}
+
+async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
+    let metadata = asking.metadata(&PROTOCOL);
+    let (server, ip) = tokio::try_join!(
+        metadata.required("opc/v2/instance/", |reply| {
+            let instance: Value = json(reply)?;
+            let id = shaped(text(&instance["id"]).unwrap_or_default(), "an instance's metadata", is_ocid)?;
+            let (name, hostname) = (text(&instance["displayName"]), text(&instance["hostname"]));
+            Ok(Server { provider_id: Some(format!("oci://{id}")), id, name, hostname, addresses: Vec::new() })
+        }),
+        // The first is the primary one, and the controller knows no other.
+        metadata.detail(&[Detail::Ipv4], "opc/v2/vnics/", |reply| {
+            Ok(json::<Value>(reply)?[0]["privateIp"].as_str().and_then(|ip| ip.parse().ok()))
+        }),
+    )?;
+    metadata.answer(&Server { addresses: Vec::from_iter(ip), ..server })
+}

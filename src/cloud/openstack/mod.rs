@@ -1,0 +1,147 @@
+//! OpenStack: `meta_data.json` from the config drive, else from the metadata service.
+//!
+//! <https://github.com/kubernetes/cloud-provider-openstack>
+
+pub mod drive;
+
+use super::{
+    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    asking::Asking,
+    detect::Sign::{CloudInit, Dmi, Drive, Ignition},
+    lookup::Lookup,
+};
+use crate::{
+    host::interfaces,
+    model::{
+        fact::{Fact, Fault},
+        finding::Failure,
+        instance::{Instance, Server},
+        is_uuid,
+        source::Field,
+        step::{Answer, Step, found, missing},
+    },
+    net::{
+        http::{Location, required},
+        metadata::{KIB, LINK_LOCAL, Protocol},
+        retry::Miss,
+    },
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{collections::BTreeMap, net::Ipv6Addr, time::Duration};
+
+pub static CLOUD: Cloud = Cloud {
+    id: "openstack",
+    label: "OpenStack",
+    signs: &[
+        Dmi("product_name", "OpenStack"),
+        Dmi("chassis_asset_tag", "OpenStack"),
+        Dmi("chassis_asset_tag", "OpenTelekomCloud"),
+        Dmi("chassis_asset_tag", "SAP CCloud VM"),
+        Ignition("openstack"),
+        CloudInit("openstack"),
+        Drive,
+    ],
+    ask: Some(|asking| Box::pin(ask(asking))),
+    read: |instance| instance.read().map(NovaServer::into_server),
+    own_source: |lookup, field| if let Field::Tag(key) = field { Some(tag(lookup, key)) } else { None },
+    in_tree_source: Some(Field::ServerName),
+    controller: Controller {
+        scheme: "openstack",
+        instance_in,
+        finds: |_, server, name| Some(server.name.as_ref()?.eq_ignore_ascii_case(name)),
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};
+
+const METADATA: &str = "openstack/latest/meta_data.json";
+const METADATA_LIMIT: usize = 1024 * KIB;
+pub(super) const LINK_LOCAL_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
+
+pub(super) static PROTOCOL: Protocol = Protocol {
+    addresses: || [vec![LINK_LOCAL], interfaces::on_each_link(LINK_LOCAL_V6)].concat(),
+    reply_limit: METADATA_LIMIT,
+    ..Protocol::PLAIN
+};
+
+/// These field names are in saved facts.
+#[derive(Serialize, Deserialize)]
+pub struct NovaServer {
+    uuid: String,
+    name: Option<String>,
+    hostname: Option<String>,
+    /// Only the keys that an option names: others may hold secrets.
+    meta: BTreeMap<String, Option<String>>,
+}
+
+impl NovaServer {
+    /// Metadata may hold no address, or a floating one that is on no interface, so none is listed.
+    fn into_server(self) -> Server {
+        let provider_id = Some(format!("openstack:///{}", self.uuid));
+        Server { id: self.uuid, name: self.name, hostname: self.hostname, provider_id, addresses: Vec::new() }
+    }
+}
+
+async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
+    let settings = &asking.options.all;
+    let tags = settings.tags();
+    let from_drive = || {
+        let text = drive::read(asking.root, settings.config_drive.as_deref());
+        text.parse(|text| Ok(Some(Instance::new(CLOUD.cloud_id(), &parse(&text, &tags)?))))
+    };
+    let drive = from_drive();
+    if drive.value().is_some() || settings.config_drive.is_some() {
+        return Ok(drive);
+    }
+    let late_drive = async {
+        loop {
+            // Udev may not have labelled it yet.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            if let found @ Fact::Present { .. } = from_drive() {
+                return found;
+            }
+        }
+    };
+    let location = settings.openstack_endpoint.clone().map_or(Location::WellKnown(PROTOCOL.addresses), Location::Given);
+    let metadata = asking.metadata_at(&PROTOCOL, location);
+    tokio::select! {
+        found = late_drive => Ok(found),
+        answer = metadata.required(METADATA, |text| parse(&required(text)?, &tags).map_err(Miss::Passing)) => {
+            match (answer, drive.fault()) {
+                (Ok(server), _) => metadata.answer(&server),
+                (Err(fault), None) => Err(fault),
+                (Err(fault), Some(drive)) => {
+                    Err(Fault { cause: format!("{}; and the config drive {drive}", fault.cause), ..fault })
+                }
+            }
+        }
+    }
+}
+
+/// The document also holds a password and a random seed, so nothing of it is quoted or kept beyond what is asked for.
+pub fn parse(text: &str, tags: &[&str]) -> Result<NovaServer, String> {
+    let document: Value = serde_json::from_str(text).map_err(|error| format!("meta_data.json is not JSON: {error}"))?;
+    let string = |value: &Value| value.as_str().map(str::to_owned);
+    Ok(NovaServer {
+        uuid: string(&document["uuid"]).filter(|uuid| is_uuid(uuid)).ok_or("meta_data.json has no valid uuid")?,
+        name: string(&document["name"]),
+        hostname: string(&document["hostname"]),
+        meta: tags.iter().map(|key| (key.to_string(), string(&document["meta"][key]))).collect(),
+    })
+}
+
+fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
+    match lookup.instance(&[])?.read::<NovaServer>().and_then(|mut server| server.meta.remove(key)) {
+        Some(Some(value)) => found(value, format!("it is the value of the tag {key}")),
+        Some(None) => missing("no such key in the server's metadata"),
+        None => Err(Failure::lacking(&format!("the tag {key}"), &Fault::not_recorded()).into()),
+    }
+}
+
+/// `openstack://REGION/UUID`, where the region may be empty, or `/UUID`.
+fn instance_in(provider_id: &str) -> Option<String> {
+    let (region, id) = provider_id.strip_prefix("openstack://").unwrap_or(provider_id).split_once('/')?;
+    let is_whole = provider_id.starts_with("openstack://") || (region.is_empty() && is_uuid(id));
+    (is_whole && !id.is_empty() && !id.contains('/')).then(|| id.to_ascii_lowercase())
+}

@@ -1,0 +1,71 @@
+//! vSphere. It has no metadata service: the VM's UUID is in DMI, and its controller goes by the guest's hostname.
+//!
+//! <https://github.com/kubernetes/cloud-provider-vsphere>
+
+use super::{
+    Cloud, Controller, Mark, USUAL, USUAL_CONTROLLER,
+    asking::Asking,
+    detect::Sign::{CloudInit, Dmi, Ignition},
+};
+use crate::{
+    host::machine,
+    model::{
+        fact::{Fact, Fault},
+        instance::{Instance, Server},
+        is_uuid,
+        name::first_label,
+        source::Field,
+        step::{found, missing},
+        swapped_uuid,
+    },
+};
+
+pub static CLOUD: Cloud = Cloud {
+    id: "vsphere",
+    label: "vSphere",
+    signs: &[Dmi("product_name", "VMware"), Ignition("vmware"), CloudInit("vmware")],
+    fingerprint: Mark::Serial,
+    ask: Some(|asking| Box::pin(ask(asking))),
+    default_source: Field::Hostname,
+    own_source: |lookup, field| {
+        (*field == Field::ServerName).then(|| match lookup.facts.real_hostname() {
+            Some(name) => found(name, "vSphere's controller goes by the hostname"),
+            None => missing("the hostname is not set"),
+        })
+    },
+    in_tree_source: Some(Field::Hostname),
+    controller: Controller {
+        scheme: "vsphere",
+        // It reads either case and either byte order.
+        instance_in: |id| {
+            let uuid = id.strip_prefix("vsphere://").filter(|uuid| is_uuid(uuid))?.to_ascii_lowercase();
+            Some(swapped_uuid(&uuid)?.min(uuid))
+        },
+        is_optional: true,
+        // VMware Tools may report the hostname with or without its domain.
+        finds: |lookup, _, name| match lookup.facts.real_hostname()?.to_ascii_lowercase() {
+            hostname if hostname == name => Some(true),
+            hostname => (first_label(&hostname) != first_label(name)).then_some(false),
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};
+
+/// With no usable serial there is no ID: `product_uuid` may have its bytes swapped, and Cluster API compares the text.
+async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
+    let serial = machine::serial(asking.root);
+    if let Some(fault) = serial.fault() {
+        return Err(fault.clone());
+    }
+    let id = serial.value().and_then(|serial| uuid_in(serial));
+    let provider_id = id.as_ref().map(|uuid| format!("vsphere://{uuid}"));
+    Ok(asking.answer(serial.origin(), &Server { id: id.unwrap_or_default(), provider_id, ..Server::default() }))
+}
+
+/// The serial is `VMware-` and the BIOS UUID's 16 bytes in order, with spaces and a dash between them.
+fn uuid_in(serial: &str) -> Option<String> {
+    let digits = serial.strip_prefix("VMware-")?.replace([' ', '-'], "").to_ascii_lowercase();
+    let fields = [digits.get(..8)?, digits.get(8..12)?, digits.get(12..16)?, digits.get(16..20)?, digits.get(20..)?];
+    Some(fields.join("-")).filter(|uuid| is_uuid(uuid))
+}

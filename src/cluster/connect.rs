@@ -1,0 +1,158 @@
+//! From a kubeconfig to a client.
+
+use super::{Access, Kubeconfig as Source};
+use crate::{
+    model::fact::{Fact, Fault, FaultKind},
+    net::retry::root_cause,
+    root::Root,
+    yaml,
+};
+use http::{Uri, header::HOST, uri::Authority};
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use std::{
+    env,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tokio::{net::TcpStream, time::timeout};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct Connection {
+    pub client: Client,
+    /// The server's URL, for messages.
+    pub origin: String,
+}
+
+pub async fn connect(access: &Access) -> Result<Connection, Fault> {
+    let (mut config, source) = config(access).await?;
+    let unusable = |cause: String| FaultKind::Misconfigured.at(&source, cause);
+    if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
+        return Err(unusable("it names a credential plugin, and none is run under --root".into()));
+    }
+    let url = &config.cluster_url;
+    let port = url.port().map_or(String::new(), |port| format!(":{port}"));
+    let authority = format!("{}{port}", url.host().unwrap_or_default());
+    let origin = format!("{}://{authority}", url.scheme_str().unwrap_or("https"));
+
+    // kube would look the name up through the C library, which loads NSS modules. So it gets an address, and the name
+    // goes into TLS and the Host header. A proxy looks the server up itself.
+    let unreachable = |cause| FaultKind::Unanswered.at(&origin, cause);
+    if let Some(proxy) = &config.proxy_url {
+        config.proxy_url = Some(with_address(access, proxy).await.map_err(unreachable)?);
+    } else {
+        config.tls_server_name.get_or_insert(url.host().unwrap_or_default().trim_matches(['[', ']']).into());
+        config.headers.push((HOST, authority.parse().map_err(|_| unusable("its server is no URL".into()))?));
+        config.cluster_url = with_address(access, &config.cluster_url).await.map_err(unreachable)?;
+    }
+    config.connect_timeout = Some(CONNECT_LIMIT);
+    let client = Client::try_from(config).map_err(|error| unusable(cause_of(&error)))?;
+    Ok(Connection { client, origin })
+}
+
+/// What a credential plugin prints may be a token, and kube's errors quote it.
+pub fn cause_of(error: &kube::Error) -> String {
+    let mut chain = std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |it| (*it).source());
+    match chain.find_map(|it| it.downcast_ref::<kube::client::AuthError>()) {
+        Some(kube::client::AuthError::AuthExecStart(cause)) => format!("cannot start its credential plugin: {cause}"),
+        Some(_) => "its credential plugin or token file gave no credentials".into(),
+        None => root_cause(error),
+    }
+}
+
+async fn config(access: &Access) -> Result<(Config, String), Fault> {
+    let typed = Root::new(None);
+    let absolute = |path: &Path| std::path::absolute(path).unwrap_or(path.into());
+    let (root, paths) = match &access.kubeconfig {
+        Source::OfKubelet(path) => (&access.root, vec![path.clone()]),
+        Source::Given(path) if !path.exists() && access.root.has(path) => (&access.root, vec![path.clone()]),
+        Source::Given(path) => (&typed, vec![absolute(path)]),
+        Source::Usual => (&typed, usual_paths().iter().map(|path| absolute(path)).collect()),
+    };
+    let source = crate::model::join(paths.iter().map(|path| path.display()), ", ");
+    let unusable = |cause: String| FaultKind::Misconfigured.at(&source, cause);
+
+    let mut merged: Option<Kubeconfig> = None;
+    for path in &paths {
+        let next = match root.text(path).parse(|text| yaml::parse::<Kubeconfig>(&text).map(Some)) {
+            Fact::Present { value, .. } => with_real_paths(value, root, path),
+            Fact::Failed(fault) => return Err(Fault { kind: FaultKind::Misconfigured, ..fault }),
+            _ => continue,
+        };
+        merged = Some(merged.unwrap_or_default().merge(next).map_err(|error| unusable(error.to_string()))?);
+    }
+    let config = match merged {
+        Some(kubeconfig) => {
+            let options = KubeConfigOptions { context: access.context.clone(), ..KubeConfigOptions::default() };
+            Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| unusable(error.to_string()))?
+        }
+        None if matches!(access.kubeconfig, Source::Usual) && access.root.is_live() => {
+            Config::incluster().map_err(|_| unusable("there is no kubeconfig".into()))?
+        }
+        None => return Err(unusable("there is no kubeconfig".into())),
+    };
+    Ok((config, source))
+}
+
+fn usual_paths() -> Vec<PathBuf> {
+    match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
+        None => vec![PathBuf::from(env::var_os("HOME").unwrap_or("~".into())).join(".kube/config")],
+    }
+}
+
+/// A path in a kubeconfig is relative to that file, and an empty value counts as unset.
+fn with_real_paths(mut kubeconfig: Kubeconfig, root: &Root, file: &Path) -> Kubeconfig {
+    let locate = |path: &mut Option<String>| {
+        let real =
+            |path: String| root.locate(file.with_file_name("").join(path)).ok().map(|it| it.display().to_string());
+        *path = path.take().filter(|path| !path.is_empty()).and_then(real);
+    };
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()) {
+        locate(&mut cluster.certificate_authority);
+        cluster.certificate_authority_data.take_if(|data| data.is_empty());
+    }
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|entry| entry.auth_info.as_mut()) {
+        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(locate);
+        if user.client_certificate_data.take_if(|data| data.is_empty()).is_some() && user.client_key.is_some() {
+            user.client_key_data = None;
+        }
+        if let Some(exec) = user.exec.as_mut().filter(|exec| exec.command.as_ref().is_some_and(|it| it.contains('/'))) {
+            locate(&mut exec.command);
+        }
+    }
+    kubeconfig
+}
+
+/// The URL with its host replaced by an address. Of several, it takes the first that accepts a connection.
+async fn with_address(access: &Access, url: &Uri) -> Result<Uri, String> {
+    let usual_port = match url.scheme_str() {
+        Some("http") => 80,
+        Some("socks5" | "socks5h") => 1080,
+        _ => 443,
+    };
+    let ips = access.dns.resolve(url.host().unwrap_or_default()).await?;
+    let addresses: Vec<_> =
+        ips.into_iter().map(|ip| SocketAddr::new(ip, url.port_u16().unwrap_or(usual_port))).collect();
+    let address = match addresses.as_slice() {
+        [] => return Err("it has no address".into()),
+        [only] => *only,
+        several => {
+            let probes =
+                several.iter().map(|address| Box::pin(async { TcpStream::connect(*address).await.map(|_| *address) }));
+            let first = timeout(CONNECT_LIMIT, futures_util::future::select_ok(probes)).await;
+            first.map_err(|_| "connecting timed out")?.map_err(|error| error.to_string())?.0
+        }
+    };
+    let user = url
+        .authority()
+        .and_then(|it| it.as_str().rsplit_once('@'))
+        .map_or(String::new(), |(user, _)| format!("{user}@"));
+    let mut parts = url.clone().into_parts();
+    parts.authority = format!("{user}{address}").parse::<Authority>().ok();
+    Uri::from_parts(parts).map_err(|_| "it is no URL".into())
+}

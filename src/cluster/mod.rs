@@ -1,0 +1,58 @@
+//! The cluster's Nodes, from its API server or from a file. Only `check`, `repair` and `audit` use this.
+
+#[cfg(feature = "cluster")]
+mod api;
+#[cfg(feature = "cluster")]
+mod connect;
+pub mod file;
+
+use crate::{net::dns::Dns, root::Root};
+use std::{path::PathBuf, time::Instant};
+
+/// How to reach the API server.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+pub struct Access {
+    pub kubeconfig: Kubeconfig,
+    pub context: Option<String>,
+    pub root: Root,
+    pub dns: Dns,
+    pub deadline: Instant,
+}
+
+#[derive(Clone)]
+pub enum Kubeconfig {
+    /// A file of this machine. It and the files that it names lie under `--root`.
+    OfKubelet(PathBuf),
+    /// A file from the command line.
+    Given(PathBuf),
+    /// Those of `$KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
+    Usual,
+}
+
+#[cfg(not(feature = "cluster"))]
+mod absent {
+    use super::Access;
+    use crate::model::{
+        fact::{Fact, Fault, FaultKind},
+        node::{Node, Patch},
+    };
+
+    fn not_built() -> Fault {
+        FaultKind::Misconfigured.at("the API server", "this binary was built without the cluster feature")
+    }
+
+    impl Access {
+        pub fn node(&self, _name: &str) -> Fact<Node> {
+            Fact::Failed(not_built())
+        }
+
+        pub fn nodes(&self) -> Result<Vec<Node>, Fault> {
+            Err(not_built())
+        }
+
+        pub fn patch(&self, _: &Patch) -> Result<(), Fault> {
+            Err(not_built())
+        }
+    }
+}

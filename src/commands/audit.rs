@@ -1,0 +1,81 @@
+//! `audit`.
+
+use super::{Outcome, Run, bad_input, emit, read_input, show, unusable};
+use crate::{
+    cli::{Audit, Format},
+    cloud,
+    cluster::{self, Access, Kubeconfig},
+    console, decide,
+    model::{
+        audit::Report,
+        code::Code,
+        finding::{Exit, Failure, Level},
+        quoted,
+    },
+    net::dns::Dns,
+    output::{audit::audited, json},
+};
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub fn audit(run: &Run, arguments: Audit) -> Outcome {
+    // This machine need not be a node, so its configuration file has no part in this.
+    let given = run.given();
+    if !given.problems.is_empty() {
+        return Err(given.problems.iter().fold(bad_input("the options are invalid"), Failure::because));
+    }
+    let reports = arguments.reports.as_deref().map(read_reports).transpose()?.unwrap_or_default();
+    let nodes = match &arguments.nodes {
+        Some(path) => {
+            let hint = "give it the output of `kubectl get nodes -o json`";
+            cluster::file::read(path).map_err(|cause| unusable("--nodes", path, cause, hint))?
+        }
+        None => {
+            let access = Access {
+                kubeconfig: arguments.kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
+                context: arguments.context,
+                root: run.root.clone(),
+                dns: Dns::new(&run.root, given.settings.dns_server),
+                deadline: run.start + given.settings.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            };
+            access.nodes().map_err(|fault| {
+                let hint = "see that `kubectl get nodes` works with this kubeconfig, or pass its JSON with --nodes";
+                Failure { code: Code::ClusterUnreachable, ..Failure::lacking("the cluster's Nodes", &fault) }.hint(hint)
+            })?
+        }
+    };
+    let audit = decide::audit::audit(&nodes, &reports, given.settings.named_cloud().map(|id| cloud::get(&id)));
+    let is_sound = audit.count(Level::Error) == 0 && !(arguments.strict && audit.count(Level::Warning) > 0);
+    match arguments.output {
+        Format::Text => show(&audited(&audit, is_sound))?,
+        Format::Json => emit(&json::audited(&audit, is_sound, SystemTime::now()))?,
+    };
+    Ok(if is_sound { Exit::Done } else { Exit::Conflict })
+}
+
+/// One node that gave no usable report must not hide the others, so it is named and skipped.
+fn read_reports(folder: &Path) -> Result<Vec<Report>, Failure> {
+    let hint = "give it a folder with each node's `kube-nodename check --output json`";
+    let entries = std::fs::read_dir(folder).map_err(|error| unusable("--reports", folder, error.to_string(), hint))?;
+    let mut paths: Vec<_> =
+        entries.filter_map(|entry| Some(entry.ok()?.path())).filter(|path| path.is_file()).collect();
+    paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")));
+    paths.sort();
+    let mut reports = Vec::new();
+    for path in paths {
+        let file = path.file_name().unwrap_or_default().display().to_string();
+        let parse = |text: String| match text.trim() {
+            "" => Err("it is empty, so that check has probably failed".into()),
+            text => serde_json::from_str(text).map_err(|_| "it is not the output of `check --output json`".into()),
+        };
+        match read_input(&path).and_then(parse) {
+            Ok(report) => reports.push(Report::in_file(report, file)),
+            Err(cause) => console::say(format!("warning: the report {} is skipped: {cause}", quoted(&file))),
+        }
+    }
+    Ok(reports)
+}

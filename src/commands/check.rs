@@ -1,0 +1,86 @@
+//! `check`.
+
+use super::{Outcome, Run, Situation, emit, show, unusable};
+use crate::{
+    cli::{CheckFormat, OwnNode},
+    cluster::{self, Access, Kubeconfig},
+    decide::Purpose,
+    model::{
+        decision::Decision,
+        fact::{Fact, Fault, FaultKind},
+        finding::{Exit, Failure, Level},
+        node::Node,
+    },
+    net::dns::Dns,
+    output::{json, prometheus, report},
+};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+/// Where this machine's Node comes from.
+pub enum NodeSource {
+    Skipped,
+    File(String, Vec<Node>),
+    /// With this kubeconfig, or else kubelet's.
+    ApiServer(Option<PathBuf>),
+}
+
+impl NodeSource {
+    pub fn new(arguments: OwnNode) -> Result<Self, Failure> {
+        Ok(match arguments.node {
+            None => Self::ApiServer(arguments.kubeconfig),
+            Some(path) if path == Path::new("none") => Self::Skipped,
+            Some(path) => {
+                let hint = "give it the output of `kubectl get node NAME -o json`";
+                let nodes = cluster::file::read(&path).map_err(|cause| unusable("--node", &path, cause, hint))?;
+                Self::File(format!("--node {}", path.display()), nodes)
+            }
+        })
+    }
+
+    /// `None` if the Node does not come from the API server, or there is no kubeconfig to ask it with.
+    pub fn access(&self, run: &Run, situation: &Situation) -> Option<Access> {
+        let Self::ApiServer(given) = self else { return None };
+        let kubelets = situation.facts.kubelet.kubeconfig.as_ref().map(|path| Kubeconfig::OfKubelet(path.into()));
+        Some(Access {
+            kubeconfig: given.clone().map(Kubeconfig::Given).or(kubelets)?,
+            context: None,
+            root: run.root.clone(),
+            dns: Dns::new(&run.root, situation.options.all.dns_server),
+            deadline: situation.deadline,
+        })
+    }
+
+    pub fn examine(&self, run: &Run) -> (Situation, Decision) {
+        let mut situation = run.look(Purpose::Check);
+        let access = self.access(run, &situation);
+        let decision = situation.decide_with_node(&run.root, |name| match (self, &access) {
+            (Self::Skipped, _) => Fact::Failed(Fault::not_recorded()),
+            // A single Node of another name is a finding of its own.
+            (Self::File(origin, nodes), _) => {
+                Fact::new(origin, Ok(nodes.iter().find(|node| node.name == name || nodes.len() == 1).cloned()))
+            }
+            (_, Some(access)) => access.node(name),
+            (_, None) => Fact::Failed(FaultKind::Refused.at("kubelet", "it has no kubeconfig, so it has not joined")),
+        });
+        (situation, decision)
+    }
+}
+
+pub fn check(run: &Run, node: OwnNode, strict: bool, format: CheckFormat) -> Outcome {
+    let (Situation { facts, .. }, decision) = NodeSource::new(node)?.examine(run);
+    let failing = decision.count(Level::Error) + if strict { decision.count(Level::Warning) } else { 0 };
+    let (is_sound, now) = (failing == 0, SystemTime::now());
+    match format {
+        CheckFormat::Text => show(&report::checked(&decision, &facts, is_sound))?,
+        CheckFormat::Json => emit(&json::checked(&decision, &facts, is_sound, now))?,
+        CheckFormat::Prometheus => emit(&prometheus::checked(&decision, &facts, is_sound, now))?,
+    };
+    Ok(match &decision.choice {
+        _ if is_sound => Exit::Done,
+        Err(failure) if failure.exit == Exit::Unanswered && decision.count(Level::Error) == 1 => Exit::Unanswered,
+        _ => Exit::Conflict,
+    })
+}

@@ -1,0 +1,70 @@
+//! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS hostname.
+
+use super::{
+    Case, Staged,
+    name::Pick,
+    standing::{Disk, Membership},
+};
+use crate::{
+    cloud,
+    model::{
+        code::Code,
+        facts::{Need, asked},
+        finding::{Failure, Problem},
+        name::{LABEL_LIMIT, NodeName, is_placeholder},
+        record::Basis,
+    },
+};
+
+/// The kernel's limit.
+const HOSTNAME_LIMIT: usize = 64;
+
+pub struct Label {
+    /// What we give kubelet, where the name itself will not do.
+    pub delivered: Option<String>,
+    /// The label that the Node had when we adopted it, if that was not its name.
+    pub adopted: Option<NodeName>,
+}
+
+pub fn hostname_label(case: &Case, pick: &Pick) -> Result<Staged<Label>, Need> {
+    let (name, mut problems) = (&pick.name, Vec::new());
+    let length = name.as_str().len();
+    if case.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
+        let failure = Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
+        let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
+        problems.push(Problem::blocking(failure.because(cause)));
+    }
+    let adopted = adopted_label(case, pick)?;
+    if case.facts.kubelet.flags.hostname_label {
+        return Ok(Staged::with(Label { delivered: None, adopted }, problems));
+    }
+    // A certified node has got past this somehow.
+    if let Err(cause) = NodeName::fresh(name.as_str())
+        && !is_placeholder(name.as_str())
+        && !matches!(case.standing.membership, Membership::Certified(..))
+    {
+        let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
+        problems.push(Problem::blocking(failure.because(cause)));
+    }
+    let delivered = adopted.as_ref().map(NodeName::as_str).or(name.hostname_label()).map(str::to_owned);
+    Ok(Staged::with(Label { delivered, adopted }, problems))
+}
+
+/// Under an in-tree provider the Node has the cloud's name, while the label holds the override or else the hostname.
+/// Our override keeps the name, and would change the label.
+fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
+    if let Some(record) = case.standing.own_record() {
+        return Ok(record.hostname_label.clone().filter(|_| record.name == pick.name));
+    }
+    if !matches!(case.standing.disk, Disk::New) || case.standing.is_provisional() || pick.basis == Basis::Given {
+        return Ok(None);
+    }
+    // The files may already be those of the next start.
+    let running = asked(&case.facts.running, Need::Running)?.value().filter(|running| running.joined);
+    let flags = running.map_or(&case.facts.kubelet.flags, |running| &running.flags);
+    if cloud::in_tree_source(flags.cloud_provider.as_deref()).is_none() {
+        return Ok(None);
+    }
+    let label = flags.hostname_override.as_deref().or(case.facts.real_hostname()).and_then(|raw| raw.parse().ok());
+    Ok(label.filter(|label: &NodeName| *label != pick.name && label.as_str().len() <= LABEL_LIMIT))
+}

@@ -1,0 +1,75 @@
+//! The one table that turns a problem and a command into a level.
+
+use super::{Case, Purpose, Staged};
+use crate::model::{
+    decision::{Candidate, Choice, Decision},
+    finding::{Failure, Finding, Gravity, Level, Problem},
+};
+
+/// `None` if the problem stops the command.
+pub fn level(gravity: Gravity, purpose: Purpose, has_joined: bool) -> Option<Level> {
+    use {Gravity::*, Purpose::*};
+    match (gravity, purpose) {
+        (Note, _) => Some(Level::Note),
+        (Unsound | Blocking | Incomplete, Check) => Some(Level::Error),
+        (Warning | Unsound, _) | (Incomplete, Explain) => Some(Level::Warning),
+        (Blocking | Incomplete, PreStart) if has_joined => Some(Level::Warning),
+        (Blocking | Incomplete | Fatal, _) => None,
+    }
+}
+
+/// Collects what the stages report.
+pub struct Ledger<'a> {
+    case: &'a Case<'a>,
+    findings: Vec<Finding>,
+    pub rows: Vec<Candidate>,
+}
+
+impl Case<'_> {
+    pub(super) fn is_stopped_by(&self, problem: &Problem) -> bool {
+        level(problem.gravity, self.purpose, self.standing.has_joined()).is_none()
+    }
+}
+
+impl<'a> Ledger<'a> {
+    pub(super) fn new(case: &'a Case) -> Self {
+        Self { case, findings: Vec::new(), rows: Vec::new() }
+    }
+
+    /// The stage's value, or the first of its problems that stops this command.
+    pub(super) fn take<T>(&mut self, staged: Staged<T>) -> Result<T, Failure> {
+        self.rows.extend(staged.rows);
+        for Problem { gravity, what } in staged.problems {
+            let Some(level) = level(gravity, self.case.purpose, self.case.standing.has_joined()) else {
+                return Err(what);
+            };
+            let finding = what.into_finding(level);
+            if !self.findings.contains(&finding) {
+                self.findings.push(finding);
+            }
+        }
+        Ok(staged.value)
+    }
+
+    /// A review cannot stop anything.
+    pub(super) fn close(mut self, choice: Result<Choice, Failure>, review: Staged<()>) -> Decision {
+        let choice = self.take(review).and(choice).map_err(|failure| {
+            let hint = self.in_installers_terms(&failure.hint);
+            failure.hint(hint)
+        });
+        let mut findings = std::mem::take(&mut self.findings);
+        findings.iter_mut().for_each(|finding| finding.remedy = self.in_installers_terms(&finding.remedy));
+        match self.case.purpose {
+            Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code)),
+            _ => findings.sort_by_key(|finding| finding.level),
+        }
+        Decision { choice, cloud: self.case.standing.cloud_id.clone(), candidates: self.rows, findings }
+    }
+
+    /// The usual remedies speak of kubelet's unit, and some installers have another.
+    fn in_installers_terms(&self, remedy: &str) -> String {
+        let unit = self.case.facts.kubelet.short_unit();
+        let with_unit = |text: String, verb: &str| text.replace(&format!("{verb} kubelet"), &format!("{verb} {unit}"));
+        ["restart", "stop", "systemctl cat", "journalctl -u"].into_iter().fold(remedy.into(), with_unit)
+    }
+}

@@ -1,0 +1,247 @@
+//! What each rule has to say.
+
+use super::Pick;
+use crate::{
+    cloud::{self, lookup::Lookup},
+    decide::{Case, is_in_tree, name_left_alone, record, sources, standing::Membership},
+    installer::Way,
+    model::{
+        code::Code,
+        fact::FaultKind,
+        facts::{Need, asked},
+        finding::Failure,
+        instance::Detail,
+        kubelet::Running,
+        name::{NodeName, is_placeholder, normalise},
+        paths, quoted,
+        record::{Basis, Record},
+        source::Field,
+        step::{Answer, Step},
+    },
+};
+
+pub enum Offer {
+    Name(Pick),
+    /// No name: the value that was passed over, if there is one, and why.
+    Pass(Option<String>, String),
+    /// Its value is unusable. A new node stops there, and a joined one goes on to this offer.
+    Bad(Failure, Box<Offer>),
+    /// Nothing worth a row in `explain`.
+    Silent,
+}
+
+fn offer(name: NodeName, basis: Basis, reason: impl Into<String>) -> Offer {
+    Offer::Name(Pick { name, basis, reason: reason.into(), unconfirmed: None })
+}
+
+fn pass(value: impl ToString, verdict: impl Into<String>) -> Offer {
+    Offer::Pass(Some(value.to_string()), verdict.into())
+}
+
+fn nothing(verdict: impl Into<String>) -> Offer {
+    Offer::Pass(None, verdict.into())
+}
+
+fn refused(raw: &str, failure: Failure) -> Offer {
+    Offer::Bad(failure, Box::new(pass(raw, "refused")))
+}
+
+/// A name that a person wrote somewhere.
+fn written(raw: &str, place: &str, code: Code) -> Result<NodeName, Failure> {
+    let parsed =
+        if is_placeholder(raw) && !normalise(raw).is_empty() { Err("it is a placeholder".into()) } else { raw.parse() };
+    parsed.map_err(|cause: String| {
+        Failure::conflict(code, format!("{place} is not a valid node name"))
+            .because(format!("{}: {cause}", quoted(raw.trim())))
+    })
+}
+
+pub fn given_name(case: &Case) -> Step<Offer> {
+    let Some(raw) = &case.options.all.name else { return Ok(Offer::Silent) };
+    let name = match written(raw, "--name", Code::NameInvalid) {
+        Ok(name) => name,
+        Err(failure) => return Ok(refused(raw, failure.hint("correct --name"))),
+    };
+    let certificate = &case.facts.kubelet.client_certificate;
+    if let Some(registered) = certificate.value().filter(|registered| **registered != name) {
+        let message = format!("--name is {name}, but this node is registered as {registered}");
+        let cause = format!("{} names {registered}", certificate.origin());
+        return Ok(refused(raw, Failure::conflict(Code::CredentialsDiffer, message).because(cause)));
+    }
+    if installer_chooses(case)
+        && certificate.value().is_none()
+        && name_left_alone(case.facts).is_none_or(|it| !name.is(&it))
+    {
+        return Ok(pass(name, format!("{} chooses the name", case.installer.label)));
+    }
+    Ok(offer(name, Basis::Given, "it was given with --name"))
+}
+
+/// Whether the installer is here, and sets a name or insists on its own.
+pub fn installer_chooses(case: &Case) -> bool {
+    let kubelet = &case.facts.kubelet;
+    kubelet.installer_name.is_some() || (case.installer.names_node_by.is_some() && kubelet.exec_start.value().is_some())
+}
+
+pub fn credentials(case: &Case) -> Step<Offer> {
+    let kubelet = &case.facts.kubelet;
+    if let Membership::Certified(name, path) = case.standing.membership {
+        let is_reissued = matches!(case.installer.way, Way::ConfigFile { .. }) && kubelet.installer_name.is_some();
+        if is_reissued && name_left_alone(case.facts).is_some_and(|next| !name.is(&next)) {
+            return Ok(pass(name, format!("{} replaces them at its next start", case.installer.label)));
+        }
+        return Ok(offer(name.clone(), Basis::Credentials, format!("kubelet's credentials have this name ({path})")));
+    }
+    if let Some(old) = kubelet.serving_certificate.value() {
+        return Ok(pass(old, "an old name, ignored"));
+    }
+    Ok(match kubelet.client_certificate.fault().or(kubelet.serving_certificate.fault()) {
+        Some(fault) => nothing(&fault.cause),
+        None if kubelet.joined => nothing("no node certificate"),
+        None => nothing("not registered yet"),
+    })
+}
+
+pub fn installers_name(case: &Case) -> Step<Offer> {
+    let (label, is_new) = (case.installer.label, !case.standing.has_joined());
+    let (raw, setting) = match &case.facts.kubelet.installer_name {
+        _ if is_in_tree(case.facts) || !installer_chooses(case) => return Ok(Offer::Silent),
+        Some(set) => match &set.value {
+            Some(value) => (value.clone(), set.setting.as_str()),
+            None if is_new => {
+                (case.lookup().server(&[Detail::Hostname])?.hostname.unwrap_or_default(), set.setting.as_str())
+            }
+            None => return Ok(Offer::Silent),
+        },
+        None if is_new && case.facts.kubelet.flags.hostname_override.is_none() => {
+            (sources::os_hostname(case.facts)?.into(), "the OS hostname")
+        }
+        None => return Ok(Offer::Silent),
+    };
+    Ok(match written(&raw, &format!("the name that {label} sets"), Code::NameInvalid) {
+        Ok(name) => offer(name, Basis::Installer, format!("{label} takes it from {setting}")),
+        Err(failure) => refused(&raw, failure.hint(format!("correct {setting}"))),
+    })
+}
+
+/// Kubelet's own override, or the offer that says why it does not count.
+fn override_in_force<'a>(case: &'a Case, is_computed: bool) -> Result<&'a str, Offer> {
+    let kubelet = &case.facts.kubelet;
+    let raw = kubelet.flags.hostname_override.as_deref().ok_or(Offer::Silent)?;
+    if kubelet.override_is_computed != is_computed {
+        return Err(Offer::Silent);
+    }
+    if let Some(provider) = kubelet.flags.cloud_provider.as_ref().filter(|_| is_in_tree(case.facts)) {
+        return Err(pass(raw, format!("the in-tree {provider} provider ignores it")));
+    }
+    match kubelet.installer_name {
+        Some(_) => Err(Offer::Silent),
+        None if case.standing.is_retired(raw) => Err(pass(raw, "an old name, ignored")),
+        None => Ok(raw),
+    }
+}
+
+const OVERRIDE_REASON: &str = "kubelet is already given this --hostname-override";
+
+pub fn written_override(case: &Case) -> Step<Offer> {
+    const HINT: &str = "correct or remove that flag; `systemctl cat kubelet` shows where it is set";
+    Ok(
+        match override_in_force(case, false)
+            .map(|raw| (raw, written(raw, "kubelet's --hostname-override", Code::NameInvalid)))
+        {
+            Ok((_, Ok(name))) => offer(name, Basis::Override, OVERRIDE_REASON),
+            Ok((raw, Err(failure))) => refused(raw, failure.hint(HINT)),
+            Err(offer) => offer,
+        },
+    )
+}
+
+pub fn computed_override(case: &Case) -> Step<Offer> {
+    Ok(match override_in_force(case, true).map(|raw| (raw, NodeName::fresh(raw))) {
+        Ok((_, Ok(name))) => offer(name, Basis::Override, OVERRIDE_REASON),
+        Ok((raw, Err(_))) => pass(raw, "it is worked out at each start"),
+        Err(offer) => offer,
+    })
+}
+
+pub fn saved_name(case: &Case) -> Step<Offer> {
+    let (file, record) = (&case.facts.saved.name, case.standing.own_record());
+    let text = file.value().filter(|text| !normalise(text).is_empty());
+    if case.standing.is_clone() {
+        return Ok(Offer::Pass(text.map(|text| normalise(text)), "another machine's".into()));
+    }
+    let saved = |name: &NodeName| match record.filter(|record| record.name == *name).and_then(|it| outdated(case, it)) {
+        Some(why) => pass(name, format!("provisional, and {why}")),
+        None => offer(name.clone(), Basis::Saved, format!("it is saved in {}", paths::NAME)),
+    };
+    // The record is written first, so it covers for a name file that a crash or a person has lost or damaged.
+    let recorded = record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
+    let failure = match (text, file.fault()) {
+        (Some(text), _) => match written(text, paths::NAME, Code::SavedNameInvalid) {
+            Ok(name) => return Ok(saved(&name)),
+            Err(failure) => failure,
+        },
+        (None, Some(fault)) if fault.kind == FaultKind::Unreadable && recorded.is_none() => {
+            return Ok(nothing("unreadable"));
+        }
+        (None, Some(fault)) if fault.kind != FaultKind::Unreadable => {
+            Failure::conflict(Code::SavedNameInvalid, "cannot read the saved name").because(fault)
+        }
+        (None, _) => return Ok(recorded.map_or(nothing("none yet"), |record| saved(&record.name))),
+    };
+    match recorded {
+        Some(record) => Ok(Offer::Bad(failure, Box::new(saved(&record.name)))),
+        None => Err(failure.into()),
+    }
+}
+
+/// Why a name that no cluster knows should be chosen again.
+fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
+    if !case.standing.is_provisional() {
+        return None;
+    }
+    let (then, now) = (&record.chosen_with, record::naming(case));
+    let same_cloud_options = (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
+    if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {
+        return Some("the options have changed");
+    }
+    let follows_hostname = record.source_uses(Field::is_hostname)
+        || (record.has_source(&Basis::Override) && case.facts.kubelet.override_is_computed);
+    // Under `--set-hostname` the hostname follows the name, and must not lead it in turn.
+    let is_our_doing = now.hostname.as_deref().is_some_and(|hostname| record.name.is(hostname));
+    if follows_hostname && then.hostname != now.hostname && !is_our_doing {
+        return Some("the hostname has changed");
+    }
+    (!record.confirmed).then_some("unconfirmed")
+}
+
+pub fn running_kubelet(case: &Case) -> Step<Offer> {
+    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else { return Ok(Offer::Silent) };
+    if running.is_embedded {
+        return Ok(Offer::Silent);
+    }
+    if !running.joined {
+        return Ok(nothing("it has no kubeconfig"));
+    }
+    // Where an earlier rule has a name, this one is only compared.
+    let lookup = if case.standing.has_joined() { case.survey_lookup() } else { case.lookup() };
+    Ok(match running_name(&lookup, running)? {
+        Some(name) if case.standing.retired.contains(&name) => pass(name, "an old name, ignored"),
+        Some(name) => offer(name, Basis::Running, "the running kubelet uses it"),
+        None => nothing("its name is unknown"),
+    })
+}
+
+/// The name under which a running kubelet works, if it can be told.
+pub fn running_name(lookup: &Lookup, running: &Running) -> Step<Option<NodeName>> {
+    let hostname = lookup.facts.real_hostname().map(str::to_owned);
+    let raw = match cloud::in_tree_source(running.flags.cloud_provider.as_deref()) {
+        Some(field) if field.is_hostname() => hostname,
+        Some(field) => match sources::field(lookup, field)? {
+            Answer::Found(value) => Some(value.raw),
+            Answer::Missing(_) => None,
+        },
+        None => running.flags.hostname_override.clone().or(hostname),
+    };
+    Ok(raw.filter(|raw| !is_placeholder(raw)).and_then(|raw| raw.parse().ok()))
+}

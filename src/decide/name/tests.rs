@@ -1,0 +1,93 @@
+//! The naming rule, by example.
+
+use crate::{
+    decide::{Purpose, world::World},
+    model::{
+        fact::Fact,
+        kubelet::{Flags, InstallerName, Running},
+        paths,
+    },
+};
+
+/// Each word is one thing that is true of a machine whose hostname is `host`.
+fn machine(description: &str) -> World {
+    let mut world = World::new("host");
+    for word in description.split_whitespace() {
+        let (key, value) = word.split_once('=').unwrap_or((word, ""));
+        let flags = Flags { hostname_override: Some(value.into()), ..Flags::default() };
+        match key {
+            "aws" => world.on_aws = true,
+            "hostname" => world.hostname = value.into(),
+            "kubeconfig" => world.give_kubeconfig(),
+            "no-kubeconfig" => world.remove_credentials(),
+            "certificate" => world.certify(value),
+            "serving" => world.kubelet.serving_certificate = Fact::present("pki", value.parse().unwrap()),
+            "flag" | "computed" => {
+                (world.kubelet.flags, world.kubelet.override_is_computed) = (flags, key == "computed")
+            }
+            "in-tree" => world.kubelet.flags.cloud_provider = Some("aws".into()),
+            "saved" => world.write(paths::NAME, value),
+            "running" => world.running = Some(Running { flags, joined: true, is_embedded: false }),
+            "k3s" | "kubespray" => {
+                world.kubelet.installer = key.into();
+                world.kubelet.installer_name =
+                    Some(InstallerName { value: Some(value.into()), setting: "its setting".into() });
+            }
+            "started" => drop(world.start()),
+            "cloned" => world.fingerprint = Some("machine-2".into()),
+            _ => panic!("{word}"),
+        }
+    }
+    world
+}
+
+#[test]
+fn the_first_rule_that_has_a_name_wins() {
+    // The machine, the options, and the name with its source or the error.
+    for (description, options, expected) in [
+        ("", "", "host by hostname"),
+        ("aws", "", "ip-1.us-west-2.compute.internal by private-dns"),
+        ("aws", "from=tag:Name,instance-id", "i-1 by instance-id"),
+        // Each rule beats the next.
+        ("computed=c", "", "c by hostname-override"),
+        ("computed=c running=r", "", "r by running-kubelet"),
+        ("computed=c running=r saved=s", "", "s by saved"),
+        ("flag=f running=r saved=s", "", "f by hostname-override"),
+        ("flag=f saved=s kubespray=k", "", "k by installer"),
+        ("flag=f saved=s kubespray=k certificate=cn", "", "cn by credentials"),
+        ("flag=f saved=s serving=cn", "", "cn by credentials"),
+        ("flag=f saved=s serving=cn", "name=given", "given by name"),
+        // --name gives way to what would not follow it.
+        ("certificate=cn", "name=given", "credentials-differ"),
+        ("kubespray=k", "name=given", "k by installer"),
+        // k3s has its certificate issued anew, for the name that its settings give.
+        ("k3s=k certificate=cn", "", "k by installer"),
+        // An override that does not count.
+        ("flag=f in-tree", "", "host by hostname"),
+        ("computed=$(...)", "", "host by hostname"),
+        ("computed=localhost", "", "host by hostname"),
+        ("flag=my_node", "", "name-invalid"),
+        // Until the node joins, the saved name follows the hostname and the options.
+        ("started hostname=other", "", "other by hostname"),
+        ("aws started", "from=instance-id", "i-1 by instance-id"),
+        ("computed=host started hostname=other computed=other", "", "other by hostname-override"),
+        // After that it stays, even while the kubeconfig is missing, unless the options change meanwhile.
+        ("kubeconfig started hostname=other", "from=short-hostname", "host by saved"),
+        ("kubeconfig computed=host started hostname=other computed=other", "", "host by saved"),
+        ("kubeconfig started no-kubeconfig hostname=other", "", "host by saved"),
+        ("kubeconfig started no-kubeconfig hostname=other", "from=short-hostname", "other by short-hostname"),
+        // A clone takes nothing from the original.
+        ("flag=f started cloned hostname=other", "", "other by hostname"),
+        ("certificate=cn started cloned hostname=other", "", "clone-credentials"),
+        ("certificate=cn started cloned hostname=other", "name=cn", "cn by name"),
+        ("kubeconfig started no-kubeconfig cloned hostname=host.", "", "clone-same-name"),
+    ] {
+        for purpose in [Purpose::Apply, Purpose::Explain] {
+            let outcome = match machine(description).decide(purpose, options).2.choice {
+                Ok(choice) => format!("{} by {}", choice.name, choice.basis),
+                Err(failure) => failure.code.as_str().into(),
+            };
+            assert_eq!(outcome, expected, "{purpose:?} of [{description}] with [{options}]");
+        }
+    }
+}

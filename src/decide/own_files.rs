@@ -1,0 +1,41 @@
+//! Whether the files that the answer rests on could be read and understood.
+
+use super::Case;
+use crate::model::{
+    code::Code,
+    fact::FaultKind,
+    facts::Facts,
+    finding::{Exit, Failure, Gravity, Problem},
+    join,
+};
+
+pub fn problems(case: &Case) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(unreadable(case.facts));
+    if !case.options.problems.is_empty() {
+        let failure = Failure::new(Exit::Usage, Code::ConfigInvalid, "the configuration is invalid");
+        problems.push(Problem::blocking(case.options.problems.iter().fold(failure, Failure::because)));
+    }
+    if let Some(fault) = case.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable) {
+        problems
+            .push(Problem::blocking(Failure::conflict(Code::RecordDamaged, "the record is damaged").because(fault)));
+    }
+    problems
+}
+
+/// Unreadable is not absent.
+fn unreadable(facts: &Facts) -> Option<Problem> {
+    let Facts { saved, kubelet, .. } = facts;
+    let mut faults = vec![saved.config.fault(), saved.name.fault(), saved.record.fault()];
+    if saved.usable_record().is_some() {
+        faults.extend([facts.fingerprint.fault(), facts.serial.fault()]);
+    }
+    faults.push(kubelet.client_certificate.fault());
+    if kubelet.client_certificate.is_absent() {
+        faults.push(kubelet.serving_certificate.fault());
+    }
+    let all = faults.into_iter().flatten().chain(&kubelet.faults);
+    let paths = join(all.filter(|fault| fault.kind == FaultKind::Unreadable).map(|fault| &fault.origin), ", ");
+    let what =
+        Failure::new(Exit::Other, Code::Incomplete, format!("the answer is incomplete: no permission to read {paths}"));
+    (!paths.is_empty()).then_some(Problem { gravity: Gravity::Incomplete, what })
+}

@@ -1,0 +1,107 @@
+//! The record that a choice leaves.
+
+use super::{
+    Case, Purpose, clones, is_in_tree, label::Label, name::Pick, node_ip::NodeIps, provider_id::Identity,
+    standing::Disk,
+};
+use crate::installer::Way;
+use crate::model::{
+    facts::Need,
+    name::NodeName,
+    record::{self, Basis, Naming, Open, Record},
+    values::ProviderIdOption,
+};
+use std::collections::BTreeMap;
+
+pub fn naming(case: &Case) -> Naming {
+    Naming {
+        cloud: case.standing.cloud_id.clone(),
+        from: case.options.all.from.clone().map(Open::Known),
+        domain: case.options.all.domain.clone(),
+        ec2_api: Open::Known(case.options.ec2_api()),
+        hostname: case.facts.real_hostname().map(str::to_owned),
+        later: Default::default(),
+    }
+}
+
+pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identity: &Identity) -> Result<Record, Need> {
+    let own = case.standing.own_record();
+    // When the recorded name is reused, keep the fields that say how it was first chosen.
+    let is_chosen_now = matches!(pick.basis, Basis::Given | Basis::From(_));
+    let first = own.filter(|record| !is_chosen_now && record.name == pick.name);
+
+    let fingerprint = match case.standing.disk {
+        Disk::Unverified(_) => None,
+        _ => clones::fingerprint(case.facts, case.standing.cloud)?.value().cloned(),
+    };
+    let hostname = if case.options.all.sets_hostname() { Some(pick.name.as_str()) } else { case.facts.real_hostname() };
+    let is_detected = case.facts.cloud.value() == Some(&case.standing.cloud_id);
+    let is_template = matches!(identity.option, ProviderIdOption::Template(_));
+    let (all, later) = (&case.options.all, own.map(|record| record.later.clone()));
+    Ok(Record {
+        version: record::VERSION,
+        name: pick.name.clone(),
+        source: first.map_or(Open::Known(pick.basis.clone()), |record| record.source.clone()),
+        confirmed: first.map_or(pick.unconfirmed.is_none(), |record| record.confirmed),
+        chosen_with: first.map_or_else(|| naming(case), |record| record.chosen_with.clone()),
+        cloud: case.standing.cloud_id.clone(),
+        instance_id: identity.instance.id.clone(),
+        fingerprint: fingerprint.or_else(|| own?.fingerprint.clone()),
+        hostname: hostname.map(str::to_owned).or_else(|| own?.hostname.clone()),
+        cloud_provider_id: identity.instance.provider_id.clone(),
+        // Beside a template this is what the template gave, and kubelet's own value must not pass for that.
+        provider_id: identity.provider_id.value.clone().filter(|_| !(is_template && identity.provider_id.by_operator)),
+        provider_id_option: option(own.map(|it| &it.provider_id_option), all.provider_id.is_some(), &identity.option),
+        node_ips: node_ips.remembered.clone(),
+        node_ip_option: option(own.map(|it| &it.node_ip_option), all.node_ip.is_some(), &node_ips.option),
+        retired_names: lingering_names(case, pick),
+        joined_with: joined_with(case),
+        hostname_label: label.adopted.clone(),
+        overruled_name: own.and_then(|record| overruled_name(case, record, pick)),
+        evidence_may_be_late: match own.filter(|record| record.cloud == case.standing.cloud_id) {
+            Some(record) => record.evidence_may_be_late,
+            None => is_detected && case.facts.evidence_may_be_late,
+        },
+        later: later.unwrap_or_default(),
+    })
+}
+
+/// An option that only a later release can read stays until another is set.
+fn option<T: Clone>(recorded: Option<&Open<T>>, is_set: bool, in_force: &T) -> Open<T> {
+    recorded.filter(|option| option.known().is_none() && !is_set).cloned().unwrap_or(Open::Known(in_force.clone()))
+}
+
+fn joined_with(case: &Case) -> Option<BTreeMap<String, String>> {
+    let kubelet = &case.facts.kubelet;
+    // With bootstrap credentials, this start is the one that registers the name.
+    let is_joining = case.purpose == Purpose::PreStart && kubelet.joining;
+    // A wrapper's node may have joined, but we have not seen it do so.
+    let is_seen = kubelet.kubeconfig.is_some() || (case.standing.has_joined() && kubelet.credentials().is_some());
+    let before = case.standing.own_record().and_then(|record| record.joined_with.clone());
+    match before {
+        Some(before) if !case.options.problems.is_empty() => Some(before),
+        Some(_) if case.standing.has_joined() => Some(case.options.all.naming_options()),
+        _ => (is_seen || is_joining).then(|| case.options.all.naming_options()),
+    }
+}
+
+/// The name that we had chosen, if the node's first credentials have another.
+fn overruled_name(case: &Case, record: &Record, pick: &Pick) -> Option<NodeName> {
+    if record.name == pick.name {
+        return record.overruled_name.clone();
+    }
+    let is_ours_to_give = matches!(case.installer.way, Way::Variable(_)) && case.installer.names_node_by.is_none();
+    let was_ours = is_ours_to_give && matches!(record.source.known(), Some(Basis::Given | Basis::From(_)));
+    (was_ours && pick.basis == Basis::Credentials && record.joined_with.is_none()).then(|| record.name.clone())
+}
+
+/// The old names that the next start would otherwise adopt again.
+fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
+    let kubelet = &case.facts.kubelet;
+    let flag = kubelet.flags.hostname_override.as_ref().filter(|_| !is_in_tree(case.facts));
+    let flag = flag.and_then(|text| text.parse().ok());
+    let mut names: Vec<NodeName> = flag.into_iter().chain(kubelet.serving_certificate.value().cloned()).collect();
+    names.retain(|name| *name != pick.name && (pick.basis == Basis::Given || case.standing.retired.contains(name)));
+    names.dedup();
+    names
+}

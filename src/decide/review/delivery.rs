@@ -1,0 +1,146 @@
+//! Does the choice reach kubelet?
+
+use crate::{
+    decide::{Case, Purpose, is_in_tree, name_left_alone},
+    installer::Way,
+    model::{
+        code::Code,
+        decision::Choice,
+        fact::{Fact, FaultKind},
+        finding::{Gravity, Problem},
+        kubelet::{Delivery, DropIn},
+        paths, quoted,
+    },
+};
+
+pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let ignored = kubelet.faults.iter().filter(|fault| fault.kind != FaultKind::Unreadable);
+    let mut problems: Vec<_> =
+        ignored.map(|fault| Problem::warning(Code::KubeletFileIgnored, fault.to_string())).collect();
+    let gravity = if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
+    problems
+        .extend(kubelet.unclear.iter().map(|fault| Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string())));
+    if !kubelet.rivals.is_empty() {
+        let message = format!(
+            "{} is taken for the installer, but {} is here too",
+            kubelet.installer,
+            kubelet.rivals.join(" and ")
+        );
+        problems.push(Problem::warning(Code::InstallerAmbiguous, message));
+    }
+
+    let is_ours = |name: &str| choice.is_none_or(|choice| choice.name.is(name));
+    if case.installer.has_drop_in() {
+        let needs_no_name =
+            case.installer.names_node_by.is_some() && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
+        let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
+        problems.extend(drop_in(case, gravity));
+        problems.extend(route(case, &is_ours));
+    } else {
+        problems.extend(choice.iter().flat_map(|choice| through_hostname(case, choice)));
+    }
+
+    if let Some(provider) = kubelet.flags.cloud_provider.as_ref().filter(|_| is_in_tree(case.facts)) {
+        problems.push(Problem::note(
+            Code::InTreeProvider,
+            format!("kubelet's in-tree {provider} provider names the node itself"),
+        ));
+    } else if let Some(name) =
+        kubelet.flags.hostname_override.as_ref().filter(|name| !is_ours(name) && !name.contains(['$', '%']))
+    {
+        let problem = Problem::warning(
+            Code::OverrideDiffers,
+            format!("kubelet is also given another --hostname-override, {}", quoted(name)),
+        );
+        problems.push(match &kubelet.installer_name {
+            Some(set) => problem.hint(format!("correct {}", set.setting)),
+            None => problem,
+        });
+    }
+    problems
+}
+
+fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
+    let path = paths::drop_in(case.facts.kubelet.unit());
+    Some(match (&case.facts.kubelet.drop_in, case.purpose) {
+        (DropIn::Masked, _) => Problem::new(gravity, Code::DropInOverridden, format!("{path} is masked")),
+        (DropIn::Missing, Purpose::Check) => Problem::new(gravity, Code::DropInMissing, format!("{path} is missing")),
+        (DropIn::Broken(path, cause), Purpose::Check) => {
+            Problem::unsound(Code::DropInMissing, format!("{path}: {cause}"))
+        }
+        _ => return None,
+    })
+}
+
+/// What lies between the drop-in and kubelet.
+fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let change_line = |message: String, file: &str, line: String| {
+        Problem::unsound(Code::DropInUnused, message).hint(format!("in {file}, make it: ExecStart={line}"))
+    };
+    Some(match (&kubelet.exec_start, &kubelet.delivery, &case.installer.way) {
+        (Fact::Present { value, origin }, Delivery::Unused, Way::Variable(variable)) => {
+            let message = format!("kubelet's ExecStart uses none of our variables: ExecStart={value}");
+            change_line(message, origin, format!("{value} ${variable}"))
+        }
+        (Fact::Present { value, origin }, Delivery::Unsplit, Way::Variable(variable)) => {
+            let braced = format!("${{{variable}}}");
+            let message = format!("kubelet's ExecStart has {braced}, which makes all flags one word");
+            change_line(message, origin, value.replace(&braced, &format!("${variable}")))
+        }
+        (_, Delivery::Overridden(file), _) => {
+            Problem::unsound(Code::DropInOverridden, format!("{file} overrides our drop-in"))
+        }
+        (_, Delivery::Outvoted(name), _) if !is_ours(name) => Problem::unsound(
+            Code::DropInOverridden,
+            format!("kubelet is given --hostname-override={name} after our flags"),
+        ),
+        (Fact::Absent { .. }, ..) if case.purpose != Purpose::PreStart => {
+            // Naming an installer says that it is still to come.
+            let is_expected =
+                case.options.all.installer.is_some_and(|named| named.id().is_some()) && case.purpose != Purpose::Check;
+            let gravity = if is_expected { Gravity::Note } else { Gravity::Warning };
+            Problem::new(gravity, Code::UnitMissing, format!("there is no {} with an ExecStart", kubelet.unit()))
+        }
+        _ => return None,
+    })
+}
+
+/// Only what can be seen counts as delivered: the hostname, and flags that the operator has passed on.
+fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let (kubelet, label, mut problems) = (&case.facts.kubelet, case.installer.label, Vec::new());
+    let has_own_name = kubelet.flags.hostname_override.is_some();
+    let will_be_set =
+        case.options.all.sets_hostname() && !has_own_name && matches!(case.purpose, Purpose::Apply | Purpose::Explain);
+    match name_left_alone(case.facts) {
+        _ if will_be_set => {}
+        Some(name) if !choice.name.is(&name) => {
+            let problem =
+                Problem::unsound(Code::NotDelivered, format!("{label} takes the name {name}, not {}", choice.name));
+            problems.push(match has_own_name {
+                true => problem.hint(format!("correct --hostname-override in {}", case.installer.flags_go_in)),
+                false => problem.hint("run `kube-nodename apply --set-hostname`, then restart kubelet"),
+            });
+        }
+        _ if !has_own_name && !case.options.all.sets_hostname() => {
+            let problem = Problem::warning(
+                Code::NotDelivered,
+                format!("{label} follows the hostname, and nothing keeps that from changing"),
+            );
+            problems.push(problem.hint("run `kube-nodename apply --set-hostname`"));
+        }
+        _ => {}
+    }
+    let flags = choice.flags_beside_the_name().join(" ");
+    if !flags.is_empty() {
+        let problem = Problem::warning(Code::NotDelivered, format!("we cannot hand {flags} to {label}"));
+        problems.push(
+            problem.hint(format!(
+                "add the output of `kube-nodename print kubelet-args` to {}",
+                case.installer.flags_go_in
+            )),
+        );
+    }
+    problems
+}

@@ -1,0 +1,153 @@
+//! The name, beside the saved one, the installer's, and the one that a new node would get.
+
+use crate::{
+    decide::{
+        Case, Purpose, Staged,
+        name::{installer_chooses, with_suffix},
+        name_left_alone, sources,
+        standing::Membership,
+    },
+    model::{
+        code::Code,
+        decision::Choice,
+        fact::FaultKind,
+        facts::Need,
+        finding::{Gravity, Problem},
+        name::{is_placeholder, normalise},
+        paths, quoted,
+        record::{Basis, Open},
+        source::Field,
+    },
+};
+
+pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let (name, kubelet) = (&choice.name, &case.facts.kubelet);
+    let mut problems = Vec::from_iter(saved_name(case, choice));
+    for certificate in [&kubelet.client_certificate, &kubelet.serving_certificate] {
+        let fault = certificate.failed_as(FaultKind::Damaged);
+        problems.extend(fault.map(|fault| Problem::warning(Code::CredentialsDamaged, fault.to_string())));
+    }
+    if is_placeholder(name.as_str()) {
+        let message = format!("this node is registered under the placeholder {name}");
+        problems.push(Problem::warning(Code::NamePlaceholder, message));
+    }
+    if let Some(label) = name.hostname_label().filter(|label| choice.hostname_label.as_deref() == Some(label)) {
+        let message = format!("the name is over 63 characters, so kubernetes.io/hostname is {label}");
+        problems.push(Problem::note(Code::NameLong, message));
+    }
+    let cloud = case.standing.cloud;
+    let may_repeat =
+        |field: &Field| matches!(field, Field::Tag(_)) || (*field == Field::ServerName && !cloud.names_are_unique);
+    let is_unique =
+        choice.basis.uses(|field| matches!(field, Field::InstanceId | Field::PrivateDns | Field::MachineUuid));
+    if !is_unique && choice.basis.uses(may_repeat) {
+        problems
+            .push(Problem::note(Code::NameNotUnique, format!("{} does not keep {} unique", cloud.label, choice.basis)));
+    }
+    if let Some(ours) = choice.record.overruled_name.as_ref().filter(|_| case.purpose.is_survey()) {
+        let message =
+            format!("we chose {ours}, but the node joined as {name}: {} was not given our name", case.installer.label);
+        problems.push(Problem::warning(Code::NameOverruled, message));
+    }
+    problems.extend(hostname(case, choice));
+    problems.extend(installers_part(case, choice));
+    problems
+}
+
+fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
+    let Some(old) = case.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty()) else {
+        return (case.purpose == Purpose::Check)
+            .then(|| Problem::warning(Code::NotSaved, format!("{} has no name", paths::NAME)));
+    };
+    // Choosing again before the node has joined is routine.
+    let is_routine = match choice.basis {
+        Basis::From(_) => true,
+        Basis::Installer | Basis::Override => case.standing.own_record().is_some_and(|it| it.joined_with.is_none()),
+        _ => false,
+    };
+    let message = format!("{} has {}, but the name is {}: {}", paths::NAME, quoted(&old), choice.name, choice.reason);
+    (!choice.name.is(&old) && !case.standing.is_clone() && !is_routine)
+        .then(|| Problem::unsound(Code::SavedNameDiffers, message))
+}
+
+/// What is left to do about the OS hostname.
+fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
+    if case.options.all.sets_hostname() {
+        let now = case.facts.hostname.value().filter(|hostname| !choice.name.is(hostname))?;
+        let problem =
+            Problem::warning(Code::HostnameNotSet, format!("set-hostname is on, but the hostname is {}", quoted(now)));
+        return matches!(case.purpose, Purpose::Check | Purpose::PreStart)
+            .then(|| problem.hint("run `kube-nodename apply`"));
+    }
+    let is_in_cluster = case.facts.kubelet.joined || matches!(case.standing.membership, Membership::Certified(..));
+    if is_in_cluster { None } else { (case.installer.advice)(case.facts, choice) }
+}
+
+fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let (kubelet, label, mut problems) = (&case.facts.kubelet, case.installer.label, Vec::new());
+    if let Some(registered) = kubelet.client_certificate.value().filter(|registered| **registered != choice.name) {
+        let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting))
+            .or(kubelet.name_suffix.as_ref().map(|it| &it.setting));
+        let by = setting.map_or(String::new(), |setting| format!(", because of {setting}"));
+        let message = format!("this node is registered as {registered}, and {label} will start as {}{by}", choice.name);
+        problems.push(Problem::unsound(Code::InstallerRenames, message));
+    }
+    if let Some(suffix) = kubelet.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
+        let message = format!("{label} will append an ID that it has not drawn yet, because of {}", suffix.setting);
+        problems.push(Problem::warning(Code::NameIncomplete, message));
+    }
+    if let Some(given) = case.options.all.name.as_ref().filter(|given| !choice.name.is(given)) {
+        problems.extend(installer_wins(case, choice, &format!("--name {given}")));
+    }
+    problems
+}
+
+fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem> {
+    let is_its_name =
+        choice.basis == Basis::Installer || name_left_alone(case.facts).is_none_or(|name| choice.name.is(&name));
+    let set = case.facts.kubelet.installer_name.as_ref().map(|set| set.setting.as_str());
+    let setting = set.or(case.installer.names_node_by).filter(|_| installer_chooses(case) && is_its_name)?;
+    let message =
+        format!("{option} has no effect: {} names this node {}, by {setting}", case.installer.label, choice.name);
+    Some(Problem::warning(Code::InstallerNameWins, message).hint(format!("drop that option, or change {setting}")))
+}
+
+/// Compares a name that was kept with the one that a new node would get today.
+pub fn drift(case: &Case, choice: &Choice) -> Result<Staged<()>, Need> {
+    if matches!(choice.basis, Basis::From(_)) {
+        return Ok(Staged::with((), None));
+    }
+    let beaten =
+        |from: &Option<_>| installer_wins(case, choice, &format!("--from {}", from.as_ref().map(ToString::to_string)?));
+    if !case.purpose.is_survey() {
+        let recorded =
+            case.standing.own_record().and_then(|record| record.chosen_with.from.as_ref()).and_then(Open::known);
+        let is_new = case.options.given.from.as_ref().filter(|from| Some(*from) != recorded);
+        let message = |from| format!("--from {from} does not rename this node: {}", choice.reason);
+        let ignored = is_new.map(|from| Problem::warning(Code::NameDrift, message(from)));
+        let from = if case.purpose == Purpose::Apply { &case.options.all.from } else { &case.options.given.from };
+        return Ok(Staged::with((), beaten(from).or(ignored)));
+    }
+    let (today, rows) = match sources::pick(case, &case.survey_lookup(), "a new node's name") {
+        Err(Need::Wait(_)) => return Ok(Staged::with((), None)),
+        result => result?,
+    };
+    let problem = match today.map(|pick| with_suffix(case, pick)) {
+        Ok(today) if today.name == choice.name => None,
+        Ok(today) => beaten(&case.options.all.from).or_else(|| {
+            // A name that never came from a source is expected to differ from it.
+            let came_from_source = matches!(choice.record.source.known(), Some(Basis::From(_) | Basis::Saved));
+            let message = format!("{} gives {} today, and this node is {}", today.basis, today.name, choice.name);
+            Some(Problem::new(
+                if came_from_source { Gravity::Warning } else { Gravity::Note },
+                Code::NameDrift,
+                message,
+            ))
+        }),
+        Err(failure) if matches!(failure.code, Code::SourceUnanswered | Code::SourceFailed) => {
+            Some(Problem::warning(Code::CloudUnreachable, failure.in_one_line()))
+        }
+        Err(_) => beaten(&case.options.all.from),
+    };
+    Ok(Staged { value: (), problems: Vec::from_iter(problem), rows })
+}

@@ -1,0 +1,59 @@
+//! Has the running kubelet got the choice?
+
+use crate::{
+    decide::{Case, name::running_name, node_ip},
+    installer::Way,
+    model::{
+        code::Code,
+        decision::Choice,
+        facts::{Need, asked},
+        finding::Problem,
+        network::parse_addresses,
+        step::settle,
+    },
+};
+
+pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
+        return Ok(vec![Problem::warning(Code::KubeletNotRunning, "kubelet is not running")]);
+    };
+    if running.is_embedded {
+        return Ok(Vec::from_iter(file_is_stale(case, choice)));
+    }
+    let mut problems = Vec::new();
+    if let Ok(Some(name)) = settle(running_name(&case.survey_lookup(), running))?
+        && name != choice.name
+    {
+        let message = format!("the running kubelet calls itself {name}, not {}", choice.name);
+        problems.push(Problem::unsound(Code::RunningNameDiffers, message));
+    }
+    // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to one that exists.
+    let provider_id = choice.added_provider_id().filter(|_| case.facts.node.value().is_none());
+    let values = [
+        ("--provider-id", &running.flags.provider_id, provider_id),
+        ("--node-ip", &running.flags.node_ip, choice.added_node_ip()),
+    ];
+    for (flag, has, ours) in values.into_iter().filter(|_| case.installer.has_drop_in()) {
+        if let Some(ours) = ours.filter(|ours| has.as_ref() != Some(ours)) {
+            problems.push(Problem::warning(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")));
+        }
+    }
+    // The address may have gone since kubelet started with it.
+    let mut ips = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
+    ips.retain(|ip| !choice.node_ips.value.contains(ip));
+    for ip in node_ip::absent(case.facts, &ips)? {
+        problems.push(Problem::unsound(
+            Code::NodeIpMissing,
+            format!("the running kubelet's --node-ip {ip} is on no interface"),
+        ));
+    }
+    Ok(problems)
+}
+
+/// The flags of an embedded kubelet cannot be seen, but the file that it was started with can.
+fn file_is_stale(case: &Case, choice: &Choice) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let (Way::ConfigFile { render, .. }, Some(file)) = (&case.installer.way, &kubelet.our_file) else { return None };
+    let message = format!("{} has not started with today's values: {} lacks them", case.installer.label, file.path);
+    (file.content != Some(render(choice, kubelet))).then(|| Problem::warning(Code::RestartPending, message))
+}

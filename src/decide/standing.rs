@@ -1,0 +1,166 @@
+//! The standing: which cloud this is, whose disk this is, and what the cluster knows.
+
+use super::{Purpose, clones};
+use crate::{
+    cloud::{self, Cloud},
+    model::{
+        facts::{Facts, Need, asked},
+        finding::Problem,
+        instance::CloudId,
+        kubelet::Kubelet,
+        name::NodeName,
+        record::Record,
+    },
+    options::Options,
+};
+
+pub struct Standing<'a> {
+    pub cloud: &'static Cloud,
+    /// The same, unless the record names a cloud that only a later release knows.
+    pub cloud_id: CloudId,
+    pub disk: Disk<'a>,
+    pub membership: Membership<'a>,
+    /// Old names whose copies count for nothing.
+    pub retired: Vec<NodeName>,
+}
+
+pub enum Disk<'a> {
+    /// There is no record.
+    New,
+    Own(&'a Record),
+    /// The record is taken for this machine's, though the cloud could not be asked.
+    Unverified(&'a Record),
+    /// The record is this other machine's.
+    Clone(&'a Record),
+}
+
+#[derive(Clone, Copy)]
+pub enum Membership<'a> {
+    NotJoined,
+    /// Kubelet has a kubeconfig, and nothing tells whether it has used it, or under which name.
+    Unknown,
+    /// It has joined under the saved name, with no certificate to show for it.
+    Joined,
+    /// This file certifies it as this node.
+    Certified(&'a NodeName, &'a str),
+}
+
+impl<'a> Standing<'a> {
+    pub fn own_record(&self) -> Option<&'a Record> {
+        match self.disk {
+            Disk::Own(record) | Disk::Unverified(record) => Some(record),
+            Disk::New | Disk::Clone(_) => None,
+        }
+    }
+
+    pub fn is_clone(&self) -> bool {
+        matches!(self.disk, Disk::Clone(_))
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.membership.has_joined()
+    }
+
+    /// Whether the name may still be chosen again.
+    pub fn is_provisional(&self) -> bool {
+        matches!(self.membership, Membership::NotJoined)
+    }
+
+    pub fn is_retired(&self, name: &str) -> bool {
+        self.retired.iter().any(|old| old.is(name))
+    }
+}
+
+impl Membership<'_> {
+    pub fn has_joined(self) -> bool {
+        matches!(self, Self::Joined | Self::Certified(..))
+    }
+}
+
+pub fn assess<'a>(facts: &'a Facts, options: &Options, purpose: Purpose) -> Result<(Standing<'a>, Vec<Problem>), Need> {
+    if purpose.is_survey() {
+        asked(&facts.cloud, Need::Evidence)?;
+    }
+    let Some(record) = facts.saved.usable_record() else {
+        return Ok((standing(facts, options, Disk::New, Vec::new())?, Vec::new()));
+    };
+    let as_own = standing(facts, options, Disk::Own(record), record.retired_names.clone())?;
+    let marks = clones::compare_marks(facts, record)?;
+    if marks == clones::Marks::Same {
+        return Ok((as_own, Vec::new()));
+    }
+    // With another fingerprint this may be another cloud too.
+    let suspect = match marks {
+        clones::Marks::Different => standing(facts, options, Disk::Clone(record), Vec::new())?.cloud,
+        _ => as_own.cloud,
+    };
+    let (disk, problems) = clones::judge(facts, options, purpose, &as_own, (suspect, marks), record)?;
+    let mut retired = as_own.retired;
+    if matches!(disk, Disk::Clone(_)) {
+        retired.extend(clones::inherited_names(facts, record));
+    }
+    Ok((standing(facts, options, disk, retired)?, problems))
+}
+
+fn standing<'a>(
+    facts: &'a Facts,
+    options: &Options,
+    disk: Disk<'a>,
+    retired: Vec<NodeName>,
+) -> Result<Standing<'a>, Need> {
+    let membership = membership(facts, options, &disk, &retired);
+    let cloud_id = cloud_id(facts, options, &disk, membership)?;
+    Ok(Standing { cloud: cloud::get(&cloud_id), cloud_id, disk, membership, retired })
+}
+
+fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
+    if let Some((name, path)) = certificate(&facts.kubelet, retired) {
+        return Membership::Certified(name, path);
+    }
+    let has_saved_name = || facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
+    match disk {
+        Disk::Own(_) | Disk::Unverified(_) if facts.kubelet.joined => Membership::Joined,
+        // The kubeconfig may only be late. New naming options say that a new name is meant.
+        Disk::Own(Record { joined_with: Some(then), .. })
+        | Disk::Unverified(Record { joined_with: Some(then), .. })
+            if !options.problems.is_empty() || *then == options.all.naming_options() =>
+        {
+            Membership::Joined
+        }
+        Disk::New if facts.kubelet.joined && has_saved_name() => Membership::Joined,
+        _ if facts.kubelet.joined => Membership::Unknown,
+        _ => Membership::NotJoined,
+    }
+}
+
+/// Kubelet acts under its client certificate. A serving certificate only shows an earlier name, which may have been
+/// given up since.
+fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a NodeName, &'a str)> {
+    let (name, path) = kubelet.credentials()?;
+    let installers = kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
+    let is_given_up = retired.contains(name) || installers.is_some_and(|other| !name.is(other));
+    (kubelet.client_certificate.value().is_some() || !is_given_up).then_some((name, path))
+}
+
+fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membership) -> Result<CloudId, Need> {
+    if let Some(named) = options.all.named_cloud() {
+        return Ok(named);
+    }
+    // A joined node keeps its cloud, and so its provider ID and address, until a run is told `--cloud`.
+    if let Disk::Own(record) | Disk::Unverified(record) = disk
+        && membership.has_joined()
+        && options.given.cloud.is_none()
+    {
+        return Ok(record.cloud.clone());
+    }
+    if let Some(detected) = asked(&facts.cloud, Need::Evidence)?.value() {
+        return Ok(detected.clone());
+    }
+    // The evidence may only be late.
+    Ok(match disk {
+        _ if facts.platform.value().is_some() => cloud::NONE.cloud_id(),
+        Disk::Own(record) | Disk::Unverified(record) => record.cloud.clone(),
+        Disk::Clone(record) if record.evidence_may_be_late => record.cloud.clone(),
+        Disk::Clone(_) | Disk::New => cloud::NONE.cloud_id(),
+    })
+}

@@ -1,0 +1,56 @@
+//! Which failures of `pre-start` keep kubelet from starting.
+
+use super::{is_in_tree, name_left_alone};
+use crate::{
+    cloud,
+    installer::{self, Way},
+    model::{
+        code::Code,
+        decision::{Choice, Decision},
+        facts::Facts,
+        kubelet::Delivery,
+    },
+};
+
+/// What `pre-start` could not do.
+#[derive(Clone, Copy, Debug)]
+pub enum Failed {
+    Choosing,
+    /// Writing the name and the record in `/etc`.
+    Saving,
+    /// Writing what kubelet reads.
+    Delivering,
+}
+
+pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool {
+    match (&decision.choice, failed) {
+        // Whatever we could deliver, two machines must not act as one node.
+        (Err(failure), _) if failure.code == Code::CloneCredentials => true,
+        _ if !can_deliver(facts, decision) => false,
+        (Ok(choice), Failed::Saving) => !choice.has_joined,
+        (Ok(choice), Failed::Delivering) => !choice.has_joined || !keeps_name_anyway(facts, choice),
+        _ => true,
+    }
+}
+
+/// Whether the drop-in could give kubelet anything that it does not have.
+pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
+    let (kubelet, installer) = (&facts.kubelet, installer::get(&facts.kubelet.installer));
+    let has_all = installer.names_node_by.is_some()
+        && kubelet.installer_name.is_some()
+        && (kubelet.flags.provider_id.is_some() || cloud::get(&decision.cloud).is_none())
+        && decision.choice.as_ref().map_or(true, |choice| keeps_name_anyway(facts, choice));
+    installer.has_drop_in() && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_)) && !has_all
+}
+
+/// Whether kubelet takes this name even if this start delivers nothing.
+pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
+    let kubelet = &facts.kubelet;
+    let from_last_start = match (&installer::get(&kubelet.installer).way, &kubelet.our_file) {
+        (Way::ConfigFile { name_in, .. }, Some(file)) => file.content.as_deref().and_then(name_in),
+        _ => None,
+    };
+    let suffix = kubelet.name_suffix.as_ref().and_then(|suffix| suffix.value.as_deref()).unwrap_or_default();
+    let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
+    is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))
+}

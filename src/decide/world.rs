@@ -1,0 +1,174 @@
+//! A machine and its cloud in memory, on which tests run the commands.
+
+use super::{
+    Purpose, decide,
+    start::{Failed, stops_kubelet},
+};
+use crate::{
+    model::{
+        decision::Decision,
+        fact::{Fact, FaultKind},
+        facts::{Facts, Need, Question, Saved},
+        instance::{CloudId, Instance},
+        kubelet::{Kubelet, Running},
+        name::NodeName,
+        network::Interfaces,
+        paths,
+        record::Record,
+    },
+    options::{Given, Options},
+    output::plan::{self, Change},
+};
+use serde_json::json;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub files: BTreeMap<String, String>,
+    pub hostname: String,
+    pub fingerprint: Option<String>,
+    pub kubelet: Kubelet,
+    pub running: Option<Running>,
+    pub on_aws: bool,
+    pub instance_id: String,
+    pub local_hostname: String,
+    pub private_dns: String,
+    pub tag: Option<String>,
+    /// How many questions the cloud answers in one run.
+    pub answers: usize,
+}
+
+pub const ALWAYS: usize = usize::MAX;
+
+impl World {
+    pub fn new(hostname: &str) -> Self {
+        let (client_certificate, serving_certificate) = (Fact::absent("pki"), Fact::absent("pki"));
+        let exec_start = Fact::present("unit", "kubelet".into());
+        Self {
+            files: BTreeMap::new(),
+            hostname: hostname.into(),
+            fingerprint: Some("machine-1".into()),
+            kubelet: Kubelet { client_certificate, serving_certificate, exec_start, ..Kubelet::default() },
+            running: None,
+            on_aws: false,
+            instance_id: "i-1".into(),
+            local_hostname: "ip-1.corp.example".into(),
+            private_dns: "ip-1.us-west-2.compute.internal".into(),
+            tag: None,
+            answers: ALWAYS,
+        }
+    }
+
+    pub fn write(&mut self, path: &str, text: &str) {
+        self.files.insert(path.into(), text.into());
+    }
+
+    pub fn give_kubeconfig(&mut self) {
+        (self.kubelet.kubeconfig, self.kubelet.joined, self.kubelet.joining) = (Some("kubeconfig".into()), true, false);
+    }
+
+    pub fn certify(&mut self, name: &str) {
+        self.give_kubeconfig();
+        self.kubelet.client_certificate = Fact::present("pki", name.parse().unwrap());
+    }
+
+    pub fn remove_credentials(&mut self) {
+        (self.kubelet.kubeconfig, self.kubelet.joined) = (None, false);
+        self.kubelet.client_certificate = Fact::absent("pki");
+    }
+
+    pub fn facts(&self) -> Facts {
+        let file = |path: &str| Fact::new(path, Ok(self.files.get(path).cloned()));
+        let record = |path| file(path).parse(|text| Record::parse(&text).map(Some));
+        Facts {
+            saved: Saved {
+                config: file(paths::CONFIG),
+                name: file(paths::NAME),
+                record: record(paths::RECORD),
+                spare_record: record(paths::SPARE_RECORD),
+                node_env: file(paths::NODE_ENV),
+            },
+            hostname: Fact::present("kernel", self.hostname.clone()),
+            fingerprint: Fact::new("DMI", Ok(self.fingerprint.clone())),
+            kubelet: self.kubelet.clone(),
+            has_ec2_api: true,
+            ..Facts::default()
+        }
+    }
+
+    /// `flags` are words such as `from=hostname`.
+    pub fn decide(&self, purpose: Purpose, flags: &str) -> (Facts, Options, Decision) {
+        let (mut facts, mut given, mut asked) = (self.facts(), Given::default(), 0);
+        for (key, value) in flags.split_whitespace().map(|flag| flag.split_once('=').unwrap()) {
+            given.settings.set(key, value).unwrap();
+        }
+        let options = Options::resolve(&given, &facts.saved.config, true);
+        for _ in 0..20 {
+            match decide(&facts, &options, purpose) {
+                Ok(decision) => return (facts, options, decision),
+                Err(need) => {
+                    asked += usize::from(matches!(need, Need::Cloud(..)));
+                    self.supply(need, &mut facts, asked <= self.answers);
+                }
+            }
+        }
+        panic!("the decision keeps asking");
+    }
+
+    fn supply(&self, need: Need, facts: &mut Facts, cloud_is_up: bool) {
+        match need {
+            Need::Evidence => facts.cloud = Fact::new("DMI", Ok(self.on_aws.then(|| CloudId("aws".into())))),
+            Need::Running => facts.running = Fact::new("/proc", Ok(self.running.clone())),
+            Need::Interfaces => {
+                let addresses = vec![[10, 0, 0, 5].into()];
+                let interfaces = Interfaces { default_route: addresses.clone(), addresses, lasting: Vec::new() };
+                facts.interfaces = Fact::present("/proc", interfaces);
+            }
+            Need::Cloud(cloud, question) if cloud_is_up && self.on_aws => match question {
+                Question::Instance(..) => {
+                    let (id, hostname) = (&self.instance_id, &self.local_hostname);
+                    let answer = json!({ "id": id, "region": "us-west-2", "zone": "z", "local_hostname": hostname, "ipv4": "10.0.0.5" });
+                    facts.instance = Fact::present("metadata", Instance::new(cloud, &answer));
+                }
+                Question::CloudDns(_) => facts.cloud_dns = Fact::present("DNS", Vec::new()),
+                Question::PrivateDns => facts.private_dns = Fact::present("API", self.private_dns.clone()),
+                Question::Tag(key, _) => drop(facts.tags.insert(key, Fact::new("API", Ok(self.tag.clone())))),
+            },
+            need => facts.deny(need, FaultKind::Unanswered.at("the network", "outage")),
+        }
+    }
+
+    pub fn name(&self, purpose: Purpose, flags: &str) -> Option<NodeName> {
+        self.decide(purpose, flags).2.choice.ok().map(|choice| choice.name)
+    }
+
+    pub fn apply(&mut self, flags: &str) -> Option<NodeName> {
+        let (facts, options, decision) = self.decide(Purpose::Apply, flags);
+        let choice = decision.choice.ok()?;
+        self.commit(plan::apply(&facts, &options, &choice, || Ok("kube-nodename".into())).ok()?);
+        if let Some(name) = plan::running_hostname(&facts, &options, &choice) {
+            self.hostname = name.into();
+        }
+        Some(choice.name)
+    }
+
+    /// The name that kubelet gets, or `None` if it is stopped.
+    pub fn start(&mut self) -> Option<NodeName> {
+        let (facts, _, decision) = self.decide(Purpose::PreStart, "");
+        let Ok(choice) = &decision.choice else {
+            assert!(stops_kubelet(&facts, &decision, Failed::Choosing), "kubelet starts with no name from us");
+            return None;
+        };
+        self.commit(plan::saved_files(&facts, choice));
+        Some(choice.name.clone())
+    }
+
+    fn commit(&mut self, changes: Vec<Change>) {
+        for Change { path, content } in changes {
+            match content {
+                Some(text) => self.files.insert(path, text),
+                None => self.files.remove(&path),
+            };
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Turns the outside world into facts. `local` reads what every run needs; `Gatherer` fetches the rest when the decision
+//! asks for it, so a start with a saved name builds no runtime, client or resolver.
+
+use crate::{
+    cloud::{self, Cloud, asking::Asking},
+    console::{self, SILENT_WAIT},
+    host::{dhcp, interfaces, machine, process, systemd::environment::Variables},
+    installer::{self, Probe},
+    model::{
+        fact::{Fact, Fault, FaultKind},
+        facts::{self, Facts, Need, Patience, Question, Saved, Wait},
+        instance::Detail,
+        paths,
+        record::Record,
+    },
+    net::{dns::Dns, metadata::Service},
+    options::Options,
+    root::Root,
+};
+use std::{
+    cell::OnceCell,
+    time::{Duration, Instant},
+};
+use tokio::runtime::Runtime;
+
+/// How long a joined node waits for something that it can do without.
+pub const BRIEF: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(25);
+
+pub fn saved(root: &Root) -> Saved {
+    let read_record = |path| root.text(path).parse(|text| Record::parse(&text).map(Some));
+    let record = read_record(paths::RECORD);
+    Saved {
+        config: root.text(paths::CONFIG),
+        name: root.text(paths::NAME),
+        spare_record: if record.value().is_some() { Fact::Unasked } else { read_record(paths::SPARE_RECORD) },
+        record,
+        node_env: root.text(paths::NODE_ENV),
+    }
+}
+
+pub fn local(root: &Root, saved: Saved, options: &Options, variables: Variables) -> Facts {
+    let hostname = machine::hostname(root);
+    let probe = Probe::new(root, hostname.value().map_or("", String::as_str), variables);
+    let for_hostname = |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
+    Facts {
+        saved,
+        fingerprint: machine::fingerprint(root),
+        kubelet: probe.read(options.all.installer.and_then(|named| named.id())),
+        has_ec2_api: facts::this_build_has_ec2_api(),
+        static_hostname: for_hostname(paths::STATIC_HOSTNAME),
+        keep_hostname: for_hostname(paths::KEEP_HOSTNAME),
+        hostname: hostname.clone(),
+        ..Facts::default()
+    }
+}
+
+pub struct Gatherer<'a> {
+    root: &'a Root,
+    options: &'a Options,
+    deadline: Instant,
+    /// A dry run has a short deadline, yet must reach the answer of a real one.
+    dry_run: bool,
+    service: OnceCell<Service>,
+    runtime: OnceCell<std::io::Result<Runtime>>,
+    /// Every detail that has been needed so far, since each answer replaces the last.
+    wants: Vec<Detail>,
+    address_deadline: Option<Instant>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(root: &'a Root, options: &'a Options, deadline: Instant, dry_run: bool) -> Self {
+        let (service, runtime, wants) = Default::default();
+        Self { root, options, deadline, dry_run, service, runtime, wants, address_deadline: None }
+    }
+
+    pub fn supply(&mut self, need: Need, facts: &mut Facts) {
+        let root = self.root;
+        let fetched = match &need {
+            Need::Cloud(id, question) => self.ask(cloud::get(id), question, facts),
+            Need::Dns(name) => self.look_up(name, facts),
+            // Only the commands that may talk to the API server supply the Node.
+            Need::Node(_) | Need::Wait(Wait::Later) => Err(Fault::not_recorded()),
+            Need::Evidence => return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts),
+            Need::MachineUuid => return facts.machine_uuid = machine::uuid(root),
+            Need::Serial => return facts.serial = machine::serial(root),
+            Need::Interfaces => return facts.interfaces = interfaces::read(root),
+            Need::Running => {
+                return facts.running = process::running(root, installer::get(&facts.kubelet.installer).processes);
+            }
+            Need::Leases => return facts.leases = Some(dhcp::read(root)),
+            Need::Wait(Wait::Hostname) => return self.await_hostname(facts),
+            Need::Wait(Wait::Address) => return self.look_for_address_again(facts),
+        };
+        if let Err(fault) = fetched {
+            facts.deny(need, fault);
+        }
+    }
+
+    fn ask(&mut self, cloud: &'static Cloud, question: &Question, facts: &mut Facts) -> Result<(), Fault> {
+        let mut deadline = self.deadline;
+        if let Question::Instance(patience, details) = question {
+            self.wants.extend(details);
+            if *patience == Patience::Brief {
+                deadline = deadline.min(Instant::now() + BRIEF);
+            }
+        }
+        let Self { root, options, dry_run, .. } = *self;
+        let asking = Asking { cloud, root, options, deadline, dry_run, wants: &self.wants, service: &self.service };
+        let label = cloud.label;
+        let what = match question {
+            Question::Instance(..) => {
+                let ask = cloud.ask.ok_or_else(Fault::not_recorded)?;
+                facts.instance = self.block_on(&format!("the {label} metadata service"), ask(&asking))?;
+                return Ok(());
+            }
+            Question::CloudDns(_) => "DNS".into(),
+            Question::PrivateDns => format!("the {label} API"),
+            Question::Tag(key, _) => format!("the {label} tag {key}"),
+        };
+        self.block_on(&what, cloud.follow_up.ok_or_else(Fault::not_recorded)?(&asking, question, facts))
+    }
+
+    fn look_up(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {
+        let own = facts.interfaces.value().and_then(|it| it.default_route.first().copied());
+        let dns = Dns::new(self.root, self.options.all.dns_server);
+        let answer = self.block_on("DNS", async { Ok(dns.describe(name, own, self.deadline).await) })?;
+        facts.dns.insert(name.into(), answer);
+        Ok(())
+    }
+
+    /// Says what it is waiting for, if that takes a while.
+    fn block_on<T>(&self, what: &str, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let runtime = self.runtime.get_or_init(|| tokio::runtime::Builder::new_current_thread().enable_all().build());
+        let announce = async {
+            tokio::time::sleep(SILENT_WAIT).await;
+            loop {
+                console::say(format!("waiting for {what}"));
+                tokio::time::sleep(Duration::from_secs(15)).await;
+            }
+        };
+        runtime.as_ref().map_err(|error| FaultKind::Damaged.at("the network runtime", error))?.block_on(async {
+            tokio::select! {
+                result = work => result,
+                never = announce => never,
+            }
+        })
+    }
+
+    fn await_hostname(&self, facts: &mut Facts) {
+        let start = Instant::now();
+        let mut announced = false;
+        while facts.real_hostname().is_none() && Instant::now() + POLL < self.deadline {
+            if !announced && start.elapsed() > SILENT_WAIT {
+                console::say("waiting for the OS hostname to be set");
+                announced = true;
+            }
+            std::thread::sleep(POLL);
+            facts.hostname = machine::hostname(self.root);
+        }
+        facts.waited.push(Wait::Hostname);
+    }
+
+    /// One step of a brief wait: DHCP or duplicate-address detection may be about to finish.
+    fn look_for_address_again(&mut self, facts: &mut Facts) {
+        let first = self.address_deadline.is_none();
+        let deadline = *self.address_deadline.get_or_insert(self.deadline.min(Instant::now() + BRIEF));
+        if self.dry_run || Instant::now() + POLL >= deadline {
+            return facts.waited.push(Wait::Address);
+        }
+        if first {
+            console::say("waiting for the node IP to appear on an interface");
+        }
+        std::thread::sleep(POLL);
+        facts.interfaces = interfaces::read(self.root);
+    }
+}

@@ -1,0 +1,117 @@
+//! The node name in kubelet's certificates. These files hold private keys too: only certificate blocks are decoded, and
+//! no message quotes their content.
+
+use crate::{
+    model::{
+        fact::{Fact, FaultKind},
+        kubelet::Flags,
+        name::NodeName,
+        quoted,
+    },
+    root::Root,
+    yaml,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Deserialize;
+use std::path::Path;
+use x509_cert::{
+    certificate::{CertificateInner, Raw},
+    der::Decode,
+};
+
+fn cert_dir(flags: &Flags) -> &Path {
+    Path::new(flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki"))
+}
+
+pub fn client(root: &Root, flags: &Flags, kubeconfig: Option<&str>) -> Fact<NodeName> {
+    // Without rotation kubelet never opens the rotated file, which may then be stale.
+    if let (Some(path), Some(false)) = (kubeconfig, flags.rotate_certificates) {
+        return from_kubeconfig(root, path);
+    }
+    let rotated = from_file(root, &cert_dir(flags).join("kubelet-client-current.pem"));
+    match kubeconfig {
+        Some(path) if rotated.failed_as(FaultKind::Unreadable).is_none() => {
+            rotated.or_else(|| from_kubeconfig(root, path))
+        }
+        _ => rotated,
+    }
+}
+
+pub fn serving(root: &Root, flags: &Flags) -> Fact<NodeName> {
+    from_file(root, &cert_dir(flags).join("kubelet-server-current.pem"))
+}
+
+pub fn from_file(root: &Root, path: &Path) -> Fact<NodeName> {
+    root.text(path).parse(|pem| node_name(&pem))
+}
+
+/// The name in the first certificate, or `None` if its subject is no node.
+pub fn node_name(pem: &str) -> Result<Option<NodeName>, String> {
+    let block = pem.split_once("-----BEGIN CERTIFICATE-----").and_then(|(_, rest)| rest.split_once("-----END"));
+    let der = decode(block.ok_or("it holds no certificate")?.0)?;
+    let damaged = |_| "its certificate is damaged";
+    let certificate = CertificateInner::<Raw>::from_der(&der).map_err(damaged)?;
+    let common_name = certificate.tbs_certificate().subject().common_name().map_err(damaged)?.map(String::from);
+    let Some(name) = common_name.as_deref().and_then(|name| name.strip_prefix("system:node:")) else { return Ok(None) };
+    name.parse().map(Some).map_err(|cause| format!("its certificate names the node {}, but {cause}", quoted(name)))
+}
+
+fn decode(base64: &str) -> Result<Vec<u8>, String> {
+    let compact: String = base64.split_whitespace().collect();
+    BASE64_STANDARD.decode(compact).map_err(|_| "its certificate is not valid base64".into())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Kubeconfig {
+    current_context: Option<String>,
+    contexts: Option<Vec<Entry>>,
+    users: Option<Vec<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: Option<String>,
+    context: Option<Context>,
+    user: Option<User>,
+}
+
+#[derive(Deserialize)]
+struct Context {
+    user: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct User {
+    client_certificate: Option<String>,
+    client_certificate_data: Option<String>,
+}
+
+impl Kubeconfig {
+    /// The current context's user, or the only one if there is no such context. Of two with one name, the last counts.
+    fn user(self) -> Option<User> {
+        let context = self.contexts.into_iter().flatten().rfind(|entry| entry.name == self.current_context);
+        let mut users = self.users?;
+        match context {
+            Some(entry) => {
+                let wanted = entry.context?.user;
+                users.into_iter().rfind(|entry| entry.name == wanted)?.user
+            }
+            None if users.len() == 1 => users.pop()?.user,
+            None => None,
+        }
+    }
+}
+
+/// An empty value counts as unset, and an embedded certificate beats a file.
+fn from_kubeconfig(root: &Root, path: &str) -> Fact<NodeName> {
+    let user = root.text(path).parse(|text| Ok(yaml::parse::<Kubeconfig>(&text)?.user()));
+    let filled = |value: &Option<String>| value.clone().filter(|text| !text.is_empty());
+    let data = user.value().and_then(|user| filled(&user.client_certificate_data));
+    match (data, user.value().and_then(|user| filled(&user.client_certificate))) {
+        (Some(data), _) => user.parse(|_| node_name(&String::from_utf8_lossy(&decode(&data)?))),
+        (None, Some(file)) => from_file(root, &Path::new(path).with_file_name("").join(file)),
+        (None, None) => user.parse(|_| Ok(None)),
+    }
+}

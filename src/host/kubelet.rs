@@ -1,0 +1,85 @@
+//! What kubelet's flags lead to: its config files, its kubeconfig and its certificates.
+
+use super::credentials;
+use crate::{
+    model::{
+        fact::{Fact, Fault, FaultKind},
+        kubelet::{Flags, Kubelet},
+    },
+    root::Root,
+    yaml,
+};
+use serde::Deserialize;
+
+/// Far deeper than any real `--config-dir`.
+const FOLDER_DEPTH_LIMIT: u32 = 16;
+
+/// Follows the flags. `usual_kubeconfigs` count only if the flags name none.
+pub fn follow(root: &Root, mut flags: Flags, usual_kubeconfigs: &[&str]) -> Kubelet {
+    let (unreadable, unclear) =
+        add_config_files(root, &mut flags).into_iter().partition(|fault| fault.kind == FaultKind::Unreadable);
+    let mut faults: Vec<Fault> = unreadable;
+    let named = flags.kubeconfig.as_deref().map_or(usual_kubeconfigs.to_vec(), |path| vec![path]);
+    let kubeconfig = named.into_iter().find(|path| root.exists(path).map_err(|it| faults.push(it)).unwrap_or(true));
+    Kubelet {
+        client_certificate: credentials::client(root, &flags, kubeconfig),
+        serving_certificate: credentials::serving(root, &flags),
+        joined: kubeconfig.is_some(),
+        joining: kubeconfig.is_none() && flags.bootstrap_kubeconfig.as_ref().is_some_and(|path| root.has(path)),
+        kubeconfig: kubeconfig.map(str::to_owned),
+        flags,
+        faults,
+        unclear,
+        ..Kubelet::default()
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct ConfigFile {
+    #[serde(rename = "providerID")]
+    provider_id: Option<String>,
+    #[serde(rename = "rotateCertificates")]
+    rotate_certificates: Option<bool>,
+}
+
+/// Flags beat the files of `--config-dir`, of which the last wins, and those beat `--config`.
+pub fn add_config_files(root: &Root, flags: &mut Flags) -> Vec<Fault> {
+    let (mut paths, mut faults) = (Vec::from_iter(flags.config.clone()), Vec::new());
+    if let Some(folder) = &flags.config_dir {
+        walk(root, folder.trim_end_matches('/'), FOLDER_DEPTH_LIMIT, &mut paths, &mut faults);
+    }
+    let mut merged: Option<ConfigFile> = None;
+    for path in paths {
+        match root.text(path).parse(|text| yaml::parse::<ConfigFile>(&text).map(Some)) {
+            Fact::Present { value: later, .. } => {
+                let earlier = merged.unwrap_or_default();
+                merged = Some(ConfigFile {
+                    provider_id: later.provider_id.or(earlier.provider_id),
+                    rotate_certificates: later.rotate_certificates.or(earlier.rotate_certificates),
+                });
+            }
+            other => faults.extend(other.fault().cloned()),
+        }
+    }
+    if let Some(config) = merged {
+        flags.provider_id = flags.provider_id.take().or(config.provider_id.filter(|id| !id.is_empty()));
+        let default = faults.is_empty().then_some(false);
+        flags.rotate_certificates = flags.rotate_certificates.or(config.rotate_certificates).or(default);
+    }
+    faults
+}
+
+/// The `.conf` files in kubelet's order: by name, with each subfolder in its place.
+fn walk(root: &Root, folder: &str, depth: u32, paths: &mut Vec<String>, faults: &mut Vec<Fault>) {
+    for name in root.list(folder).map_err(|fault| faults.push(fault)).unwrap_or_default() {
+        let path = format!("{folder}/{name}");
+        if root.locate_entry(&path).and_then(std::fs::symlink_metadata).is_ok_and(|entry| entry.is_dir()) {
+            match depth.checked_sub(1) {
+                Some(depth) => walk(root, &path, depth, paths, faults),
+                None => faults.push(FaultKind::Damaged.at(path, "its folders are nested too deep")),
+            }
+        } else if name.ends_with(".conf") {
+            paths.push(path);
+        }
+    }
+}

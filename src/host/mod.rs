@@ -1,0 +1,10 @@
+//! What the machine says about itself: DMI, DHCP, interfaces, certificates, processes and systemd's files.
+
+pub mod contain;
+pub mod credentials;
+pub mod dhcp;
+pub mod interfaces;
+pub mod kubelet;
+pub mod machine;
+pub mod process;
+pub mod systemd;

@@ -1,0 +1,56 @@
+//! The kubelet that is running now.
+
+use crate::{
+    model::{
+        fact::Fact,
+        kubelet::{Flags, Running},
+    },
+    root::Root,
+};
+use std::path::Path;
+
+/// Kubelet's own process, else one of `hosts`, which have kubelet built in.
+pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
+    let entries = match root.list("/proc") {
+        Ok(entries) => entries,
+        Err(fault) => return Fact::Failed(fault),
+    };
+    let mut embedded = Fact::absent("/proc");
+    for pid in entries.iter().filter(|name| name.bytes().all(|byte| byte.is_ascii_digit())) {
+        // Reading the command line of a process can block on its memory, so its name is checked first. There may be
+        // thousands of these, so they are kept out of the log.
+        let name = root.locate(format!("/proc/{pid}/comm")).and_then(std::fs::read_to_string);
+        match name.as_deref().map(str::trim) {
+            Ok("kubelet" | "hyperkube") | Err(_) => {
+                if let Some(found) = kubelet(root, pid).filter(|_| !is_nested(root, pid)) {
+                    return found;
+                }
+            }
+            Ok(name) if hosts.contains(&name) && !is_nested(root, pid) => {
+                embedded = Fact::present(format!("/proc/{pid}"), Running { is_embedded: true, ..Running::default() });
+            }
+            Ok(_) => {}
+        }
+    }
+    embedded
+}
+
+fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {
+    let command = root.plain_text(format!("/proc/{pid}/cmdline"));
+    let words: Vec<_> = command.value()?.split('\0').map(str::to_owned).collect();
+    let is = |index: usize, name: &str| words.get(index).is_some_and(|word| Path::new(word).ends_with(name));
+    if !(is(0, "kubelet") || is(0, "hyperkube") && is(1, "kubelet")) {
+        return None;
+    }
+    let flags = Flags::parse(&words);
+    let joined = flags.kubeconfig.as_ref().is_some_and(|path| root.exists(path) != Ok(false));
+    Some(Fact::present(command.origin(), Running { flags, joined, is_embedded: false }))
+}
+
+/// A kubelet in a container with its own hostname is another node. One that shares the host's network is this node,
+/// though its runtime may give it a copy of the hostname.
+fn is_nested(root: &Root, pid: &str) -> bool {
+    let link = |pid, kind| root.locate_entry(format!("/proc/{pid}/ns/{kind}")).and_then(std::fs::read_link).ok();
+    let is_shared = |kind| link(pid, kind).zip(link("1", kind)).map(|(its, ours)| its == ours);
+    is_shared("uts") == Some(false) && is_shared("net") != Some(true)
+}

@@ -1,0 +1,7 @@
+//! Units, read from their files as systemd reads them. That works under `--root`, inside a starting unit, and without
+//! D-Bus.
+
+pub mod command;
+pub mod environment;
+pub mod syntax;
+pub mod unit;

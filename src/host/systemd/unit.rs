@@ -1,0 +1,222 @@
+//! A service and its drop-ins, merged as systemd merges them.
+
+use super::syntax;
+use crate::{
+    model::{
+        fact::{Fact, Fault},
+        kubelet::{DropIn, KUBELET_UNIT},
+        paths::{self, DROP_IN_NAME},
+    },
+    root::Root,
+};
+use std::{collections::BTreeMap, path::Path};
+
+pub const ADMIN_FOLDER: &str = "/etc/systemd/system";
+
+/// Systemd's search path, the strongest first.
+const FOLDERS: [&str; 13] = [
+    "/etc/systemd/system.control",
+    "/run/systemd/system.control",
+    "/run/systemd/transient",
+    "/run/systemd/generator.early",
+    ADMIN_FOLDER,
+    "/etc/systemd/system.attached",
+    "/run/systemd/system",
+    "/run/systemd/system.attached",
+    "/run/systemd/generator",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+    "/run/systemd/generator.late",
+];
+
+#[derive(Clone)]
+pub struct Setting {
+    pub value: String,
+    pub file: String,
+}
+
+/// The unit as it is with our drop-in, whether or not that is installed yet. Specifiers are not expanded.
+#[derive(Clone, Default)]
+pub struct Unit {
+    pub name: String,
+    pub exec_start: Option<Setting>,
+    pub exec_start_pre: Vec<String>,
+    pub environment: Vec<String>,
+    pub unset_environment: Vec<String>,
+    pub environment_files: Vec<String>,
+    pub working_directory: String,
+    pub drop_in: DropIn,
+    /// A later drop-in that empties a list which ours added to.
+    pub undone_by: Option<String>,
+    pub faults: Vec<Fault>,
+}
+
+/// The folders of the search path that this machine has.
+pub struct Units<'a> {
+    root: &'a Root,
+    folders: Vec<&'static str>,
+}
+
+impl<'a> Units<'a> {
+    pub fn new(root: &'a Root) -> Self {
+        Self { root, folders: FOLDERS.into_iter().filter(|folder| root.exists(folder) != Ok(false)).collect() }
+    }
+
+    /// The unit's own file.
+    pub fn find(&self, name: &str) -> Option<String> {
+        self.folders.iter().map(|folder| format!("{folder}/{name}")).find(|path| self.root.has(path))
+    }
+
+    /// The links that start this unit at boot.
+    pub fn links_to(&self, name: &str) -> Vec<String> {
+        let targets = self.root.list(ADMIN_FOLDER).unwrap_or_default().into_iter().filter(|it| it.ends_with(".wants"));
+        targets
+            .map(|target| format!("{ADMIN_FOLDER}/{target}/{name}"))
+            .filter(|link| self.root.has_entry(link))
+            .collect()
+    }
+
+    /// Every copy of our drop-in, for any unit. A mask is the operator's, and is left out.
+    pub fn our_drop_ins(&self) -> Vec<String> {
+        let in_folder = |folder: &&'static str| {
+            let names = self.root.list(folder).unwrap_or_default().into_iter();
+            let folder = *folder;
+            names.filter(|name| name.ends_with(".service.d")).map(move |name| format!("{folder}/{name}/{DROP_IN_NAME}"))
+        };
+        let is_ours = |path: &String| self.root.has_entry(path) && self.inspect(path, false) != DropIn::Masked;
+        self.folders.iter().flat_map(in_folder).filter(is_ours).collect()
+    }
+
+    pub fn read(&self, name: &str) -> Unit {
+        let mut unit = Unit { name: name.into(), ..Unit::default() };
+        let mut drop_ins = self.drop_ins(name, &mut unit.faults);
+        let has_variable = name == KUBELET_UNIT;
+        unit.drop_in = drop_ins.get(DROP_IN_NAME).map_or(DropIn::Missing, |path| self.inspect(path, has_variable));
+        let ours = drop_ins.entry(DROP_IN_NAME.into()).or_insert_with(|| paths::drop_in(name)).clone();
+
+        let mut is_after_ours = false;
+        for path in self.find(name).iter().chain(drop_ins.values()) {
+            if *path == ours && !matches!(unit.drop_in, DropIn::Installed(_)) {
+                unit.environment_files.extend(has_variable.then(|| paths::KUBELET_ENV.into()));
+            } else {
+                let file = self.content(path);
+                unit.faults.extend(file.fault().cloned());
+                for (key, value) in syntax::service_settings(file.value().map_or("", String::as_str)) {
+                    let empties_ours = key == "ExecStartPre" || (has_variable && key == "EnvironmentFile");
+                    if is_after_ours && value.is_empty() && empties_ours {
+                        unit.undone_by = Some(path.clone());
+                    }
+                    unit.apply(&key, Setting { value, file: path.clone() });
+                }
+            }
+            is_after_ours |= *path == ours;
+        }
+        unit
+    }
+
+    /// By file name. Of two with one name, the unit's own beats one for `prefix-.service` or for every service.
+    fn drop_ins(&self, name: &str, faults: &mut Vec<Fault>) -> BTreeMap<String, String> {
+        let prefixes = name.rmatch_indices('-').map(|(at, _)| format!("{}.service", &name[..=at]));
+        let names: Vec<_> = [name.to_owned()].into_iter().chain(prefixes).collect();
+        let own = self.folders.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}.d")));
+        let mut drop_ins = BTreeMap::new();
+        for folder in own.chain(self.folders.iter().map(|folder| format!("{folder}/service.d"))) {
+            for file in self.root.list(&folder).map_err(|fault| faults.push(fault)).unwrap_or_default() {
+                if file.ends_with(".conf") && !file.starts_with('.') {
+                    drop_ins.entry(file).or_insert_with_key(|file| format!("{folder}/{file}"));
+                }
+            }
+        }
+        drop_ins
+    }
+
+    /// A link to `/dev/null` masks a file, and reads as empty.
+    fn content(&self, path: &str) -> Fact<String> {
+        let is_masked =
+            || self.root.locate_entry(path).and_then(std::fs::read_link).is_ok_and(|it| it == Path::new("/dev/null"));
+        match self.root.plain_text(path) {
+            fact @ Fact::Present { .. } => fact,
+            _ if is_masked() => Fact::present(path, String::new()),
+            fact => fact,
+        }
+    }
+
+    /// Any drop-in that does the job is left alone, so the operator may edit it.
+    fn inspect(&self, path: &str, has_variable: bool) -> DropIn {
+        let broken = |cause: &str| DropIn::Broken(path.into(), cause.into());
+        let settings = match self.content(path) {
+            Fact::Present { value, .. } if value.is_empty() => return DropIn::Masked,
+            Fact::Present { value, .. } => syntax::service_settings(&value),
+            other => return broken(other.fault().map_or("it is a dangling link", |fault| &fault.cause)),
+        };
+        let line =
+            |wanted: &str, text: &str| settings.iter().find(|(key, value)| key == wanted && value.contains(text));
+        let passes_variable =
+            ["ExecStartPre", "EnvironmentFile"].iter().all(|it| line(it, paths::KUBELET_ENV).is_some());
+        let Some((_, command)) = line("ExecStartPre", " pre-start").filter(|_| passes_variable || !has_variable) else {
+            return broken("it lacks a line that we need");
+        };
+        let words = syntax::split_setting(&command.replace("%%", "%"));
+        let program = words.first().map_or("", |word| word.trim_start_matches(syntax::EXEC_PREFIXES));
+        // An image may get its binary after its drop-in.
+        if self.root.is_live() && program.starts_with('/') && self.root.exists(program) == Ok(false) {
+            return broken(&format!("it runs {program}, which does not exist"));
+        }
+        DropIn::Installed(path.into())
+    }
+}
+
+impl Unit {
+    fn apply(&mut self, key: &str, setting: Setting) {
+        let resets = setting.value.is_empty();
+        let (list, items) = match key {
+            "ExecStart" => return self.exec_start = (!resets).then_some(setting),
+            "WorkingDirectory" => return self.working_directory = setting.value.trim_start_matches('-').into(),
+            "ExecStartPre" => (&mut self.exec_start_pre, vec![setting.value]),
+            "Environment" => (&mut self.environment, syntax::split_setting(&setting.value)),
+            "UnsetEnvironment" => (&mut self.unset_environment, syntax::split_setting(&setting.value)),
+            "EnvironmentFile" => (&mut self.environment_files, vec![setting.value.trim_start_matches('-').into()]),
+            _ => return,
+        };
+        if resets { list.clear() } else { list.extend(items) }
+    }
+
+    pub fn exec_start_has(&self, text: &str) -> bool {
+        self.exec_start.as_ref().is_some_and(|setting| setting.value.contains(text))
+    }
+
+    pub fn exec_start_fact(&self) -> Fact<String> {
+        self.exec_start.clone().map_or(Fact::absent(&self.name), |it| Fact::present(it.file, it.value))
+    }
+
+    /// Expands the specifiers whose value we know. Those of the hostname stay if none is given.
+    pub fn expand_specifiers(&self, text: &str, hostname: Option<&str>) -> String {
+        let (mut result, mut chars) = (String::new(), text.chars());
+        while let Some(c) = chars.next() {
+            let Some(letter) = (c == '%').then(|| chars.next()).flatten() else {
+                result.push(c);
+                continue;
+            };
+            let value = match letter {
+                '%' => Some("%"),
+                'H' => hostname,
+                'l' => hostname.and_then(|name| name.split('.').next()),
+                'n' => Some(self.name.as_str()),
+                'N' | 'p' => self.name.strip_suffix(".service"),
+                'C' => Some("/var/cache"),
+                'E' => Some("/etc"),
+                'L' => Some("/var/log"),
+                'S' => Some("/var/lib"),
+                'h' => Some("/root"),
+                't' => Some("/run"),
+                _ => None,
+            };
+            match value {
+                Some(value) => result.push_str(value),
+                None => result.extend(['%', letter]),
+            }
+        }
+        result
+    }
+}

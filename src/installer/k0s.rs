@@ -1,0 +1,48 @@
+//! k0s. Its flags are literals in its unit, and a drop-in that restated them would hide those of a later reinstall.
+//!
+//! <https://github.com/k0sproject/k0s>
+
+use super::{Installer, Probe, USUAL, variable};
+use crate::{
+    host::{
+        kubelet,
+        systemd::{command, syntax},
+    },
+    model::kubelet::{Flags, Kubelet},
+};
+
+pub static INSTALLER: Installer = Installer {
+    id: "k0s",
+    label: "k0s",
+    is_here: |probe| installed_unit(probe).is_some(),
+    read,
+    units: &["k0sworker.service", "k0scontroller.service"],
+    flags_go_in: "--kubelet-extra-args of `k0s install`",
+    leave: |_| "k0s stop && k0s reset".into(),
+    detach: |_| "k0s stop && k0s reset".into(),
+    join: "k0s install worker --token-file ... && k0s start",
+    ..USUAL
+};
+
+fn installed_unit(probe: &Probe) -> Option<&'static str> {
+    INSTALLER.units.iter().copied().find(|name| probe.units.find(name).is_some())
+}
+
+fn read(probe: &Probe) -> Kubelet {
+    let unit = probe.units.read(installed_unit(probe).unwrap_or(INSTALLER.units[0]));
+    let line = unit.expand_specifiers(unit.exec_start.as_ref().map_or("", |it| &it.value), Some(probe.hostname));
+    let words = command::expand(&line, &probe.environment(&unit).values);
+    let last = |flag| command::values_of(&words, &[flag]).pop();
+
+    let data = last("data-dir").unwrap_or("/var/lib/k0s".into());
+    let mut flags = Flags::parse(&syntax::split(&last("kubelet-extra-args").unwrap_or_default()));
+    flags.cert_dir.get_or_insert(last("kubelet-root-dir").unwrap_or(format!("{data}/kubelet")) + "/pki");
+    if words.iter().any(|word| matches!(word.as_str(), "--enable-cloud-provider" | "--enable-cloud-provider=true")) {
+        flags.cloud_provider.get_or_insert("external".into());
+    }
+    let mut kubelet = kubelet::follow(probe.root, flags, &[&format!("{data}/kubelet.conf")]);
+    variable::take_as_installers(&mut kubelet, "--hostname-override in --kubelet-extra-args of `k0s install`");
+    kubelet.exec_start = unit.exec_start_fact();
+    kubelet.faults.extend(unit.faults);
+    Kubelet { unit: Some(unit.name), ..kubelet }
+}

@@ -1,0 +1,40 @@
+//! kubeadm, Cluster API, and any other `kubelet.service` that passes on `$KUBELET_EXTRA_ARGS`.
+
+use super::{
+    ALL, Installer, USUAL, Way,
+    variable::{self, Layout},
+};
+use crate::model::{code::Code, decision::Choice, facts::Facts, finding::Problem, kubelet::KUBELET_UNIT};
+
+pub static INSTALLER: Installer = Installer {
+    id: "kubeadm",
+    label: "kubeadm",
+    is_here: |probe| {
+        let claims_unit = |other: &&Installer| other.id != INSTALLER.id && other.units == [KUBELET_UNIT];
+        probe.kubelet_unit().exec_start.is_some()
+            && !ALL.iter().copied().filter(claims_unit).any(|it| (it.is_here)(probe))
+    },
+    read: |probe| variable::read(probe, &INSTALLER, &LAYOUT),
+    way: Way::Variable("KUBELET_EXTRA_ARGS"),
+    flags_go_in: "KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet",
+    leave: |_| "kubeadm reset    (or stop kubelet, and delete its kubeconfig and /var/lib/kubelet/pki)".into(),
+    // On a control-plane node's clone that phase would take the original out of etcd. It also empties etcd's folder.
+    detach: |_| "kubeadm reset --force --skip-phases=remove-etcd-member && rm -rf /var/lib/etcd/member".into(),
+    join: "kubeadm join ... --node-name \"$(kube-nodename print name)\"",
+    advice,
+    ..USUAL
+};
+
+const LAYOUT: Layout = Layout {
+    exec_start: "kubelet --config=/var/lib/kubelet/config.yaml $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS \
+                 $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS",
+    environment_files: &["/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet", "/etc/sysconfig/kubelet"],
+    kubeconfigs: &["/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/kubeconfig"],
+};
+
+/// kubeadm names the node after the hostname, whatever kubelet is given.
+fn advice(facts: &Facts, choice: &Choice) -> Option<Problem> {
+    let agrees = facts.hostname.value().is_some_and(|hostname| choice.name.is(hostname));
+    let message = format!("give kubeadm init or join the same name: --node-name {}", choice.name);
+    (!agrees).then(|| Problem::note(Code::KubeadmNodeName, message))
+}

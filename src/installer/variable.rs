@@ -1,0 +1,124 @@
+//! Delivery through a variable of `kubelet.service`: kubelet's flags without ours, and whether ours would arrive.
+
+use super::{Installer, Probe, Way};
+use crate::{
+    host::{
+        kubelet,
+        systemd::{
+            command::{self, SAVED_NAME},
+            environment::{Environment, NODE_NAME},
+            syntax,
+            unit::Unit,
+        },
+    },
+    model::kubelet::{Delivery, Flags, InstallerName, Kubelet},
+};
+
+/// Stands for our name while we trace it. No file can hold it.
+const MARKER: &str = "\0";
+
+/// An installer's usual unit, which is assumed where there is none yet.
+pub struct Layout {
+    pub exec_start: &'static str,
+    pub environment_files: &'static [&'static str],
+    /// These count only when kubelet's flags name no kubeconfig.
+    pub kubeconfigs: &'static [&'static str],
+}
+
+pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
+    let mut unit = probe.kubelet_unit().clone();
+    let has_unit = unit.exec_start.is_some();
+    if !has_unit {
+        unit.environment_files.splice(..0, layout.environment_files.iter().map(|path| path.to_string()));
+    }
+    let exec_start = unit.exec_start.as_ref().map_or(layout.exec_start, |setting| &setting.value);
+    let environment = probe.environment(&unit);
+    let mut kubelet = from_command(probe, &unit, exec_start, &environment, layout.kubeconfigs);
+
+    // A unit that names no kubeconfig may start a wrapper that does, so its node may have joined.
+    kubelet.joined |= has_unit && kubelet.flags.kubeconfig.is_none();
+    if let Way::Variable(variable) = installer.way {
+        kubelet.extra_args = environment.get(variable).unwrap_or_default().into();
+        kubelet.delivery =
+            trace(&unit, &unit.expand_specifiers(exec_start, Some(probe.hostname)), &environment, variable);
+    }
+    if let Some(setting) = installer.names_node_by {
+        take_as_installers(&mut kubelet, setting);
+    }
+    kubelet
+}
+
+/// Kubelet as this command line of the unit starts it.
+pub fn from_command(
+    probe: &Probe,
+    unit: &Unit,
+    line: &str,
+    environment: &Environment,
+    kubeconfigs: &[&str],
+) -> Kubelet {
+    let flags_with = |hostname, values| Flags::parse(&command::expand(&unit.expand_specifiers(line, hostname), values));
+    let mut flags = flags_with(Some(probe.hostname), &environment.values);
+    let as_written = flags_with(None, &environment.written_values).hostname_override;
+    let is_computed = flags
+        .hostname_override
+        .as_ref()
+        .is_some_and(|name| as_written.as_ref() != Some(name) || name.contains(['$', '%']));
+    for path in [&mut flags.kubeconfig, &mut flags.config, &mut flags.config_dir, &mut flags.cert_dir] {
+        if let Some(relative) = path.as_mut().filter(|path| !path.starts_with('/')) {
+            *relative = format!("{}/{relative}", unit.working_directory.trim_end_matches('/'));
+        }
+    }
+    // Only the shell knows such a path, so it is as good as none.
+    flags.kubeconfig.take_if(|path| path.contains('$'));
+
+    let mut kubelet = kubelet::follow(probe.root, flags, kubeconfigs);
+    kubelet.faults.extend(unit.faults.iter().chain(&environment.faults).cloned());
+    Kubelet {
+        override_is_computed: is_computed,
+        exec_start: unit.exec_start_fact(),
+        drop_in: unit.drop_in.clone(),
+        ..kubelet
+    }
+}
+
+/// Marks kubelet's override as the installer's own choice, which the operator changes in `setting`.
+pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
+    let value = kubelet.flags.hostname_override.clone().filter(|_| !kubelet.override_is_computed);
+    kubelet.installer_name = value.map(|value| InstallerName { value: Some(value), setting: setting.into() });
+}
+
+/// Follows a marker from our variables to the command line.
+fn trace(unit: &Unit, exec_start: &str, environment: &Environment, variable: &str) -> Delivery {
+    if let Some(file) = &unit.undone_by {
+        return Delivery::Overridden(file.clone());
+    }
+    let expand_with = |changes: &[(&str, String)]| {
+        let mut values = environment.values.clone();
+        values.extend(changes.iter().map(|(name, value)| (name.to_string(), value.clone())));
+        command::expand(exec_start, &values)
+    };
+    let has_markers = |words: &[String], count| words.iter().any(|word| word.matches(MARKER).count() >= count);
+
+    let our_flags =
+        syntax::append(environment.get(variable).unwrap_or_default(), &[format!("--hostname-override={MARKER}")]);
+    let mut written = Vec::from_iter(environment.gets_name.then(|| (NODE_NAME, MARKER.to_owned())));
+    written.extend(environment.gets_flags.then_some((variable, our_flags)));
+    let (taken_back, ours): (Vec<_>, Vec<_>) =
+        written.into_iter().partition(|(name, _)| environment.set_later.contains_key(*name));
+
+    let sets_flags = ours.iter().any(|(name, _)| *name == variable);
+    if sets_flags && has_markers(&expand_with(&[(variable, format!("{MARKER} {MARKER}"))]), 2) {
+        return Delivery::Unsplit;
+    }
+    let traced = expand_with(&ours);
+    match Flags::parse(&traced).hostname_override {
+        Some(last) if last == MARKER || last == SAVED_NAME => Delivery::Works,
+        Some(last) if has_markers(&traced, 1) => Delivery::Outvoted(last),
+        None if has_markers(&traced, 1) => Delivery::Works,
+        _ => {
+            let culprit =
+                taken_back.into_iter().find(|change| has_markers(&expand_with(std::slice::from_ref(change)), 1));
+            culprit.map_or(Delivery::Unused, |(name, _)| Delivery::Overridden(environment.set_later[name].clone()))
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! How a pure function says that it cannot go on.
+
+use super::{facts::Need, finding::Failure};
+
+#[derive(Debug)]
+pub enum Stop {
+    /// A fact has to be gathered first.
+    Need(Need),
+    Fail(Failure),
+}
+
+pub type Step<T> = Result<T, Stop>;
+
+impl From<Need> for Stop {
+    fn from(need: Need) -> Self {
+        Self::Need(need)
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Fail(failure)
+    }
+}
+
+/// Passes a need on, and leaves a failure to the caller.
+pub fn settle<T>(step: Step<T>) -> Result<Result<T, Failure>, Need> {
+    match step {
+        Ok(value) => Ok(Ok(value)),
+        Err(Stop::Fail(failure)) => Ok(Err(failure)),
+        Err(Stop::Need(need)) => Err(need),
+    }
+}
+
+/// What a source has to say. One that failed to answer is a [`Stop`] instead, and so is never skipped.
+pub enum Answer {
+    Found(Value),
+    /// It has no value, for this reason.
+    Missing(String),
+}
+
+pub struct Value {
+    pub raw: String,
+    pub reason: String,
+    /// Why the cloud did not confirm it.
+    pub unconfirmed: Option<String>,
+}
+
+pub fn found(raw: impl Into<String>, reason: impl Into<String>) -> Step<Answer> {
+    Ok(Answer::Found(Value { raw: raw.into(), reason: reason.into(), unconfirmed: None }))
+}
+
+pub fn missing(why: impl Into<String>) -> Step<Answer> {
+    Ok(Answer::Missing(why.into()))
+}

@@ -1,0 +1,115 @@
+//! Attempts under one deadline, keeping the last real cause of failure.
+
+use super::backoff::Policy;
+use crate::model::fact::{Fault, FaultKind};
+use std::{error::Error, time::Instant};
+use tokio::time::{sleep, timeout_at};
+
+/// Why one attempt gave nothing.
+#[derive(Debug)]
+pub enum Miss {
+    Passing(String),
+    Throttled(String),
+    /// No connection came about.
+    Unreachable(String),
+    /// Asking again would not help.
+    Refused(String),
+    /// The reply can be of no use, whatever it says.
+    Damaged(String),
+}
+
+impl Miss {
+    pub fn cause(&self) -> &str {
+        let (Self::Passing(cause)
+        | Self::Throttled(cause)
+        | Self::Unreachable(cause)
+        | Self::Refused(cause)
+        | Self::Damaged(cause)) = self;
+        cause
+    }
+}
+
+pub struct Tries {
+    policy: Policy,
+    deadline: Instant,
+    origin: String,
+    /// The last thing that the other side did, as opposed to our own timeouts.
+    cause: Option<String>,
+    hung: bool,
+}
+
+impl Tries {
+    pub fn new(policy: Policy, deadline: Instant, origin: String) -> Self {
+        Self { policy, deadline, origin, cause: None, hung: false }
+    }
+
+    /// Repeats `attempt` until it succeeds, is refused or runs out of time. After a failed connection, `reconnect` takes
+    /// the place of the pause; it returns false if it has no better way to wait.
+    pub async fn run<T>(
+        mut self,
+        mut attempt: impl AsyncFnMut() -> Result<T, Miss>,
+        reconnect: impl AsyncFn() -> bool,
+    ) -> Result<T, Fault> {
+        match timeout_at(self.deadline.into(), self.repeat(&mut attempt, &reconnect)).await {
+            Ok(result) => result,
+            Err(_) => {
+                let cause = match (self.cause, self.hung) {
+                    (Some(cause), false) => format!("time ran out; the last error was: {cause}"),
+                    (Some(cause), true) => format!("{HUNG}; the last error was: {cause}"),
+                    (None, _) => HUNG.into(),
+                };
+                Err(FaultKind::Unanswered.at(self.origin, cause))
+            }
+        }
+    }
+
+    async fn repeat<T>(
+        &mut self,
+        attempt: &mut impl AsyncFnMut() -> Result<T, Miss>,
+        reconnect: &impl AsyncFn() -> bool,
+    ) -> Result<T, Fault> {
+        loop {
+            let answer = tokio::time::timeout(self.policy.attempt, attempt()).await;
+            self.hung = answer.is_err();
+            match &answer {
+                Ok(Ok(_)) => {}
+                Ok(Err(miss)) => log::debug!("{}: {}", self.origin, miss.cause()),
+                Err(_) => log::debug!("{}: no complete answer in {:?}", self.origin, self.policy.attempt),
+            }
+            let pause = match answer {
+                Ok(Ok(value)) => return Ok(value),
+                Ok(Err(Miss::Refused(cause))) => return Err(FaultKind::Refused.at(&self.origin, cause)),
+                Ok(Err(Miss::Damaged(cause))) => return Err(FaultKind::Damaged.at(&self.origin, cause)),
+                Ok(Err(Miss::Passing(cause))) => {
+                    self.cause = Some(cause);
+                    self.policy.passing.pause()
+                }
+                Ok(Err(Miss::Throttled(cause))) => {
+                    self.cause = Some(cause);
+                    self.policy.throttled.pause()
+                }
+                Ok(Err(Miss::Unreachable(cause))) => {
+                    self.cause = Some(cause);
+                    if reconnect().await {
+                        log::debug!("{}: retrying, now that it takes connections", self.origin);
+                        continue;
+                    }
+                    self.policy.passing.pause()
+                }
+                Err(_) => {
+                    self.policy.attempt *= 2;
+                    self.policy.passing.pause()
+                }
+            };
+            log::debug!("{}: retrying in {pause:.0?}", self.origin);
+            sleep(pause).await;
+        }
+    }
+}
+
+pub const HUNG: &str = "timed out with no complete answer";
+
+/// The innermost error of a chain. The outer ones say only that a request failed, and may quote a proxy's password.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,72 @@
+//! Reports for programs. A field that has been released stays.
+
+use super::report::{is_incomplete, is_node_seen};
+use crate::{
+    installer,
+    model::{
+        audit::Audit,
+        decision::{Choice, Decision},
+        facts::{FORMAT, Facts},
+    },
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::time::SystemTime;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn summary(decision: &Decision, facts: &Facts) -> Value {
+    let choice = decision.choice.as_ref().ok();
+    json!({
+        "version": FORMAT,
+        "name": choice.map(|it| &it.name),
+        "source": choice.map(|it| &it.basis),
+        "reason": choice.map(|it| &it.reason),
+        "provisional": choice.map(|it| it.provisional),
+        "cloud": decision.cloud,
+        "installer": installer::get(&facts.kubelet.installer).id,
+        "provider_id": choice.map(|it| &it.provider_id.value),
+        "node_ips": choice.map_or(&[][..], |it| &it.node_ips.value),
+        "kubelet_args": choice.map(Choice::flags).unwrap_or_default(),
+        "incomplete": is_incomplete(decision),
+    })
+}
+
+pub fn explanation(decision: &Decision, files: &[String], facts: &Facts) -> String {
+    let mut report = summary(decision, facts);
+    report["findings"] = json!(decision.findings);
+    report["error"] = json!(decision.choice.as_ref().err());
+    report["candidates"] = json!(decision.candidates);
+    report["files"] = json!(files);
+    report["facts"] = json!(facts);
+    format!("{report:#}\n")
+}
+
+pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTime) -> String {
+    let mut report = summary(decision, facts);
+    report["findings"] = json!(decision.all_findings().collect::<Vec<_>>());
+    report["sound"] = json!(is_sound);
+    report["time"] = json!(humantime::format_rfc3339_seconds(now).to_string());
+    report["tool_version"] = json!(VERSION);
+    report["node_seen"] = json!(is_node_seen(facts));
+    report["node"] = json!(facts.node.value());
+    format!("{report:#}\n")
+}
+
+/// Written straight from the audit, since a copy as a JSON value would double the memory of a large one.
+pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
+    #[derive(Serialize)]
+    struct Report<'a, N> {
+        version: u32,
+        tool_version: &'a str,
+        time: String,
+        sound: bool,
+        cloud: &'a str,
+        unknown: &'a [String],
+        nodes: N,
+    }
+    let (time, Audit { cloud, nodes, unknown }) = (humantime::format_rfc3339_seconds(now).to_string(), audit);
+    let report =
+        Report { version: FORMAT, tool_version: VERSION, time, sound: is_sound, cloud: &cloud.0, unknown, nodes };
+    serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
+}
