@@ -1,23 +1,26 @@
-//! The release binary on the boot path, side by side with `/bin/true` and a shell script. Run it with `benches/run`.
+//! The release binary on the boot path, side by side with the floor, a shell script and `/bin/true`. Run it with `benches/run`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::{
     fs,
-    net::TcpStream,
+    net::{TcpStream, UdpSocket},
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 use support::{
     aws::{Aws, PDN},
-    http,
+    cloud::{self, Cloud},
+    dns,
+    http::{self, Request},
     machine::{CONFIG, KUBELET_ENV, Machine, NAME},
 };
 
 const LATENCY: Duration = Duration::from_millis(5);
 const ROUNDS: usize = 200;
+const NOTHING_SAVED: [&str; 2] = ["etc/kubernetes", "run/kube-nodename"];
 
 struct Bench {
     binary: String,
@@ -31,7 +34,9 @@ fn main() {
     let Ok(binary) = std::env::var("BENCH_BINARY") else { return eprintln!("run this benchmark with benches/run") };
     let bench = Bench::new(binary);
     println!("binary: {} bytes\n", fs::metadata(&bench.binary).unwrap().len());
-    bench.starts();
+    bench.each_cloud();
+    bench.custom_domain();
+    bench.restarts();
     bench.late_metadata();
     bench.lease_log();
 }
@@ -52,19 +57,36 @@ fn measure(cases: &[Case], rounds: usize) -> Vec<Vec<f64>> {
     times
 }
 
-fn peak_megabytes(command: &Command) -> f64 {
-    let mut timed = Command::new("/usr/bin/time");
-    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
-    timed.env_clear().envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))));
-    let report = String::from_utf8(timed.output().unwrap().stderr).unwrap();
-    report.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+/// The largest of five runs.
+fn peak_megabytes(make: &dyn Fn() -> Command) -> f64 {
+    let once = |command: Command| {
+        let mut timed = Command::new("/usr/bin/time");
+        timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
+        timed.env_clear().envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))));
+        let report = String::from_utf8(timed.output().unwrap().stderr).unwrap();
+        report.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    };
+    (0..5).map(|_| once(make())).fold(0.0, f64::max)
+}
+
+/// `floor.rs`, making these requests in so many round trips. Only the first can be one that the others wait for.
+fn floor(cloud: &Cloud, requests: &[Request], depth: usize) -> Command {
+    assert!(depth <= 2);
+    let mut command = Command::new(std::env::var("BENCH_FLOOR").unwrap());
+    command.env_clear().arg(cloud.server.address().to_string());
+    for (index, Request { method, path, headers, .. }) in requests.iter().enumerate() {
+        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        command.arg(format!("{method} {path} HTTP/1.1\r\n{headers}\r\n"));
+        command.args((index == 0 && depth == 2).then_some("--"));
+    }
+    command
 }
 
 /// Prints a table, and returns the medians.
 fn compare(cases: &[Case], rounds: usize) -> Vec<f64> {
     println!("{:<36} {:>9} {:>9} {:>9}", format!("{rounds} runs each"), "median ms", "p95 ms", "peak MB");
     let rows = cases.iter().zip(measure(cases, rounds)).map(|((label, make), times)| {
-        let peak = (0..5).map(|_| peak_megabytes(&make())).fold(0.0, f64::max);
+        let peak = peak_megabytes(make);
         println!("{label:<36} {:>9.2} {:>9.2} {peak:>9.1}", times[rounds / 2], times[rounds * 95 / 100]);
         times[rounds / 2]
     });
@@ -90,26 +112,70 @@ impl Bench {
         machine.command(&self.binary, &["pre-start"])
     }
 
-    fn starts(&self) {
-        let (new, registered, other) = (self.machine(), self.machine(), Self::new(self.binary.clone()));
-        let custom = other.machine();
-        custom.set_dhcp_domain(&other.aws, "corp.example");
+    /// How many replies a run waits for one after another, from how much a slower service costs it.
+    fn depth(&self, machine: &Machine, set_latency: impl Fn(Duration)) -> usize {
+        let median = |milliseconds| {
+            set_latency(Duration::from_millis(milliseconds));
+            measure(&[("", &|| self.start(machine, &NOTHING_SAVED))], 5)[0][2]
+        };
+        ((median(55) - median(5)) / 50.0).round() as usize
+    }
+
+    fn each_cloud(&self) {
+        println!("first start, {ROUNDS} runs each: requests, round trips, median ms, the floor's, the ratio, peak MB");
+        for name in cloud::all() {
+            let (cloud, machine) = Cloud::start(&name);
+            machine.write(CONFIG, "node-ip = \"ipv4\"\n");
+            let ours = || self.start(&machine, &NOTHING_SAVED);
+            time(&mut ours());
+            let requests = cloud.server.requests();
+            let depth = self.depth(&machine, |latency| cloud.state().latency = latency);
+            let times = measure(&[("", &ours), ("", &|| floor(&cloud, &requests, depth))], ROUNDS);
+            let (median, least, peak) = (times[0][ROUNDS / 2], times[1][ROUNDS / 2], peak_megabytes(&ours));
+            let (count, ratio) = (requests.len(), median / least);
+            println!("{name:<16} {count:>3} {depth:>3} {median:>7.2} {least:>7.2} {ratio:>6.2} {peak:>6.1}");
+        }
+        println!();
+    }
+
+    fn custom_domain(&self) {
+        let (default, other) = (self.machine(), Self::new(self.binary.clone()));
+        let silent = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let with_resolver = |address: String| {
+            let mut machine = other.machine();
+            machine.set_dhcp_domain(&other.aws, "corp.example");
+            machine.env.insert("KUBE_NODENAME_DNS_SERVER", address);
+            machine
+        };
+        let confirming = |latency| with_resolver(dns::serve_after(latency, &[(PDN, [10, 0, 0, 5].into())]));
+        let slow = confirming(Duration::from_millis(55));
+        let with_slow_resolver = measure(&[("", &|| other.start(&slow, &NOTHING_SAVED))], 5)[0][2];
+        let (confirmed, denied) = (confirming(LATENCY), with_resolver(dns::serve_after(LATENCY, &[])));
         let script = || {
             let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baseline.sh"));
-            script.env_clear().envs(&new.env).env("PATH", "/usr/bin:/bin").arg(new.path("baseline.env"));
+            script.env_clear().envs(&default.env).env("PATH", "/usr/bin:/bin").arg(default.path("baseline.env"));
             script
         };
-        let nothing_saved = ["etc/kubernetes", "run/kube-nodename"];
         let first = compare(
             &[
                 ("five curl calls", &script),
-                ("first start, default VPC", &|| self.start(&new, &nothing_saved)),
-                ("first start, custom DHCP domain", &|| other.start(&custom, &nothing_saved)),
+                ("default VPC", &|| self.start(&default, &NOTHING_SAVED)),
+                ("custom domain, resolver confirms", &|| other.start(&confirmed, &NOTHING_SAVED)),
+                ("custom domain, API", &|| other.start(&denied, &NOTHING_SAVED)),
             ],
             ROUNDS,
         );
-        println!("first start: {:.1} times as fast as the script\n", first[0] / first[1]);
+        let metadata_depth = other.depth(&confirmed, |latency| other.aws.state().latency = latency);
+        let depth = metadata_depth + ((with_slow_resolver - first[2]) / 50.0).round() as usize;
+        println!("default VPC: {:.1} times as fast as the script", first[0] / first[1]);
+        println!("resolver confirms: {:.2} times the default VPC's time, {depth} round trips", first[2] / first[1]);
+        let unanswered = with_resolver(silent.local_addr().unwrap().to_string());
+        let waited = measure(&[("", &|| other.start(&unanswered, &NOTHING_SAVED))], 10)[0][5];
+        println!("a silent resolver costs {:.0} ms more than one that says no\n", waited - first[3]);
+    }
 
+    fn restarts(&self) {
+        let registered = self.machine();
         registered.register(PDN);
         time(&mut self.start(&registered, &[]));
         let asked = self.aws.request_count();

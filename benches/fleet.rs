@@ -9,7 +9,11 @@ mod backoff;
 mod support;
 
 use std::{cmp::Reverse, collections::BinaryHeap, time::Duration};
-use support::{aws::Aws, machine::Machine};
+use support::{
+    aws::{Aws, PDN},
+    dns,
+    machine::Machine,
+};
 
 const INSTANCES: usize = 5000;
 /// The account's token bucket for Describe calls, which nothing else uses here.
@@ -24,15 +28,16 @@ fn main() {
     let Ok(binary) = std::env::var("BENCH_BINARY") else { return eprintln!("run this benchmark with benches/run") };
     fastrand::seed(1);
     println!("\n{INSTANCES} instances at once, simulated");
-    for (label, domain, ec2_api) in [
-        ("default DHCP options", None, "auto"),
-        ("custom DHCP domain", Some("corp.example"), "auto"),
-        ("custom DHCP domain, --ec2-api off", Some("corp.example"), "off"),
+    for (label, domain, resolves) in [
+        ("default DHCP options", None, false),
+        ("custom DHCP domain, resolver confirms", Some("corp.example"), true),
+        ("custom DHCP domain, API needed", Some("corp.example"), false),
     ] {
         let aws = Aws::start();
         let machine = Machine::on_aws(&aws);
         domain.inspect(|domain| machine.set_dhcp_domain(&aws, domain));
-        assert!(machine.command(&binary, &["pre-start", "--ec2-api", ec2_api]).output().unwrap().status.success());
+        let resolver = dns::serve(resolves.then_some((PDN, [10, 0, 0, 5].into())).as_slice());
+        assert!(machine.command(&binary, &["pre-start", "--dns-server", &resolver]).output().unwrap().status.success());
         match aws.api.requests().len() {
             0 => println!("{label}: 0 API calls, so each node takes one first start"),
             1 => println!("{label}: {}", simulate()),

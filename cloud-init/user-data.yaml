@@ -1,15 +1,19 @@
 #cloud-config
+merge_how: dict(no_replace,recurse_list)+list(append)+str()
 bootcmd:
-- - sh
+- &kube-nodename
+  - sh
   - -c
   - |
     #!/bin/sh
     # Installs kube-nodename, once for each instance. Nothing is installed unless the hash matches.
     set -eu
-    url=$1 hash=${2#sha256:} config=$3 drop_in=$4 unit=$5
+    url=$1 hash=${2#sha256:} config=$3 drop_in=$4 unit=$5 units=$6
     mark=/var/lib/cloud/instance/kube-nodename.installed
     [ ! -e "$mark" ] || exit 0
+    if [ $# -gt 6 ] && [ "$(uname -m)" = aarch64 ]; then url=$7 hash=${8#sha256:}; fi
 
+    umask 022
     download=$(mktemp)
     trap 'rm -f "$download"' EXIT
     if command -v curl >/dev/null; then
@@ -25,7 +29,7 @@ bootcmd:
     put() { mkdir -p "${1%/*}" && printf %s "$2" >"$1" && chmod 644 "$1"; }
     install -D -m 755 "$download" /usr/local/bin/kube-nodename
     [ -z "$config" ] || put /etc/kube-nodename.toml "$config"
-    put /etc/systemd/system/kubelet.service.d/90-kube-nodename.conf "$drop_in"
+    for name in $units; do put "/etc/systemd/system/$name.d/90-kube-nodename.conf" "$drop_in"; done
     put /etc/systemd/system/kube-nodename.service "$unit"
     # This boot's transaction was made before these files existed.
     systemctl daemon-reload
@@ -46,14 +50,16 @@ bootcmd:
     # If this fails, kubelet's own Restart= tries again. A failed Requires= would be final.
     ExecStartPre=/usr/local/bin/kube-nodename pre-start
   - |
-    # Saves the name at boot for what needs it before kubelet: kubeadm's --node-name, kube-proxy.
-    # Kubelet does not depend on this unit: its drop-in does the same work at each start.
+    # Saves the name at boot for what needs it before kubelet: kubeadm, kube-proxy, and the hostname under set-hostname.
+    # Kubelet does not depend on this unit: its drop-in chooses and saves at each start.
     [Unit]
     Description=Choose and save the Kubernetes node name
     Wants=network-online.target
     # cloud-init has set the hostname by cloud-config.target. Waiting for cloud-final would make a cycle with kubelet.
     After=network-online.target cloud-config.target
-    Before=kubelet.service
+    # cloud-final runs the user's own runcmd.
+    Before=cloud-final.service kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+    Before=k0sworker.service k0scontroller.service snap.microk8s.daemon-kubelite.service
 
     [Service]
     Type=oneshot
@@ -66,7 +72,8 @@ bootcmd:
     RuntimeDirectory=kube-nodename
     RuntimeDirectoryPreserve=yes
     # It reads kubelet's files whoever owns them, and a config drive from any disk.
-    CapabilityBoundingSet=CAP_DAC_OVERRIDE
+    # CAP_SYS_ADMIN sets the hostname. The filters below keep it from mounts and namespaces.
+    CapabilityBoundingSet=CAP_DAC_OVERRIDE CAP_SYS_ADMIN
     DevicePolicy=closed
     DeviceAllow=block-* r
     # Netlink lists the interfaces; a Unix socket reaches systemd.
@@ -85,8 +92,13 @@ bootcmd:
     RestrictRealtime=yes
     RestrictSUIDSGID=yes
     SystemCallArchitectures=native
-    SystemCallFilter=@system-service
+    SystemCallFilter=@system-service sethostname
     SystemCallErrorNumber=EPERM
 
     [Install]
     WantedBy=multi-user.target
+  - kubelet.service
+- trap 'test -e /var/lib/cloud/instance/kube-nodename.installed || exit 1' EXIT
+random_seed:
+  command: *kube-nodename
+  command_required: true

@@ -1,5 +1,5 @@
 //! The whole job on a simulated EC2 instance whose VPC has a custom DHCP domain. It needs no cloud and no root: the
-//! machine is a scratch folder, and metadata, the EC2 API and DNS are on loopback.
+//! machine is a scratch folder, and metadata and DNS are on loopback.
 
 #[path = "../tests/support/mod.rs"]
 mod support;

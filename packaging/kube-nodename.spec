@@ -6,12 +6,12 @@ Name: kube-nodename
 Version: %{our_version}
 Release: %{our_revision}
 Summary: Picks a Kubernetes node's name, keeps it, and hands it to kubelet
-License: Unspecified
+License: Apache-2.0
 AutoReqProv: no
 Recommends: ca-certificates
 
 %description
-It runs just before kubelet, on AWS, OpenStack or no cloud, and never renames a registered node.
+It runs just before kubelet, on a cloud or on none, and never renames a joined node.
 
 %install
 cp -a %{tree}/. %{buildroot}
@@ -25,6 +25,7 @@ if [ "$1" = 1 ]; then step=install; else step=upgrade; fi
 
 %files
 /usr/bin/kube-nodename
+/usr/bin/kubectl-nodename
 /usr/lib/systemd/system/kube-nodename.service
 /usr/share/kube-nodename
 /usr/share/doc/kube-nodename

@@ -11,6 +11,8 @@ mod cluster;
 mod commands;
 mod console;
 mod decide;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gather;
 mod host;
 mod installer;

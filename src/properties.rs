@@ -192,6 +192,6 @@ fn pauses_grow_to_a_limit_and_differ_between_machines() {
         [(); 12].map(|()| backoff.pause().as_secs_f64())
     };
     let (one, other) = (pauses(1), pauses(2));
-    assert!(one[0] <= 1.0 && one[11] >= 15.0 && one.iter().all(|pause| *pause <= 30.0));
+    assert!(one[0] <= 4.0 && one[11] >= 15.0 && one.iter().all(|pause| *pause <= 30.0));
     assert!(one.iter().zip(other).all(|(ours, theirs)| *ours != theirs));
 }

@@ -99,7 +99,8 @@ fn is_protected(report: &Report) -> bool {
 /// For each Node, what it shares with another.
 fn duplicates(nodes: &[Node]) -> Vec<Vec<Problem>> {
     type Keys = fn(&Node) -> Vec<String>;
-    let kinds: [(&str, Keys, fn(String) -> Problem); 3] = [
+    type Raise = fn(String) -> Problem;
+    let kinds: [(&str, Keys, Raise); 3] = [
         ("provider ID", instance_keys, |message| Problem::unsound(Code::DuplicateProviderId, message)),
         // Cheap boards share one UUID, so this alone proves nothing.
         (

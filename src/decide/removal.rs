@@ -5,13 +5,14 @@ use super::{
     is_in_tree, name_left_alone,
 };
 use crate::{
-    installer,
+    installer::{self, Way},
     model::{
         code::Code,
         decision::Choice,
         fact::{Fact, FaultKind},
         facts::Facts,
         finding::Failure,
+        join,
         record::Basis,
     },
 };
@@ -38,17 +39,16 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
     let written =
         kubelet.flags.hostname_override.as_ref().filter(|_| !is_in_tree(facts) && !kubelet.override_is_computed);
     let has_name = facts.saved.name.value().is_some() || facts.saved.usable_record().is_some();
-    Ok(Vec::from_iter(if let Some((name, path)) = kubelet.credentials() {
-        Some(format!("{path} still names {name}, and the next start adopts that name unless you delete it"))
+    let warning = if let Some((name, path)) = kubelet.credentials() {
+        format!("{path} still names {name}, and the next start adopts that name unless you delete it")
     } else if let Some(name) = written {
-        Some(format!("kubelet is still given --hostname-override={name}, and the next start adopts that name"))
-    } else if let Some(path) = kubelet.kubeconfig.as_ref().filter(|_| has_name) {
-        Some(format!(
-            "kubelet still has {path}, and the name may change at its next start, which would make a second Node"
-        ))
+        format!("kubelet is still given --hostname-override={name}, and the next start adopts that name")
+    } else if has_name && let Some(path) = &kubelet.kubeconfig {
+        format!("kubelet still has {path}, and the name may change at its next start, which would make a second Node")
     } else {
-        None
-    }))
+        return Ok(Vec::new());
+    };
+    Ok(vec![warning])
 }
 
 /// On a clone the Node is the original's, so the usual steps would take that one out of the cluster.
@@ -77,7 +77,8 @@ pub fn uninstall(facts: &Facts, choice: Option<Choice>, force: bool) -> Result<V
     let certified = facts.kubelet.credentials().map(|(name, _)| name.clone());
     let known = certified.or_else(|| facts.saved.name.value()?.parse().ok());
     let Some(name) = choice.as_ref().map(|choice| choice.name.clone()).or(known) else { return Ok(Vec::new()) };
-    let others = choice.map(|choice| choice.flags_beside_the_name().join(" ")).filter(|flags| !flags.is_empty());
+    let others =
+        choice.as_ref().map(|choice| choice.flags_beside_the_name().join(" ")).filter(|flags| !flags.is_empty());
 
     // An override that reads our saved name goes on working.
     let alone = name_left_alone(facts);
@@ -86,8 +87,15 @@ pub fn uninstall(facts: &Facts, choice: Option<Choice>, force: bool) -> Result<V
     }
     let message =
         format!("without kube-nodename, kubelet would change its name from {name} to {}", alone.unwrap_or_default());
-    let place = installer::get(&facts.kubelet.installer).flags_go_in;
-    let remedy = format!("add to {place}:\n  --hostname-override={name} {}", others.unwrap_or_default());
+    let installer = installer::get(&facts.kubelet.installer);
+    let remedy = match (&installer.way, &choice) {
+        (Way::ConfigFile { render, .. }, Some(choice)) => {
+            let file = render(choice, &facts.kubelet);
+            let settings = file.lines().filter(|line| !line.starts_with('#'));
+            format!("add to {}'s config.yaml:\n  {}", installer.label, join(settings, "\n  "))
+        }
+        _ => format!("add to {}:\n  --hostname-override={name} {}", installer.flags_go_in, others.unwrap_or_default()),
+    };
     let remedy = remedy.trim_end();
     if force {
         return Ok(vec![format!("{message}\nhint: {remedy}")]);

@@ -6,6 +6,7 @@ use crate::{
     decide::repair::{Action, Plan, Step},
     model::{node::Patch, shell_words},
 };
+use serde_json::json;
 
 /// How the commands are spelled on this machine.
 pub struct Shell {
@@ -25,11 +26,18 @@ impl Shell {
     }
 
     fn kubectl(&self, patch: &Patch) -> String {
-        let kubeconfig = self.kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]);
-        let kind: &[&str] = if patch.is_status { &["--subresource=status", "--type=json"] } else { &["--type=merge"] };
         let body = patch.body.to_string();
-        let words = ["kubectl"].into_iter().chain(kubeconfig).chain(["patch", "node", &patch.node]);
-        shell_words(words.chain(kind.iter().copied()).chain(["-p", &body]))
+        let command = |target: &[&str]| {
+            let kubeconfig = self.kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]);
+            let words = ["kubectl"].into_iter().chain(kubeconfig).chain(["patch"]).chain(target.iter().copied());
+            shell_words(words.chain(["-p", &body]))
+        };
+        if !patch.is_status {
+            return command(&["node", &patch.node, "--type=merge"]);
+        }
+        // Given a name, kubectl would first get `nodes/status`, which kubelet's credentials may only patch.
+        let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": patch.node } }).to_string();
+        format!("{} | {}", shell_words(["echo", &node]), command(&["-f", "-", "--subresource=status", "--type=json"]))
     }
 
     pub fn step(&self, step: &Step) -> String {

@@ -5,10 +5,6 @@ use crate::harness::*;
 const LATE: &str = "etc/systemd/system/kubelet.service.d/99-late.conf";
 const EARLY: &str = "etc/systemd/system/kubelet.service.d/20-early.conf";
 
-fn exec_start(machine: &Machine, line: &str) {
-    machine.write(EARLY, format!("[Service]\nExecStart=\nExecStart={line}\n"));
-}
-
 #[test]
 fn apply_installs_the_shipped_drop_in_and_leaves_a_working_one_alone() {
     let machine = Machine::new("host");
@@ -77,7 +73,7 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
 #[test]
 fn a_unit_that_uses_none_of_our_variables_is_shown_the_line_to_change() {
     let machine = Machine::new("host");
-    exec_start(&machine, "/opt/kubelet --v=2");
+    machine.set_exec_start("/opt/kubelet --v=2");
     machine.run("apply").ok().says(EARLY).says("ExecStart=/opt/kubelet --v=2 $KUBELET_EXTRA_ARGS");
     machine.run("check -o json").exits(4).finds("error drop-in-unused");
 }
@@ -85,7 +81,7 @@ fn a_unit_that_uses_none_of_our_variables_is_shown_the_line_to_change() {
 #[test]
 fn flags_are_kept_out_of_a_variable_that_is_not_split() {
     let machine = Machine::new("host");
-    exec_start(&machine, "/opt/kubelet ${KUBELET_EXTRA_ARGS}");
+    machine.set_exec_start("/opt/kubelet ${KUBELET_EXTRA_ARGS}");
     machine.run("pre-start").ok().says("one word");
     assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"\"");
 }
@@ -96,7 +92,7 @@ fn custom_units_can_use_any_of_our_variables() {
         ["/opt/kubelet --hostname-override=${KUBELET_NODE_NAME}", "/bin/sh -c 'exec kubelet ${KUBELET_EXTRA_ARGS}'"]
     {
         let mut machine = Machine::new("host");
-        exec_start(&machine, line);
+        machine.set_exec_start(line);
         machine.run("apply").ok().lacks("warning");
         machine.env.insert("KUBELET_NODE_NAME", "our-stale-output".into());
         assert_eq!(machine.start(), "host");
@@ -106,7 +102,7 @@ fn custom_units_can_use_any_of_our_variables() {
 #[test]
 fn the_hostname_specifier_is_an_override_like_any_other() {
     let (_aws, machine) = default_vpc();
-    exec_start(&machine, "/opt/kubelet --hostname-override=%H $KUBELET_EXTRA_ARGS");
+    machine.set_exec_start("/opt/kubelet --hostname-override=%H $KUBELET_EXTRA_ARGS");
     assert_eq!(machine.print("name"), "ip-10-0-0-5");
 }
 

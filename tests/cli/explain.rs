@@ -60,7 +60,9 @@ fn saved_facts_replay_offline_under_new_options() {
     let (text, json) = (machine.run("explain").stdout, machine.run("explain -o json").stdout);
     let asked = aws.request_count();
 
-    let laptop = Machine::new("laptop");
+    // With a variable of its own, `apply` would have one more option to store. A replay asks no server.
+    let mut laptop = Machine::new("laptop");
+    laptop.env.remove("KUBE_NODENAME_METADATA_ENDPOINT");
     laptop.write("facts.json", &json);
     let replay =
         |options: &str| laptop.run(&format!("explain --facts {} {options}", laptop.path("facts.json").display()));

@@ -1,6 +1,11 @@
 //! Running the binary, and reading what it did.
 
-pub use crate::support::{aws::*, http::*, machine::*};
+pub use crate::support::{
+    aws::*,
+    cluster::{node, with},
+    http::*,
+    machine::*,
+};
 use serde_json::Value;
 use std::{
     collections::BTreeMap,
@@ -145,6 +150,18 @@ impl Machine {
         run
     }
 
+    /// `check`, with this Node from a file.
+    pub fn check_with(&self, node: &Value, options: &str) -> Run {
+        self.write("node.json", node.to_string());
+        self.run(&format!("check --node {} {options}", self.path("node.json").display()))
+    }
+
+    /// Leaves a kubeconfig with no certificate, and starts kubelet once.
+    pub fn join_with_token(&self) -> String {
+        self.write(KUBECONFIG, kubeconfig("token: secret"));
+        self.start()
+    }
+
     /// Moves this disk to another EC2 instance.
     pub fn move_to_other_instance(&self, aws: &Aws) {
         self.write(ASSET_TAG, OTHER_ID);
@@ -155,6 +172,13 @@ impl Machine {
 
 pub const OTHER_ID: &str = "i-0fedcba9876543210";
 pub const OTHER_PDN: &str = "ip-10-0-0-9.us-west-2.compute.internal";
+
+/// Runs one row of a table on a thread of that name, which a failure then shows.
+pub fn named(row: &str, case: impl FnOnce() + Send) {
+    let thread = std::thread::Builder::new().name(row.into());
+    let outcome = std::thread::scope(|scope| thread.spawn_scoped(scope, case).unwrap().join());
+    assert!(outcome.is_ok(), "failed: {row}");
+}
 
 pub fn default_vpc() -> (Aws, Machine) {
     let aws = Aws::start();

@@ -3,20 +3,32 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod audit;
 mod aws;
 mod check;
 mod clones;
+mod codes;
+mod console;
+mod contract;
 mod delivery;
 mod dhcp;
 mod disk_faults;
 mod existing;
 mod explain;
+mod foreign_files;
 mod formats;
 mod generate;
 mod harness;
 mod host;
+mod installers;
+mod joined;
 mod network_faults;
 mod openstack;
 mod options;
+#[cfg(feature = "cluster")]
+mod own_node;
+mod platforms;
+mod rancher;
 mod release;
 mod remove;
+mod unneeded;

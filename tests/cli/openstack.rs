@@ -10,6 +10,7 @@ const FLAGS: &str = "--hostname-override=worker-1 --provider-id=openstack:///d8e
 pub fn server_at(service: &Server) -> Machine {
     let mut machine = Machine::new("worker-1.novalocal");
     machine.write("sys/class/dmi/id/product_name", "OpenStack Nova\n");
+    machine.env.remove("KUBE_NODENAME_METADATA_ENDPOINT");
     machine.env.insert("KUBE_NODENAME_OPENSTACK_ENDPOINT", service.url());
     machine
 }

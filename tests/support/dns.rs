@@ -11,6 +11,11 @@ use std::{
 
 /// Answers for these names, forward and reverse, and returns its address. It ends after a minute of silence.
 pub fn serve(records: &[(&str, Ipv4Addr)]) -> String {
+    serve_after(Duration::ZERO, records)
+}
+
+/// The same, taking this long for each answer.
+pub fn serve_after(latency: Duration, records: &[(&str, Ipv4Addr)]) -> String {
     let records: Vec<(Name, Ipv4Addr)> =
         records.iter().map(|(name, ip)| (format!("{name}.").parse().unwrap(), *ip)).collect();
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -35,6 +40,7 @@ pub fn serve(records: &[(&str, Ipv4Addr)]) -> String {
                 reply.add_answer(Record::from_rdata(query.name().clone(), 60, data));
             }
             reply.add_query(query);
+            std::thread::sleep(latency);
             socket.send_to(&reply.to_vec().unwrap(), peer).unwrap();
         }
     });

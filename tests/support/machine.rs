@@ -19,6 +19,7 @@ pub const NODE_ENV: &str = "run/kube-nodename/node.env";
 pub const KUBELET_ENV: &str = "run/kube-nodename/kubelet.env";
 pub const KUBECONFIG: &str = "etc/kubernetes/kubelet.conf";
 pub const EXTRA_ARGS: &str = "etc/default/kubelet";
+pub const HOSTNAME: &str = "proc/sys/kernel/hostname";
 pub const UUID: &str = "sys/class/dmi/id/product_uuid";
 pub const ASSET_TAG: &str = "sys/class/dmi/id/board_asset_tag";
 
@@ -37,6 +38,7 @@ impl Machine {
             ("AWS_EC2_METADATA_SERVICE_ENDPOINT", NOWHERE),
             ("AWS_ENDPOINT_URL_EC2", NOWHERE),
             ("KUBE_NODENAME_OPENSTACK_ENDPOINT", NOWHERE),
+            ("KUBE_NODENAME_METADATA_ENDPOINT", NOWHERE),
             ("KUBE_NODENAME_DNS_SERVER", "none"),
         ];
         let machine = Self { root: TempDir::new().unwrap(), env: env.map(|(key, value)| (key, value.into())).into() };
@@ -57,6 +59,7 @@ impl Machine {
         let mut machine = Self::new("ip-10-0-0-5");
         machine.write("sys/class/dmi/id/sys_vendor", "Amazon EC2\n");
         machine.write(ASSET_TAG, format!("{ID}\n"));
+        machine.env.remove("KUBE_NODENAME_METADATA_ENDPOINT");
         machine.env.insert("AWS_EC2_METADATA_SERVICE_ENDPOINT", aws.imds.url());
         machine.env.insert("AWS_ENDPOINT_URL_EC2", aws.api.url());
         machine
@@ -72,7 +75,7 @@ impl Machine {
     }
 
     pub fn set_hostname(&self, name: &str) {
-        self.write("proc/sys/kernel/hostname", format!("{name}\n"));
+        self.write(HOSTNAME, format!("{name}\n"));
     }
 
     /// Puts these addresses on `eth0`, which has the default routes.
@@ -103,6 +106,18 @@ impl Machine {
         self.link(&current[1..], "/var/lib/kubelet/pki/kubelet-client-1.pem");
         self.write(KUBECONFIG, kubeconfig(&format!("client-certificate: {current}")));
         self.write("var/lib/kubelet/config.yaml", include_str!("../fixtures/kubelet-config.yaml"));
+    }
+
+    /// Puts another installer's files from `fixtures/installers/` in place of kubeadm's.
+    pub fn install(&self, installer: &str) {
+        let _ = fs::remove_dir_all(self.path("usr/lib/systemd"));
+        let files = format!("{}/tests/fixtures/installers/{installer}/.", env!("CARGO_MANIFEST_DIR"));
+        assert!(Command::new("cp").arg("-r").arg(files).arg(self.root()).status().unwrap().success());
+    }
+
+    pub fn set_exec_start(&self, line: &str) {
+        let drop_in = "etc/systemd/system/kubelet.service.d/20-early.conf";
+        self.write(drop_in, format!("[Service]\nExecStart=\nExecStart={line}\n"));
     }
 
     pub fn start_kubelet(&self, flags: &str) {

@@ -2,6 +2,8 @@
 #![allow(dead_code, reason = "each user needs a part")]
 
 pub mod aws;
+pub mod cloud;
+pub mod cluster;
 pub mod dns;
 pub mod http;
 pub mod machine;

@@ -5,7 +5,9 @@ METADATA=http://127.0.0.1:8169
 EC2=https://kubernetes:5000 # moto borrows the API server's certificate, which has this name
 PDN=ip-192-0-2-10.us-west-2.compute.internal
 ID=i-0123456789abcdef0
-export KUBECONFIG=/etc/kubernetes/super-admin.conf
+SEED=/var/lib/cloud/seed/nocloud
+PKI=/etc/kubernetes/pki
+export KUBECONFIG=/var/lib/lab/control-plane/super-admin.conf
 
 # Assertions
 
@@ -52,6 +54,40 @@ be_ec2_instance() { # ID LOCAL-HOSTNAME
     echo ip-192-0-2-10 >/etc/hostname
 }
 
+start_moto() {
+    systemd-run --quiet --unit moto --setenv PYTHONPATH=/opt/moto python3 -m moto.server -H 127.0.0.1 -p 5000 \
+        -c $PKI/apiserver.crt -k $PKI/apiserver.key
+    eventually "moto is up" curl -fs --cacert $PKI/ca.crt "$EC2/moto-api/"
+}
+
+# Launches this machine in moto, and prints its instance ID.
+launch_in_moto() {
+    PYTHONPATH=/opt/moto AWS_ACCESS_KEY_ID=lab AWS_SECRET_ACCESS_KEY=lab python3 - <<EOF
+import boto3
+ec2 = boto3.client("ec2", region_name="us-west-2", endpoint_url="$EC2", verify="$PKI/ca.crt")
+vpc = ec2.create_vpc(CidrBlock="192.0.2.0/24")["Vpc"]["VpcId"]
+subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="192.0.2.0/24", AvailabilityZone="us-west-2a")["Subnet"]["SubnetId"]
+tags = [{"ResourceType": "instance", "Tags": [{"Key": "Name", "Value": "Tools"},
+                                             {"Key": "kubernetes.io/cluster/lab", "Value": "owned"}]}]
+reply = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1, SubnetId=subnet,
+                          PrivateIpAddress="192.0.2.10", TagSpecifications=tags)
+print(reply["Instances"][0]["InstanceId"])
+EOF
+}
+
+enable_cloud_init() {
+    rm /etc/cloud/cloud-init.disabled
+    put /etc/cloud/cloud.cfg.d/99-lab.cfg \
+        '{datasource_list: [NoCloud, None], network: {config: disabled}, cloud_config_modules: [runcmd], ssh_genkeytypes: []}'
+    put $SEED/meta-data "{instance-id: lab, local-hostname: set-by-cloud-init}"
+}
+
+seed_parts() { # CLOUD-CONFIG...
+    local part attached=()
+    for part in "$@"; do attached+=(--attach "$part:cloud-config"); done
+    cloud-init devel make-mime "${attached[@]}" >$SEED/user-data
+}
+
 # The cluster
 
 kubeadm_phase() { # NODE-NAME PHASE...
@@ -82,6 +118,12 @@ join_with_token() {
     sed -i /rotateCertificates/d /var/lib/kubelet/config.yaml
     sed -i 's/--bootstrap-kubeconfig=[^ ]* //' /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf
 } >/dev/null
+
+leave_cluster() {
+    systemctl stop kubelet
+    kubectl delete nodes --all >/dev/null
+    rm -f /etc/kubernetes/node{,.json} /etc/kube-nodename.toml
+}
 
 nodes() { kubectl get nodes -o 'jsonpath={.items[*].metadata.name}'; }
 node_field() { kubectl get node "$1" -o "jsonpath={$2}"; }

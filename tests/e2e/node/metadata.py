@@ -4,11 +4,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 TOKEN = "lab-metadata-token"
+LIFETIME = "X-aws-ec2-metadata-token-ttl-seconds"
 
 
 class Handler(BaseHTTPRequestHandler):
     def reply(self, status: int, body: bytes = b"") -> None:
         self.send_response(status)
+        self.send_header(LIFETIME, self.headers.get(LIFETIME, "0"))
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

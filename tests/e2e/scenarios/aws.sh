@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # A new node on AWS with a custom DHCP domain, and moto as the EC2 API.
 
-PKI=/etc/kubernetes/pki
-
 before_boot() {
     be_ec2_instance "$ID" ip-192-0-2-10.corp.example
     echo ip-192-0-2-10.corp.example >/etc/hostname
@@ -12,23 +10,7 @@ before_boot() {
     systemctl --quiet enable kubelet
 }
 
-# Launches this machine in moto, and prints its instance ID.
-launch() {
-    PYTHONPATH=/opt/moto AWS_ACCESS_KEY_ID=lab AWS_SECRET_ACCESS_KEY=lab python3 - <<EOF
-import boto3
-ec2 = boto3.client("ec2", region_name="us-west-2", endpoint_url="$EC2", verify="$PKI/ca.crt")
-vpc = ec2.create_vpc(CidrBlock="192.0.2.0/24")["Vpc"]["VpcId"]
-subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="192.0.2.0/24", AvailabilityZone="us-west-2a")["Subnet"]["SubnetId"]
-tags = [{"ResourceType": "instance", "Tags": [{"Key": "Name", "Value": "Tools"}]}]
-reply = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1, SubnetId=subnet,
-                          PrivateIpAddress="192.0.2.10", TagSpecifications=tags)
-print(reply["Instances"][0]["InstanceId"])
-EOF
-}
-
 boot_1() {
-    systemd-run --quiet --unit moto --setenv PYTHONPATH=/opt/moto python3 -m moto.server -H 127.0.0.1 -p 5000 \
-        -c $PKI/apiserver.crt -k $PKI/apiserver.key
     local wrong=ip-192-0-2-10.corp.example id
     eventually "the control registers as $wrong" kubectl get node $wrong
     is_alive $wrong
@@ -36,12 +18,12 @@ boot_1() {
     systemctl stop kubelet
     kubectl delete node $wrong
 
-    eventually "moto is up" curl -fs --cacert $PKI/ca.crt "$EC2/moto-api/"
-    id=$(launch)
+    start_moto
+    id=$(launch_in_moto)
     be_ec2_instance "$id" $wrong
     exits 3 "invalid peer certificate" kube-nodename print name --timeout 5s
-    cp $PKI/ca.crt /usr/local/share/ca-certificates/ && update-ca-certificates >/dev/null
-    is "a tag from the API" "$(kube-nodename print name --from '{tag:Name}-{instance-id}')" "tools-$id"
+    cp "$PKI/ca.crt" /usr/local/share/ca-certificates/ && update-ca-certificates &>/dev/null
+    is "a tag from the API" "$(kube-nodename print name --from '{tag:Name}-{instance-id}' 2>/dev/null)" "tools-$id"
     exits 0 "EC2 reports it" kube-nodename apply --node-ip ipv4
     systemctl start kubelet
     is_the_only_node "$PDN" "aws:///us-west-2a/$id"

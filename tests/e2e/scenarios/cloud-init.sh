@@ -1,19 +1,15 @@
 # shellcheck shell=bash
 # Real cloud-init installs from a NoCloud seed, on a machine whose kubelet would otherwise register at once.
 
-SEED=/var/lib/cloud/seed/nocloud
-
 seed() { # INSTANCE OPTION...
-    put $SEED/meta-data "{instance-id: $1, local-hostname: set-by-cloud-init}"
-    /lab/kube-nodename generate cloud-init --url "$METADATA/kube-nodename" "${@:2}" >$SEED/user-data
-    exits 0 "Valid" cloud-init schema --config-file $SEED/user-data
+    put "$SEED/meta-data" "{instance-id: $1, local-hostname: set-by-cloud-init}"
+    /lab/kube-nodename generate cloud-init --url "$METADATA/kube-nodename" "${@:2}" >"$SEED/user-data"
+    exits 0 "Valid" cloud-init schema --config-file "$SEED/user-data"
 }
 
 before_boot() {
     be_ec2_instance "$ID" ip-192-0-2-10.corp.example
-    rm /etc/cloud/cloud-init.disabled
-    put /etc/cloud/cloud.cfg.d/99-lab.cfg \
-        '{datasource_list: [NoCloud, None], network: {config: disabled}, cloud_config_modules: [runcmd], ssh_genkeytypes: []}'
+    enable_cloud_init
     exits 0 "Valid" cloud-init schema --config-file /lab/cloud-init/user-data.yaml
     seed wrong-hash --sha256 "$(printf %064d 0)" --node-ip ipv4
 }

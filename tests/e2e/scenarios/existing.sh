@@ -9,7 +9,7 @@ before_boot() {
     systemctl --quiet enable kubelet
 }
 
-check_node() { kubectl get node node-a -o json | kube-nodename check --node -; }
+check_node() { kubectl get node node-a -o yaml | kube-nodename check --node -; }
 
 boot_1() {
     is_the_only_node node-a "aws:///us-west-2a/$ID"

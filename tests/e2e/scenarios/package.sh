@@ -18,6 +18,8 @@ life_cycle() { # INSTALL-COMMAND FIRST SECOND REMOVE-COMMAND
     exits 0 "node-a" "${install[@]}" "$2"
     is "the saved name" "$(cat /etc/kubernetes/node)" node-a
     is "the boot unit" "$(systemctl is-enabled kube-nodename)" enabled
+    exits 0 "1 Node" kubectl nodename
+    exits 0 "pre-start" cat /etc/systemd/system/{k3s,rke2-agent}.service.d/90-kube-nodename.conf
     exits 0 "" "${install[@]}" "$3"
     is "kubelet's PID after install and upgrade" "$(kubelet_pid)" "$pid"
 

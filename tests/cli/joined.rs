@@ -1,0 +1,133 @@
+//! The promises, for a node that has joined with no certificate.
+
+use crate::harness::*;
+use serde_json::json;
+
+fn token_node() -> Machine {
+    let machine = Machine::new("a1");
+    machine.run("apply").ok();
+    assert_eq!(machine.join_with_token(), "a1");
+    machine
+}
+
+#[test]
+fn an_override_that_is_computed_at_each_start_ranks_below_the_saved_name() {
+    for line in [
+        "kubelet --kubeconfig=/etc/kubernetes/kubelet.conf --hostname-override=%H $KUBELET_EXTRA_ARGS",
+        "/bin/sh -c 'exec kubelet --hostname-override=$$(cat /etc/kubernetes/node) $KUBELET_EXTRA_ARGS'",
+        "/bin/sh -c 'exec kubelet --hostname-override=`hostname -f` $KUBELET_EXTRA_ARGS'",
+    ] {
+        for hostname in ["a1.corp.example", "localhost"] {
+            let machine = token_node();
+            machine.set_exec_start(line);
+            machine.set_hostname(hostname);
+            assert_eq!(machine.start(), "a1", "{line} on {hostname}");
+        }
+    }
+}
+
+#[test]
+fn the_record_covers_for_a_damaged_name_file() {
+    for bytes in [&b"a\xe91\n"[..], b"", b"\0\0\0", b"two\nnames\n"] {
+        let machine = token_node();
+        machine.set_hostname("other");
+        machine.write(NAME, bytes);
+        assert_eq!((machine.start(), machine.saved().unwrap()), ("a1".into(), "a1".into()), "{bytes:?}");
+    }
+}
+
+#[test]
+fn with_no_fingerprint_and_no_metadata_it_keeps_its_name() {
+    let (aws, machine) = default_vpc();
+    machine.remove(ASSET_TAG);
+    machine.remove(UUID);
+    machine.run("apply").ok();
+    machine.join_with_token();
+    aws.imds.stop();
+    machine.run("pre-start").ok().says("warning: cannot get AWS metadata");
+    assert_eq!(machine.delivered("KUBELET_NODE_NAME"), PDN);
+}
+
+#[test]
+fn a_missing_kubeconfig_frees_the_name_only_with_reset_or_new_options() {
+    for release in ["reset", "apply --from short-hostname"] {
+        let machine = token_node();
+        machine.set_hostname("b2.corp.example");
+        machine.remove(KUBECONFIG);
+        assert_eq!([machine.start(), machine.start()], ["a1"; 2]);
+        machine.run(release).ok();
+        assert!(machine.start().starts_with("b2"), "{release}");
+    }
+}
+
+#[test]
+fn a_name_that_may_change_is_announced() {
+    token_node()
+        .run("reset")
+        .ok()
+        .says("warning: kubelet still has /etc/kubernetes/kubelet.conf, and the name may change");
+    let stopped = Machine::new("a1");
+    stopped.write(KUBECONFIG, kubeconfig("token: secret"));
+    stopped.run("apply").ok().says("the name may change to a1");
+}
+
+#[test]
+fn adoption_from_an_in_tree_provider_keeps_the_hostname_label() {
+    let (_aws, machine) = default_vpc();
+    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=aws\n");
+    machine.register(PDN);
+    machine.run("explain").ok().says(&format!("{PDN} would become ip-10-0-0-5"));
+    machine.run("apply").ok();
+    machine.run("explain").ok().lacks("would become");
+
+    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+    machine.set_hostname("changed-since");
+    assert_eq!(machine.start(), PDN);
+    assert!(machine.delivered("KUBELET_EXTRA_ARGS").contains("--node-labels=kubernetes.io/hostname=ip-10-0-0-5"));
+}
+
+#[test]
+fn no_damaged_file_or_outage_at_adoption_hides_a_later_clone() {
+    for (file, text) in [(CONFIG, "form = \"hostname\"\n"), (RECORD, "{"), (NAME, "not a name")] {
+        for is_outage in [false, true] {
+            named(&format!("{file}, outage: {is_outage}"), || {
+                let (aws, machine) = default_vpc();
+                machine.register(PDN);
+                machine.write(file, text);
+                is_outage.then(|| aws.imds.stop());
+                machine.run("pre-start --timeout 500ms").ok();
+                is_outage.then(|| aws.imds.resume());
+                machine.move_to_other_instance(&aws);
+                machine.set_hostname("ip-10-0-0-9");
+                machine.run("pre-start").exits(4).says("carries its credentials");
+            });
+        }
+    }
+}
+
+#[test]
+fn no_advice_to_a_clone_reaches_the_original() {
+    let (aws, machine) = default_vpc();
+    machine.register(PDN);
+    machine.start();
+    machine.move_to_other_instance(&aws);
+    for command in ["pre-start", "check", "reset", "repair --yes"] {
+        let run = machine.run_unchanged(command, 4);
+        run.says("kubeadm reset --force --skip-phases=remove-etcd-member").lacks("kubectl");
+    }
+}
+
+#[test]
+fn what_a_later_release_recorded_is_no_damage_and_is_kept() {
+    let machine = token_node();
+    let mut record = machine.record();
+    let later = json!({"cloud": "nimbus", "source": "rack-slot", "node_ip_option": "vlan:7", "new_field": {"a": 1}});
+    record.as_object_mut().unwrap().extend(later.as_object().unwrap().clone());
+    record["node_ips"] = json!(["10.0.0.5"]);
+    record["provider_id"] = json!("nimbus://7");
+    record["cloud_provider_id"] = json!("nimbus://7");
+    machine.write(RECORD, record.to_string());
+    machine.run("pre-start").ok().lacks("warning");
+    assert_eq!(machine.print("kubelet-args"), "--hostname-override=a1 --provider-id=nimbus://7 --node-ip=10.0.0.5");
+    assert_eq!(machine.record(), record);
+}

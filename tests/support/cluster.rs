@@ -1,0 +1,120 @@
+//! A fake of the API server's Nodes. The end-to-end suite has the real one.
+
+use super::http::{Reply, Request, Server};
+use serde_json::{Value, json};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub const BEARER: &str = "secret-bearer";
+
+pub struct Cluster {
+    pub server: Server,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub nodes: Vec<Value>,
+    /// A piece of `METHOD path`, and the reply that the next such request gets.
+    pub faults: Vec<(&'static str, Reply)>,
+    /// Whether someone else changes a Node after each read.
+    pub is_busy: bool,
+}
+
+/// A Ready Node. An empty provider ID or address is left out.
+pub fn node(name: &str, provider_id: &str, ip: &str) -> Value {
+    let internal = (!ip.is_empty()).then(|| json!({"type": "InternalIP", "address": ip}));
+    let addresses: Vec<_> = internal.into_iter().chain([json!({"type": "Hostname", "address": name})]).collect();
+    json!({
+        "kind": "Node",
+        "metadata": {"name": name, "uid": format!("uid-{name}"), "resourceVersion": "1", "labels": {"kubernetes.io/hostname": name}},
+        "spec": {"providerID": provider_id, "taints": []},
+        "status": {
+            "addresses": addresses,
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "nodeInfo": {"kubeletVersion": "v1.25.3", "systemUUID": ""},
+        },
+    })
+}
+
+/// The same Node with the value at this JSON pointer replaced.
+pub fn with(mut node: Value, pointer: &str, value: impl Into<Value>) -> Value {
+    *node.pointer_mut(pointer).unwrap() = value.into();
+    node
+}
+
+impl Cluster {
+    pub fn start(nodes: Vec<Value>) -> Self {
+        let state = Arc::new(Mutex::new(State { nodes, ..State::default() }));
+        let shared = state.clone();
+        Self { server: Server::start(move |request| shared.lock().unwrap().answer(request)), state }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn kubeconfig(&self) -> String {
+        self.kubeconfig_with(&format!("token: {BEARER}"))
+    }
+
+    pub fn kubeconfig_with(&self, user: &str) -> String {
+        format!(
+            "kind: Config\ncurrent-context: default\nclusters:\n- {{name: c, cluster: {{server: '{}'}}}}\n\
+             - {{name: other, cluster: {{server: 'http://127.0.0.1:9'}}}}\ncontexts:\n\
+             - {{name: default, context: {{cluster: c, user: u}}}}\n- {{name: other, context: {{cluster: other, user: u}}}}\n\
+             users:\n- {{name: u, user: {{{user}}}}}\n",
+            self.server.url()
+        )
+    }
+
+    pub fn patches(&self) -> Vec<Request> {
+        self.server.requests().into_iter().filter(|request| request.method == "PATCH").collect()
+    }
+}
+
+fn status(code: u16) -> Reply {
+    Reply::Text(code, json!({"kind": "Status", "code": code, "message": "secret-message"}).to_string())
+}
+
+impl State {
+    fn answer(&mut self, request: &Request) -> Reply {
+        let line = format!("{} {}", request.method, request.path);
+        if let Some(index) = self.faults.iter().position(|(piece, _)| line.contains(piece)) {
+            return self.faults.remove(index).1;
+        }
+        if request.headers.get("authorization") != Some(&format!("Bearer {BEARER}")) {
+            return status(401);
+        }
+        let rest = request.path.split_once("/api/v1/nodes").unwrap().1;
+        if let Some(query) = rest.strip_prefix('?') {
+            let number = |key: &str| query.split('&').find_map(|it| it.strip_prefix(key)?.parse::<usize>().ok());
+            let (start, limit) = (number("continue=").unwrap_or(0), number("limit=").unwrap());
+            let end = self.nodes.len().min(start + limit);
+            let next = if end < self.nodes.len() { end.to_string() } else { String::new() };
+            let page = json!({"kind": "NodeList", "metadata": {"continue": next}, "items": self.nodes[start..end]});
+            return Reply::ok(page.to_string());
+        }
+        let name = rest.split('/').nth(1).unwrap();
+        let Some(node) = self.nodes.iter_mut().find(|node| node["metadata"]["name"] == name) else {
+            return status(404);
+        };
+        match serde_json::from_str(&request.body).unwrap_or_default() {
+            Value::Null => {}
+            Value::Array(steps) => {
+                let holds = |step: &Value| node.pointer(step["path"].as_str().unwrap()) == Some(&step["value"]);
+                if !steps.iter().filter(|step| step["op"] == "test").all(holds) {
+                    return status(422);
+                }
+                node["status"]["addresses"] = Value::Null;
+            }
+            merge if merge["metadata"]["resourceVersion"] != node["metadata"]["resourceVersion"] => return status(409),
+            merge => node["spec"]["providerID"] = merge["spec"]["providerID"].clone(),
+        }
+        let reply = Reply::ok(node.to_string());
+        if self.is_busy {
+            node["metadata"]["resourceVersion"] = fastrand::u32(2..).to_string().into();
+            node["metadata"]["uid"] = fastrand::u32(..).to_string().into();
+        }
+        reply
+    }
+}
