@@ -21,11 +21,19 @@ def node(number: int) -> dict[str, object]:
     name = f"ip-{ip.replace('.', '-')}.us-west-2.compute.internal"
     labels = {f"example.com/label-{index}": f"value-{index}" for index in range(14)} | {"kubernetes.io/hostname": name}
     images = [
-        {"names": [f"registry.example/team/image-{n}@sha256:{n:064x}", f"registry.example/team/image-{n}:v1.2.3"], "sizeBytes": 10**8}
+        {
+            "names": [f"registry.example/team/image-{n}@sha256:{n:064x}", f"registry.example/team/image-{n}:v1.2.3"],
+            "sizeBytes": 10**8,
+        }
         for n in range(41)
     ]
     conditions = [
-        {"type": kind, "status": str(kind == "Ready"), "reason": f"Kubelet{kind}", "lastHeartbeatTime": "2026-01-01T00:00:00Z"}
+        {
+            "type": kind,
+            "status": str(kind == "Ready"),
+            "reason": f"Kubelet{kind}",
+            "lastHeartbeatTime": "2026-01-01T00:00:00Z",
+        }
         for kind in ("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")
     ]
     return {
@@ -79,7 +87,9 @@ users: [{{name: c, user: {{token: {TOKEN}}}}}]
     while subprocess.run([*kubectl, "--raw=/readyz"], capture_output=True, check=False).returncode:
         assert time.monotonic() < deadline, "the API server did not start"
         time.sleep(1)
-    connection = http.client.HTTPSConnection("127.0.0.1", 6443, context=ssl.create_default_context(cafile=folder / "apiserver.crt"))
+    connection = http.client.HTTPSConnection(
+        "127.0.0.1", 6443, context=ssl.create_default_context(cafile=folder / "apiserver.crt")
+    )
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
     for number in range(5000):
         connection.request("POST", "/api/v1/nodes", json.dumps(node(number)), headers)
@@ -95,8 +105,15 @@ def from_files(folder: Path) -> None:
     cases = {}
     for count in (5000, 50_000):
         path = folder / f"{count}.json"
-        path.write_text('{"kind": "List", "items": [' + ",".join(json.dumps(node(number)) for number in range(count)) + "]}")
-        cases[f"audit, {count} from {path.stat().st_size // 10**6} MB of JSON"] = [BINARY, "audit", f"--nodes={path}", "--strict"]
+        path.write_text(
+            '{"kind": "List", "items": [' + ",".join(json.dumps(node(number)) for number in range(count)) + "]}"
+        )
+        cases[f"audit, {count} from {path.stat().st_size // 10**6} MB of JSON"] = [
+            BINARY,
+            "audit",
+            f"--nodes={path}",
+            "--strict",
+        ]
     compare(cases)
 
 

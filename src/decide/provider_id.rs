@@ -133,7 +133,7 @@ pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
 }
 
 /// An ID for a controller that we do not know is the operator's business.
-fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
+pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
     let owner = cloud::owner_of(id.as_str())?;
     let message = match clouds {
         _ if (owner.controller.instance_in)(id.as_str()).is_none() => {

@@ -83,6 +83,14 @@ fn each_fault_in_the_node_object_is_found() {
 }
 
 #[test]
+fn a_node_that_has_kubelets_foreign_provider_id_is_wrong_too() {
+    let (_aws, machine) = sound();
+    machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={OTHER_ID}\n"));
+    let run = machine.check_with(&with(node(), "/spec/providerID", OTHER_ID), "-o json");
+    assert_eq!(run.exits(4).findings(), ["error provider-id-foreign", "error node-provider-id-wrong"]);
+}
+
+#[test]
 fn uninitialised_node_screen() {
     let (_aws, machine) = sound();
     let mut node = node();

@@ -174,7 +174,7 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),
 ];
 
-/// `existing::unreadable_is_not_absent` needs another user, and the scenario `existing` a real systemd.
+/// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
 const ELSEWHERE: [&str; 2] = ["incomplete", "reload-failed"];
 
 fn sound() -> (Aws, Machine) {

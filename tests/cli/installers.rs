@@ -55,7 +55,9 @@ fn a_drop_in_that_can_deliver_nothing_never_stops_a_start() {
         let (aws, machine) = installed(installer);
         aws.imds.stop();
         machine.write(CONFIG, "nonsense");
-        named(installer, || drop(machine.run("pre-start --timeout 200ms").ok().says("warning")));
+        named(installer, || {
+            machine.run("pre-start --timeout 200ms").ok().says("warning");
+        });
     }
 }
 

@@ -8,6 +8,8 @@ const CERTIFICATE: &str = "var/lib/rancher/k3s/agent/client-kubelet.crt";
 const UNIT: &str = "etc/systemd/system/k3s-agent.service";
 const UNIT_ENV: &str = "etc/systemd/system/k3s-agent.service.env";
 
+type Change = fn(&Machine);
+
 fn k3s() -> (Aws, Machine) {
     let (aws, machine) = default_vpc();
     machine.install("k3s");
@@ -44,7 +46,7 @@ fn a_new_node_gets_all_three_values_and_keeps_the_operators_arguments() {
 
 #[test]
 fn a_registered_name_is_adopted_from_any_data_folder() {
-    let setups: [fn(&Machine); 4] = [
+    let setups: [Change; 4] = [
         |machine| machine.write(MAIN, "data-dir: /srv/k3s\n"),
         |machine| machine.write(UNIT_ENV, "K3S_DATA_DIR='/srv/k3s'\n"),
         |machine| add_flags(machine, "'--data-dir' '/srv/k3s'"),
@@ -70,7 +72,7 @@ fn an_unused_kubelet_unit_and_a_renamed_k3s_unit_mislead_nothing() {
 #[test]
 fn the_operators_name_wins_wherever_it_is_set_in_k3ss_own_order() {
     let (_aws, machine) = k3s();
-    let layers: [(&str, fn(&Machine)); 5] = [
+    let layers: [(&str, Change); 5] = [
         ("variable", |machine| machine.write(UNIT_ENV, "K3S_NODE_NAME='variable'\n")),
         ("main", |machine| machine.write(MAIN, "node-name: main\n")),
         ("drop-in", |machine| machine.write(&format!("{MAIN}.d/10-a.yml"), "node-name: Drop-In\n")),
@@ -147,7 +149,7 @@ fn a_joined_servers_address_never_changes() {
 
 #[test]
 fn a_configuration_that_undoes_ours_or_is_unclear_is_a_finding() {
-    let faults: [(&str, fn(&Machine)); 3] = [
+    let faults: [(&str, Change); 3] = [
         ("drop-in-overridden", |machine| machine.write(&format!("{MAIN}.d/zzzzz.yaml"), "kubelet-arg: [v=2]\n")),
         ("kubelet-file-unclear", |machine| machine.write(MAIN, "token: [secret\n")),
         ("kubelet-file-unclear", |machine| machine.link(&format!("{MAIN}.d/gone.yaml"), "/run/gone")),

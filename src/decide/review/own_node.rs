@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     cloud,
-    decide::Case,
+    decide::{Case, provider_id},
     model::{
         code::Code,
         decision::Choice,
@@ -48,14 +48,19 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     }
 
     let is_external = facts.kubelet.flags.has_external_provider();
-    let delivered = choice.provider_id.value.as_ref().filter(|_| case.installer.has_drop_in() || is_external);
-    // Where we send none, the cloud's own still shows whether the Node's is another instance's.
-    let clouds = choice.record.cloud_provider_id.as_ref().filter(|_| node.provider_id.is_some());
+    let (cloud, clouds) = (case.standing.cloud, choice.record.cloud_provider_id.as_ref());
+    let expected = match (choice.provider_id.value.as_ref(), clouds) {
+        // Kubelet's own may have come along in an image, and is then no standard for the Node's.
+        (Some(id), Some(_)) if provider_id::foreign(cloud, id, clouds).is_some() => clouds,
+        (Some(id), _) if case.installer.has_drop_in() || is_external => Some(id),
+        // Where we send none, the cloud's own still shows whether the Node's is another instance's.
+        _ => node.provider_id.as_ref().and(clouds),
+    };
     let context = Context {
-        cloud: case.standing.cloud,
+        cloud,
         has_controller: is_external,
         is_found_by_name: controller::finds(case, &node.name),
-        provider_id: delivered.or(clouds).map(ProviderId::as_str),
+        provider_id: expected.map(ProviderId::as_str),
     };
     let mut problems = node::judge(node, &context);
     if choice.provider_id.value.is_none() {

@@ -34,7 +34,11 @@ class Handler(BaseHTTPRequestHandler):
         headers = cloud.get("headers", {})
         if "token" in cloud:
             headers[cloud["token"]["header"]] = TOKEN
-        found = [path for path in (self.path, self.path.split("?")[0].rstrip("/"), self.path.split("?")[0]) if path in cloud["paths"]]
+        found = [
+            path
+            for path in (self.path, self.path.split("?")[0].rstrip("/"), self.path.split("?")[0])
+            if path in cloud["paths"]
+        ]
         if any(self.headers[name] != value for name, value in headers.items()):
             self.reply(401)
         elif found:

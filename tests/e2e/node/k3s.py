@@ -30,7 +30,9 @@ def flags_from_files() -> list[str]:
 def issue_credentials(name: str) -> None:
     AGENT.mkdir(parents=True, exist_ok=True)
     certificate, key = AGENT / "client-kubelet.crt", AGENT / "client-kubelet.key"
-    request = f"openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -CA {PKI}/ca.crt -CAkey {PKI}/ca.key"
+    request = (
+        f"openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -CA {PKI}/ca.crt -CAkey {PKI}/ca.key"
+    )
     subject = f"-subj /O=system:nodes/CN=system:node:{name} -out {certificate} -keyout {key}"
     subprocess.run(f"{request} {subject}".split(), check=True, capture_output=True)
     (AGENT / "kubelet.kubeconfig").write_text(f"""

@@ -24,8 +24,7 @@ boot_2() {
     exits 4 "error[running-name-differs]" kube-nodename check
     exits 4 "error[drop-in-missing]" kube-nodename check
 
-    exits 0 "kubelet's credentials have this name" kube-nodename apply
-    systemctl restart kubelet
+    exits 0 "No step is left" kube-nodename repair --yes
     is_alive node-a
     is_the_only_node node-a "aws:///us-west-2a/$ID"
     exits 0 "sound: 0 errors" check_node
