@@ -14,7 +14,7 @@ use kube::{
 };
 use std::{
     env,
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -34,6 +34,9 @@ pub async fn connect(access: &Access) -> Result<Connection, Fault> {
     if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
+    if skips_proxy(&config) {
+        config.proxy_url = None;
+    }
     let url = &config.cluster_url;
     let port = url.port().map_or(String::new(), |port| format!(":{port}"));
     let authority = format!("{}{port}", url.host().unwrap_or_default());
@@ -52,6 +55,14 @@ pub async fn connect(access: &Access) -> Result<Connection, Fault> {
     config.connect_timeout = Some(CONNECT_LIMIT);
     let client = Client::try_from(config).map_err(|error| unusable(cause_of(&error)))?;
     Ok(Connection { client, origin })
+}
+
+/// kubectl does not send loopback, where k3s and RKE2 have their server, through the environment's proxy.
+fn skips_proxy(config: &Config) -> bool {
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    let mut variables = ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| env::var(name).ok());
+    is_loopback && variables.any(|url| url.parse().ok() == config.proxy_url)
 }
 
 /// What a credential plugin prints may be a token, and kube's errors quote it.

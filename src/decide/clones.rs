@@ -64,7 +64,9 @@ pub fn judge<'a>(
         |evidence: &str| Ok((Disk::Clone(record), clone_problems(facts, options, purpose, as_own, record, evidence)));
 
     // On a cloud the instance ID settles it. Only a joined node with no sign against it goes on without an answer.
-    if let Some(recorded) = record.instance_id.as_ref().filter(|_| !cloud.is_none()) {
+    if !cloud.is_none()
+        && let Some(recorded) = &record.instance_id
+    {
         let may_go_on = marks == Marks::Unknown && as_own.has_joined();
         let patience = if may_go_on { Patience::Brief } else { Patience::Full };
         let lookup = Lookup { cloud, facts, options, patience, reach: Reach::Api };

@@ -54,7 +54,7 @@ pub fn hostname_label(case: &Case, pick: &Pick) -> Result<Staged<Label>, Need> {
 /// Our override keeps the name, and would change the label.
 fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
     if let Some(record) = case.standing.own_record() {
-        return Ok(record.hostname_label.clone().filter(|_| record.name == pick.name));
+        return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
     }
     if !matches!(case.standing.disk, Disk::New) || case.standing.is_provisional() || pick.basis == Basis::Given {
         return Ok(None);

@@ -142,9 +142,18 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Whether kubelet's in-tree provider names the node, and so ignores the override.
+/// Kubelet's in-tree provider, if it has one that names the node and so ignores the override.
+fn in_tree_provider(facts: &Facts) -> Option<&str> {
+    facts.kubelet.flags.cloud_provider.as_deref().filter(|name| cloud::in_tree_source(Some(name)).is_some())
+}
+
 fn is_in_tree(facts: &Facts) -> bool {
-    cloud::in_tree_source(facts.kubelet.flags.cloud_provider.as_deref()).is_some()
+    in_tree_provider(facts).is_some()
+}
+
+/// Kubelet's own `--hostname-override`, unless its provider ignores that.
+fn heeded_override(facts: &Facts) -> Option<&str> {
+    if is_in_tree(facts) { None } else { facts.kubelet.flags.hostname_override.as_deref() }
 }
 
 /// What kubelet would call itself without us, once no in-tree provider names it. `None` if only its start will tell.

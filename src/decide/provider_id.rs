@@ -43,7 +43,8 @@ pub fn identify(case: &Case) -> Step<Staged<Identity>> {
     // A joined node's provider ID cannot change, so an option that has not changed is not worked out again.
     let is_later_option = recorded_option.is_none() && case.options.all.provider_id.is_none();
     let is_same_template = matches!(option, ProviderIdOption::Template(_)) && recorded_option == Some(&option);
-    let kept = record.and_then(|record| record.provider_id.clone()).filter(|_| is_later_option || is_same_template);
+    let kept =
+        if is_later_option || is_same_template { record.and_then(|record| record.provider_id.clone()) } else { None };
     let ours = match &option {
         _ if !is_ours => None,
         ProviderIdOption::Template(template)

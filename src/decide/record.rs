@@ -1,15 +1,17 @@
 //! The record that a choice leaves.
 
 use super::{
-    Case, Purpose, clones, is_in_tree, label::Label, name::Pick, node_ip::NodeIps, provider_id::Identity,
+    Case, Purpose, clones, heeded_override, label::Label, name::Pick, node_ip::NodeIps, provider_id::Identity,
     standing::Disk,
 };
-use crate::installer::Way;
-use crate::model::{
-    facts::Need,
-    name::NodeName,
-    record::{self, Basis, Naming, Open, Record},
-    values::ProviderIdOption,
+use crate::{
+    installer::Way,
+    model::{
+        facts::Need,
+        name::NodeName,
+        record::{self, Basis, Naming, Open, Record},
+        values::ProviderIdOption,
+    },
 };
 use std::collections::BTreeMap;
 
@@ -50,7 +52,11 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
         hostname: hostname.map(str::to_owned).or_else(|| own?.hostname.clone()),
         cloud_provider_id: identity.instance.provider_id.clone(),
         // Beside a template this is what the template gave, and kubelet's own value must not pass for that.
-        provider_id: identity.provider_id.value.clone().filter(|_| !(is_template && identity.provider_id.by_operator)),
+        provider_id: if is_template && identity.provider_id.by_operator {
+            None
+        } else {
+            identity.provider_id.value.clone()
+        },
         provider_id_option: option(own.map(|it| &it.provider_id_option), all.provider_id.is_some(), &identity.option),
         node_ips: node_ips.remembered.clone(),
         node_ip_option: option(own.map(|it| &it.node_ip_option), all.node_ip.is_some(), &node_ips.option),
@@ -98,8 +104,7 @@ fn overruled_name(case: &Case, record: &Record, pick: &Pick) -> Option<NodeName>
 /// The old names that the next start would otherwise adopt again.
 fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
     let kubelet = &case.facts.kubelet;
-    let flag = kubelet.flags.hostname_override.as_ref().filter(|_| !is_in_tree(case.facts));
-    let flag = flag.and_then(|text| text.parse().ok());
+    let flag = heeded_override(case.facts).and_then(|text| text.parse().ok());
     let mut names: Vec<NodeName> = flag.into_iter().chain(kubelet.serving_certificate.value().cloned()).collect();
     names.retain(|name| *name != pick.name && (pick.basis == Basis::Given || case.standing.retired.contains(name)));
     names.dedup();

@@ -2,7 +2,7 @@
 
 use super::{
     clones::{self, Marks},
-    is_in_tree, name_left_alone,
+    heeded_override, is_in_tree, name_left_alone,
 };
 use crate::{
     installer::{self, Way},
@@ -36,12 +36,12 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
         }
         _ => {}
     }
-    let written =
-        kubelet.flags.hostname_override.as_ref().filter(|_| !is_in_tree(facts) && !kubelet.override_is_computed);
     let has_name = facts.saved.name.value().is_some() || facts.saved.usable_record().is_some();
     let warning = if let Some((name, path)) = kubelet.credentials() {
         format!("{path} still names {name}, and the next start adopts that name unless you delete it")
-    } else if let Some(name) = written {
+    } else if !kubelet.override_is_computed
+        && let Some(name) = heeded_override(facts)
+    {
         format!("kubelet is still given --hostname-override={name}, and the next start adopts that name")
     } else if has_name && let Some(path) = &kubelet.kubeconfig {
         format!("kubelet still has {path}, and the name may change at its next start, which would make a second Node")

@@ -113,8 +113,10 @@ fn needs_restart(facts: &Facts, decision: &Decision) -> bool {
 
 /// The API server refuses it if the Node has changed at all since we read it.
 fn provider_id_patch(node: &Node, decision: &Decision, choice: &Choice) -> Option<Patch> {
-    let is_due = has(decision, Code::NodeProviderIdMissing) && !has(decision, Code::ProviderIdForeign);
-    let id = choice.provider_id.value.as_ref().filter(|_| is_due)?;
+    if !has(decision, Code::NodeProviderIdMissing) || has(decision, Code::ProviderIdForeign) {
+        return None;
+    }
+    let id = choice.provider_id.value.as_ref()?;
     let body =
         json!({ "metadata": { "resourceVersion": node.resource_version.as_ref()? }, "spec": { "providerID": id } });
     Some(Patch { node: node.name.clone(), is_status: false, body })

@@ -62,7 +62,7 @@ pub fn read(root: &Root) -> Fact<Interfaces> {
         match route {
             Some(route) => family.find(|address| address.interface.as_ref().is_none_or(|name| name == route)),
             // With no default route, only a sole address is no guess.
-            None => family.next().filter(|_| family.next().is_none()),
+            None => family.next().xor(family.next()),
         }
     });
     let lasting = addresses.iter().filter(|address| address.stable);

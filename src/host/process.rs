@@ -22,7 +22,9 @@ pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
         let name = root.locate(format!("/proc/{pid}/comm")).and_then(std::fs::read_to_string);
         match name.as_deref().map(str::trim) {
             Ok("kubelet" | "hyperkube") | Err(_) => {
-                if let Some(found) = kubelet(root, pid).filter(|_| !is_nested(root, pid)) {
+                if let Some(found) = kubelet(root, pid)
+                    && !is_nested(root, pid)
+                {
                     return found;
                 }
             }

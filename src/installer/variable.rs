@@ -83,8 +83,11 @@ pub fn from_command(
 
 /// Marks kubelet's override as the installer's own choice, which the operator changes in `setting`.
 pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
-    let value = kubelet.flags.hostname_override.clone().filter(|_| !kubelet.override_is_computed);
-    kubelet.installer_name = value.map(|value| InstallerName { value: Some(value), setting: setting.into() });
+    if !kubelet.override_is_computed
+        && let Some(value) = kubelet.flags.hostname_override.clone()
+    {
+        kubelet.installer_name = Some(InstallerName { value: Some(value), setting: setting.into() });
+    }
 }
 
 /// Follows a marker from our variables to the command line.

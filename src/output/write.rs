@@ -119,7 +119,10 @@ impl Staged {
             target = real;
         }
         let path = temporary(&target);
-        let mode = fs::metadata(&target).ok().filter(|_| durable).map_or(0o644, |old| old.permissions().mode() & 0o666);
+        let mode = match fs::metadata(&target) {
+            Ok(old) if durable => old.permissions().mode() & 0o666,
+            _ => 0o644,
+        };
         let staged = Self { target, temporary: Some(path.clone()), durable };
         let mut file = in_folder(&path, |path| for_writing().truncate(true).open(path))?;
         file.set_permissions(Permissions::from_mode(mode))?;

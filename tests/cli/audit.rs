@@ -170,6 +170,13 @@ mod api {
         assert_eq!((&*proxy.requests()[0].method, &*proxy.requests()[0].path), ("CONNECT", "api.example:443"));
     }
 
+    #[test]
+    fn loopback_is_not_sent_through_the_environments_proxy() {
+        let (_cluster, mut machine) = cluster_of(1);
+        machine.env.insert("HTTPS_PROXY", "http://127.0.0.1:9".into());
+        machine.run("audit").ok();
+    }
+
     /// A plugin runs only on the real root, of which `audit` reads nothing for a server with an address.
     #[test]
     fn as_a_kubectl_plugin_it_audits_and_runs_a_credential_plugin() {

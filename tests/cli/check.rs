@@ -4,18 +4,8 @@ use crate::harness::*;
 use serde_json::{Value, json};
 use snapbox::{assert_data_eq, file};
 
-fn sound() -> (Aws, Machine) {
-    let (aws, machine) = default_vpc();
-    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
-    machine.run("apply --node-ip ipv4").ok();
-    machine.register(PDN);
-    machine.start_kubelet(&machine.print("kubelet-args"));
-    (aws, machine)
-}
-
 fn node() -> Value {
-    let addresses = json!([{"type": "InternalIP", "address": "10.0.0.5"}]);
-    json!({"kind": "Node", "metadata": {"name": PDN}, "spec": {"providerID": PROVIDER_ID}, "status": {"addresses": addresses}})
+    crate::harness::node(PDN, PROVIDER_ID, "10.0.0.5")
 }
 
 fn check_node(machine: &Machine, node: &Value, format: &str) -> Run {

@@ -177,15 +177,6 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
 /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
 const ELSEWHERE: [&str; 2] = ["incomplete", "reload-failed"];
 
-fn sound() -> (Aws, Machine) {
-    let (aws, machine) = default_vpc();
-    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
-    machine.run("apply --node-ip ipv4").ok();
-    machine.register(PDN);
-    machine.start_kubelet(&machine.print("kubelet-args"));
-    (aws, machine)
-}
-
 #[test]
 fn each_row_raises_its_code() {
     assert_eq!(check(&sound().1).findings(), [""; 0]);

@@ -192,6 +192,16 @@ pub fn custom_domain() -> (Aws, Machine) {
     (aws, machine)
 }
 
+/// A running node under an external controller, with no finding.
+pub fn sound() -> (Aws, Machine) {
+    let (aws, machine) = default_vpc();
+    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+    machine.run("apply --node-ip ipv4").ok();
+    machine.register(PDN);
+    machine.start_kubelet(&machine.print("kubelet-args"));
+    (aws, machine)
+}
+
 /// Starts a command, waits for it to say that it is waiting for `what`, does `then`, and lets it finish.
 pub fn while_waiting(machine: &Machine, line: &str, what: &str, then: impl FnOnce()) -> Run {
     use std::{

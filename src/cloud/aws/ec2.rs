@@ -104,7 +104,9 @@ impl Query<'_> {
     async fn endpoint(&self) -> Result<String, Fault> {
         let custom =
             ["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"].into_iter().find_map(|name| Some((name, variable(name)?)));
-        if let Some((name, url)) = custom.filter(|_| !is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) {
+        if !is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
+            && let Some((name, url)) = custom
+        {
             return match reqwest::Url::parse(&url) {
                 Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => Ok(url),
                 _ => Err(super::bad_variable(name, "expected an http or https URL with no password")),

@@ -3,7 +3,7 @@
 use super::Pick;
 use crate::{
     cloud::{self, lookup::Lookup},
-    decide::{Case, is_in_tree, name_left_alone, record, sources, standing::Membership},
+    decide::{Case, in_tree_provider, is_in_tree, name_left_alone, record, sources, standing::Membership},
     installer::Way,
     model::{
         code::Code,
@@ -131,7 +131,7 @@ fn override_in_force<'a>(case: &'a Case, is_computed: bool) -> Result<&'a str, O
     if kubelet.override_is_computed != is_computed {
         return Err(Offer::Silent);
     }
-    if let Some(provider) = kubelet.flags.cloud_provider.as_ref().filter(|_| is_in_tree(case.facts)) {
+    if let Some(provider) = in_tree_provider(case.facts) {
         return Err(pass(raw, format!("the in-tree {provider} provider ignores it")));
     }
     match kubelet.installer_name {

@@ -1,7 +1,7 @@
 //! Does the choice reach kubelet?
 
 use crate::{
-    decide::{Case, Purpose, is_in_tree, name_left_alone},
+    decide::{Case, Purpose, in_tree_provider, name_left_alone},
     installer::Way,
     model::{
         code::Code,
@@ -41,7 +41,7 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
         problems.extend(choice.iter().flat_map(|choice| through_hostname(case, choice)));
     }
 
-    if let Some(provider) = kubelet.flags.cloud_provider.as_ref().filter(|_| is_in_tree(case.facts)) {
+    if let Some(provider) = in_tree_provider(case.facts) {
         problems.push(Problem::note(
             Code::InTreeProvider,
             format!("kubelet's in-tree {provider} provider names the node itself"),

@@ -44,7 +44,9 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
         problems
             .push(Problem::note(Code::NameNotUnique, format!("{} does not keep {} unique", cloud.label, choice.basis)));
     }
-    if let Some(ours) = choice.record.overruled_name.as_ref().filter(|_| case.purpose.is_survey()) {
+    if case.purpose.is_survey()
+        && let Some(ours) = &choice.record.overruled_name
+    {
         let message =
             format!("we chose {ours}, but the node joined as {name}: {} was not given our name", case.installer.label);
         problems.push(Problem::warning(Code::NameOverruled, message));
@@ -105,8 +107,11 @@ fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
 fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem> {
     let is_its_name =
         choice.basis == Basis::Installer || name_left_alone(case.facts).is_none_or(|name| choice.name.is(&name));
+    if !installer_chooses(case) || !is_its_name {
+        return None;
+    }
     let set = case.facts.kubelet.installer_name.as_ref().map(|set| set.setting.as_str());
-    let setting = set.or(case.installer.names_node_by).filter(|_| installer_chooses(case) && is_its_name)?;
+    let setting = set.or(case.installer.names_node_by)?;
     let message =
         format!("{option} has no effect: {} names this node {}, by {setting}", case.installer.label, choice.name);
     Some(Problem::warning(Code::InstallerNameWins, message).hint(format!("drop that option, or change {setting}")))

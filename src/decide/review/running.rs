@@ -27,16 +27,16 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         let message = format!("the running kubelet calls itself {name}, not {}", choice.name);
         problems.push(Problem::unsound(Code::RunningNameDiffers, message));
     }
-    // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to one that exists.
-    let provider_id = choice.added_provider_id().filter(|_| case.facts.node.value().is_none());
-    let values = [
-        ("--provider-id", &running.flags.provider_id, provider_id),
-        ("--node-ip", &running.flags.node_ip, choice.added_node_ip()),
-    ];
-    for (flag, has, ours) in values.into_iter().filter(|_| case.installer.has_drop_in()) {
-        if let Some(ours) = ours.filter(|ours| has.as_ref() != Some(ours)) {
-            problems.push(Problem::warning(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")));
+    if case.installer.has_drop_in() {
+        let lacks = |flag: &str, has: &Option<String>, ours: Option<String>| {
+            let ours = ours.filter(|ours| has.as_ref() != Some(ours))?;
+            Some(Problem::warning(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")))
+        };
+        // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to one that exists.
+        if case.facts.node.value().is_none() {
+            problems.extend(lacks("--provider-id", &running.flags.provider_id, choice.added_provider_id()));
         }
+        problems.extend(lacks("--node-ip", &running.flags.node_ip, choice.added_node_ip()));
     }
     // The address may have gone since kubelet started with it.
     let mut ips = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());

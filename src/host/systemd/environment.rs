@@ -156,7 +156,7 @@ fn matching(root: &Root, pattern: &str) -> Vec<String> {
     let Some(relative) = pattern.strip_prefix('/') else { return Vec::new() };
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     relative.split('/').fold(vec![String::new()], |folders, part| {
-        let wildcard = glob::Pattern::new(part).ok().filter(|_| part.contains(['*', '?', '[']));
+        let wildcard = if part.contains(['*', '?', '[']) { glob::Pattern::new(part).ok() } else { None };
         let inside = |folder: String| {
             let mut names = vec![part.to_owned()];
             if let Some(wildcard) = &wildcard {

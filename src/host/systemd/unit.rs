@@ -154,8 +154,9 @@ impl<'a> Units<'a> {
             |wanted: &str, text: &str| settings.iter().find(|(key, value)| key == wanted && value.contains(text));
         let passes_variable =
             ["ExecStartPre", "EnvironmentFile"].iter().all(|it| line(it, paths::KUBELET_ENV).is_some());
-        let Some((_, command)) = line("ExecStartPre", " pre-start").filter(|_| passes_variable || !has_variable) else {
-            return broken("it lacks a line that we need");
+        let command = match line("ExecStartPre", " pre-start") {
+            Some((_, command)) if passes_variable || !has_variable => command,
+            _ => return broken("it lacks a line that we need"),
         };
         let words = syntax::split_setting(&command.replace("%%", "%"));
         let program = words.first().map_or("", |word| word.trim_start_matches(syntax::EXEC_PREFIXES));

@@ -115,7 +115,7 @@ impl Settings {
     /// Where a boolean flag is turned on, if it is.
     pub fn switch(&self, name: &str, variable: Option<&str>) -> Option<String> {
         let given = self.arguments.iter().rev().find_map(|word| {
-            let rest = word.trim_start_matches('-').strip_prefix(name).filter(|_| word.starts_with('-'))?;
+            let rest = word.strip_prefix('-')?.trim_start_matches('-').strip_prefix(name)?;
             let value = if rest.is_empty() { "true" } else { rest.strip_prefix('=')? };
             Some(Found { value: value.into(), setting: format!("--{name} in the unit's ExecStart") })
         });
