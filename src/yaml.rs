@@ -1,6 +1,7 @@
 //! YAML as the Go programs around us read it: version 1.1, with merge keys, and a repeated key is no error.
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Options};
 
 pub fn options() -> Options {
@@ -10,11 +11,18 @@ pub fn options() -> Options {
     options
 }
 
-/// The first document. An empty file gives the default.
+/// By way of JSON, as in Kubernetes' own programs. That also spares the binary a copy of the YAML reader for each type.
 pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
-    let mut bytes = text.as_bytes();
-    let first = serde_saphyr::read_with_options::<_, Option<T>>(&mut bytes, options()).next();
-    Ok(first.transpose().map_err(place_of)?.flatten().unwrap_or_default())
+    match first_document(text)? {
+        Value::Null => Ok(T::default()),
+        value => serde_json::from_value(value).map_err(|_| "unexpected YAML: a value is of the wrong kind".into()),
+    }
+}
+
+/// An empty file gives the default.
+pub fn first_document<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
+    let documents = serde_saphyr::from_multiple_with_options(text, options()).map_err(place_of)?;
+    Ok(documents.into_iter().next().unwrap_or_default())
 }
 
 /// The parser's own message could quote a key or a token, so an error gives only the place.

@@ -20,6 +20,17 @@ pub struct Cli {
     pub command: Command,
 
     #[command(flatten)]
+    pub common: Common,
+
+    /// The flags that this command has no use for.
+    #[arg(skip)]
+    pub unused: Vec<&'static str>,
+}
+
+// What every command takes.
+#[derive(Parser)]
+pub struct Common {
+    #[command(flatten)]
     pub flags: Flags,
 
     /// Read and write every file under DIR, /proc and /sys included
@@ -29,14 +40,16 @@ pub struct Cli {
     /// Log each request, retry and file read
     #[arg(long, short, global = true, action = clap::ArgAction::Count, help_heading = options::RUN)]
     pub verbose: u8,
-
-    /// The flags that this command has no use for.
-    #[arg(skip)]
-    pub unused: Vec<&'static str>,
 }
 
 impl Cli {
     pub fn read(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        // This runs at every start of kubelet, and building the other commands would take a tenth of its time.
+        if arguments.get(1).is_some_and(|first| first == PRE_START)
+            && let Ok(common) = Common::try_parse_from(&arguments[1..])
+        {
+            return Ok(Self { command: Command::PreStart, unused: usage::unused(&[PRE_START], &common.flags), common });
+        }
         // As a kubectl plugin, the program is `audit` unless it is told another command.
         let is_plugin = arguments.first().is_some_and(|name| Path::new(name).ends_with("kubectl-nodename"));
         if is_plugin
@@ -51,10 +64,12 @@ impl Cli {
         let subcommands = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
         let path: Vec<_> = subcommands.map(|(name, _)| name).collect();
         let mut cli = Self::from_arg_matches(&matches)?;
-        cli.unused = cli.flags.typed.iter().map(|(key, _)| *key).filter(|key| !usage::uses(&path, key)).collect();
+        cli.unused = usage::unused(&path, &cli.common.flags);
         Ok(cli)
     }
 }
+
+const PRE_START: &str = "pre-start";
 
 const AFTER_HELP: &str = "\
 Flags beat KUBE_NODENAME_* variables, which beat /etc/kube-nodename.toml.

@@ -1,12 +1,16 @@
 //! Which options each command uses. All commands accept all of them, but help shows only these, and a run says so when
 //! it is given another.
 
-use super::Cli;
+use super::{Cli, Flags};
 use crate::options::Settings;
 use clap::{Command, CommandFactory};
 
 /// `path` is the command's name, after its parent's if it has one.
-pub fn uses(path: &[&str], key: &str) -> bool {
+pub fn unused(path: &[&str], flags: &Flags) -> Vec<&'static str> {
+    flags.typed.iter().map(|(key, _)| *key).filter(|key| !uses(path, key)).collect()
+}
+
+fn uses(path: &[&str], key: &str) -> bool {
     let only = |keys: &[&str]| keys.contains(&key);
     match path {
         [_, ..] if key == "verbose" => path[0] != "generate",

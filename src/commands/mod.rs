@@ -40,17 +40,17 @@ const INPUT_LIMIT: u64 = 16 * MIB;
 pub fn run(cli: Cli) -> Outcome {
     let start = Instant::now();
     let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
-    if cli.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false") {
+    if cli.common.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false") {
         console::start_log();
     }
-    let folder = cli.root.or_else(|| variable("KUBE_NODENAME_ROOT").map(PathBuf::from));
+    let folder = cli.common.root.or_else(|| variable("KUBE_NODENAME_ROOT").map(PathBuf::from));
     if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
         return Err(bad_input(format!("--root {} is not a folder", folder.display())));
     }
     for key in cli.unused {
         console::say(format!("warning: this command does not use --{key}, so it has no effect"));
     }
-    let run = Run { root: Root::new(folder), flags: cli.flags, start };
+    let run = Run { root: Root::new(folder), flags: cli.common.flags, start };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
         Command::Apply { dry_run: true, output, facts } => {

@@ -129,6 +129,7 @@ struct Info {
 
 impl Object {
     /// The token that asks for the rest of a list.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub fn next_page(&self) -> Option<&str> {
         self.metadata.as_ref()?.next_page.as_deref().filter(|token| !token.is_empty())
     }

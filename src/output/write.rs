@@ -16,6 +16,7 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -44,7 +45,7 @@ impl Lock {
                         Failure::new(Exit::Unanswered, Code::WriteFailed, message).hint("retry once it has ended")
                     );
                 }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(fastrand::u64(1..5))),
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(fastrand::u64(1..5))),
             }
             if start.elapsed() > SILENT_WAIT && !std::mem::replace(&mut announced, true) {
                 console::say(format!("waiting for another run to release {}", paths::LOCK));
@@ -60,10 +61,30 @@ pub fn commit(root: &Root, changes: &[Change]) -> Result<(), Failure> {
         log::debug!("{} {}", if change.content.is_some() { "writing" } else { "removing" }, change.path);
         staged.push(Staged::new(root, change).map_err(|error| failed(&change.path, error))?);
     }
-    staged
-        .iter_mut()
-        .zip(changes)
-        .try_for_each(|(file, change)| file.publish().map_err(|error| failed(&change.path, error)))
+    flush(&staged)?;
+    let mut files = staged.into_iter().peekable();
+    while let Some(mut file) = files.next() {
+        // Two new files replace nothing, so their order on the disk does not matter, and one flush of the folder serves both.
+        let shares_flush =
+            file.is_new && files.peek().is_some_and(|next| next.is_new && next.target.parent() == file.target.parent());
+        file.publish(!shares_flush).map_err(|error| failed(file.path, error))?;
+    }
+    Ok(())
+}
+
+/// Side by side, since waiting for the disk is most of what a first start costs beside the network.
+fn flush(staged: &[Staged]) -> Result<(), Failure> {
+    let mut files = staged.iter().filter_map(|it| Some((it.path, it.unflushed.as_ref()?)));
+    let Some((path, first)) = files.next() else { return Ok(()) };
+    thread::scope(|scope| {
+        let start = |(path, file)| (path, thread::Builder::new().spawn_scoped(scope, move || File::sync_all(file)));
+        let others: Vec<_> = files.map(start).collect();
+        first.sync_all().map_err(|error| failed(path, error))?;
+        others.into_iter().try_for_each(|(path, other)| {
+            let result = other.and_then(|it| it.join().unwrap_or(Err(ErrorKind::Other.into())));
+            result.map_err(|error| failed(path, error))
+        })
+    })
 }
 
 /// Removes what a killed run left behind.
@@ -98,19 +119,30 @@ fn temporary(target: &Path) -> PathBuf {
     target.with_file_name(format!(".{}.tmp", target.file_name().unwrap_or_default().display()))
 }
 
-struct Staged {
+struct Staged<'a> {
+    /// As messages spell it.
+    path: &'a str,
     target: PathBuf,
+    is_new: bool,
     /// `None` for a removal, and once published.
     temporary: Option<PathBuf>,
     /// Nothing in `/run` outlasts the crash that fsync guards against.
     durable: bool,
+    unflushed: Option<File>,
 }
 
-impl Staged {
-    fn new(root: &Root, change: &Change) -> io::Result<Self> {
+impl<'a> Staged<'a> {
+    fn new(root: &Root, change: &'a Change) -> io::Result<Self> {
         let durable = !change.path.starts_with("/run/");
         let Some(content) = &change.content else {
-            return Ok(Self { target: root.locate_entry(&change.path)?, temporary: None, durable });
+            return Ok(Self {
+                path: &change.path,
+                target: root.locate_entry(&change.path)?,
+                is_new: false,
+                temporary: None,
+                durable,
+                unflushed: None,
+            });
         };
         // The configuration may be a link into a folder of the operator's. Our other files are replaced where they stand.
         let is_config = change.path == paths::CONFIG;
@@ -119,21 +151,27 @@ impl Staged {
             target = real;
         }
         let path = temporary(&target);
-        let mode = match fs::metadata(&target) {
+        let old = fs::metadata(&target);
+        let mode = match &old {
             Ok(old) if durable => old.permissions().mode() & 0o666,
             _ => 0o644,
         };
-        let staged = Self { target, temporary: Some(path.clone()), durable };
+        let mut staged = Self {
+            path: &change.path,
+            target,
+            is_new: old.is_err(),
+            temporary: Some(path.clone()),
+            durable,
+            unflushed: None,
+        };
         let mut file = in_folder(&path, |path| for_writing().truncate(true).open(path))?;
         file.set_permissions(Permissions::from_mode(mode))?;
         file.write_all(content.as_bytes())?;
-        if durable {
-            file.sync_all()?;
-        }
+        staged.unflushed = durable.then_some(file);
         Ok(staged)
     }
 
-    fn publish(&mut self) -> io::Result<()> {
+    fn publish(&mut self, flushes_folder: bool) -> io::Result<()> {
         match &self.temporary {
             Some(temporary) => fs::rename(temporary, &self.target)?,
             None => match fs::remove_file(&self.target) {
@@ -142,11 +180,11 @@ impl Staged {
             },
         }
         self.temporary = None;
-        if self.durable { sync_parent(&self.target) } else { Ok(()) }
+        if self.durable && flushes_folder { sync_parent(&self.target) } else { Ok(()) }
     }
 }
 
-impl Drop for Staged {
+impl Drop for Staged<'_> {
     fn drop(&mut self) {
         if let Some(temporary) = &self.temporary {
             let _ = fs::remove_file(temporary);

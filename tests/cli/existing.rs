@@ -57,7 +57,7 @@ fn a_certificate_that_is_no_nodes_is_passed_over_and_a_damaged_one_is_not() {
     machine.run_unchanged("apply", 4).says("credentials are damaged").says(SERVING);
     machine.remove(SERVING);
     machine.write(KUBECONFIG, "users: secret-token\n");
-    machine.run_unchanged("apply", 4).says("unexpected YAML at line 1");
+    machine.run_unchanged("apply", 4).says("kubelet.conf: unexpected YAML");
     machine.run("apply --name known").ok();
     assert_eq!(machine.start(), "known");
 }

@@ -79,7 +79,7 @@ impl Settings {
     }
 
     fn merge(&mut self, file: Fact<String>, is_after_ours: bool) {
-        let file = file.parse(|text| yaml::parse::<Entries>(&text).map(Some));
+        let file = file.parse(|text| yaml::first_document::<Entries>(&text).map(Some));
         self.faults.extend(file.fault().cloned());
         let Fact::Present { value: Entries(entries), origin } = file else { return };
         for (key, value) in entries {
