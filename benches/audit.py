@@ -1,4 +1,4 @@
-"""`audit` on 5,000 Nodes in a real API server, beside kubectl, and on files of 5,000 and 50,000. Run it with benches/run."""
+"""`audit` on 5,000 Nodes in a real API server, beside kubectl, and on files. Run it with `benches/run`."""
 
 import http.client
 import json
@@ -68,8 +68,9 @@ def start_cluster(folder: Path) -> list[subprocess.Popen[bytes]]:
     (folder / "tokens").write_text(f"{TOKEN},admin,admin,system:masters\n")
     subprocess.run(["openssl", "genrsa", "-out", "key"], cwd=folder, check=True, capture_output=True)
     api_server = """kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir . --token-auth-file tokens
-        --advertise-address 192.0.2.10 --service-cluster-ip-range 10.96.0.0/12 --authorization-mode RBAC
-        --service-account-issuer https://bench --service-account-key-file key --service-account-signing-key-file key"""
+        --bind-address 127.0.0.1 --advertise-address 192.0.2.10 --service-cluster-ip-range 10.96.0.0/12
+        --authorization-mode RBAC --service-account-issuer https://bench
+        --service-account-key-file key --service-account-signing-key-file key"""
     lines = ["etcd --unsafe-no-fsync", api_server]
     return [subprocess.Popen(f"{KUBERNETES}/{line}".split(), cwd=folder, stderr=subprocess.DEVNULL) for line in lines]
 

@@ -146,6 +146,13 @@ mod api {
     }
 
     #[test]
+    fn a_long_listing_shows_progress() {
+        let (cluster, machine) = cluster_of(501);
+        cluster.state().latency = std::time::Duration::from_millis(1100);
+        assert_eq!(machine.run("audit").ok().stderr, "read 500 Nodes so far\n");
+    }
+
+    #[test]
     fn a_refusal_names_the_permission_and_silence_ends_at_the_deadline() {
         let (cluster, machine) = cluster_of(1);
         cluster.state().faults = vec![("GET", Reply::page(403)), ("GET", Reply::Hang)];

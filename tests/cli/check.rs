@@ -1,12 +1,11 @@
 //! `check`.
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    support::cloud::{Cloud, Expected},
+};
 use serde_json::{Value, json};
 use snapbox::{assert_data_eq, file};
-
-fn node() -> Value {
-    crate::harness::node(PDN, PROVIDER_ID, "10.0.0.5")
-}
 
 fn check_node(machine: &Machine, node: &Value, format: &str) -> Run {
     machine.write("node.json", node.to_string());
@@ -21,7 +20,7 @@ fn check_node(machine: &Machine, node: &Value, format: &str) -> Run {
 fn a_sound_node_has_no_findings() {
     let (_aws, machine) = sound();
     machine.run_unchanged("check --node none", 0).says("sound: 0 errors, 0 warnings");
-    let run = check_node(&machine, &json!({"kind": "List", "items": [node()]}), "json");
+    let run = check_node(&machine, &json!({"kind": "List", "items": [good()]}), "json");
     assert_eq!((run.ok().findings(), &run.json()["sound"]), (vec![], &true.into()));
 }
 
@@ -65,7 +64,7 @@ fn each_fault_in_the_node_object_is_found() {
         ("/spec/providerID", json!(format!("aws:///us-west-2a/{OTHER_ID}")), "error node-provider-id-wrong"),
         ("/status/addresses", json!([{"type": "Hostname", "address": PDN}]), "error node-no-addresses"),
     ] {
-        let mut node = node();
+        let mut node = good();
         *node.pointer_mut(pointer).unwrap() = value;
         assert_eq!(check_node(&machine, &node, "json").exits(4).findings(), [finding]);
     }
@@ -76,14 +75,48 @@ fn each_fault_in_the_node_object_is_found() {
 fn a_node_that_has_kubelets_foreign_provider_id_is_wrong_too() {
     let (_aws, machine) = sound();
     machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={OTHER_ID}\n"));
-    let run = machine.check_with(&with(node(), "/spec/providerID", OTHER_ID), "-o json");
+    let run = machine.check_with(&with(good(), "/spec/providerID", OTHER_ID), "-o json");
     assert_eq!(run.exits(4).findings(), ["error provider-id-foreign", "error node-provider-id-wrong"]);
+}
+
+#[test]
+fn a_provider_id_is_judged_by_its_own_controllers_grammar() {
+    let (_aws, machine) = sound();
+    for id in [ID, "k3s://a", "nutanix://a"] {
+        machine.check_with(&with(good(), "/spec/providerID", id), "--strict").ok().lacks("drain");
+    }
+    let (cloud, machine) = Cloud::start("openstack");
+    machine.run("apply").ok();
+    let Expected { id, name, ip, .. } = cloud.expected();
+    for (prefix, code) in [("openstack:///", 0), ("openstack://region/", 0), ("openstack://", 4)] {
+        machine.check_with(&node(&name, &format!("{prefix}{id}"), &ip), "").exits(code);
+    }
+}
+
+#[test]
+fn an_external_controller_needs_a_provider_id_on_any_platform() {
+    let (machine, node) = (Machine::new("host"), node("host", "", "10.0.0.5"));
+    machine.run("apply").ok();
+    machine.check_with(&node, "").ok();
+    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+    machine.check_with(&node, "-o json").exits(4).finds("error node-provider-id-missing");
+}
+
+#[test]
+fn a_virtual_ip_on_the_node_is_a_finding() {
+    let machine = Machine::new("host");
+    machine.set_addresses(&["10.0.0.5", "10.0.0.100"]);
+    let link = "eth0\t0000000A\t00000000\t0001\t0\t0\t0\t00FFFFFF\t0\t0\t0\n";
+    machine.write("proc/net/route", machine.read("proc/net/route").unwrap() + link);
+    machine.run("apply").ok();
+    machine.check_with(&node("host", "", "10.0.0.5"), "").lacks("node-ip-differs");
+    machine.check_with(&node("host", "", "10.0.0.100"), "").says("may be a virtual IP");
 }
 
 #[test]
 fn uninitialised_node_screen() {
     let (_aws, machine) = sound();
-    let mut node = node();
+    let mut node = good();
     node["spec"]["taints"] = json!([{"key": "node.cloudprovider.kubernetes.io/uninitialized"}]);
     node["status"] = json!({});
     assert_data_eq!(check_node(&machine, &node, "text").exits(4).stdout.as_str(), file!["snapshots/check.txt"].raw());

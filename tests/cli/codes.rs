@@ -9,10 +9,6 @@ use serde_json::{Value, json};
 
 type Raise = fn(&Aws, &Machine) -> Run;
 
-fn good() -> Value {
-    node(PDN, PROVIDER_ID, "10.0.0.5")
-}
-
 fn check(machine: &Machine) -> Run {
     machine.check_with(&good(), "-o json")
 }

@@ -192,6 +192,11 @@ pub fn custom_domain() -> (Aws, Machine) {
     (aws, machine)
 }
 
+/// The Node of `sound`.
+pub fn good() -> Value {
+    node(PDN, PROVIDER_ID, "10.0.0.5")
+}
+
 /// A running node under an external controller, with no finding.
 pub fn sound() -> (Aws, Machine) {
     let (aws, machine) = default_vpc();

@@ -16,7 +16,7 @@ fn joined(node: Value, options: &str) -> (Aws, Cluster, Machine) {
 
 #[test]
 fn plain_check_reads_the_node_with_kubelets_kubeconfig() {
-    let (_aws, cluster, machine) = joined(node(PDN, PROVIDER_ID, "10.0.0.5"), "");
+    let (_aws, cluster, machine) = joined(good(), "");
     let report = machine.run_unchanged("check -v -o json --strict", 0).json();
     assert_eq!((&report["node_seen"], &report["node"]["provider_id"]), (&true.into(), &PROVIDER_ID.into()));
     assert_eq!(report["tool_version"], env!("CARGO_PKG_VERSION"));
@@ -38,7 +38,7 @@ fn a_node_that_was_not_seen_is_a_warning_and_the_result_says_so() {
         (Reply::Hang, "timed out"),
         (Reply::Reset, "reset"),
     ] {
-        let (_aws, cluster, machine) = joined(node(PDN, PROVIDER_ID, "10.0.0.5"), "");
+        let (_aws, cluster, machine) = joined(good(), "");
         cluster.state().faults = vec![("GET", reply); 2];
         machine.run("check --timeout 2s").ok().says("the Node was not seen").says(cause);
         machine.run("check --timeout 2s --strict").exits(4);
@@ -56,7 +56,7 @@ fn the_boot_path_never_asks_the_api_server() {
 
 #[test]
 fn no_credential_plugin_runs_under_root() {
-    let (_aws, cluster, machine) = joined(node(PDN, PROVIDER_ID, "10.0.0.5"), "");
+    let (_aws, cluster, machine) = joined(good(), "");
     let plugin = format!("exec: {{apiVersion: v1, command: touch, args: [{}]}}", machine.path("ran").display());
     machine.write(KUBECONFIG, cluster.kubeconfig_with(&plugin));
     machine.run("check").ok().says("none is run under --root");
@@ -77,7 +77,7 @@ fn repair_prints_and_then_does_the_safe_steps_once() {
     assert_eq!(cluster.state().nodes[0]["spec"]["providerID"], PROVIDER_ID);
     assert_eq!(cluster.state().nodes[0]["status"]["addresses"], Value::Null);
     machine.start_kubelet(&machine.print("kubelet-args"));
-    cluster.state().nodes[0] = node(PDN, PROVIDER_ID, "10.0.0.5");
+    cluster.state().nodes[0] = good();
     machine.run_unchanged("repair --yes", 0).says("No step is left");
     assert_eq!(cluster.patches().len(), 2);
 }

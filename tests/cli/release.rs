@@ -20,7 +20,7 @@ fn ip(server: &Server) -> Ipv4Addr {
 #[test]
 #[ignore = "needs root, and a static binary"]
 fn the_release_does_its_job_in_an_otherwise_empty_root() {
-    let ((aws, _), cluster) = (custom_domain(), Cluster::start(vec![node(PDN, PROVIDER_ID, "10.0.0.5")]));
+    let ((aws, _), cluster) = (custom_domain(), Cluster::start(vec![good()]));
     let names = [("imds", ip(&aws.imds)), ("ec2", ip(&aws.api)), ("api", ip(&cluster.server))];
     let dns = dns::serve(&[&names[..], &[(PDN, [10, 0, 0, 5].into())]].concat());
     let root = tempfile::tempdir().unwrap();

@@ -2,7 +2,10 @@
 
 use super::http::{Reply, Request, Server};
 use serde_json::{Value, json};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
 
 pub const BEARER: &str = "secret-bearer";
 
@@ -18,6 +21,7 @@ pub struct State {
     pub faults: Vec<(&'static str, Reply)>,
     /// Whether someone else changes a Node after each read.
     pub is_busy: bool,
+    pub latency: Duration,
 }
 
 /// A Ready Node. An empty provider ID or address is left out.
@@ -78,6 +82,7 @@ fn status(code: u16) -> Reply {
 
 impl State {
     fn answer(&mut self, request: &Request) -> Reply {
+        std::thread::sleep(self.latency);
         let line = format!("{} {}", request.method, request.path);
         if let Some(index) = self.faults.iter().position(|(piece, _)| line.contains(piece)) {
             return self.faults.remove(index).1;
