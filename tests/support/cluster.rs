@@ -1,6 +1,7 @@
 //! A fake of the API server's Nodes. The end-to-end suite has the real one.
 
 use super::http::{Reply, Request, Server};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use std::{
     sync::{Arc, Mutex, MutexGuard},
@@ -62,12 +63,15 @@ impl Cluster {
     }
 
     pub fn kubeconfig_with(&self, user: &str) -> String {
+        // Without one, the client would load this machine's.
+        let authority = BASE64_STANDARD.encode(rcgen::generate_simple_self_signed([]).unwrap().cert.pem());
+        let cluster = |url: &str| format!("{{certificate-authority-data: '{authority}', server: '{url}'}}");
         format!(
-            "kind: Config\ncurrent-context: default\nclusters:\n- {{name: c, cluster: {{server: '{}'}}}}\n\
-             - {{name: other, cluster: {{server: 'http://127.0.0.1:9'}}}}\ncontexts:\n\
-             - {{name: default, context: {{cluster: c, user: u}}}}\n- {{name: other, context: {{cluster: other, user: u}}}}\n\
-             users:\n- {{name: u, user: {{{user}}}}}\n",
-            self.server.url()
+            "kind: Config\ncurrent-context: default\nclusters:\n- {{name: c, cluster: {}}}\n- {{name: other, cluster: {}}}\n\
+             contexts:\n- {{name: default, context: {{cluster: c, user: u}}}}\n\
+             - {{name: other, context: {{cluster: other, user: u}}}}\nusers:\n- {{name: u, user: {{{user}}}}}\n",
+            cluster(&self.server.url()),
+            cluster("http://127.0.0.1:9")
         )
     }
 

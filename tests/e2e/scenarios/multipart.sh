@@ -30,4 +30,11 @@ boot_1() {
         provision_with $order
         is "a good one installs" "$(errors) $(ls /usr/local/bin)" "False kube-nodename"
     done
+
+    # A machine that says it is arm64 takes the second download, which is the only one with a right hash.
+    printf '#!/bin/sh\necho aarch64\n' | install -m 755 /dev/stdin /usr/local/sbin/uname
+    "${generate[@]}" --sha256 "$(printf %064d 0)" --arm64-url "$METADATA/kube-nodename" \
+        --arm64-sha256 "$(sha256sum </lab/kube-nodename | cut -c 1-64)" >ours
+    provision_with theirs ours
+    is "on arm64" "$(errors) $(ls /usr/local/bin)" "False kube-nodename"
 }
