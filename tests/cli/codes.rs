@@ -170,9 +170,6 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),
 ];
 
-/// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
-const ELSEWHERE: [&str; 2] = ["incomplete", "reload-failed"];
-
 #[test]
 fn each_row_raises_its_code() {
     assert_eq!(check(&sound().1).findings(), [""; 0]);
@@ -190,6 +187,8 @@ fn each_row_raises_its_code() {
 #[test]
 fn every_code_has_a_row() {
     use std::collections::BTreeSet;
+    /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
+    const ELSEWHERE: [&str; 2] = ["incomplete", "reload-failed"];
     let table =
         include_str!("../../src/model/code.rs").split_once("\ncodes! {").unwrap().1.split_once("\n}").unwrap().0;
     let heads = table.lines().filter(|line| line.trim_start().starts_with(char::is_uppercase));
