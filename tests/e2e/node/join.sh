@@ -69,14 +69,14 @@ boot_3() {
     quietly "${JOIN[@]}"
     is_the_only_node "$PDN" "$PROVIDER_ID"
 
-    # A clone follows the printed advice, and the original's Node stays.
+    # A clone follows the printed advice, and the original's Node stays. It joins by the recipe that leaves the hostname alone.
     local advice clone=ip-192-0-2-11.us-west-2.compute.internal
     systemctl stop kubelet
     be_ec2_instance i-0fedcba9876543210 $clone
     advice=$(kube-nodename apply 2>&1 | grep 'kubeadm reset' || true)
     quietly sh -c "$advice"
-    kube-nodename apply &>/dev/null
-    quietly "${JOIN[@]}"
+    kube-nodename apply --set-hostname=false &>/dev/null
+    quietly "${JOIN[@]}" --node-name "$(kube-nodename print name)"
     is "the cluster's nodes" "$(nodes)" "$PDN $clone"
 
     # The steps of a rename, with init in place of join.
@@ -84,7 +84,7 @@ boot_3() {
     kubectl delete node "$PDN" $clone >/dev/null
     quietly kubeadm reset --force
     quietly kube-nodename reset
-    quietly kube-nodename apply --from instance-id
+    quietly kube-nodename apply --from instance-id --set-hostname
     cp -a /var/lib/lab/control-plane/pki /etc/kubernetes/
     init_phase kubeconfig kubelet
     init_phase kubelet-start
