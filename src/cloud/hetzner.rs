@@ -7,10 +7,8 @@ use super::{
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
     number_after,
-    openstack::LINK_LOCAL_V6,
 };
 use crate::{
-    host::interfaces,
     model::{
         code::Code,
         fact::{Fact, Fault},
@@ -19,7 +17,7 @@ use crate::{
     },
     net::{
         http::{number, required},
-        metadata::{LINK_LOCAL, Protocol},
+        metadata::{Protocol, link_local_addresses},
         retry::Miss,
     },
     yaml,
@@ -53,8 +51,7 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-pub(super) static PROTOCOL: Protocol =
-    Protocol { addresses: || [vec![LINK_LOCAL], interfaces::on_each_link(LINK_LOCAL_V6)].concat(), ..Protocol::PLAIN };
+pub(super) static PROTOCOL: Protocol = Protocol { addresses: link_local_addresses, ..Protocol::PLAIN };
 
 /// Only private addresses are listed. Without one, the default route leads to the public address.
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {

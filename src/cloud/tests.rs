@@ -1,7 +1,7 @@
 //! What can be checked of every cloud without a server. `tests/cli/contract.rs` has the rest.
 
 use super::*;
-use crate::model::join;
+use crate::{model::join, net::metadata::LINK_LOCAL_V6};
 
 #[test]
 fn default_addresses_are_the_documented_ones() {
@@ -15,10 +15,10 @@ fn default_addresses_are_the_documented_ones() {
         (&linode::PROTOCOL, "[fd00:a9fe:a9fe::1]:80"),
     ] {
         // How many link-local ones there are depends on the interfaces of the machine that runs this.
-        let addresses = (protocol.addresses)().into_iter().filter(|it| it.ip() != openstack::LINK_LOCAL_V6);
+        let addresses = (protocol.addresses)().into_iter().filter(|it| it.ip() != LINK_LOCAL_V6);
         assert_eq!(join(addresses, " "), format!("169.254.169.254:80 {others}").trim());
     }
-    assert_eq!(openstack::LINK_LOCAL_V6.to_string(), "fe80::a9fe:a9fe");
+    assert_eq!(LINK_LOCAL_V6.to_string(), "fe80::a9fe:a9fe");
 }
 
 #[test]

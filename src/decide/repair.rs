@@ -35,7 +35,7 @@ pub fn needed_node_ip(facts: &Facts, decision: &Decision) -> Option<NodeIpOption
     let choice = decision.choice.as_ref().ok()?;
     let has_none = choice.record.node_ip_option.known()?.0.is_empty() && !choice.node_ips.by_operator;
     let first = facts.interfaces.value()?.default_route.first().map_or(Family::Ipv4, |ip| Family::of(*ip));
-    (has_none && has(decision, Code::NodeNoAddresses)).then(|| NodeIpOption(vec![Selector::Main(first)]))
+    (has_none && decision.has(Code::NodeNoAddresses)).then(|| NodeIpOption(vec![Selector::Main(first)]))
 }
 
 /// `decision` is `check`'s. `apply` is what `apply` would say of the same facts: that it has files to change, or not,
@@ -44,7 +44,7 @@ pub fn plan(facts: &Facts, decision: &Decision, apply: Option<bool>) -> Plan {
     let (mut steps, mut mended) = (Vec::new(), Vec::new());
     let is_anothers = [Code::NodeOtherMachine, Code::NodeNameDiffers, Code::NodeProviderIdWrong]
         .iter()
-        .any(|code| has(decision, *code));
+        .any(|code| decision.has(*code));
     if let (Ok(choice), false) = (&decision.choice, is_anothers) {
         let mut add = |why: &str, action, mends: &[Code]| {
             steps.push(Step { why: why.into(), action });
@@ -68,11 +68,11 @@ pub fn plan(facts: &Facts, decision: &Decision, apply: Option<bool>) -> Plan {
         }
         // Without a working drop-in, a restart could change the name.
         let will_deliver =
-            start::can_deliver(facts, decision) && (apply.is_some() || !has(decision, Code::DropInMissing));
-        let will_deliver = will_deliver && !has(decision, Code::DropInOverridden);
+            start::can_deliver(facts, decision) && (apply.is_some() || !decision.has(Code::DropInMissing));
+        let will_deliver = will_deliver && !decision.has(Code::DropInOverridden);
         if needs_restart(facts, decision) && (will_deliver || start::keeps_name_anyway(facts, choice)) {
             let mut mends = vec![Code::RunningNameDiffers, Code::NodeMissing, Code::NodeNotReady];
-            if has(decision, Code::RestartPending) && !facts.kubelet.flags.has_external_provider() {
+            if decision.has(Code::RestartPending) && !facts.kubelet.flags.has_external_provider() {
                 mends.extend([Code::NodeNoAddresses, Code::NodeIpDiffers]);
             }
             add("Restart kubelet, so that it runs with these values.", Action::Restart, &mends);
@@ -91,12 +91,8 @@ pub fn plan(facts: &Facts, decision: &Decision, apply: Option<bool>) -> Plan {
 pub fn is_settling(decision: &Decision) -> bool {
     let passing =
         [Code::NodeMissing, Code::NodeNoAddresses, Code::NodeIpDiffers, Code::NodeNotReady, Code::RunningNameDiffers];
-    has(decision, Code::KubeletNotRunning)
+    decision.has(Code::KubeletNotRunning)
         || decision.findings.iter().any(|finding| finding.level == Level::Error && passing.contains(&finding.code))
-}
-
-fn has(decision: &Decision, code: Code) -> bool {
-    decision.findings.iter().any(|finding| finding.code == code)
 }
 
 /// With no UUID or provider ID to go by, a Node whose addresses are all elsewhere may be another machine's.
@@ -106,14 +102,14 @@ fn is_surely_ours(facts: &Facts, choice: &Choice, node: &Node) -> bool {
 }
 
 fn needs_restart(facts: &Facts, decision: &Decision) -> bool {
-    let is_down = has(decision, Code::KubeletNotRunning) && facts.kubelet.kubeconfig.is_some();
+    let is_down = decision.has(Code::KubeletNotRunning) && facts.kubelet.kubeconfig.is_some();
     is_down
-        || [Code::RunningNameDiffers, Code::RestartPending, Code::NodeMissing].iter().any(|code| has(decision, *code))
+        || [Code::RunningNameDiffers, Code::RestartPending, Code::NodeMissing].iter().any(|code| decision.has(*code))
 }
 
 /// The API server refuses it if the Node has changed at all since we read it.
 fn provider_id_patch(node: &Node, decision: &Decision, choice: &Choice) -> Option<Patch> {
-    if !has(decision, Code::NodeProviderIdMissing) || has(decision, Code::ProviderIdForeign) {
+    if !decision.has(Code::NodeProviderIdMissing) || decision.has(Code::ProviderIdForeign) {
         return None;
     }
     let id = choice.provider_id.value.as_ref()?;

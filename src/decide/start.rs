@@ -50,7 +50,7 @@ pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
         (Way::ConfigFile { name_in, .. }, Some(file)) => file.content.as_deref().and_then(name_in),
         _ => None,
     };
-    let suffix = kubelet.name_suffix.as_ref().and_then(|suffix| suffix.value.as_deref()).unwrap_or_default();
+    let suffix = kubelet.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))
 }

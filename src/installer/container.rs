@@ -24,7 +24,7 @@ fn run_line(unit: &Unit) -> Option<&str> {
     let exec_start = unit.exec_start.iter().map(|setting| &setting.value);
     exec_start.chain(&unit.exec_start_pre).map(String::as_str).find(|line| {
         let words = syntax::split_setting(line);
-        let program = words.first().map_or("", |word| word.trim_start_matches(syntax::EXEC_PREFIXES));
+        let program = syntax::program(&words);
         let is_runtime = ["podman", "docker", "nerdctl", "ctr"].iter().any(|name| Path::new(program).ends_with(name));
         is_runtime
             && words.iter().any(|word| word == "run")

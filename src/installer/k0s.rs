@@ -30,8 +30,7 @@ fn installed_unit(probe: &Probe) -> Option<&'static str> {
 
 fn read(probe: &Probe) -> Kubelet {
     let unit = probe.units.read(installed_unit(probe).unwrap_or(INSTALLER.units[0]));
-    let line = unit.expand_specifiers(unit.exec_start.as_ref().map_or("", |it| &it.value), Some(probe.hostname));
-    let words = command::expand(&line, &probe.environment(&unit).values);
+    let words = probe.command(&unit, &probe.environment(&unit));
     let last = |flag| command::values_of(&words, &[flag]).pop();
 
     let data = last("data-dir").unwrap_or("/var/lib/k0s".into());

@@ -6,6 +6,7 @@ pub mod variable;
 
 use crate::{
     host::systemd::{
+        command,
         environment::{Environment, Variables},
         unit::{Unit, Units},
     },
@@ -134,6 +135,12 @@ impl<'a> Probe<'a> {
 
     fn environment(&self, unit: &Unit) -> Environment {
         Environment::read(self.root, unit, self.hostname, self.variables)
+    }
+
+    /// The unit's `ExecStart` as systemd would run it.
+    fn command(&self, unit: &Unit, environment: &Environment) -> Vec<String> {
+        let line = unit.exec_start.as_ref().map_or("", |setting| &setting.value);
+        command::expand(&unit.expand_specifiers(line, Some(self.hostname)), &environment.values)
     }
 
     /// Kubelet as the named installer runs it, or as the one that is here does.

@@ -1,6 +1,7 @@
 //! What `decide` returns.
 
 use super::{
+    code::Code,
     finding::{Failure, Finding, Level},
     instance::CloudId,
     join,
@@ -25,6 +26,11 @@ impl Decision {
     pub fn all_findings(&self) -> impl Iterator<Item = Finding> {
         let failure = self.choice.as_ref().err().map(|failure| failure.clone().into_finding(Level::Error));
         failure.into_iter().chain(self.findings.iter().cloned())
+    }
+
+    /// Whether a finding has this code. A failure to choose is none.
+    pub fn has(&self, code: Code) -> bool {
+        self.findings.iter().any(|finding| finding.code == code)
     }
 
     pub fn count(&self, level: Level) -> usize {

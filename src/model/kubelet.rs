@@ -140,6 +140,11 @@ impl Kubelet {
         [&self.client_certificate, &self.serving_certificate].iter().find_map(|it| Some((it.value()?, it.origin())))
     }
 
+    /// What the installer appends to a name, once it has drawn that.
+    pub fn drawn_suffix(&self) -> Option<&str> {
+        self.name_suffix.as_ref()?.value.as_deref()
+    }
+
     pub fn unit(&self) -> &str {
         self.unit.as_deref().unwrap_or(KUBELET_UNIT)
     }

@@ -6,19 +6,28 @@ use super::{
     http::{Connection, Location, required, shaped},
     retry::{Miss, Tries},
 };
-use crate::model::{fact::Fault, is_made_of};
+use crate::{
+    host::interfaces,
+    model::{fact::Fault, is_made_of},
+};
 use reqwest::{
     Method, StatusCode,
     header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue},
 };
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Instant,
 };
 use tokio::sync::Mutex;
 
 pub const LINK_LOCAL: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)), 80);
+pub const LINK_LOCAL_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
 pub const KIB: usize = 1024;
+
+/// The usual address, then its IPv6 form on each link.
+pub fn link_local_addresses() -> Vec<SocketAddr> {
+    [vec![LINK_LOCAL], interfaces::on_each_link(LINK_LOCAL_V6)].concat()
+}
 
 /// A name in lower case, and a value.
 type Header = (&'static str, &'static str);

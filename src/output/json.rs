@@ -1,10 +1,11 @@
 //! Reports for programs. A field that has been released stays.
 
-use super::report::{is_incomplete, is_node_seen};
+use super::report::is_node_seen;
 use crate::{
     installer,
     model::{
         audit::Audit,
+        code::Code,
         decision::{Choice, Decision},
         facts::{FORMAT, Facts},
     },
@@ -28,7 +29,7 @@ fn summary(decision: &Decision, facts: &Facts) -> Value {
         "provider_id": choice.map(|it| &it.provider_id.value),
         "node_ips": choice.map_or(&[][..], |it| &it.node_ips.value),
         "kubelet_args": choice.map(Choice::flags).unwrap_or_default(),
-        "incomplete": is_incomplete(decision),
+        "incomplete": decision.has(Code::Incomplete),
     })
 }
 

@@ -92,13 +92,9 @@ fn file_list(label: &str, files: &[String]) -> String {
     lines.iter().enumerate().map(|(index, line)| field(if index == 0 { label } else { "" }, line)).collect()
 }
 
-pub fn is_incomplete(decision: &Decision) -> bool {
-    decision.findings.iter().any(|finding| finding.code == Code::Incomplete)
-}
-
 fn headline(decision: &Decision) -> String {
     let Ok(choice) = &decision.choice else { return field("Node name", "none") };
-    let caveat = if is_incomplete(decision) { "  (incomplete: run as root)" } else { "" };
+    let caveat = if decision.has(Code::Incomplete) { "  (incomplete: run as root)" } else { "" };
     let mut text = field("Node name", &format!("{}{caveat}", choice.name)) + &field("Because", &choice.reason);
     for (label, value, by_operator) in [
         ("Provider ID", choice.provider_id_text(), choice.provider_id.by_operator),

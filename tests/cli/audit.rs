@@ -165,9 +165,9 @@ mod api {
     #[test]
     fn a_servers_name_is_looked_up_by_us_and_a_proxy_is_obeyed() {
         let (cluster, machine) = cluster_of(1);
-        let std::net::SocketAddr::V4(address) = cluster.server.address() else { unreachable!() };
+        let address = cluster.server.address();
         machine.write("home/.kube/config", cluster.kubeconfig().replace(&address.ip().to_string(), "api.example"));
-        machine.run(&format!("audit --dns-server {}", dns::serve(&[("api.example", *address.ip())]))).ok();
+        machine.run(&format!("audit --dns-server {}", dns::serve(&[("api.example", cluster.server.ipv4())]))).ok();
         assert_eq!(cluster.server.requests()[0].headers["host"], format!("api.example:{}", address.port()));
 
         let proxy = Server::start(|_| Reply::page(502));

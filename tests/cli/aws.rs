@@ -172,8 +172,8 @@ fn late_metadata_is_awaited_aloud() {
 #[test]
 fn endpoints_may_be_ipv6_or_names() {
     let (aws, mut machine) = default_vpc();
-    let std::net::SocketAddr::V4(address) = aws.imds.address() else { unreachable!() };
-    machine.env.insert("KUBE_NODENAME_DNS_SERVER", crate::support::dns::serve(&[("imds.example", *address.ip())]));
+    let address = aws.imds.address();
+    machine.env.insert("KUBE_NODENAME_DNS_SERVER", crate::support::dns::serve(&[("imds.example", aws.imds.ipv4())]));
     let mut urls = vec![format!("http://imds.example:{}/", address.port())];
     // Some containers have no IPv6 loopback.
     let ipv6 = aws.imds_on(std::net::Ipv6Addr::LOCALHOST.into()).ok();

@@ -5,23 +5,14 @@ use crate::{
     harness::*,
     support::{cluster::Cluster, dns},
 };
-use std::{
-    env, fs,
-    net::{Ipv4Addr, SocketAddr},
-    process::Command,
-};
-
-fn ip(server: &Server) -> Ipv4Addr {
-    let SocketAddr::V4(address) = server.address() else { unreachable!() };
-    *address.ip()
-}
+use std::{env, fs, process::Command};
 
 /// Every server has a name, which the C library could not look up in such a root.
 #[test]
 #[ignore = "needs root, and a static binary"]
 fn the_release_does_its_job_in_an_otherwise_empty_root() {
     let ((aws, _), cluster) = (custom_domain(), Cluster::start(vec![good()]));
-    let names = [("imds", ip(&aws.imds)), ("ec2", ip(&aws.api)), ("api", ip(&cluster.server))];
+    let names = [("imds", aws.imds.ipv4()), ("ec2", aws.api.ipv4()), ("api", cluster.server.ipv4())];
     let dns = dns::serve(&[&names[..], &[(PDN, [10, 0, 0, 5].into())]].concat());
     let root = tempfile::tempdir().unwrap();
     let binary = env::var("STATIC_BINARY").unwrap_or(format!("{}/dist/kube-nodename", env!("CARGO_MANIFEST_DIR")));
@@ -47,7 +38,7 @@ fn the_release_does_its_job_in_an_otherwise_empty_root() {
         fs::read_to_string(root.path().join(KUBELET_ENV)).unwrap().contains(&format!("--provider-id={PROVIDER_ID}"))
     );
     if cfg!(feature = "cluster") {
-        let kubeconfig = cluster.kubeconfig().replace(&ip(&cluster.server).to_string(), "api");
+        let kubeconfig = cluster.kubeconfig().replace(&cluster.server.ipv4().to_string(), "api");
         fs::write(root.path().join("kubeconfig"), kubeconfig).unwrap();
         run("audit --kubeconfig /kubeconfig").ok().says("sound: 1 Node");
     }

@@ -4,7 +4,7 @@ use socket2::{Domain, SockRef, Socket, Type};
 use std::{
     collections::HashMap,
     io::{self, BufRead, BufReader, Read, Write},
-    net::{IpAddr, Shutdown, SocketAddr, TcpStream},
+    net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpStream},
     sync::{Arc, Mutex},
     thread,
     time::Duration,
@@ -69,6 +69,11 @@ impl Server {
 
     pub fn address(&self) -> SocketAddr {
         self.0.address
+    }
+
+    pub fn ipv4(&self) -> Ipv4Addr {
+        let IpAddr::V4(ip) = self.address().ip() else { panic!("this server is on IPv6") };
+        ip
     }
 
     pub fn url(&self) -> String {

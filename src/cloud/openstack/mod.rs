@@ -11,7 +11,6 @@ use super::{
     lookup::Lookup,
 };
 use crate::{
-    host::interfaces,
     model::{
         fact::{Fact, Fault},
         finding::Failure,
@@ -22,13 +21,13 @@ use crate::{
     },
     net::{
         http::{Location, required},
-        metadata::{KIB, LINK_LOCAL, Protocol},
+        metadata::{KIB, Protocol, link_local_addresses},
         retry::Miss,
     },
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{collections::BTreeMap, net::Ipv6Addr, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 pub static CLOUD: Cloud = Cloud {
     id: "openstack",
@@ -57,13 +56,9 @@ pub static CLOUD: Cloud = Cloud {
 
 const METADATA: &str = "openstack/latest/meta_data.json";
 const METADATA_LIMIT: usize = 1024 * KIB;
-pub(super) const LINK_LOCAL_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
 
-pub(super) static PROTOCOL: Protocol = Protocol {
-    addresses: || [vec![LINK_LOCAL], interfaces::on_each_link(LINK_LOCAL_V6)].concat(),
-    reply_limit: METADATA_LIMIT,
-    ..Protocol::PLAIN
-};
+pub(super) static PROTOCOL: Protocol =
+    Protocol { addresses: link_local_addresses, reply_limit: METADATA_LIMIT, ..Protocol::PLAIN };
 
 /// These field names are in saved facts.
 #[derive(Serialize, Deserialize)]

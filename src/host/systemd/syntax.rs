@@ -6,6 +6,11 @@ use std::{cell::Cell, iter::Peekable};
 /// What may come before the program in an `Exec` line.
 pub const EXEC_PREFIXES: [char; 6] = ['-', '@', ':', '+', '!', '|'];
 
+/// The program among the words of an `Exec` line.
+pub fn program(words: &[String]) -> &str {
+    words.first().map_or("", |word| word.trim_start_matches(EXEC_PREFIXES))
+}
+
 /// The assignments of the `[Service]` section, in order.
 pub fn service_settings(text: &str) -> Vec<(String, String)> {
     let mut settings = Vec::new();

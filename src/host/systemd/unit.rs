@@ -159,7 +159,7 @@ impl<'a> Units<'a> {
             _ => return broken("it lacks a line that we need"),
         };
         let words = syntax::split_setting(&command.replace("%%", "%"));
-        let program = words.first().map_or("", |word| word.trim_start_matches(syntax::EXEC_PREFIXES));
+        let program = syntax::program(&words);
         // An image may get its binary after its drop-in.
         if self.root.is_live() && program.starts_with('/') && self.root.exists(program) == Ok(false) {
             return broken(&format!("it runs {program}, which does not exist"));

@@ -6,7 +6,7 @@ use super::{Installer, Probe, USUAL, Way};
 use crate::{
     host::{
         credentials, kubelet,
-        systemd::{command, syntax, unit::Unit},
+        systemd::{syntax, unit::Unit},
     },
     model::{
         decision::Choice,
@@ -60,8 +60,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
     let mut units = names.iter().map(|name| probe.units.read(name));
     let unit = units.next().unwrap_or_default();
     let environment = probe.environment(&unit);
-    let line = unit.expand_specifiers(unit.exec_start.as_ref().map_or("", |it| &it.value), Some(probe.hostname));
-    let settings = Settings::read(probe.root, installer.id, command::expand(&line, &environment.values), &environment);
+    let settings = Settings::read(probe.root, installer.id, probe.command(&unit, &environment), &environment);
 
     let data = settings.last(&["data-dir", "d"], Some("DATA_DIR"));
     let data = data.map_or(format!("/var/lib/rancher/{}", installer.id), |it| it.value);
@@ -127,7 +126,7 @@ fn kubelet_flags(settings: &Settings, data: &str) -> Flags {
 /// arguments they would part kubelet from its certificate, and drop the operator's labels.
 fn render(choice: &Choice, kubelet: &Kubelet) -> String {
     let name = choice.name.as_str();
-    let suffix = kubelet.name_suffix.as_ref().and_then(|suffix| suffix.value.as_deref()).unwrap_or_default();
+    let suffix = kubelet.drawn_suffix().unwrap_or_default();
     let settings = [
         ("node-name", kubelet.installer_name.is_none().then(|| json!(name.strip_suffix(suffix).unwrap_or(name)))),
         ("node-ip", choice.added_node_ip().map(|ips| json!(ips))),
