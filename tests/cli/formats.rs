@@ -1,14 +1,46 @@
-//! What earlier releases stored. The files in `fixtures/format-1/` were written by 0.1.0, and are never renewed.
+//! What earlier releases stored. 0.1.0 wrote the files in `fixtures/format-1/`, and 0.2.0 those in
+//! `fixtures/format-1-0.2.0/`. They are never renewed.
 
-use crate::harness::*;
+use crate::{harness::*, support::cloud::Cloud};
 use serde_json::Value;
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-fn machines() -> Vec<PathBuf> {
-    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1")).unwrap();
+const ROTATED: &str = "var/lib/kubelet/pki/kubelet-client-current.pem";
+
+/// Where each installer's kubelet has its client certificate.
+const CERTIFICATES: [(&str, &str); 8] = [
+    ("k3s", "var/lib/rancher/k3s/agent/client-kubelet.crt"),
+    ("rke2", "var/lib/rancher/rke2/agent/client-kubelet.crt"),
+    ("kubespray", ROTATED),
+    ("kops", ROTATED),
+    ("nodeadm", ROTATED),
+    ("k0s", "srv/k0s/kubelet/pki/kubelet-client-current.pem"),
+    ("microk8s", "var/snap/microk8s/current/certs/kubelet.crt"),
+    ("container", ROTATED),
+];
+
+fn machines(release: &str, count: usize) -> Vec<PathBuf> {
+    let folder = fs::read_dir(format!("{}/tests/fixtures/{release}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let machines: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
-    assert_eq!(machines.len(), 14);
+    assert_eq!(machines.len(), count);
     machines
+}
+
+fn of_0_1() -> Vec<PathBuf> {
+    machines("format-1", 14)
+}
+
+fn of_0_2() -> Vec<PathBuf> {
+    machines("format-1-0.2.0", 19)
+}
+
+fn copy_stored_files(folder: &Path, machine: &Machine) {
+    for (from, to) in [("node.json", RECORD), ("node", NAME), ("kube-nodename.toml", CONFIG)] {
+        fs::read(folder.join(from)).into_iter().for_each(|bytes| machine.write(to, bytes));
+    }
 }
 
 fn json(path: PathBuf) -> Value {
@@ -28,7 +60,7 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
 
 #[test]
 fn saved_facts_open_whole_and_give_the_same_answer() {
-    for folder in machines() {
+    for folder in of_0_1().into_iter().chain(of_0_2()) {
         let (old, place) = (json(folder.join("explain.json")), folder.display().to_string());
         let run = Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
         let new = run.exits(old["error"]["exit_code"].as_i64().unwrap_or(0) as i32).json();
@@ -44,7 +76,7 @@ fn saved_facts_open_whole_and_give_the_same_answer() {
 
 #[test]
 fn a_joined_node_starts_from_its_stored_files_with_no_network() {
-    for folder in machines().into_iter().filter(|folder| folder.join("node.json").exists()) {
+    for folder in of_0_1().into_iter().filter(|folder| folder.join("node.json").exists()) {
         let (record, place) = (json(folder.join("node.json")), folder.display().to_string());
         let (aws, machine) = default_vpc();
         if record["cloud"] != "aws" {
@@ -54,9 +86,7 @@ fn a_joined_node_starts_from_its_stored_files_with_no_network() {
         if record["cloud"] == "openstack" {
             machine.write("sys/class/dmi/id/product_name", "OpenStack Nova\n");
         }
-        for (from, to) in [("node.json", RECORD), ("node", NAME), ("kube-nodename.toml", CONFIG)] {
-            fs::read(folder.join(from)).into_iter().for_each(|bytes| machine.write(to, bytes));
-        }
+        copy_stored_files(&folder, &machine);
         machine.set_hostname(record["hostname"].as_str().unwrap());
         machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
         machine.write(KUBECONFIG, kubeconfig("token: secret"));
@@ -73,5 +103,34 @@ fn a_joined_node_starts_from_its_stored_files_with_no_network() {
         assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), record["provider_id"].as_str().unwrap_or(""), "{place}");
         assert_holds(&machine.record(), &record, &place);
         assert_eq!(aws.request_count(), 0, "{place}");
+    }
+}
+
+#[test]
+fn every_cloud_and_installer_of_0_2_starts_as_it_did_with_no_network() {
+    for folder in of_0_2() {
+        let place = folder.file_name().unwrap().to_str().unwrap();
+        let record = json(folder.join("node.json"));
+        let machine = match place.split_once('-').unwrap() {
+            ("cloud", name) => {
+                let (_stopped, machine) = Cloud::start(name);
+                machine.write(KUBECONFIG, kubeconfig("token: secret"));
+                machine
+            }
+            (_, installer) => {
+                let (_stopped, machine) = default_vpc();
+                let (_, file) = CERTIFICATES.iter().find(|(name, _)| *name == installer).unwrap();
+                machine.install(installer);
+                machine.set_addresses(&["192.0.2.10"]);
+                machine.write(file, certificate(&format!("system:node:{}", record["name"].as_str().unwrap())));
+                machine
+            }
+        };
+        copy_stored_files(&folder, &machine);
+        machine.run("pre-start").ok().lacks("cannot get");
+        assert_holds(&machine.record(), &record, place);
+        let flags: Vec<String> =
+            serde_json::from_value(json(folder.join("explain.json"))["kubelet_args"].take()).unwrap();
+        assert_eq!(machine.print("kubelet-args"), flags.join(" "), "{place}");
     }
 }
