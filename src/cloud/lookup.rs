@@ -77,7 +77,7 @@ impl<'a> Lookup<'a> {
         if failure.exit != Exit::Unanswered {
             return failure;
         }
-        let hint = format!("{}; if this machine is not on {}, use --cloud none", failure.hint, self.cloud.label);
+        let hint = format!("{}; if this machine is not on {}, use --cloud none", failure.remedy(), self.cloud.label);
         failure.hint(hint)
     }
 }

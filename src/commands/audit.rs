@@ -44,7 +44,7 @@ pub fn audit(run: &Run, arguments: Audit) -> Outcome {
             };
             access.nodes().map_err(|fault| {
                 let hint = "see that `kubectl get nodes` works with this kubeconfig, or pass its JSON with --nodes";
-                Failure { code: Code::ClusterUnreachable, ..Failure::lacking("the cluster's Nodes", &fault) }.hint(hint)
+                Failure::lacking("the cluster's Nodes", &fault).with_code(Code::ClusterUnreachable).hint(hint)
             })?
         }
     };

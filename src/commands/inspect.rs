@@ -7,7 +7,7 @@ use crate::{
     decide::Purpose,
     model::{
         facts::{FORMAT, Facts},
-        finding::{Exit, Failure},
+        finding::Exit,
     },
     options::Options,
     output::{json, plan, report, units},
@@ -34,9 +34,9 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
     // Only the names of the files are shown, so the path in the drop-in matters only if `apply` would refuse it.
     let binary = || {
         if arguments.facts.is_none()
-            && let Err(Failure { message, hint, .. }) = units::binary_path(&run.root)
+            && let Err(failure) = units::binary_path(&run.root)
         {
-            console::say(format!("warning: apply would fail, because {message}\nhint: {hint}"));
+            console::say(format!("warning: apply would fail, because {}\nhint: {}", failure.message, failure.remedy()));
         }
         Ok(String::new())
     };

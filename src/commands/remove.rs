@@ -34,7 +34,7 @@ pub fn uninstall(run: &Run, force: bool) -> Outcome {
     let mut situation = look(run);
     let kubelet = &situation.facts.kubelet;
     let is_installed = matches!(kubelet.drop_in, DropIn::Installed(_) | DropIn::Broken(..));
-    let has_file = kubelet.our_file.as_ref().is_some_and(|file| file.content.is_some());
+    let has_file = installer::terms(kubelet).our_file.is_some_and(|file| file.content.is_some());
     if (is_installed && installer::get(&kubelet.installer).has_drop_in()) || has_file {
         // This is about the machine as it stands, so options for a new choice have no part in it.
         situation.options.all.name = None;
@@ -62,7 +62,7 @@ fn look(run: &Run) -> Situation {
 }
 
 fn delivered_file(situation: &Situation) -> Option<String> {
-    situation.facts.kubelet.our_file.as_ref().map(|file| file.path.clone())
+    installer::terms(&situation.facts.kubelet).our_file.map(|file| file.path)
 }
 
 fn warn(warnings: &[String]) {

@@ -8,7 +8,7 @@ use crate::{
     cloud::{self, Cloud},
     model::{
         audit::{Audit, AuditedNode, Entry, Report},
-        code::Code,
+        code::{Code, Tag},
         finding::{Level, Problem},
         name::{LABEL_LIMIT, first_label},
         node::Node,
@@ -19,17 +19,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The first kubelet that has no in-tree provider at all.
 const FIRST_WITHOUT_IN_TREE: u32 = 31;
-
-/// In a node's report, these mean that we would not hand kubelet its name.
-const UNPROTECTED: [Code; 7] = [
-    Code::WouldBeRenamed,
-    Code::NotSaved,
-    Code::UnitMissing,
-    Code::DropInMissing,
-    Code::DropInOverridden,
-    Code::DropInUnused,
-    Code::NotDelivered,
-];
 
 /// `named` is the cloud that `--cloud` names.
 pub fn audit(nodes: &[Node], reports: &[Report], named: Option<&'static Cloud>) -> Audit {
@@ -92,8 +81,7 @@ fn would_be_renamed(node: &Node) -> Option<Problem> {
 }
 
 fn is_protected(report: &Report) -> bool {
-    report.name.is_some()
-        && !report.findings.iter().any(|entry| UNPROTECTED.iter().any(|code| code.as_str() == entry.code))
+    report.name.is_some() && !report.findings.iter().any(|entry| entry.is(Tag::Unprotected))
 }
 
 /// For each Node, what it shares with another.
@@ -151,26 +139,15 @@ fn entries(problems: Vec<Problem>, report: Option<&Report>) -> Vec<Entry> {
     let mut entries: Vec<_> = findings.into_iter().map(|(level, what)| Entry::from(what.into_finding(level))).collect();
 
     let own_codes: HashSet<_> = entries.iter().map(|entry| entry.code.clone()).collect();
-    let is_rejudged = |code: &str| NODE_CODES.iter().any(|known| known.as_str() == code);
     let reported = report.into_iter().flat_map(|report| &report.findings);
     entries.extend(
         reported
-            .filter(|it| it.level != Level::Note && !own_codes.contains(&it.code) && !is_rejudged(&it.code))
+            .filter(|it| it.level != Level::Note && !own_codes.contains(&it.code) && !it.is(Tag::JudgedByAudit))
             .cloned(),
     );
     entries.sort_by_key(|entry| entry.level);
     entries
 }
-
-const NODE_CODES: [Code; 7] = [
-    Code::NodeNotSeen,
-    Code::NodeMissing,
-    Code::NodeProviderIdMissing,
-    Code::WouldBeDeleted,
-    Code::NodeNoAddresses,
-    Code::NodeUninitialized,
-    Code::NodeNotReady,
-];
 
 fn unknown(nodes: &[AuditedNode], reports: &[Report], cloud: &Cloud) -> Vec<String> {
     let mut unknown = Vec::new();

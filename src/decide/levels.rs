@@ -8,7 +8,8 @@ use crate::model::{
 
 /// `None` if the problem stops the command.
 pub fn level(gravity: Gravity, purpose: Purpose, has_joined: bool) -> Option<Level> {
-    use {Gravity::*, Purpose::*};
+    use Gravity::*;
+    use Purpose::*;
     match (gravity, purpose) {
         (Note, _) => Some(Level::Note),
         (Unsound | Blocking | Incomplete, Check) => Some(Level::Error),
@@ -43,7 +44,7 @@ impl<'a> Ledger<'a> {
             let Some(level) = level(gravity, self.case.purpose, self.case.standing.has_joined()) else {
                 return Err(what);
             };
-            let finding = what.into_finding(level);
+            let finding = what.with_unit(self.case.unit()).into_finding(level);
             if !self.findings.contains(&finding) {
                 self.findings.push(finding);
             }
@@ -53,23 +54,12 @@ impl<'a> Ledger<'a> {
 
     /// A review cannot stop anything.
     pub(super) fn close(mut self, choice: Result<Choice, Failure>, review: Staged<()>) -> Decision {
-        let choice = self.take(review).and(choice).map_err(|failure| {
-            let hint = self.in_installers_terms(&failure.hint);
-            failure.hint(hint)
-        });
-        let mut findings = std::mem::take(&mut self.findings);
-        findings.iter_mut().for_each(|finding| finding.remedy = self.in_installers_terms(&finding.remedy));
+        let choice = self.take(review).and(choice).map_err(|failure| failure.with_unit(self.case.unit()));
+        let mut findings = self.findings;
         match self.case.purpose {
             Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code)),
             _ => findings.sort_by_key(|finding| finding.level),
         }
         Decision { choice, cloud: self.case.standing.cloud_id.clone(), candidates: self.rows, findings }
-    }
-
-    /// The usual remedies speak of kubelet's unit, and some installers have another.
-    fn in_installers_terms(&self, remedy: &str) -> String {
-        let unit = self.case.facts.kubelet.short_unit();
-        let with_unit = |text: String, verb: &str| text.replace(&format!("{verb} kubelet"), &format!("{verb} {unit}"));
-        ["restart", "stop", "systemctl cat", "journalctl -u"].into_iter().fold(remedy.into(), with_unit)
     }
 }

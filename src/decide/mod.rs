@@ -30,7 +30,7 @@ mod world;
 
 use crate::{
     cloud::{self, lookup::Lookup},
-    installer::{self, Installer},
+    installer::{self, Installer, Terms},
     model::{
         decision::{Candidate, Choice, Decision},
         facts::{Facts, Need, Patience, Reach},
@@ -63,7 +63,7 @@ impl Purpose {
 pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
     let (standing, problems) = standing::assess(facts, options, purpose)?;
     let installer = installer::get(&facts.kubelet.installer);
-    let case = Case { facts, options, purpose, installer, standing };
+    let case = Case { facts, options, purpose, installer, terms: installer::terms(&facts.kubelet), standing };
     let mut ledger = Ledger::new(&case);
     let choice = settle(choose(&case, problems, &mut ledger))?;
     let review = review::review(&case, choice.as_ref().ok(), &ledger.rows)?;
@@ -97,6 +97,7 @@ struct Case<'a> {
     options: &'a Options,
     purpose: Purpose,
     installer: &'static Installer,
+    terms: Terms,
     standing: Standing<'a>,
 }
 
@@ -114,6 +115,11 @@ impl<T> Staged<T> {
 }
 
 impl<'a> Case<'a> {
+    /// The unit that starts kubelet, as people type it.
+    fn unit(&self) -> &'a str {
+        self.facts.kubelet.short_unit()
+    }
+
     /// The cloud, for something that the choice needs. A joined node does not wait long even for that.
     fn lookup(&self) -> Lookup<'a> {
         let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
@@ -163,6 +169,6 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
         Some(set) => set.value.as_ref()?,
         None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
     };
-    let suffix = kubelet.name_suffix.as_ref().map_or(Some(""), |suffix| suffix.value.as_deref())?;
-    (!name.contains(['$', '%'])).then(|| normalise(name) + suffix)
+    let suffix = installer::terms(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
+    (!name.contains(['$', '%'])).then(|| normalise(name) + &suffix)
 }

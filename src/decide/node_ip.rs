@@ -45,7 +45,7 @@ pub fn choose(case: &Case) -> Result<Staged<NodeIps>, Need> {
         // Only a later release can read the option, so its result stands.
         return Ok(Staged::with(result(recorded.clone(), false, recorded), None));
     }
-    if case.facts.kubelet.address_is_fixed && case.standing.has_joined() {
+    if case.terms.address_is_fixed && case.standing.has_joined() {
         let problems = fixed_address_problems(case, &option, &recorded)?;
         return Ok(Staged::with(result(recorded.clone(), false, recorded), problems));
     }

@@ -2,7 +2,7 @@
 
 use super::{review::own_node::is_this_machine, start};
 use crate::model::{
-    code::Code,
+    code::{Code, Tag},
     decision::{Choice, Decision},
     facts::Facts,
     finding::{Finding, Level},
@@ -42,9 +42,7 @@ pub fn needed_node_ip(facts: &Facts, decision: &Decision) -> Option<NodeIpOption
 /// or `None` if it would refuse.
 pub fn plan(facts: &Facts, decision: &Decision, apply: Option<bool>) -> Plan {
     let (mut steps, mut mended) = (Vec::new(), Vec::new());
-    let is_anothers = [Code::NodeOtherMachine, Code::NodeNameDiffers, Code::NodeProviderIdWrong]
-        .iter()
-        .any(|code| decision.has(*code));
+    let is_anothers = decision.has_any(Tag::ForeignNode);
     if let (Ok(choice), false) = (&decision.choice, is_anothers) {
         let mut add = |why: &str, action, mends: &[Code]| {
             steps.push(Step { why: why.into(), action });

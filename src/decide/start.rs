@@ -46,11 +46,12 @@ pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
 /// Whether kubelet takes this name even if this start delivers nothing.
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;
-    let from_last_start = match (&installer::get(&kubelet.installer).way, &kubelet.our_file) {
+    let terms = installer::terms(kubelet);
+    let from_last_start = match (&installer::get(&kubelet.installer).way, &terms.our_file) {
         (Way::ConfigFile { name_in, .. }, Some(file)) => file.content.as_deref().and_then(name_in),
         _ => None,
     };
-    let suffix = kubelet.drawn_suffix().unwrap_or_default();
+    let suffix = terms.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))
 }

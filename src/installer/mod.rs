@@ -14,7 +14,7 @@ use crate::{
         decision::Choice,
         facts::Facts,
         finding::Problem,
-        kubelet::{KUBELET_UNIT, Kubelet},
+        kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
     },
     root::Root,
 };
@@ -54,6 +54,8 @@ pub struct Installer {
     /// Reads kubelet's settings and credentials. It assumes the usual layout if nothing is installed yet.
     pub read: fn(&Probe) -> Kubelet,
     pub way: Way,
+    /// What its settings mean for the name and the address.
+    pub terms: fn(&Kubelet) -> Terms,
     /// The units that start kubelet in a usual installation.
     pub units: &'static [&'static str],
     /// The setting by which it chooses the name itself, if it always does.
@@ -81,6 +83,29 @@ pub enum Way {
     Hostname,
 }
 
+/// What an installer's settings mean for us, beyond kubelet's flags. Most installers have none of this.
+#[derive(Default)]
+pub struct Terms {
+    /// What it appends to any name.
+    pub name_suffix: Option<Suffix>,
+    /// Our file among its configuration, where that is the way to deliver.
+    pub our_file: Option<OurFile>,
+    /// Whether this machine runs an etcd member that is bound to the node IP.
+    pub address_is_fixed: bool,
+}
+
+impl Terms {
+    /// What it appends to a name, once it has drawn that.
+    pub fn drawn_suffix(&self) -> Option<&str> {
+        self.name_suffix.as_ref()?.value.as_deref()
+    }
+}
+
+/// The terms of the installer that runs this kubelet.
+pub fn terms(kubelet: &Kubelet) -> Terms {
+    (get(&kubelet.installer).terms)(kubelet)
+}
+
 /// What an installer has unless it says otherwise.
 const USUAL: Installer = Installer {
     id: "",
@@ -88,6 +113,7 @@ const USUAL: Installer = Installer {
     is_here: |_| false,
     read: |_| Kubelet::default(),
     way: Way::Hostname,
+    terms: |_| Terms::default(),
     units: &[KUBELET_UNIT],
     names_node_by: None,
     processes: &[],

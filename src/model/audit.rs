@@ -1,6 +1,7 @@
 //! What `audit` reads beside the Nodes, and what it returns.
 
 use super::{
+    code::{Code, Tag},
     finding::{Finding, Level},
     instance::CloudId,
     node::Node,
@@ -52,6 +53,12 @@ pub struct Entry {
     pub consequence: String,
     #[serde(default)]
     pub remedy: String,
+}
+
+impl Entry {
+    pub fn is(&self, tag: Tag) -> bool {
+        Code::named(&self.code).is_some_and(|code| code.is(tag))
+    }
 }
 
 impl From<Finding> for Entry {

@@ -1,7 +1,7 @@
 //! What `decide` returns.
 
 use super::{
-    code::Code,
+    code::{Code, Tag},
     finding::{Failure, Finding, Level},
     instance::CloudId,
     join,
@@ -31,6 +31,10 @@ impl Decision {
     /// Whether a finding has this code. A failure to choose is none.
     pub fn has(&self, code: Code) -> bool {
         self.findings.iter().any(|finding| finding.code == code)
+    }
+
+    pub fn has_any(&self, tag: Tag) -> bool {
+        self.findings.iter().any(|finding| finding.code.is(tag))
     }
 
     pub fn count(&self, level: Level) -> usize {

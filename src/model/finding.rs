@@ -102,19 +102,19 @@ impl From<Exit> for u8 {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub code: Code,
-    #[serde(rename = "exit_code")]
     pub exit: Exit,
     pub message: String,
     pub causes: Vec<String>,
-    pub hint: String,
+    /// `None` for the code's usual remedy.
+    hint: Option<String>,
 }
 
 impl Failure {
     pub fn new(exit: Exit, code: Code, message: impl Into<String>) -> Self {
-        Self { code, exit, message: message.into(), causes: Vec::new(), hint: code.remedy().into() }
+        Self { code, exit, message: message.into(), causes: Vec::new(), hint: None }
     }
 
     pub fn conflict(code: Code, message: impl Into<String>) -> Self {
@@ -139,8 +139,25 @@ impl Failure {
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = hint.into();
+        self.hint = Some(hint.into());
         self
+    }
+
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    pub fn remedy(&self) -> String {
+        self.remedy_with("kubelet")
+    }
+
+    /// The same failure on a machine where this unit starts kubelet.
+    pub fn with_unit(self, unit: &str) -> Self {
+        Self { hint: Some(self.remedy_with(unit)), ..self }
+    }
+
+    fn remedy_with(&self, unit: &str) -> String {
+        self.hint.clone().unwrap_or_else(|| self.code.remedy(unit))
     }
 
     pub fn in_one_line(&self) -> String {
@@ -158,7 +175,7 @@ impl Failure {
             level,
             message: self.in_one_line(),
             consequence: self.code.consequence(),
-            remedy: self.hint,
+            remedy: self.remedy(),
         }
     }
 }

@@ -1,8 +1,7 @@
 //! What a cloud says about this machine.
 
-use super::{fact::Fault, is_default, name::normalise};
+use super::{fact::Fault, is_default, name::normalise, own_fields::OwnFields};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
 use std::{collections::BTreeMap, fmt, net::IpAddr};
 
 /// A cloud's name as `--cloud` spells it. A stored one may be of a cloud that only a later release knows.
@@ -23,17 +22,16 @@ pub struct Instance {
     #[serde(default, skip_serializing_if = "is_default")]
     pub gaps: BTreeMap<Detail, Fault>,
     #[serde(flatten)]
-    fields: Map<String, Value>,
+    fields: OwnFields,
 }
 
 impl Instance {
     pub fn new(cloud: CloudId, answer: &impl Serialize) -> Self {
-        let fields = serde_json::to_value(answer).and_then(serde_json::from_value).unwrap_or_default();
-        Self { cloud, gaps: BTreeMap::new(), fields }
+        Self { cloud, gaps: BTreeMap::new(), fields: OwnFields::new(answer) }
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
-        T::deserialize(&self.fields).ok()
+        self.fields.read()
     }
 }
 

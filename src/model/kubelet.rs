@@ -3,6 +3,7 @@
 use super::{
     fact::{Fact, Fault},
     name::{HOSTNAME_LABEL, NodeName},
+    own_fields::OwnFields,
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +22,6 @@ pub struct Kubelet {
     pub override_is_computed: bool,
     /// A name that is set in the installer's own terms.
     pub installer_name: Option<InstallerName>,
-    /// What the installer appends to any name.
-    pub name_suffix: Option<Suffix>,
     /// The operator's own value of the variable that we append to.
     pub extra_args: String,
     /// Absent if no unit starts kubelet, in which case the installer's usual layout is assumed.
@@ -33,24 +32,21 @@ pub struct Kubelet {
     /// Units that may take its place, such as an agent's beside a server's.
     pub other_units: Vec<(String, DropIn)>,
     pub delivery: Delivery,
-    /// Our file among the installer's configuration, where that is the way to deliver.
-    pub our_file: Option<OurFile>,
     /// The kubeconfig that kubelet uses, if it exists.
     pub kubeconfig: Option<String>,
     /// Whether it exists, or may: a wrapper script can name one that we do not see.
     pub joined: bool,
     /// Whether kubelet has bootstrap credentials, and so registers when it starts.
     pub joining: bool,
-    /// Where the installer keeps its state, if the operator can move that.
-    pub data_dir: Option<String>,
-    /// Whether this machine runs an etcd member that is bound to the node IP.
-    pub address_is_fixed: bool,
     pub client_certificate: Fact<NodeName>,
     pub serving_certificate: Fact<NodeName>,
     /// Files, or lines of them, that kubelet does not get.
     pub faults: Vec<Fault>,
     /// Configuration files that we cannot make out. They may hold a provider ID.
     pub unclear: Vec<Fault>,
+    /// What only this installer has, and only its own module reads.
+    #[serde(flatten)]
+    pub own: OwnFields,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,11 +134,6 @@ impl Kubelet {
     /// The certificate that names this node.
     pub fn credentials(&self) -> Option<(&NodeName, &str)> {
         [&self.client_certificate, &self.serving_certificate].iter().find_map(|it| Some((it.value()?, it.origin())))
-    }
-
-    /// What the installer appends to a name, once it has drawn that.
-    pub fn drawn_suffix(&self) -> Option<&str> {
-        self.name_suffix.as_ref()?.value.as_deref()
     }
 
     pub fn unit(&self) -> &str {

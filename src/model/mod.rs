@@ -28,6 +28,7 @@ pub mod kubelet;
 pub mod name;
 pub mod network;
 pub mod node;
+pub mod own_fields;
 pub mod paths;
 pub mod record;
 pub mod source;

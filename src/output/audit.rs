@@ -6,7 +6,7 @@ use crate::{
     console::one_line,
     model::{
         audit::{Audit, Entry},
-        code::CODES,
+        code::Code,
         finding::Level,
     },
 };
@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 pub fn audited(audit: &Audit, is_sound: bool) -> String {
     // Causes come before their symptoms, as in `check`.
-    let rank = |entry: &Entry| CODES.iter().position(|code| code.as_str() == entry.code);
+    let rank = |entry: &Entry| Code::named(&entry.code);
     let mut groups: BTreeMap<_, Vec<(&str, &Entry)>> = BTreeMap::new();
     for node in &audit.nodes {
         for entry in &node.findings {

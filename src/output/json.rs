@@ -8,6 +8,7 @@ use crate::{
         code::Code,
         decision::{Choice, Decision},
         facts::{FORMAT, Facts},
+        finding::Failure,
     },
 };
 use serde::Serialize;
@@ -33,10 +34,15 @@ fn summary(decision: &Decision, facts: &Facts) -> Value {
     })
 }
 
+fn error(failure: &Failure) -> Value {
+    let Failure { code, exit, message, causes, .. } = failure;
+    json!({ "code": code, "exit_code": exit, "message": message, "causes": causes, "hint": failure.remedy() })
+}
+
 pub fn explanation(decision: &Decision, files: &[String], facts: &Facts) -> String {
     let mut report = summary(decision, facts);
     report["findings"] = json!(decision.findings);
-    report["error"] = json!(decision.choice.as_ref().err());
+    report["error"] = json!(decision.choice.as_ref().err().map(error));
     report["candidates"] = json!(decision.candidates);
     report["files"] = json!(files);
     report["facts"] = json!(facts);

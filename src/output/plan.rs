@@ -55,7 +55,9 @@ pub fn apply(
     changes.extend(node_env(facts, choice));
     changes.extend(hostname_files(facts, options, choice));
     // The next start writes this file too, but until then it must not hold another name.
-    if facts.kubelet.our_file.as_ref().is_some_and(|file| file.content.is_some()) && !keeps_name_anyway(facts, choice) {
+    if installer::terms(&facts.kubelet).our_file.is_some_and(|file| file.content.is_some())
+        && !keeps_name_anyway(facts, choice)
+    {
         changes.extend(delivery(facts, choice));
     }
 
@@ -145,7 +147,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
             Some(Change::write(paths::KUBELET_ENV, format!("{}{variable}={value}\n", variables(choice))))
         }
         Way::ConfigFile { render, .. } => {
-            let file = kubelet.our_file.as_ref()?;
+            let file = installer::terms(kubelet).our_file?;
             if kubelet.delivery != Delivery::Withheld {
                 return Change::unless_same(&file.path, file.content.as_ref(), render(choice, kubelet));
             }

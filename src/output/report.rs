@@ -139,7 +139,7 @@ pub fn finding(finding: &Finding, in_full: bool) -> String {
 
 pub fn failure(failure: &Failure) -> String {
     let causes: String = failure.causes.iter().map(|cause| format!("\n  caused by: {}", one_line(cause))).collect();
-    format!("error: {}{causes}\nhint: {}", one_line(&failure.message), indented(&failure.hint, "  "))
+    format!("error: {}{causes}\nhint: {}", one_line(&failure.message), indented(&failure.remedy(), "  "))
 }
 
 /// A hint may have several lines, and none of them can pass for one of the report's own.

@@ -3,6 +3,7 @@
 use super::plan::Change;
 use crate::{
     console::{self, SILENT_WAIT},
+    installer,
     model::{
         code::Code,
         finding::{Exit, Failure},
@@ -91,7 +92,7 @@ fn flush(staged: &[Staged]) -> Result<(), Failure> {
 pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
     let fixed = [paths::CONFIG, paths::NAME, paths::RECORD, paths::NODE_ENV, paths::KUBELET_ENV].map(String::from);
     let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
-    for path in fixed.into_iter().chain(drop_ins).chain(kubelet.our_file.iter().map(|file| file.path.clone())) {
+    for path in fixed.into_iter().chain(drop_ins).chain(installer::terms(kubelet).our_file.map(|file| file.path)) {
         let _ = root.locate(path).and_then(|target| fs::remove_file(temporary(&target)));
     }
 }

@@ -189,10 +189,11 @@ fn every_code_has_a_row() {
     use std::collections::BTreeSet;
     /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
     const ELSEWHERE: [&str; 2] = ["incomplete", "reload-failed"];
-    let table =
-        include_str!("../../src/model/code.rs").split_once("\ncodes! {").unwrap().1.split_once("\n}").unwrap().0;
-    let heads = table.lines().filter(|line| line.trim_start().starts_with(char::is_uppercase));
-    let codes: BTreeSet<_> = heads.map(|line| line.split('"').nth(1).unwrap()).collect();
+    // The page is generated from the registry.
+    let codes: BTreeSet<_> = include_str!("../../docs/findings.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+        .collect();
     let rows = IN_JSON.iter().map(|row| row.0).chain(IN_WORDS.iter().map(|row| row.0)).chain(ELSEWHERE);
     assert_eq!(rows.collect::<BTreeSet<_>>(), codes);
 }

@@ -105,7 +105,7 @@ fn afresh(case: &Case) -> Result<(Result<Pick, Failure>, Vec<Candidate>), Need> 
 
 /// The name as the installer will make it.
 pub fn with_suffix(case: &Case, pick: Pick) -> Pick {
-    let suffix = case.facts.kubelet.drawn_suffix();
+    let suffix = case.terms.drawn_suffix();
     match suffix.filter(|suffix| pick.basis == Basis::Installer || !pick.name.as_str().ends_with(*suffix)) {
         Some(suffix) => Pick { name: format!("{}{suffix}", pick.name).parse().unwrap_or(pick.name), ..pick },
         None => pick,

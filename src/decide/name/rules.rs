@@ -144,13 +144,13 @@ fn override_in_force<'a>(case: &'a Case, is_computed: bool) -> Result<&'a str, O
 const OVERRIDE_REASON: &str = "kubelet is already given this --hostname-override";
 
 pub fn written_override(case: &Case) -> Step<Offer> {
-    const HINT: &str = "correct or remove that flag; `systemctl cat kubelet` shows where it is set";
+    let hint = format!("correct or remove that flag; `systemctl cat {}` shows where it is set", case.unit());
     Ok(
         match override_in_force(case, false)
             .map(|raw| (raw, written(raw, "kubelet's --hostname-override", Code::NameInvalid)))
         {
             Ok((_, Ok(name))) => offer(name, Basis::Override, OVERRIDE_REASON),
-            Ok((raw, Err(failure))) => refused(raw, failure.hint(HINT)),
+            Ok((raw, Err(failure))) => refused(raw, failure.hint(hint)),
             Err(offer) => offer,
         },
     )

@@ -120,7 +120,9 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
                 Problem::unsound(Code::NotDelivered, format!("{label} takes the name {name}, not {}", choice.name));
             problems.push(match has_own_name {
                 true => problem.hint(format!("correct --hostname-override in {}", case.installer.flags_go_in)),
-                false => problem.hint("run `kube-nodename apply --set-hostname`, then restart kubelet"),
+                false => {
+                    problem.hint(format!("run `kube-nodename apply --set-hostname`, then restart {}", case.unit()))
+                }
             });
         }
         _ if !has_own_name && !case.options.all.sets_hostname() => {

@@ -88,13 +88,16 @@ fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
 fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
     let (kubelet, label, mut problems) = (&case.facts.kubelet, case.installer.label, Vec::new());
     if let Some(registered) = kubelet.client_certificate.value().filter(|registered| **registered != choice.name) {
-        let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting))
-            .or(kubelet.name_suffix.as_ref().map(|it| &it.setting));
+        let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(case
+            .terms
+            .name_suffix
+            .as_ref()
+            .map(|it| &it.setting));
         let by = setting.map_or(String::new(), |setting| format!(", because of {setting}"));
         let message = format!("this node is registered as {registered}, and {label} will start as {}{by}", choice.name);
         problems.push(Problem::unsound(Code::InstallerRenames, message));
     }
-    if let Some(suffix) = kubelet.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
+    if let Some(suffix) = case.terms.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
         let message = format!("{label} will append an ID that it has not drawn yet, because of {}", suffix.setting);
         problems.push(Problem::warning(Code::NameIncomplete, message));
     }

@@ -67,8 +67,9 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         let is_off = choice.record.provider_id_option.known() == Some(&ProviderIdOption::None);
         let option = if is_off { "auto" } else { "TEMPLATE" };
         for problem in problems.iter_mut().filter(|problem| problem.what.code == Code::NodeProviderIdMissing) {
-            problem.what.hint =
-                format!("see why the controller has set none, or run `kube-nodename repair --provider-id {option}`");
+            *problem = problem.clone().hint(format!(
+                "see why the controller has set none, or run `kube-nodename repair --provider-id {option}`"
+            ));
         }
     }
     asked(&facts.interfaces, Need::Interfaces)?;
@@ -93,8 +94,10 @@ fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
     let ours = choice.node_ips.value.iter().filter(|ip| !ip.is_unspecified());
     if let Some(ip) = ours.clone().find(|ip| !listed.is_empty() && !listed.contains(ip)) {
         let message = format!("the Node has {}, and not the node IP {ip}", join(&listed, ", "));
-        let hint =
-            "restart kubelet; if the address stays, see the cloud controller's log, since it must know the node IP";
+        let hint = format!(
+            "restart {}; if the address stays, see the cloud controller's log, since it must know the node IP",
+            case.unit()
+        );
         return Some(Problem::unsound(Code::NodeIpDiffers, message).hint(hint));
     }
     // The first one is what the API server dials.

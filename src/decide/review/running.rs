@@ -53,7 +53,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 /// The flags of an embedded kubelet cannot be seen, but the file that it was started with can.
 fn file_is_stale(case: &Case, choice: &Choice) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
-    let (Way::ConfigFile { render, .. }, Some(file)) = (&case.installer.way, &kubelet.our_file) else { return None };
+    let (Way::ConfigFile { render, .. }, Some(file)) = (&case.installer.way, &case.terms.our_file) else { return None };
     let message = format!("{} has not started with today's values: {} lacks them", case.installer.label, file.path);
     (file.content != Some(render(choice, kubelet))).then(|| Problem::warning(Code::RestartPending, message))
 }

@@ -2,7 +2,7 @@
 
 mod settings;
 
-use super::{Installer, Probe, USUAL, Way};
+use super::{Installer, Probe, Terms, USUAL, Way};
 use crate::{
     host::{
         credentials, kubelet,
@@ -12,25 +12,48 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         kubelet::{Delivery, Flags, InstallerName, Kubelet, OurFile, Suffix, sets_hostname_label},
+        own_fields::OwnFields,
         shell_words,
     },
     yaml,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use settings::Settings;
 use std::path::Path;
 
 pub const FAMILY: Installer = Installer {
     way: Way::ConfigFile { render, name_in },
+    terms,
     leave: |kubelet| stop_and_remove(kubelet, false),
-    detach: |kubelet| stop_and_remove(kubelet, kubelet.address_is_fixed),
+    detach: |kubelet| stop_and_remove(kubelet, State::of(kubelet).address_is_fixed),
     join: "start its unit again",
     ..USUAL
 };
 
 /// It holds the node's password, and the ID that `with-node-id` appends.
 const NODE_FOLDER: &str = "/etc/rancher/node";
+
+/// What only k3s and RKE2 have. These field names are in saved facts.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct State {
+    name_suffix: Option<Suffix>,
+    our_file: Option<OurFile>,
+    data_dir: Option<String>,
+    address_is_fixed: bool,
+}
+
+impl State {
+    fn of(kubelet: &Kubelet) -> Self {
+        kubelet.own.read().unwrap_or_default()
+    }
+}
+
+fn terms(kubelet: &Kubelet) -> Terms {
+    let State { name_suffix, our_file, address_is_fixed, .. } = State::of(kubelet);
+    Terms { name_suffix, our_file, address_is_fixed }
+}
 
 pub struct Reading {
     pub kubelet: Kubelet,
@@ -79,14 +102,11 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
     let name = settings.last(&["node-name"], Some("NODE_NAME"));
     let kubeconfig = Some(format!("{data}/agent/kubelet.kubeconfig")).filter(|path| probe.root.has(path));
     let is_only_server = names.len() == 1 && role(&unit) == Some(Role::Server);
-    let kubelet = Kubelet {
-        installer_name: name.map(|it| InstallerName { value: Some(it.value), setting: it.setting }),
+    let state = State {
         name_suffix: settings.switch("with-node-id", None).map(|setting| Suffix {
             value: probe.root.line(&format!("{NODE_FOLDER}/id")).value().map(|id| format!("-{id}")),
             setting,
         }),
-        client_certificate: credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt")),
-        serving_certificate: Fact::absent(&data),
         our_file: Some(OurFile {
             content: probe.root.text(&settings.our_path).value().cloned(),
             path: settings.our_path.clone(),
@@ -94,12 +114,18 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         address_is_fixed: is_only_server
             || probe.root.has(format!("{data}/server/db"))
             || probe.root.has(format!("{data}/server/tls")),
+        data_dir: Some(data.clone()),
+    };
+    let kubelet = Kubelet {
+        installer_name: name.map(|it| InstallerName { value: Some(it.value), setting: it.setting }),
+        client_certificate: credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt")),
+        serving_certificate: Fact::absent(&data),
         joined: kubeconfig.is_some(),
         exec_start: unit.exec_start_fact(),
         drop_in: unit.drop_in,
         unit: Some(unit.name),
         other_units: units.map(|unit| (unit.name, unit.drop_in)).collect(),
-        data_dir: Some(data),
+        own: OwnFields::new(&state),
         kubeconfig,
         flags,
         delivery,
@@ -126,7 +152,8 @@ fn kubelet_flags(settings: &Settings, data: &str) -> Flags {
 /// arguments they would part kubelet from its certificate, and drop the operator's labels.
 fn render(choice: &Choice, kubelet: &Kubelet) -> String {
     let name = choice.name.as_str();
-    let suffix = kubelet.drawn_suffix().unwrap_or_default();
+    let terms = terms(kubelet);
+    let suffix = terms.drawn_suffix().unwrap_or_default();
     let settings = [
         ("node-name", kubelet.installer_name.is_none().then(|| json!(name.strip_suffix(suffix).unwrap_or(name)))),
         ("node-ip", choice.added_node_ip().map(|ips| json!(ips))),
@@ -151,7 +178,7 @@ fn name_in(our_file: &str) -> Option<String> {
 
 /// A server's database goes only on a clone, where it is a copy.
 fn stop_and_remove(kubelet: &Kubelet, with_database: bool) -> String {
-    let data = shell_words(kubelet.data_dir.as_deref());
+    let data = shell_words(State::of(kubelet).data_dir.as_deref());
     let database = if with_database { format!(" {data}/server/db") } else { String::new() };
     let files = format!("{data}/agent/*.crt {data}/agent/*.key {data}/agent/*.kubeconfig {NODE_FOLDER}{database}");
     format!("systemctl stop {} && rm -rf {files}", kubelet.short_unit())

@@ -1,0 +1,46 @@
+//! Generates `docs/findings.md` from the registry. `SNAPSHOTS=overwrite cargo test` renews it.
+
+use super::{Description, registry::REGISTRY};
+use crate::model::join;
+use snapbox::{assert_data_eq, file};
+
+const INTRODUCTION: &str = "\
+<!-- Generated from src/model/code/registry.rs. -->
+# Findings
+
+Look up here the code in a line such as `error[node-missing]`. The output itself gives the consequence and the remedy.
+Codes are stable.
+
+`check` and `audit` exit 4 if any finding is an error, and with `--strict` on a warning too. The level *fails check* is an
+error in those two, and a warning in other commands. `audit` lists a Node under the finding that explains its others.
+
+¹ Only a warning when `pre-start` runs on a joined node.
+² Where there is a sign of an external controller. Elsewhere it is a warning.
+";
+
+fn section(rows: &[Description]) -> String {
+    let line = |row: &Description| {
+        let symptoms = join(row.explains.iter().map(|code| format!("`{}`", code.as_str())), ", ");
+        format!("| `{}` | {} | {} | {symptoms} |\n", row.name, row.level, row.means)
+    };
+    let lines: String = rows.iter().map(line).collect();
+    format!("\n## {}\n\n| Code | Level | Means | Explains |\n|---|---|---|---|\n{lines}", rows[0].section)
+}
+
+#[test]
+fn the_page_is_up_to_date() {
+    let sections: String = REGISTRY.chunk_by(|one, other| one.section == other.section).map(section).collect();
+    assert_data_eq!(format!("{INTRODUCTION}{sections}"), file!["../../../docs/findings.md": Text].raw());
+}
+
+#[test]
+fn every_row_is_whole_and_none_explains_itself() {
+    for row in REGISTRY {
+        assert!(
+            [row.level, row.means, row.consequence, row.remedy].iter().all(|text| !text.is_empty()),
+            "{}",
+            row.name
+        );
+        assert!(!row.code.explains(row.code), "{}", row.name);
+    }
+}

@@ -1,0 +1,102 @@
+//! The stable code of each finding and failure, and all that depends on the code alone.
+
+#[cfg(test)]
+mod manual;
+mod registry;
+
+pub use registry::Code;
+use registry::REGISTRY;
+
+/// One row of the registry.
+#[cfg_attr(not(test), expect(dead_code, reason = "the section, the level and the meaning are for the manual"))]
+pub struct Description {
+    code: Code,
+    name: &'static str,
+    section: &'static str,
+    level: &'static str,
+    means: &'static str,
+    consequence: &'static str,
+    /// `{unit}` stands for the unit that starts kubelet.
+    remedy: &'static str,
+    tags: &'static [Tag],
+    /// The findings that follow from this one.
+    explains: &'static [Code],
+}
+
+impl Description {
+    const BLANK: Self = Self {
+        code: Code::InputInvalid,
+        name: "",
+        section: "",
+        level: "",
+        means: "",
+        consequence: "",
+        remedy: "",
+        tags: &[],
+        explains: &[],
+    };
+}
+
+/// What `audit` and `repair` need to know about a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    /// We would not hand kubelet its name.
+    Unprotected,
+    /// The Node object alone shows it, so `audit` judges today's Node and ignores what a report says.
+    JudgedByAudit,
+    /// The Node that was read may be another machine's.
+    ForeignNode,
+    /// Kubelet or the controller ends it, given time.
+    Passing,
+    /// Kubelet must start again to end it.
+    NeedsRestart,
+    MendedBy(Act),
+}
+
+/// What `repair` can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Act {
+    Apply,
+    SetProviderId,
+    Restart,
+    ClearAddresses,
+}
+
+impl Code {
+    /// `None` for a code that only a later release knows.
+    pub fn named(name: &str) -> Option<Self> {
+        REGISTRY.iter().find(|row| row.name == name).map(|row| row.code)
+    }
+
+    fn description(self) -> &'static Description {
+        &REGISTRY[self as usize]
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.description().name
+    }
+
+    pub fn consequence(self) -> &'static str {
+        self.description().consequence
+    }
+
+    /// The usual remedy, on a machine where `unit` starts kubelet.
+    pub fn remedy(self, unit: &str) -> String {
+        self.description().remedy.replace("{unit}", unit)
+    }
+
+    pub fn is(self, tag: Tag) -> bool {
+        self.description().tags.contains(&tag)
+    }
+
+    /// Whether `symptom` follows from this finding, directly or by way of others.
+    pub fn explains(self, symptom: Self) -> bool {
+        self.description().explains.iter().any(|next| *next == symptom || next.explains(symptom))
+    }
+}
+
+impl serde::Serialize for Code {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}

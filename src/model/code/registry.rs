@@ -1,0 +1,608 @@
+//! Every finding and failure. Causes come before their symptoms, and reports keep this order.
+
+use super::{Act::*, Description, Tag::*};
+
+macro_rules! registry {
+    ($($section:literal [$($variant:ident $name:literal { $($field:ident: $value:expr,)* })*])*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Code { $($($variant,)*)* }
+
+        use Code::*;
+
+        /// In the order of the variants.
+        #[allow(clippy::needless_update, reason = "a row may set every field")]
+        pub const REGISTRY: &[Description] = &[$($(
+            Description { code: $variant, name: $name, section: $section, $($field: $value,)* ..Description::BLANK },
+        )*)*];
+    };
+}
+
+registry! {
+    "Our own input and files" [
+        ConfigInvalid "config-invalid" {
+            level: "error¹",
+            means: "A setting in the configuration file or a variable makes no sense.",
+            consequence: "Only a node that already works can start.",
+            remedy: "correct or remove the setting; `kube-nodename --help` lists the values",
+        }
+        InputInvalid "input-invalid" {
+            level: "error",
+            means: "An argument or an input file makes no sense.",
+            consequence: "Nothing was done.",
+            remedy: "see `kube-nodename --help`",
+        }
+        RecordDamaged "record-damaged" {
+            level: "error¹",
+            means: "`node.json` cannot be parsed, or has an unknown version.",
+            consequence: "The node may lose its provider ID or address, and `apply` refuses to run.",
+            remedy: "delete /etc/kubernetes/node.json and run `kube-nodename apply`; the saved name stays",
+        }
+        SavedNameInvalid "saved-name-invalid" {
+            level: "error¹",
+            means: "`/etc/kubernetes/node` holds no single valid name.",
+            consequence: "Kubelet cannot start under it.",
+            remedy: "put the node's name alone in /etc/kubernetes/node, or run `kube-nodename reset`",
+        }
+        SavedNameDiffers "saved-name-differs" {
+            level: "fails check",
+            means: "The saved name is not the one that wins, such as the certificate's.",
+            consequence: "Programs that read the saved name have had the wrong one.",
+            remedy: "`kube-nodename apply` saves the right one; then restart those programs",
+            tags: &[MendedBy(Apply)],
+        }
+        NotSaved "not-saved" {
+            level: "warning",
+            means: "No name is saved.",
+            consequence: "The name depends on its source until it is saved.",
+            remedy: "run `kube-nodename apply`",
+            tags: &[Unprotected],
+        }
+        WriteFailed "write-failed" {
+            level: "error¹",
+            means: "A file could not be written, or the lock could not be had.",
+            consequence: "The saved files are out of date.",
+            remedy: "run as root, and see that the file system is writable and has space",
+        }
+        HostnameNotSet "hostname-not-set" {
+            level: "error¹; a warning if it has changed since",
+            means: "`--set-hostname` is on, and the hostname is not the name.",
+            consequence: "The OS hostname is not the node name.",
+            remedy: "choose a name of at most 64 characters, or drop --set-hostname and give the installer the name",
+        }
+        ReloadFailed "reload-failed" {
+            level: "error",
+            means: "`systemctl` failed.",
+            consequence: "Systemd does not know of the change yet.",
+            remedy: "run `systemctl daemon-reload`",
+        }
+        Incomplete "incomplete" {
+            level: "error¹; a warning in `explain`",
+            means: "A file that bears on the answer needs root.",
+            consequence: "Root may get another answer.",
+            remedy: "run as root",
+        }
+        NotRecorded "not-recorded" {
+            level: "error",
+            means: "A replay needs a fact that the recorded run did not gather.",
+            consequence: "The replay cannot answer for these options.",
+            remedy: "run `kube-nodename explain --output json` on the node with these options",
+        }
+    ]
+
+    "Choosing" [
+        SourceUnanswered "source-unanswered" {
+            level: "error",
+            means: "A needed source did not answer in time.",
+            consequence: "No name is chosen, since another source could give another name.",
+            remedy: "see that the network is up and the endpoint is right, then retry or raise --timeout",
+        }
+        SourceFailed "source-failed" {
+            level: "error",
+            means: "A needed source refused, or is damaged.",
+            consequence: "No name is chosen, since another source could give another name.",
+            remedy: "repair that source, or name the node with --name or with --cloud none",
+        }
+        NameInvalid "name-invalid" {
+            level: "error",
+            means: "No valid name came of it.",
+            consequence: "Kubelet cannot register under it.",
+            remedy: "correct the value, or choose another source with --from",
+        }
+        NamePlaceholder "name-placeholder" {
+            level: "warning",
+            means: "The node has joined under a name like `localhost`.",
+            consequence: "Other machines may register under the same name.",
+            remedy: "rename the node; `kube-nodename reset` lists the steps",
+        }
+        NameUnconfirmed "name-unconfirmed" {
+            level: "warning",
+            means: "The private DNS name is derived, because the API refused.",
+            consequence: "With a VPC DNS attribute off, EC2's own name may differ.",
+            remedy: "allow ec2:DescribeInstances, or accept derived names with --ec2-api off",
+        }
+        NameMayChange "name-may-change" {
+            level: "warning",
+            means: "A stopped kubelet has a kubeconfig, and nothing tells its name.",
+            consequence: "If this node is registered under another name, it comes back as a second Node.",
+            remedy: "compare with `kubectl get nodes`; if they differ, run `kube-nodename apply --name NAME`",
+        }
+        NameLong "name-long" {
+            level: "note",
+            means: "The hostname label is the name's first label.",
+            consequence: "Selectors on kubernetes.io/hostname must use the short form.",
+            remedy: "nothing to do",
+        }
+        NameNotUnique "name-not-unique" {
+            level: "note",
+            means: "The cloud lets two machines have this name.",
+            consequence: "Two machines with one name would fight over one Node.",
+            remedy: "keep the values unique, or add {instance-id} to --from",
+        }
+        NameDrift "name-drift" {
+            level: "warning; a note for a given or adopted name",
+            means: "A new node would get another name today.",
+            consequence: "The node keeps its name; a new one here would get the other.",
+            remedy: "nothing, unless you want a rename: `kube-nodename reset` lists the steps",
+        }
+        CredentialsDiffer "credentials-differ" {
+            level: "error¹",
+            means: "`--name` contradicts the client certificate.",
+            consequence: "Under any other name kubelet is not allowed to modify its Node.",
+            remedy: "drop --name; for a rename, `kube-nodename reset` lists the steps",
+        }
+        CredentialsDamaged "credentials-damaged" {
+            level: "warning; an error if no name is known",
+            means: "A certificate or kubeconfig cannot be parsed.",
+            consequence: "The name that this node registered under may be unknown.",
+            remedy: "repair or remove that file, or give the node's name with `kube-nodename apply --name NAME`",
+        }
+        OverrideDiffers "override-differs" {
+            level: "warning",
+            means: "Kubelet's own `--hostname-override` is another name.",
+            consequence: "Without this tool, kubelet would change its name.",
+            remedy: "remove that flag from kubelet's unit or environment files",
+        }
+        KubeadmNodeName "kubeadm-node-name" {
+            level: "note",
+            means: "kubeadm needs `--node-name`, or we need `--set-hostname`.",
+            consequence: "Left to itself kubeadm takes the hostname: init fails, and so does join up to Kubernetes 1.33.",
+            remedy: "pass --node-name to kubeadm, or run `kube-nodename apply --set-hostname` first",
+        }
+        NameOverruled "name-overruled" {
+            level: "warning",
+            means: "kubeadm was not given our name, and the node joined under another.",
+            consequence: "The node has another name than the one that was asked for.",
+            remedy: "rename the node; `kube-nodename reset` lists the steps",
+        }
+        InstallerNameWins "installer-name-wins" {
+            level: "warning",
+            means: "The installer's setting beats `--from` or `--name`.",
+            consequence: "The option given to kube-nodename has no effect on the name.",
+            remedy: "set the name where the installer takes it from",
+        }
+        InstallerRenames "installer-renames" {
+            level: "fails check",
+            means: "A setting of k3s or RKE2 will rename the node at its next start.",
+            consequence: "At its next start the machine becomes a second Node.",
+            remedy: "put the installer's setting back, or delete the old Node once the new one is up",
+            explains: &[NodeMissing, SavedNameDiffers, RestartPending],
+        }
+        NameIncomplete "name-incomplete" {
+            level: "warning",
+            means: "`with-node-id` will append an ID that is not drawn yet.",
+            consequence: "The saved name lacks that ending until the start after.",
+            remedy: "run `kube-nodename apply` once the node has joined",
+        }
+    ]
+
+    "Clones" [
+        Clone "clone" {
+            level: "warning",
+            means: "The record is another machine's, and is dropped.",
+            consequence: "The inherited name, provider ID and addresses are dropped.",
+            remedy: "run `kube-nodename reset` before making an image",
+        }
+        CloneCredentials "clone-credentials" {
+            level: "error",
+            means: "A clone carries the original's credentials.",
+            consequence: "Two machines would share one identity.",
+            remedy: "remove the credentials and join again",
+            explains: &[NodeOtherMachine, NodeNotReady],
+        }
+        CloneSameName "clone-same-name" {
+            level: "warning; an error if the original has joined, or under `--set-hostname`",
+            means: "A clone's source gives the original's name again.",
+            consequence: "If the original is a node too, they would fight over one Node.",
+            remedy: "give this machine its own hostname or tag before it joins",
+        }
+        BoardReplaced "board-replaced" {
+            level: "warning",
+            means: "The fingerprint has changed, and the hostname has not.",
+            consequence: "If it is a copy that kept the hostname, two machines now share one Node.",
+            remedy: "nothing to do after a repair; on a copy, stop {unit}, and `kube-nodename reset` lists the steps",
+        }
+        NodeMoved "node-moved" {
+            level: "warning",
+            means: "A node was moved to another instance on purpose.",
+            consequence: "The Node still has the old provider ID, which cannot change.",
+            remedy: "stop the old machine, run `kubectl delete node NAME`, and restart {unit}",
+        }
+        CloudUnreachable "cloud-unreachable" {
+            level: "warning",
+            means: "The name is kept, but the cloud could not be asked.",
+            consequence: "The name is kept, but nothing was compared with the cloud.",
+            remedy: "see that the metadata service and the EC2 API can be reached",
+        }
+    ]
+
+    "The cloud controller and addresses" [
+        PlatformUnsupported "platform-unsupported" {
+            level: "note",
+            means: "We know this platform, and derive nothing from it.",
+            consequence: "The name comes from the hostname, and no provider ID is derived.",
+            remedy: "if its controller needs a provider ID, give a template such as --provider-id 'SCHEME://{machine-uuid}'",
+        }
+        WouldBeRenamed "would-be-renamed" {
+            level: "warning",
+            means: "A switch to an external controller would rename the node.",
+            consequence: "After the switch it is locked out, or registers as a second Node.",
+            remedy: "run `kube-nodename apply` on the node before the switch",
+            tags: &[Unprotected],
+        }
+        DefaultNameNotFound "default-name-not-found" {
+            level: "warning, in `explain`",
+            means: "The controller would not find kubelet's own choice.",
+            consequence: "It would log `instance not found`.",
+            remedy: "start kubelet through the drop-in that `kube-nodename apply` installs",
+        }
+        ControllerCannotFind "controller-cannot-find" {
+            level: "fails check²",
+            means: "There is no provider ID, and the name is not the cloud's.",
+            consequence: "It logs `instance not found`, and leaves the Node uninitialised or deletes it.",
+            remedy: "use --provider-id auto, or the cloud's own name",
+            tags: &[MendedBy(SetProviderId)],
+        }
+        ControllerNeedsName "controller-needs-name" {
+            level: "fails check²; a warning where only the ID shows it",
+            means: "Routes, load balancers or disks go by a name that the node does not have.",
+            consequence: "A provider ID does not make up for that.",
+            remedy: "use the cloud's own name, --from server-name; `kube-nodename reset` lists the steps of a rename",
+        }
+        RouteMisread "route-misread" {
+            level: "warning",
+            means: "On AWS, the name starts with `i-` and is not the instance ID.",
+            consequence: "The AWS route controller takes it for an instance ID and makes no route.",
+            remedy: "choose a name that does not start with i-",
+        }
+        ProviderIdForeign "provider-id-foreign" {
+            level: "fails check",
+            means: "Kubelet's provider ID is malformed, or another instance's.",
+            consequence: "The controller deletes a Node whose provider ID matches no instance.",
+            remedy: "remove the fixed provider ID, and use --provider-id auto",
+            explains: &[NodeProviderIdWrong, DuplicateProviderId],
+        }
+        ProviderIdUnknown "provider-id-unknown" {
+            level: "warning; for a template, error¹",
+            means: "The provider ID cannot be established, so none is sent.",
+            consequence: "Kubelet is given none, since a wrong one can never be changed.",
+            remedy: "give it with --provider-id, or leave it to the controller with --provider-id none",
+        }
+        OperatorValueStands "operator-value-stands" {
+            level: "warning",
+            means: "Kubelet's own provider ID or node IP beats the option.",
+            consequence: "The option given to kube-nodename has no effect.",
+            remedy: "remove one of the two",
+        }
+        NodeIpMissing "node-ip-missing" {
+            level: "error¹; fails check for kubelet's own flag",
+            means: "The node IP is on no interface, or nothing matches `--node-ip`.",
+            consequence: "With an IP that is on no interface, the Node gets no address at all.",
+            remedy: "bring the address up, or change --node-ip",
+            explains: &[NodeNoAddresses, NodeIpDiffers],
+        }
+        NodeIpUnset "node-ip-unset" {
+            level: "note",
+            means: "An external controller is in use, and there is no node IP.",
+            consequence: "Until then, logs and exec fail with `no preferred addresses found`.",
+            remedy: "use --node-ip ipv4, ipv6 or dual",
+        }
+        NodeIpv6 "node-ipv6" {
+            level: "note",
+            means: "The controller must be told to list IPv6 addresses.",
+            consequence: "The controller does not initialise a node whose IP it does not know.",
+            remedy: "add ipv6 to NodeIPFamilies in its cloud config",
+        }
+        NodeIpv6Dropped "node-ipv6-dropped" {
+            level: "note",
+            means: "With only an IPv4 node IP, the Node loses its IPv6 address.",
+            consequence: "The controller drops the Node's other addresses of that type.",
+            remedy: "use --node-ip dual to keep both",
+        }
+        NodeIpUnlisted "node-ip-unlisted" {
+            level: "note",
+            means: "The controller must be told about this address.",
+            consequence: "The controller does not initialise a node whose IP it does not know.",
+            remedy: "see that the controller is set up for that network, or choose another address with --node-ip",
+        }
+        NodeIpKept "node-ip-kept" {
+            level: "warning, then a note",
+            means: "A joined k3s or RKE2 server keeps its address.",
+            consequence: "A new address would stop its etcd member.",
+            remedy: "drop --node-ip, or replace this server",
+        }
+    ]
+
+    "DHCP and DNS" [
+        DhcpDomain "dhcp-domain" {
+            level: "note",
+            means: "DHCP option 15 shapes the hostname.",
+            consequence: "A name taken from the hostname changes with the DHCP options.",
+            remedy: "nothing to do: the saved name does not follow DHCP",
+        }
+        DhcpHostname "dhcp-hostname" {
+            level: "note",
+            means: "DHCP option 12 gives the hostname.",
+            consequence: "A name taken from the hostname changes with the DHCP options.",
+            remedy: "nothing to do: the saved name does not follow DHCP",
+        }
+        DomainsFused "domains-fused" {
+            level: "warning",
+            means: "The OS ran several DHCP domains together.",
+            consequence: "That hostname exists in neither domain.",
+            remedy: "give DHCP option 15 one domain",
+        }
+        LeaseUnusable "lease-unusable" {
+            level: "warning; a note if it needs root",
+            means: "A lease file cannot be parsed.",
+            consequence: "The explanation may miss a domain.",
+            remedy: "renew the lease, or remove the file if it is stale",
+        }
+        DnsUnresolved "dns-unresolved" {
+            level: "note",
+            means: "The name is not in DNS.",
+            consequence: "Whatever dials this node by name fails.",
+            remedy: "add a record, or prefer InternalIP in --kubelet-preferred-address-types",
+        }
+        DnsElsewhere "dns-elsewhere" {
+            level: "warning",
+            means: "The name resolves to another address.",
+            consequence: "Whatever dials this node by name may reach another machine.",
+            remedy: "correct the record, or prefer InternalIP in --kubelet-preferred-address-types",
+        }
+        DnsUnanswered "dns-unanswered" {
+            level: "note",
+            means: "DNS did not answer.",
+            consequence: "Whether the name resolves is unknown.",
+            remedy: "see resolv.conf, or give --dns-server",
+        }
+    ]
+
+    "Kubelet" [
+        KubeletFileIgnored "kubelet-file-ignored" {
+            level: "warning",
+            means: "One of kubelet's files, or a line of it, has no effect.",
+            consequence: "Kubelet does not get what it says.",
+            remedy: "correct the file, and save it as UTF-8 with no byte-order mark",
+        }
+        KubeletFileUnclear "kubelet-file-unclear" {
+            level: "warning; fails check on k3s and RKE2",
+            means: "We cannot tell what a file says, and add nothing that might overrule it.",
+            consequence: "We add nothing that might overrule it.",
+            remedy: "correct the file",
+        }
+        InstallerAmbiguous "installer-ambiguous" {
+            level: "warning",
+            means: "Several installers are here, and none has credentials.",
+            consequence: "The name may be delivered to the wrong one.",
+            remedy: "say which one runs here: `kube-nodename apply --installer NAME`",
+        }
+        InTreeProvider "in-tree-provider" {
+            level: "note",
+            means: "Kubelet's in-tree provider names the node.",
+            consequence: "Kubelet ignores --hostname-override until it uses an external controller.",
+            remedy: "nothing to do: the name is delivered once --cloud-provider=external is set",
+        }
+        UnitMissing "unit-missing" {
+            level: "warning; a note if `--installer` announces it",
+            means: "The installer's unit is not there.",
+            consequence: "The drop-in has no effect until there is one.",
+            remedy: "install kubelet, or start it with the output of `kube-nodename print kubelet-args`",
+            tags: &[Unprotected],
+        }
+        DropInMissing "drop-in-missing" {
+            level: "error, in `check`; a warning if the installer names the node",
+            means: "The drop-in is absent, incomplete, or runs a binary that is gone.",
+            consequence: "At its next start kubelet gets no name from us, or does not start.",
+            remedy: "run `kube-nodename apply`",
+            tags: &[Unprotected, MendedBy(Apply)],
+            explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
+        }
+        DropInOverridden "drop-in-overridden" {
+            level: "fails check",
+            means: "It is masked, or a later setting undoes it.",
+            consequence: "Kubelet does not get the name.",
+            remedy: "see `systemctl cat {unit}`, and let 90-kube-nodename.conf have the last word",
+            tags: &[Unprotected],
+            explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
+        }
+        DropInUnused "drop-in-unused" {
+            level: "fails check",
+            means: "`ExecStart` uses none of our variables, or does not split them.",
+            consequence: "Kubelet does not get the name.",
+            remedy: "end ExecStart with $KUBELET_EXTRA_ARGS",
+            tags: &[Unprotected],
+            explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
+        }
+        NotDelivered "not-delivered" {
+            level: "fails check for the name, else a warning",
+            means: "Only the hostname reaches this kubelet.",
+            consequence: "Kubelet gets only what its installer gives it.",
+            remedy: "run `kube-nodename apply --set-hostname` before installing",
+            tags: &[Unprotected],
+        }
+        KubeletNotRunning "kubelet-not-running" {
+            level: "warning",
+            means: "There is no process to compare with.",
+            consequence: "Its flags were not compared.",
+            remedy: "see `journalctl -u {unit}`",
+            tags: &[Passing, NeedsRestart],
+        }
+        RunningNameDiffers "running-name-differs" {
+            level: "error, in `check`",
+            means: "The running kubelet has another name.",
+            consequence: "Kubelet is locked out now, or changes its name at the next start.",
+            remedy: "run `kube-nodename apply`, then `systemctl restart {unit}`",
+            tags: &[Passing, NeedsRestart, MendedBy(Restart)],
+            explains: &[NodeNotReady, NodeMissing],
+        }
+        RestartPending "restart-pending" {
+            level: "warning",
+            means: "The running kubelet lacks our provider ID or node IP.",
+            consequence: "The Node may lack its provider ID or address.",
+            remedy: "run `systemctl restart {unit}`",
+            tags: &[NeedsRestart],
+        }
+    ]
+
+    "The Node object" [
+        NodeNotSeen "node-not-seen" {
+            level: "warning",
+            means: "The API server could not be asked.",
+            consequence: "Nothing is known of its provider ID, addresses or state.",
+            remedy: "give --kubeconfig FILE or --node FILE, or skip the Node with --node none",
+            tags: &[JudgedByAudit],
+        }
+        NodeMissing "node-missing" {
+            level: "error",
+            means: "The cluster has no Node of this name.",
+            consequence: "The cluster does not know this machine.",
+            remedy: "restart {unit}, which registers it again; if it goes again, read the cloud controller's log",
+            tags: &[JudgedByAudit, Passing, NeedsRestart, MendedBy(Restart)],
+        }
+        NodeNameDiffers "node-name-differs" {
+            level: "error",
+            means: "The object given with `--node` is another node.",
+            consequence: "That object is not this machine's Node.",
+            remedy: "leave out --node, and `check` reads the right one",
+            tags: &[ForeignNode],
+        }
+        NodeOtherMachine "node-other-machine" {
+            level: "error",
+            means: "The Node of this name is another machine's.",
+            consequence: "Two machines would fight over one Node.",
+            remedy: "leave that Node alone while its machine exists, and give this one another name",
+            tags: &[ForeignNode],
+        }
+        NodeProviderIdMissing "node-provider-id-missing" {
+            level: "error",
+            means: "The Node has no provider ID.",
+            consequence: "The controller can find this node by its name only.",
+            remedy: "run `kube-nodename repair` on the node: kubelet sends it only when it creates the Node",
+            tags: &[JudgedByAudit, MendedBy(SetProviderId)],
+            explains: &[ControllerCannotFind, WouldBeDeleted, NodeUninitialized],
+        }
+        NodeProviderIdWrong "node-provider-id-wrong" {
+            level: "error",
+            means: "Its controller refuses the ID, or it is another instance's.",
+            consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
+            remedy: "it cannot change: once no other machine runs as this Node, drain and delete it, then restart {unit}",
+            tags: &[ForeignNode],
+            explains: &[NodeUninitialized],
+        }
+        NodeProviderIdOther "node-provider-id-other" {
+            level: "note",
+            means: "The ID is for another controller, such as `k3s://`.",
+            consequence: "Another controller looks after this Node, and ours is not sent.",
+            remedy: "nothing to do",
+        }
+        WouldBeDeleted "would-be-deleted" {
+            level: "error; a warning if the server's name is unknown",
+            means: "The controller deletes such a Node once it is not Ready.",
+            consequence: "That controller deletes such a Node as soon as it is not Ready.",
+            remedy: "run `kube-nodename repair` on the node, which sets the provider ID",
+            tags: &[JudgedByAudit, MendedBy(SetProviderId)],
+            explains: &[ControllerCannotFind],
+        }
+        DuplicateProviderId "duplicate-provider-id" {
+            level: "error",
+            means: "Two Nodes have one provider ID.",
+            consequence: "The controller gives them one instance's addresses, and deletes them together.",
+            remedy: "run `kube-nodename check` on each; delete a Node that is left over from a rename",
+            explains: &[DuplicateMachine, DuplicateAddress],
+        }
+        DuplicateMachine "duplicate-machine" {
+            level: "warning",
+            means: "Two Nodes report one machine UUID.",
+            consequence: "One is left over from a rename, or the machines are clones.",
+            remedy: "run `kube-nodename check` on each; delete a Node that is left over from a rename",
+        }
+        DuplicateAddress "duplicate-address" {
+            level: "error",
+            means: "Two Nodes have one internal address.",
+            consequence: "Logs, exec and pod traffic can reach the wrong machine.",
+            remedy: "give each its own address, as with `kube-nodename apply --node-ip SUBNET`",
+        }
+        NodeNoAddresses "node-no-addresses" {
+            level: "error",
+            means: "The Node has no IP address.",
+            consequence: "Logs and exec fail with `no preferred addresses found`.",
+            remedy: "run `kube-nodename repair` on the node: a new --node-ip has no effect until the Node's address list is cleared",
+            tags: &[JudgedByAudit, Passing, MendedBy(ClearAddresses)],
+        }
+        NodeIpDiffers "node-ip-differs" {
+            level: "error if it lacks the node IP, else a warning",
+            means: "The Node's address is not ours, or may be a virtual IP.",
+            consequence: "Logs, exec and pod traffic can reach the wrong machine.",
+            remedy: "give kubelet this machine's own address with `kube-nodename apply --node-ip`, and restart it",
+            tags: &[Passing],
+        }
+        NodeLabelChanges "node-label-changes" {
+            level: "warning",
+            means: "Kubelet's next start changes `kubernetes.io/hostname`.",
+            consequence: "Local volumes and selectors that name the old value stop matching.",
+            remedy: "add the old value to kubelet's --node-labels before it restarts",
+        }
+        NodeUninitialized "node-uninitialized" {
+            level: "error",
+            means: "The controller has not removed its taint.",
+            consequence: "No ordinary pod is scheduled here.",
+            remedy: "read the cloud controller's own log: usual causes include a missing --cluster-cidr or a malformed cloud config",
+            tags: &[JudgedByAudit],
+            explains: &[NodeNoAddresses],
+        }
+        NodeNotReady "node-not-ready" {
+            level: "error if kubelet is silent, else a warning",
+            means: "The Node is not Ready.",
+            consequence: "No new pod is scheduled here.",
+            remedy: "see kubelet's journal on the node",
+            tags: &[JudgedByAudit, Passing, MendedBy(Restart)],
+        }
+        ReportUnused "report-unused" {
+            level: "warning",
+            means: "A report is about an earlier Node of that name.",
+            consequence: "The audit has only the cluster's view of that node.",
+            remedy: "collect `kube-nodename check --output json` from the node again",
+        }
+        ClusterUnreachable "cluster-unreachable" {
+            level: "error",
+            means: "`audit` could not list the Nodes, or `repair` could not patch one.",
+            consequence: "The cluster was not read or changed.",
+            remedy: "see that kubectl works with the same kubeconfig",
+        }
+    ]
+
+    "Refusals" [
+        ResetRefused "reset-refused" {
+            level: "error",
+            means: "`reset` would cost the node its name.",
+            consequence: "Kubelet would be locked out under a new name.",
+            remedy: "remove the credentials first",
+        }
+        UninstallRefused "uninstall-refused" {
+            level: "error",
+            means: "`uninstall` would cost the node its name.",
+            consequence: "Kubelet would come back under another name.",
+            remedy: "give kubelet the flags yourself, or go on with --force",
+        }
+    ]
+}
