@@ -33,7 +33,7 @@ prop_compose! {
         let mut world = World { on_aws, local_hostname, private_dns, tag, ..World::new(&hostname) };
         world.files.extend(saved.map(|name| (paths::NAME.into(), name)));
         world.write(paths::CONFIG, &format!("from = '{from}'\nnode-ip = '{node_ip}'\nec2-api = '{ec2_api}'"));
-        (world.kubelet.extra_args, world.kubelet.flags.hostname_override) = (extra_args, flag);
+        (world.kubelet.whole_extra_args, world.kubelet.flags.hostname_override) = (extra_args, flag);
         if joined {
             world.give_kubeconfig();
         }
@@ -75,7 +75,7 @@ fn outside_text_adds_no_flag_variable_or_line() {
         assert_eq!(written[0].value, choice.name.as_str());
         assert_eq!(
             syntax::split(&written[3].value),
-            [syntax::split(&facts.kubelet.extra_args), choice.flags()].concat()
+            [syntax::split(&facts.kubelet.whole_extra_args), choice.flags()].concat()
         );
         true
     });

@@ -41,7 +41,7 @@ fn read(probe: &Probe) -> Kubelet {
     }
     let mut kubelet = kubelet::follow(probe.root, flags, &[&format!("{data}/kubelet.conf")]);
     variable::take_as_installers(&mut kubelet, "--hostname-override in --kubelet-extra-args of `k0s install`");
-    kubelet.exec_start = unit.exec_start_fact();
+    kubelet.exec_start = unit.program();
     kubelet.faults.extend(unit.faults);
     Kubelet { unit: Some(unit.name), ..kubelet }
 }

@@ -40,7 +40,7 @@ fn read(probe: &Probe) -> Kubelet {
         ..kubelet::follow(probe.root, Flags::parse(&words), &[])
     };
     kubelet.faults.extend(args.fault().cloned());
-    kubelet.exec_start = args.parse(|_| Ok(Some(words.join(" "))));
+    kubelet.exec_start = args.parse(|_| Ok(Some("kubelite".into())));
     variable::take_as_installers(&mut kubelet, &format!("--hostname-override in {ARGS}"));
     kubelet
 }

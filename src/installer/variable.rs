@@ -38,7 +38,8 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
     // A unit that names no kubeconfig may start a wrapper that does, so its node may have joined.
     kubelet.joined |= has_unit && kubelet.flags.kubeconfig.is_none();
     if let Way::Variable(variable) = installer.way {
-        kubelet.extra_args = environment.get(variable).unwrap_or_default().into();
+        kubelet.whole_extra_args = environment.get(variable).unwrap_or_default().into();
+        kubelet.extra_args = Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
         kubelet.delivery =
             trace(&unit, &unit.expand_specifiers(exec_start, Some(probe.hostname)), &environment, variable);
     }
@@ -73,12 +74,7 @@ pub fn from_command(
 
     let mut kubelet = kubelet::follow(probe.root, flags, kubeconfigs);
     kubelet.faults.extend(unit.faults.iter().chain(&environment.faults).cloned());
-    Kubelet {
-        override_is_computed: is_computed,
-        exec_start: unit.exec_start_fact(),
-        drop_in: unit.drop_in.clone(),
-        ..kubelet
-    }
+    Kubelet { override_is_computed: is_computed, exec_start: unit.program(), drop_in: unit.drop_in.clone(), ..kubelet }
 }
 
 /// Marks kubelet's override as the installer's own choice, which the operator changes in `setting`.

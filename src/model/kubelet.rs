@@ -1,5 +1,6 @@
 //! Kubelet's effective settings, leaving out what we add, and the state of our delivery.
 
+use super::join;
 use super::{
     fact::{Fact, Fault},
     name::{HOSTNAME_LABEL, NodeName},
@@ -22,9 +23,13 @@ pub struct Kubelet {
     pub override_is_computed: bool,
     /// A name that is set in the installer's own terms.
     pub installer_name: Option<InstallerName>,
-    /// The operator's own value of the variable that we append to.
+    /// The flags that we read, of those in the variable that we append to.
     pub extra_args: String,
-    /// Absent if no unit starts kubelet, in which case the installer's usual layout is assumed.
+    /// That variable's whole value. It may hold a secret, so it goes to kubelet and nowhere else.
+    #[serde(skip)]
+    pub whole_extra_args: String,
+    /// The program that the unit runs, without its arguments, which may hold a token. Absent if no unit starts kubelet,
+    /// in which case the installer's usual layout is assumed.
     pub exec_start: Fact<String>,
     /// The unit that starts kubelet, if it is not `kubelet.service`.
     pub unit: Option<String>,
@@ -180,6 +185,17 @@ impl Flags {
             }
         }
         flags
+    }
+
+    /// The flags that bear on the node's identity, as a command line.
+    pub fn identity_text(&self) -> String {
+        let flags = [
+            ("--cloud-provider", &self.cloud_provider),
+            ("--hostname-override", &self.hostname_override),
+            ("--provider-id", &self.provider_id),
+            ("--node-ip", &self.node_ip),
+        ];
+        join(flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value.as_ref()?))), " ")
     }
 
     pub fn has_external_provider(&self) -> bool {

@@ -164,12 +164,12 @@ fn arguments(facts: &Facts, choice: &Choice) -> String {
     let (kubelet, name) = (&facts.kubelet, choice.name.as_str());
     // As one word, our flags would all end up in the name.
     if kubelet.delivery == Delivery::Unsplit {
-        return kubelet.extra_args.clone();
+        return kubelet.whole_extra_args.clone();
     }
     let is_installers = kubelet.installer_name.is_some() && name_left_alone(facts).as_deref() == Some(name);
-    let is_there = Flags::parse(&syntax::split(&kubelet.extra_args)).hostname_override.as_deref() == Some(name);
+    let is_there = Flags::parse(&syntax::split(&kubelet.whole_extra_args)).hostname_override.as_deref() == Some(name);
     let flags = if is_installers || is_there { choice.flags_beside_the_name() } else { choice.flags() };
-    syntax::append(&kubelet.extra_args, &flags)
+    syntax::append(&kubelet.whole_extra_args, &flags)
 }
 
 /// The files that end up written, for a report.

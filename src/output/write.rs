@@ -155,6 +155,8 @@ impl<'a> Staged<'a> {
         let old = fs::metadata(&target);
         let mode = match &old {
             Ok(old) if durable => old.permissions().mode() & 0o666,
+            // It holds the operator's own flags, which may come from a file that only root can read.
+            _ if change.path == paths::KUBELET_ENV => 0o600,
             _ => 0o644,
         };
         let mut staged = Self {

@@ -74,7 +74,7 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
 fn a_unit_that_uses_none_of_our_variables_is_shown_the_line_to_change() {
     let machine = Machine::new("host");
     machine.set_exec_start("/opt/kubelet --v=2");
-    machine.run("apply").ok().says(EARLY).says("ExecStart=/opt/kubelet --v=2 $KUBELET_EXTRA_ARGS");
+    machine.run("apply").ok().says(EARLY).says("add $KUBELET_EXTRA_ARGS to the end of ExecStart");
     machine.run("check -o json").exits(4).finds("error drop-in-unused");
 }
 

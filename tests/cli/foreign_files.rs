@@ -83,15 +83,6 @@ fn empty_certificate_data_counts_as_unset() {
 }
 
 #[test]
-fn a_tab_indented_line_can_be_pasted() {
-    let machine = Machine::new("host");
-    machine.set_exec_start("/usr/bin/kubelet \\\n\t--v=2");
-    let advice = machine.run("apply").stderr;
-    machine.set_exec_start(advice.split_once("make it: ExecStart=").unwrap().1.lines().next().unwrap());
-    machine.run("apply").ok().lacks("warning");
-}
-
-#[test]
 fn an_unquoted_value_is_told_to_add_quotes() {
     let machine = Machine::new("host");
     machine.write(CONFIG, "from = instance-id\n");

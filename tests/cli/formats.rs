@@ -8,20 +8,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const ROTATED: &str = "var/lib/kubelet/pki/kubelet-client-current.pem";
-
-/// Where each installer's kubelet has its client certificate.
-const CERTIFICATES: [(&str, &str); 8] = [
-    ("k3s", "var/lib/rancher/k3s/agent/client-kubelet.crt"),
-    ("rke2", "var/lib/rancher/rke2/agent/client-kubelet.crt"),
-    ("kubespray", ROTATED),
-    ("kops", ROTATED),
-    ("nodeadm", ROTATED),
-    ("k0s", "srv/k0s/kubelet/pki/kubelet-client-current.pem"),
-    ("microk8s", "var/snap/microk8s/current/certs/kubelet.crt"),
-    ("container", ROTATED),
-];
-
 fn machines(release: &str, count: usize) -> Vec<PathBuf> {
     let folder = fs::read_dir(format!("{}/tests/fixtures/{release}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let machines: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
@@ -119,7 +105,7 @@ fn every_cloud_and_installer_of_0_2_starts_as_it_did_with_no_network() {
             }
             (_, installer) => {
                 let (_stopped, machine) = default_vpc();
-                let (_, file) = CERTIFICATES.iter().find(|(name, _)| *name == installer).unwrap();
+                let file = crate::support::installer::get(installer).certificate;
                 machine.install(installer);
                 machine.set_addresses(&["192.0.2.10"]);
                 machine.write(file, certificate(&format!("system:node:{}", record["name"].as_str().unwrap())));

@@ -31,4 +31,5 @@ mod platforms;
 mod rancher;
 mod release;
 mod remove;
+mod secrets;
 mod unneeded;

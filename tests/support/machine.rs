@@ -108,8 +108,11 @@ impl Machine {
         self.write("var/lib/kubelet/config.yaml", include_str!("../fixtures/kubelet-config.yaml"));
     }
 
-    /// Puts another installer's files from `fixtures/installers/` in place of kubeadm's.
+    /// Puts this installer's files from `fixtures/installers/` in place of kubeadm's, which a new machine has.
     pub fn install(&self, installer: &str) {
+        if installer == "kubeadm" {
+            return;
+        }
         let _ = fs::remove_dir_all(self.path("usr/lib/systemd"));
         let files = format!("{}/tests/fixtures/installers/{installer}/.", env!("CARGO_MANIFEST_DIR"));
         assert!(Command::new("cp").arg("-r").arg(files).arg(self.root()).status().unwrap().success());

@@ -6,4 +6,5 @@ pub mod cloud;
 pub mod cluster;
 pub mod dns;
 pub mod http;
+pub mod installer;
 pub mod machine;

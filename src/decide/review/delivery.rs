@@ -76,18 +76,19 @@ fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
 /// What lies between the drop-in and kubelet.
 fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
-    let change_line = |message: String, file: &str, line: String| {
-        Problem::unsound(Code::DropInUnused, message).hint(format!("in {file}, make it: ExecStart={line}"))
+    // The line itself is not quoted, since it may hold a token.
+    let unused = |message: String, file: &str, change: String| {
+        Problem::unsound(Code::DropInUnused, message)
+            .hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
     };
     Some(match (&kubelet.exec_start, &kubelet.delivery, &case.installer.way) {
-        (Fact::Present { value, origin }, Delivery::Unused, Way::Variable(variable)) => {
-            let message = format!("kubelet's ExecStart uses none of our variables: ExecStart={value}");
-            change_line(message, origin, format!("{value} ${variable}"))
+        (Fact::Present { origin, .. }, Delivery::Unused, Way::Variable(variable)) => {
+            let message = "kubelet's ExecStart uses none of our variables".into();
+            unused(message, origin, format!("add ${variable} to the end of ExecStart"))
         }
-        (Fact::Present { value, origin }, Delivery::Unsplit, Way::Variable(variable)) => {
-            let braced = format!("${{{variable}}}");
-            let message = format!("kubelet's ExecStart has {braced}, which makes all flags one word");
-            change_line(message, origin, value.replace(&braced, &format!("${variable}")))
+        (Fact::Present { origin, .. }, Delivery::Unsplit, Way::Variable(variable)) => {
+            let message = format!("kubelet's ExecStart has ${{{variable}}}, which makes all flags one word");
+            unused(message, origin, format!("write it as ${variable}"))
         }
         (_, Delivery::Overridden(file), _) => {
             Problem::unsound(Code::DropInOverridden, format!("{file} overrides our drop-in"))

@@ -187,8 +187,10 @@ impl Unit {
         self.exec_start.as_ref().is_some_and(|setting| setting.value.contains(text))
     }
 
-    pub fn exec_start_fact(&self) -> Fact<String> {
-        self.exec_start.clone().map_or(Fact::absent(&self.name), |it| Fact::present(it.file, it.value))
+    /// The program of `ExecStart`, and the file that sets it.
+    pub fn program(&self) -> Fact<String> {
+        let Some(Setting { value, file }) = &self.exec_start else { return Fact::absent(&self.name) };
+        Fact::present(file, syntax::program(&syntax::split_setting(value)).into())
     }
 
     /// Expands the specifiers whose value we know. Those of the hostname stay if none is given.

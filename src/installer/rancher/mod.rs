@@ -121,7 +121,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         client_certificate: credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt")),
         serving_certificate: Fact::absent(&data),
         joined: kubeconfig.is_some(),
-        exec_start: unit.exec_start_fact(),
+        exec_start: unit.program(),
         drop_in: unit.drop_in,
         unit: Some(unit.name),
         other_units: units.map(|unit| (unit.name, unit.drop_in)).collect(),

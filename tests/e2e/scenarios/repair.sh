@@ -79,11 +79,12 @@ boot_1() {
     exits 4 "error[node-not-ready]" kube-nodename check
     by_itself
 
-    # A unit that drops our flags, and the line that check gives for it.
+    # A unit that drops our flags, and the change that check asks for.
     local late=/etc/systemd/system/kubelet.service.d/50-custom.conf
     printf '[Service]\nExecStart=\nExecStart=/usr/bin/kubelet \\\n\t--config=/var/lib/kubelet/config.yaml %s\n' \
         "--kubeconfig=/etc/kubernetes/kubelet.conf" >$late
-    { kube-nodename check || true; } | sed -n 's/.*make it: /[Service]\nExecStart=\n/p' >/tmp/line && mv /tmp/line $late
+    exits 4 "add \$KUBELET_EXTRA_ARGS to the end of ExecStart" kube-nodename check
+    sed -i "\$s/\$/ \$KUBELET_EXTRA_ARGS/" $late
     systemctl daemon-reload && systemctl restart kubelet
     is_alive $SHORT
     is "kubelet's last flag" "$(kubelet_words | tail -n 1)" --node-ip=192.0.2.10
