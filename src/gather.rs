@@ -4,8 +4,8 @@
 use crate::{
     cloud::{self, Cloud, asking::Asking},
     console::{self, SILENT_WAIT},
-    host::{dhcp, interfaces, machine, process, systemd::environment::Variables},
-    installer::{self, Probe},
+    host::{dhcp, interfaces, machine, process},
+    installer::{self, Probe, Vantage},
     model::{
         fact::{Fact, Fault, FaultKind},
         facts::{self, Facts, Need, Patience, Question, Saved, Wait},
@@ -39,9 +39,9 @@ pub fn saved(root: &Root) -> Saved {
     }
 }
 
-pub fn local(root: &Root, saved: Saved, options: &Options, variables: Variables) -> Facts {
+pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> Facts {
     let hostname = machine::hostname(root);
-    let probe = Probe::new(root, hostname.value().map_or("", String::as_str), variables);
+    let probe = Probe::new(root, hostname.value().map_or("", String::as_str), vantage);
     let for_hostname = |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
     Facts {
         saved,

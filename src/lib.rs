@@ -25,19 +25,35 @@ mod properties;
 mod root;
 mod yaml;
 
-use model::finding::Exit;
+use model::{
+    code::Code,
+    finding::{Exit, Failure},
+};
 use std::{ffi::OsString, process::ExitCode};
 
 /// Runs the program with these arguments, the first being its name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let exit = match cli::Cli::read(arguments.into_iter().collect()) {
-        Ok(cli) => commands::run(cli).unwrap_or_else(|failure| {
-            console::say(output::report::failure(&failure));
-            failure.exit
-        }),
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    let wants_json = cli::wants_json(&arguments);
+    let tell_programs = |failure: &Failure| {
+        if wants_json {
+            let _ = console::data(&output::json::failed(failure));
+        }
+    };
+    let exit = match cli::Cli::read(arguments) {
+        Ok(cli) => {
+            commands::run(cli).inspect_err(tell_programs).unwrap_or_else(|failure| output::report::fail(&failure))
+        }
         Err(error) => {
             let _ = error.print();
-            if error.use_stderr() { Exit::Usage } else { Exit::Done }
+            if error.use_stderr() {
+                tell_programs(
+                    &Failure::new(Exit::Usage, Code::InputInvalid, "the command line is invalid").because(error),
+                );
+                Exit::Usage
+            } else {
+                Exit::Done
+            }
         }
     };
     u8::from(exit).into()

@@ -8,6 +8,7 @@ pub fn options() -> Options {
     let mut options = Options::default();
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.with_snippet = false;
+    options.legacy_octal_numbers = true;
     options
 }
 

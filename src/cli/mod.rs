@@ -69,6 +69,13 @@ impl Cli {
     }
 }
 
+/// Whether a program waits for JSON. The words are searched, since the command line may not parse.
+pub fn wants_json(arguments: &[OsString]) -> bool {
+    let is_pair = |pair: &[OsString]| (pair[0] == "-o" || pair[0] == "--output") && pair[1] == "json";
+    arguments.windows(2).any(is_pair)
+        || arguments.iter().any(|word| ["--output=json", "-o=json", "-ojson"].iter().any(|it| word == it))
+}
+
 const PRE_START: &str = "pre-start";
 
 const AFTER_HELP: &str = "\
@@ -88,7 +95,7 @@ pub enum Command {
     /// Choose and save the name, and install the drop-in
     #[command(after_help = examples!(
         "kube-nodename apply --node-ip ipv4 --set-hostname && kubeadm join ...",
-        "kube-nodename apply --installer k3s --node-ip 10.0.0.0/16"
+        "kube-nodename apply --installer k3s"
     ))]
     Apply {
         /// The same as explain

@@ -3,14 +3,13 @@
 use super::{Outcome, Run, Situation, emit, log_warnings, read_input, show, unusable};
 use crate::{
     cli::{Explain, Format, Printable},
-    console,
     decide::Purpose,
     model::{
         facts::{FORMAT, Facts},
-        finding::Exit,
+        finding::{Exit, Failure},
     },
     options::Options,
-    output::{json, plan, report, units},
+    output::{json, plan, report, units, write},
 };
 
 pub fn explain(run: &Run, arguments: Explain) -> Outcome {
@@ -31,27 +30,21 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
         }
     };
     let Situation { facts, options, .. } = situation;
-    // Only the names of the files are shown, so the path in the drop-in matters only if `apply` would refuse it.
-    let binary = || {
-        if arguments.facts.is_none()
-            && let Err(failure) = units::binary_path(&run.root)
-        {
-            console::say(format!("warning: apply would fail, because {}\nhint: {}", failure.message, failure.remedy()));
+    let is_replay = arguments.facts.is_some();
+    let files = decision.choice.as_ref().map_err(Failure::clone).and_then(|choice| {
+        // Only the names of the files are shown, so a replay needs no path for the drop-in.
+        let binary = || if is_replay { Ok(String::new()) } else { units::binary_path(&run.root) };
+        let changes = plan::apply(&facts, &options, choice, binary)?;
+        if !is_replay {
+            write::refuse_read_only(&run.root, &changes)?;
         }
-        Ok(String::new())
-    };
-    let files = match &decision.choice {
-        Ok(choice) => plan::written(
-            &plan::apply(&facts, &options, choice, binary)?,
-            plan::running_hostname(&facts, &options, choice),
-        ),
-        Err(_) => Vec::new(),
-    };
+        Ok(plan::written(&changes, plan::running_hostname(&facts, &options, choice)))
+    });
     match arguments.output {
-        Format::Text => show(&report::explanation(&decision, &files, &facts))?,
+        Format::Text => show(&report::explanation(&decision, files.as_deref().ok(), &facts))?,
         Format::Json => emit(&json::explanation(&decision, &files, &facts))?,
     };
-    decision.choice.map(|_| Exit::Done)
+    Ok(files.map_or_else(|failure| report::fail(&failure), |_| Exit::Done))
 }
 
 pub fn print(run: &Run, value: Printable) -> Outcome {

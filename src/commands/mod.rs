@@ -13,7 +13,7 @@ use crate::{
     console,
     decide::{Purpose, decide},
     gather::{self, Gatherer},
-    host::systemd::environment::Variables,
+    installer::Vantage,
     model::{
         code::Code,
         decision::Decision,
@@ -93,14 +93,10 @@ impl Run {
     fn look(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
         let options = Options::resolve(&self.given(), &saved.config, facts::this_build_has_ec2_api());
-        let variables = if purpose == Purpose::PreStart { Variables::Inherited } else { Variables::Files };
         let timeout = options.all.timeout.unwrap_or(Duration::from_secs(if purpose.is_survey() { 5 } else { 60 }));
-        Situation {
-            facts: gather::local(&self.root, saved, &options, variables),
-            options,
-            purpose,
-            deadline: self.start + timeout,
-        }
+        let deadline = self.start + timeout;
+        let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };
+        Situation { facts: gather::local(&self.root, saved, &options, vantage), options, purpose, deadline }
     }
 }
 

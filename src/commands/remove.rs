@@ -45,7 +45,7 @@ pub fn uninstall(run: &Run, force: bool) -> Outcome {
     let units = Units::new(&run.root);
     let files = units.links_to(BOOT_UNIT).into_iter().chain(units.our_drop_ins());
     if remove(run, &situation, files.chain(delivered_file(&situation)).chain([paths::KUBELET_ENV.into()]))? {
-        units::reload(&run.root)?;
+        units::reload(&run.root, situation.deadline)?;
     }
     Ok(Exit::Done)
 }

@@ -64,7 +64,7 @@ fn mend(run: &mut Run, source: &NodeSource, mut round: Round, deadline: Instant)
     loop {
         let can_do = |action: &Action| match action {
             Action::Apply => true,
-            Action::Restart => units::has_systemd(&run.root),
+            Action::Restart => crate::host::systemd::manager::is_reachable(&run.root),
             Action::SetProviderId(_) | Action::ClearAddresses(_) => round.access.is_some(),
         };
         let next =
@@ -74,7 +74,7 @@ fn mend(run: &mut Run, source: &NodeSource, mut round: Round, deadline: Instant)
             perform(&Run { start: Instant::now(), ..run.clone() }, &round, &step.action)?;
             done.push(discriminant(&step.action));
         } else if !done.is_empty()
-            && units::has_systemd(&run.root)
+            && crate::host::systemd::manager::is_reachable(&run.root)
             && repair::is_settling(&round.decision)
             && Instant::now() < deadline
         {
@@ -92,7 +92,7 @@ fn mend(run: &mut Run, source: &NodeSource, mut round: Round, deadline: Instant)
 fn perform(run: &Run, round: &Round, action: &Action) -> Result<(), Failure> {
     match (action, &round.access) {
         (Action::Apply, _) => save::apply(run).map(drop),
-        (Action::Restart, _) => units::systemctl(&["restart", &round.shell.unit]),
+        (Action::Restart, _) => units::systemctl(&["restart", &round.shell.unit], run.start + DEFAULT_TIMEOUT),
         (Action::SetProviderId(patch) | Action::ClearAddresses(patch), Some(access)) => {
             let access = Access { deadline: Instant::now() + DEFAULT_TIMEOUT / 4, ..access.clone() };
             access.patch(patch).map_err(|fault| {

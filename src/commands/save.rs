@@ -47,7 +47,7 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
 
 /// Returns the report.
 pub fn apply(run: &Run) -> Result<String, Failure> {
-    let (Situation { facts, options, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
+    let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
     let (choice, lock) = (decision.choice.as_ref().map_err(Failure::clone)?, lock?);
     let mut changes = plan::apply(&facts, &options, choice, || units::binary_path(&run.root))?;
     let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
@@ -60,8 +60,8 @@ pub fn apply(run: &Run) -> Result<String, Failure> {
     }
     drop(lock);
 
-    if changes.iter().any(is_drop_in) {
-        units::reload(&run.root)?;
+    if changes.iter().any(is_drop_in) || facts.kubelet.awaits_reload() {
+        units::reload(&run.root, deadline)?;
     }
     Ok(report::applied(&decision, &plan::written(&changes, hostname)))
 }

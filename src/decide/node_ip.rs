@@ -12,6 +12,7 @@ use crate::model::{
     step::{Step, settle},
     values::{Family, NodeIpOption, Selector},
 };
+use ipnet::IpNet;
 use std::net::IpAddr;
 
 /// How many addresses an error lists. A node may have one for every service.
@@ -25,50 +26,121 @@ pub struct NodeIps {
 }
 
 pub fn choose(case: &Case) -> Result<Staged<NodeIps>, Need> {
-    let record = case.standing.own_record();
+    let before = before(case)?;
     let layers = [&case.options.given.node_ip, &case.options.all.node_ip];
-    let recorded_option = record.and_then(|record| record.node_ip_option.known());
-    let option = case.layered(layers, recorded_option, NodeIpOption::is_literal);
-    let result = |value: Vec<IpAddr>, by_operator, remembered| NodeIps {
+    let option = case.layered(layers, before.option.as_ref(), NodeIpOption::is_literal);
+    let operators = |value| NodeIps {
         option: option.clone(),
-        delivered: Setting { value, by_operator },
-        remembered,
+        delivered: Setting { value, by_operator: true },
+        remembered: Vec::new(),
     };
+    let ours = |found: &Found| NodeIps {
+        option: option.clone(),
+        delivered: Setting { value: found.up.clone(), by_operator: false },
+        remembered: found.remembered.clone(),
+    };
+    let unchanged = Found { up: before.ips.clone(), remembered: before.ips.clone(), problems: Vec::new() };
 
     if let Some(text) = &case.facts.kubelet.flags.node_ip {
         let ips = parse_addresses(text);
         let problems = operators_problems(case.facts, text, &ips, &option)?;
-        return Ok(Staged::with(result(ips, true, Vec::new()), problems));
+        return Ok(Staged::with(operators(ips), problems));
     }
-    let recorded = record.map_or(Vec::new(), |record| record.node_ips.clone());
-    if record.is_some() && recorded_option.is_none() && case.options.all.node_ip.is_none() {
+    if case.standing.own_record().is_some() && before.option.is_none() && case.options.all.node_ip.is_none() {
         // Only a later release can read the option, so its result stands.
-        return Ok(Staged::with(result(recorded.clone(), false, recorded), None));
+        return Ok(Staged::with(ours(&unchanged), None));
     }
-    if case.terms.address_is_fixed && case.standing.has_joined() {
-        let problems = fixed_address_problems(case, &option, &recorded)?;
-        return Ok(Staged::with(result(recorded.clone(), false, recorded), problems));
+    let etcd = case.terms.etcd.as_ref().filter(|_| case.standing.has_joined());
+    if let Some(setting) = case.terms.address_chosen_by.as_ref().filter(|_| etcd.is_none() || before.ips.is_empty()) {
+        let message = format!("{setting} picks the node IP, and --node-ip {option} is not applied");
+        let problem = (!option.0.is_empty()).then(|| Problem::warning(Code::OperatorValueStands, message));
+        return Ok(Staged::with(operators(Vec::new()), problem));
     }
+    if let Some(member) = etcd {
+        let is_new = before.option.as_ref() != Some(&option) || case.options.given.node_ip.is_some();
+        if let Some(address) = member.address.filter(|_| is_new) {
+            let found = find(case, &option, &before)?;
+            if found.problems.is_empty() && found.up.contains(&address) {
+                return Ok(Staged::with(ours(&found), None));
+            }
+        }
+        return Ok(Staged::with(ours(&unchanged), fixed_address_problems(case, &option, &before)?));
+    }
+    let found = find(case, &option, &before)?;
+    Ok(Staged::with(ours(&found), found.problems))
+}
 
+/// The option of the last start, and the addresses that it gave.
+#[derive(Default)]
+struct Before {
+    option: Option<NodeIpOption>,
+    ips: Vec<IpAddr>,
+}
+
+fn before(case: &Case) -> Result<Before, Need> {
+    if let Some(record) = case.standing.own_record() {
+        return Ok(Before { option: record.node_ip_option.known().cloned(), ips: record.node_ips.clone() });
+    }
+    // The record is lost, but our file among the installer's configuration still shows what the node has.
+    let ips = case.installer.delivered(&case.terms).node_ips;
+    let is_a_members = case.terms.etcd.is_some();
+    if ips.is_empty() || case.standing.is_clone() || !case.standing.has_joined() {
+        return Ok(Before::default());
+    }
+    if !is_a_members && !absent(case.facts, &ips)?.is_empty() {
+        return Ok(Before::default());
+    }
+    let as_literal = NodeIpOption(ips.iter().copied().map(Selector::Address).collect());
+    let stored = case.options.all.node_ip.clone().filter(|_| case.options.given.node_ip.is_none());
+    Ok(Before { option: Some(stored.unwrap_or(as_literal)), ips })
+}
+
+/// What an option gives on this machine today.
+#[derive(Default)]
+struct Found {
+    up: Vec<IpAddr>,
+    /// Those, and the earlier ones that are missing for now.
+    remembered: Vec<IpAddr>,
+    problems: Vec<Problem>,
+}
+
+fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Found, Need> {
+    let groups = option.groups();
+    let is_named = |family| groups.iter().any(|group| group[0].family() == Some(family));
     // An address that another kind of selector found says nothing about this one.
-    let kept: Vec<_> =
-        recorded.into_iter().filter(|ip| recorded_option.is_some_and(|old| is_same_way(old, &option, *ip))).collect();
-    let (mut value, mut remembered, mut problems) = (Vec::new(), Vec::new(), Vec::new());
-    for group in option.groups() {
-        let kept = kept.iter().copied().find(|ip| group[0].family().is_none_or(|family| family == Family::of(*ip)));
-        match settle(address(case, &group, kept))? {
-            Ok(ip) if value.iter().any(|other: &IpAddr| other.is_ipv4() == ip.is_ipv4()) => {}
+    let may_stay = |ip: &IpAddr| before.option.as_ref().is_some_and(|old| is_same_way(old, option, *ip));
+    let mut found = Found::default();
+    for group in &groups {
+        // An interface gives the family that no other selector names.
+        let is_its =
+            |ip: &IpAddr| group[0].family().map_or(!is_named(Family::of(*ip)), |family| family == Family::of(*ip));
+        let kept = before.ips.iter().copied().filter(may_stay).find(is_its);
+        match settle(address(case, group, kept))? {
+            Ok(ip) if found.up.iter().any(|other| other.is_ipv4() == ip.is_ipv4()) => {}
             Ok(ip) => {
-                value.push(ip);
-                remembered.push(ip);
+                found.up.push(ip);
+                found.remembered.push(ip);
             }
             Err(failure) => {
-                problems.push(Problem::blocking(failure));
-                remembered.extend(kept);
+                found.problems.push(Problem::blocking(failure));
+                found.remembered.extend(kept);
             }
         }
     }
-    Ok(Staged::with(result(value, false, remembered), problems))
+    let is_covered = |range: &&IpNet| found.up.iter().any(|ip| ip.is_ipv4() == range.addr().is_ipv4());
+    if let Some(range) = case.terms.pod_ranges.iter().find(|range| !found.up.is_empty() && !is_covered(range)) {
+        let label = case.installer.label;
+        let family = Family::of(range.addr());
+        let message = format!(
+            "--node-ip {option} is not applied: cluster-cidr has {range}, so {label} would exit without an {family} address"
+        );
+        let hint = format!(
+            "give --node-ip an address of each family in cluster-cidr, or leave it to {label} with --node-ip none"
+        );
+        found.problems.push(Problem::warning(Code::OperatorValueStands, message).hint(hint));
+        found.up.clear();
+    }
+    Ok(found)
 }
 
 /// Whether both options find this address's family by the same selectors.
@@ -96,7 +168,8 @@ fn operators_problems(facts: &Facts, text: &str, ips: &[IpAddr], option: &NodeIp
 }
 
 /// A joined server keeps the address that we gave it, or goes on without one from us.
-fn fixed_address_problems(case: &Case, option: &NodeIpOption, recorded: &[IpAddr]) -> Result<Vec<Problem>, Need> {
+fn fixed_address_problems(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Vec<Problem>, Need> {
+    let recorded = &before.ips;
     if option.0.is_empty() && recorded.is_empty() {
         return Ok(Vec::new());
     }
@@ -104,10 +177,12 @@ fn fixed_address_problems(case: &Case, option: &NodeIpOption, recorded: &[IpAddr
     let mut problems: Vec<_> = gone
         .map(|ip| Problem::unsound(Code::NodeIpMissing, format!("this server's address {ip} is on no interface")))
         .collect();
-    let is_new = case.standing.own_record().and_then(|record| record.node_ip_option.known()) != Some(option);
+    let is_new = before.option.as_ref() != Some(option);
     if is_new || recorded.is_empty() {
-        let message =
-            format!("--node-ip {option} is not applied, because this {} server has joined", case.installer.label);
+        let message = format!(
+            "--node-ip {option} is not applied, because this {} server has an etcd member at another address",
+            case.installer.label
+        );
         problems.push(if is_new {
             Problem::warning(Code::NodeIpKept, message)
         } else {

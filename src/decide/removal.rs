@@ -67,7 +67,7 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
            4. kube-nodename apply    (with the new --from or --name)\n  \
            5. {}",
         (installer.leave)(kubelet),
-        installer.join
+        (installer.join)(kubelet)
     )
 }
 

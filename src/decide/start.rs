@@ -3,7 +3,7 @@
 use super::{is_in_tree, name_left_alone};
 use crate::{
     cloud,
-    installer::{self, Way},
+    installer::{self},
     model::{
         code::Code,
         decision::{Choice, Decision},
@@ -47,10 +47,7 @@ pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;
     let terms = installer::terms(kubelet);
-    let from_last_start = match (&installer::get(&kubelet.installer).way, &terms.our_file) {
-        (Way::ConfigFile { name_in, .. }, Some(file)) => file.content.as_deref().and_then(name_in),
-        _ => None,
-    };
+    let from_last_start = installer::get(&kubelet.installer).delivered(&terms).name;
     let suffix = terms.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))

@@ -58,12 +58,10 @@ pub fn read(root: &Root) -> Fact<Interfaces> {
 
     let defaults = [(true, ipv4_default(&routes)), (false, ipv6_default(&table("/proc/net/ipv6_route")))];
     let default_route = defaults.iter().filter_map(|(ipv4, route)| {
-        let mut family = addresses.iter().filter(|address| address.stable && address.ip.is_ipv4() == *ipv4);
-        match route {
-            Some(route) => family.find(|address| address.interface.as_ref().is_none_or(|name| name == route)),
-            // With no default route, only a sole address is no guess.
-            None => family.next().xor(family.next()),
-        }
+        let family = || addresses.iter().filter(|address| address.stable && address.ip.is_ipv4() == *ipv4);
+        let on_route = |route| family().find(|address| address.interface.as_ref().is_none_or(|name| name == route));
+        // Away from the default route, only a sole address is no guess.
+        route.as_ref().and_then(on_route).or_else(|| family().next().xor(family().nth(1)))
     });
     let lasting = addresses.iter().filter(|address| address.stable);
     let interfaces = Interfaces {

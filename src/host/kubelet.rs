@@ -24,6 +24,7 @@ pub fn follow(root: &Root, mut flags: Flags, usual_kubeconfigs: &[&str]) -> Kube
     Kubelet {
         client_certificate: credentials::client(root, &flags, kubeconfig),
         serving_certificate: credentials::serving(root, &flags),
+        has_run: root.has(format!("{}/pods", flags.root_dir.as_deref().unwrap_or("/var/lib/kubelet"))),
         joined: kubeconfig.is_some(),
         joining: kubeconfig.is_none() && flags.bootstrap_kubeconfig.as_ref().is_some_and(|path| root.has(path)),
         kubeconfig: kubeconfig.map(str::to_owned),

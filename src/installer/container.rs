@@ -2,8 +2,8 @@
 
 use super::{Installer, Probe, USUAL, variable};
 use crate::{
-    host::systemd::{environment::NODE_NAME, syntax, unit::Unit},
-    model::kubelet::Kubelet,
+    host::systemd::{syntax, unit::Unit},
+    model::kubelet::{Kubelet, NAME_VARIABLE},
 };
 use std::path::Path;
 
@@ -12,7 +12,7 @@ pub static INSTALLER: Installer = Installer {
     label: "a kubelet in a container",
     // One that passes on a variable of ours is a custom unit like any other.
     is_here: |probe| {
-        let passes_ours = |line: &str| line.contains("KUBELET_EXTRA_ARGS") || line.contains(NODE_NAME);
+        let passes_ours = |line: &str| line.contains("KUBELET_EXTRA_ARGS") || line.contains(NAME_VARIABLE);
         run_line(probe.kubelet_unit()).is_some_and(|line| !passes_ours(line))
     },
     read,

@@ -20,7 +20,8 @@ pub static INSTALLER: Installer = Installer {
     flags_go_in: "--kubelet-extra-args of `k0s install`",
     leave: |_| "k0s stop && k0s reset".into(),
     detach: |_| "k0s stop && k0s reset".into(),
-    join: "k0s install worker --token-file ... && k0s start",
+    destroys: |_| "all of k0s's data on this disk, a controller's etcd included",
+    join: |_| "k0s install worker --token-file ... && k0s start",
     ..USUAL
 };
 
@@ -36,11 +37,15 @@ fn read(probe: &Probe) -> Kubelet {
     let data = last("data-dir").unwrap_or("/var/lib/k0s".into());
     let mut flags = Flags::parse(&syntax::split(&last("kubelet-extra-args").unwrap_or_default()));
     flags.cert_dir.get_or_insert(last("kubelet-root-dir").unwrap_or(format!("{data}/kubelet")) + "/pki");
-    if words.iter().any(|word| matches!(word.as_str(), "--enable-cloud-provider" | "--enable-cloud-provider=true")) {
+    let is_on = |flag: &str| words.iter().any(|word| word == flag || *word == format!("{flag}=true"));
+    if is_on("--enable-cloud-provider") {
         flags.cloud_provider.get_or_insert("external".into());
     }
     let mut kubelet = kubelet::follow(probe.root, flags, &[&format!("{data}/kubelet.conf")]);
     variable::take_as_installers(&mut kubelet, "--hostname-override in --kubelet-extra-args of `k0s install`");
+    if words.iter().any(|word| word == "controller") && !is_on("--enable-worker") && !is_on("--single") {
+        kubelet.disabled_by = Some("a k0s controller without --enable-worker".into());
+    }
     kubelet.exec_start = unit.program();
     kubelet.faults.extend(unit.faults);
     Kubelet { unit: Some(unit.name), ..kubelet }

@@ -22,7 +22,7 @@ pub static INSTALLER: Installer = Installer {
     way: Way::Variable(VARIABLE),
     names_node_by: Some("the cluster spec (on AWS, useIPBasedNodeNames)"),
     flags_go_in: "spec.kubelet in the cluster spec",
-    join: "replace the instance with `kops delete instance`",
+    join: |_| "replace the instance with `kops delete instance`",
     ..USUAL
 };
 

@@ -20,7 +20,8 @@ pub static INSTALLER: Installer = Installer {
     leave: |_| "kubeadm reset    (or stop kubelet, and delete its kubeconfig and /var/lib/kubelet/pki)".into(),
     // On a control-plane node's clone that phase would take the original out of etcd. It also empties etcd's folder.
     detach: |_| "kubeadm reset --force --skip-phases=remove-etcd-member && rm -rf /var/lib/etcd/member".into(),
-    join: "kubeadm join ... --node-name \"$(kube-nodename print name)\"",
+    destroys: |_| "kubelet's credentials and, on a control-plane node, the cluster's keys and etcd's data on this disk",
+    join: |_| "kubeadm join ... --node-name \"$(kube-nodename print name)\"",
     advice,
     ..USUAL
 };

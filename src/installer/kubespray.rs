@@ -22,7 +22,8 @@ pub static INSTALLER: Installer = Installer {
     names_node_by: Some("kube_override_hostname in the inventory"),
     flags_go_in: "kubelet_custom_flags in the inventory",
     leave: |_| "run Kubespray's remove-node.yml for this node".into(),
-    join: "run Kubespray's scale.yml",
+    destroys: |_| "kubelet's credentials; remove-node.yml also wipes the node's etcd data",
+    join: |_| "run Kubespray's scale.yml",
     ..USUAL
 };
 

@@ -25,7 +25,8 @@ pub static INSTALLER: Installer = Installer {
     flags_go_in: ARGS,
     leave: |_| "microk8s leave, then snap remove --purge microk8s".into(),
     detach: |_| "snap remove --purge microk8s".into(),
-    join: "snap install microk8s --classic && microk8s join ...",
+    destroys: |_| "all of MicroK8s's data on this disk, its database and local volumes included",
+    join: |_| "snap install microk8s --classic && microk8s join ...",
     ..USUAL
 };
 

@@ -1,24 +1,19 @@
 //! The installers. Each holds all that is its own: its signs, units and credentials, its way of delivery, and how a
 //! machine leaves its cluster. We never edit an installer's files.
 
+mod probe;
 mod rancher;
 pub mod variable;
 
-use crate::{
-    host::systemd::{
-        command,
-        environment::{Environment, Variables},
-        unit::{Unit, Units},
-    },
-    model::{
-        decision::Choice,
-        facts::Facts,
-        finding::Problem,
-        kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
-    },
-    root::Root,
+use crate::model::{
+    decision::Choice,
+    facts::Facts,
+    finding::Problem,
+    kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
 };
-use std::cell::OnceCell;
+use ipnet::IpNet;
+pub use probe::{Probe, Vantage};
+use std::net::IpAddr;
 
 mod container;
 mod k0s;
@@ -30,7 +25,7 @@ mod microk8s;
 mod nodeadm;
 mod rke2;
 
-/// In the order of detection. The first that has credentials is the one in use.
+/// In the order of detection. Of several that are here, `Probe::read` takes the one in use.
 pub static ALL: &[&Installer] = &[
     &kubeadm::INSTALLER,
     &k3s::INSTALLER,
@@ -68,7 +63,9 @@ pub struct Installer {
     pub leave: fn(&Kubelet) -> String,
     /// The same for a clone. They must not reach the cluster, where they would act as the original.
     pub detach: fn(&Kubelet) -> String,
-    pub join: &'static str,
+    /// What `leave` and `detach` destroy.
+    pub destroys: fn(&Kubelet) -> &'static str,
+    pub join: fn(&Kubelet) -> &'static str,
     /// What it must be told before this machine joins.
     pub advice: fn(&Facts, &Choice) -> Option<Problem>,
 }
@@ -78,7 +75,7 @@ pub enum Way {
     Variable(&'static str),
     /// `pre-start` writes a file into the installer's configuration folder. Such an installer has its certificates issued
     /// anew at each start, for whatever name it then has.
-    ConfigFile { render: fn(&Choice, &Kubelet) -> String, name_in: fn(&str) -> Option<String> },
+    ConfigFile { render: fn(&Choice, &Kubelet) -> String, read_back: fn(&str) -> Delivered },
     /// Nothing reaches kubelet but the OS hostname.
     Hostname,
 }
@@ -90,8 +87,36 @@ pub struct Terms {
     pub name_suffix: Option<Suffix>,
     /// Our file among its configuration, where that is the way to deliver.
     pub our_file: Option<OurFile>,
-    /// Whether this machine runs an etcd member that is bound to the node IP.
-    pub address_is_fixed: bool,
+    /// The etcd member on this machine, which is bound to the node IP.
+    pub etcd: Option<EtcdMember>,
+    /// A setting of the operator's that picks the node IP without naming it.
+    pub address_chosen_by: Option<String>,
+    /// The ranges of the pods' addresses. The installer exits unless the node has an address of each one's family.
+    pub pod_ranges: Vec<IpNet>,
+    /// Whether it always finds a node IP by itself.
+    pub finds_address: bool,
+    pub own_controller: Option<OwnController>,
+}
+
+pub struct EtcdMember {
+    /// `None` if its configuration does not tell.
+    pub address: Option<IpAddr>,
+}
+
+/// A cloud controller that is part of the installer, and whose provider IDs start with the installer's name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OwnController {
+    On,
+    /// Kubelet is told to expect another controller, which is all that an agent shows.
+    ProbablyOff,
+    Off,
+}
+
+/// The values in our file, as the last start left them.
+#[derive(Default)]
+pub struct Delivered {
+    pub name: Option<String>,
+    pub node_ips: Vec<IpAddr>,
 }
 
 impl Terms {
@@ -120,7 +145,8 @@ const USUAL: Installer = Installer {
     flags_go_in: "kubelet's unit",
     leave: delete_credentials,
     detach: delete_credentials,
-    join: "join the cluster again",
+    destroys: |_| "kubelet's credentials",
+    join: |_| "join the cluster again",
     advice: |_, _| None,
 };
 
@@ -131,6 +157,14 @@ fn delete_credentials(kubelet: &Kubelet) -> String {
 }
 
 impl Installer {
+    /// What our file among the installer's configuration holds.
+    pub fn delivered(&self, terms: &Terms) -> Delivered {
+        match (&self.way, terms.our_file.as_ref().and_then(|file| file.content.as_deref())) {
+            (Way::ConfigFile { read_back, .. }, Some(content)) => read_back(content),
+            _ => Delivered::default(),
+        }
+    }
+
     pub fn has_drop_in(&self) -> bool {
         !matches!(self.way, Way::Hostname)
     }
@@ -139,52 +173,4 @@ impl Installer {
 /// An installer that only a later release knows is taken as the default.
 pub fn get(id: &str) -> &'static Installer {
     ALL.iter().find(|installer| installer.id == id).unwrap_or(&DEFAULT)
-}
-
-/// What an installer may look at.
-pub struct Probe<'a> {
-    pub root: &'a Root,
-    pub hostname: &'a str,
-    pub units: Units<'a>,
-    variables: Variables,
-    kubelet_unit: OnceCell<Unit>,
-}
-
-impl<'a> Probe<'a> {
-    pub fn new(root: &'a Root, hostname: &'a str, variables: Variables) -> Self {
-        Self { root, hostname, units: Units::new(root), variables, kubelet_unit: OnceCell::new() }
-    }
-
-    fn kubelet_unit(&self) -> &Unit {
-        self.kubelet_unit.get_or_init(|| self.units.read(KUBELET_UNIT))
-    }
-
-    fn environment(&self, unit: &Unit) -> Environment {
-        Environment::read(self.root, unit, self.hostname, self.variables)
-    }
-
-    /// The unit's `ExecStart` as systemd would run it.
-    fn command(&self, unit: &Unit, environment: &Environment) -> Vec<String> {
-        let line = unit.exec_start.as_ref().map_or("", |setting| &setting.value);
-        command::expand(&unit.expand_specifiers(line, Some(self.hostname)), &environment.values)
-    }
-
-    /// Kubelet as the named installer runs it, or as the one that is here does.
-    pub fn read(&self, named: Option<&str>) -> Kubelet {
-        let read = |installer: &Installer| Kubelet { installer: installer.id.into(), ..(installer.read)(self) };
-        if let Some(id) = named {
-            return read(get(id));
-        }
-        let mut unused = Vec::new();
-        for kubelet in ALL.iter().filter(|installer| (installer.is_here)(self)).map(|installer| read(installer)) {
-            if kubelet.credentials().is_some() || kubelet.kubeconfig.is_some() || kubelet.joining {
-                return kubelet;
-            }
-            unused.push(kubelet);
-        }
-        // Images often carry a kubelet unit that nothing uses, so any other installer is the likelier one.
-        let Some(mut kubelet) = unused.pop() else { return read(DEFAULT) };
-        kubelet.rivals = unused.into_iter().map(|it| it.installer).filter(|id| id != DEFAULT.id).collect();
-        kubelet
-    }
 }

@@ -17,7 +17,7 @@ pub static INSTALLER: Installer = Installer {
     way: Way::Variable(VARIABLE),
     names_node_by: Some("the NodeConfig, where the feature gate InstanceIdNodeName selects the instance ID"),
     flags_go_in: "spec.kubelet.flags in the NodeConfig",
-    join: "replace the instance",
+    join: |_| "replace the instance",
     ..USUAL
 };
 

@@ -23,7 +23,7 @@ fn installed_units(probe: &Probe) -> Vec<String> {
 fn read(probe: &Probe) -> Kubelet {
     const FROM_METADATA: &str = "node-name-from-cloud-provider-metadata";
     let rancher::Reading { mut kubelet, settings } = rancher::read(probe, &INSTALLER, installed_units(probe));
-    let provider = settings.last(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
+    let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
 
     // Either of these overwrites any node-name with the hostname in metadata.
     let from_metadata = settings.switch(FROM_METADATA, Some("NODE_NAME_FROM_CLOUD_PROVIDER_METADATA"));

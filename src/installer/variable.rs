@@ -6,12 +6,12 @@ use crate::{
         kubelet,
         systemd::{
             command::{self, SAVED_NAME},
-            environment::{Environment, NODE_NAME},
+            environment::Environment,
             syntax,
             unit::Unit,
         },
     },
-    model::kubelet::{Delivery, Flags, InstallerName, Kubelet},
+    model::kubelet::{Delivery, Flags, InstallerName, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
 };
 
 /// Stands for our name while we trace it. No file can hold it.
@@ -40,8 +40,11 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
     if let Way::Variable(variable) = installer.way {
         kubelet.whole_extra_args = environment.get(variable).unwrap_or_default().into();
         kubelet.extra_args = Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
-        kubelet.delivery =
-            trace(&unit, &unit.expand_specifiers(exec_start, Some(probe.hostname)), &environment, variable);
+        let line = unit.expand_specifiers(exec_start, Some(probe.hostname));
+        kubelet.delivery = trace(&unit, &line, &environment, variable);
+        if kubelet.delivery == Delivery::Works {
+            kubelet.unused_variables = unused_variables(&line, &environment, variable);
+        }
     }
     if let Some(setting) = installer.names_node_by {
         take_as_installers(&mut kubelet, setting);
@@ -86,6 +89,20 @@ pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
     }
 }
 
+/// None if the unit passes on `variable`, which holds all of our flags.
+fn unused_variables(exec_start: &str, environment: &Environment, variable: &str) -> Vec<String> {
+    let is_used = |name: &str| {
+        let mut values = environment.values.clone();
+        values.insert(name.into(), MARKER.into());
+        !environment.set_later.contains_key(name) && command::expand(exec_start, &values).concat().contains(MARKER)
+    };
+    if environment.gets_flags && is_used(variable) {
+        return Vec::new();
+    }
+    let names = [variable, PROVIDER_ID_VARIABLE, NODE_IP_VARIABLE].into_iter();
+    names.filter(|name| *name == variable || !is_used(name)).map(String::from).collect()
+}
+
 /// Follows a marker from our variables to the command line.
 fn trace(unit: &Unit, exec_start: &str, environment: &Environment, variable: &str) -> Delivery {
     if let Some(file) = &unit.undone_by {
@@ -100,7 +117,7 @@ fn trace(unit: &Unit, exec_start: &str, environment: &Environment, variable: &st
 
     let our_flags =
         syntax::append(environment.get(variable).unwrap_or_default(), &[format!("--hostname-override={MARKER}")]);
-    let mut written = Vec::from_iter(environment.gets_name.then(|| (NODE_NAME, MARKER.to_owned())));
+    let mut written = Vec::from_iter(environment.gets_name.then(|| (NAME_VARIABLE, MARKER.to_owned())));
     written.extend(environment.gets_flags.then_some((variable, our_flags)));
     let (taken_back, ours): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|(name, _)| environment.set_later.contains_key(*name));

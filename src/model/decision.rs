@@ -5,6 +5,7 @@ use super::{
     finding::{Failure, Finding, Level},
     instance::CloudId,
     join,
+    kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
     name::{HOSTNAME_LABEL, NodeName},
     record::{Basis, Record},
     values::ProviderId,
@@ -42,7 +43,7 @@ impl Decision {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
     pub name: NodeName,
     pub basis: Basis,
@@ -59,7 +60,7 @@ pub struct Choice {
 }
 
 /// A value that kubelet ends up with.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Setting<T> {
     pub value: T,
     /// If so, kubelet has it already and we add no flag.
@@ -81,6 +82,22 @@ impl Candidate {
 }
 
 impl Choice {
+    /// This choice without the values that kubelet's unit does not take from us.
+    pub fn arriving(&self, kubelet: &Kubelet) -> Self {
+        let is_unused = |variable: &str| kubelet.unused_variables.iter().any(|unused| unused == variable);
+        let mut choice = self.clone();
+        if is_unused(PROVIDER_ID_VARIABLE) && !choice.provider_id.by_operator {
+            choice.provider_id.value = None;
+        }
+        if is_unused(NODE_IP_VARIABLE) && !choice.node_ips.by_operator {
+            choice.node_ips.value.clear();
+        }
+        if !kubelet.unused_variables.is_empty() {
+            choice.hostname_label = None;
+        }
+        choice
+    }
+
     pub fn provider_id_text(&self) -> String {
         join(&self.provider_id.value, "")
     }

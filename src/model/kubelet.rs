@@ -1,14 +1,17 @@
 //! Kubelet's effective settings, leaving out what we add, and the state of our delivery.
 
-use super::join;
 use super::{
     fact::{Fact, Fault},
+    join,
     name::{HOSTNAME_LABEL, NodeName},
     own_fields::OwnFields,
 };
 use serde::{Deserialize, Serialize};
 
 pub const KUBELET_UNIT: &str = "kubelet.service";
+pub const NAME_VARIABLE: &str = "KUBELET_NODE_NAME";
+pub const PROVIDER_ID_VARIABLE: &str = "KUBELET_PROVIDER_ID";
+pub const NODE_IP_VARIABLE: &str = "KUBELET_NODE_IP";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,15 +37,23 @@ pub struct Kubelet {
     /// The unit that starts kubelet, if it is not `kubelet.service`.
     pub unit: Option<String>,
     pub drop_in: DropIn,
+    /// What the running systemd has of that unit. It is not asked under `--root`, or by `pre-start`.
+    pub loaded: Fact<Loaded>,
     /// Units that may take its place, such as an agent's beside a server's.
     pub other_units: Vec<(String, DropIn)>,
     pub delivery: Delivery,
+    /// Our variables that a unit would have to use, since it takes only the name from us.
+    pub unused_variables: Vec<String>,
     /// The kubeconfig that kubelet uses, if it exists.
     pub kubeconfig: Option<String>,
     /// Whether it exists, or may: a wrapper script can name one that we do not see.
     pub joined: bool,
     /// Whether kubelet has bootstrap credentials, and so registers when it starts.
     pub joining: bool,
+    /// Whether kubelet has left its state on this disk, as it does once it runs.
+    pub has_run: bool,
+    /// The setting by which this machine runs a control plane and no kubelet.
+    pub disabled_by: Option<String>,
     pub client_certificate: Fact<NodeName>,
     pub serving_certificate: Fact<NodeName>,
     /// Files, or lines of them, that kubelet does not get.
@@ -87,6 +98,7 @@ pub struct Flags {
     pub config: Option<String>,
     pub config_dir: Option<String>,
     pub cert_dir: Option<String>,
+    pub root_dir: Option<String>,
     pub rotate_certificates: Option<bool>,
     /// Whether `--node-labels` sets `kubernetes.io/hostname`.
     pub hostname_label: bool,
@@ -117,6 +129,18 @@ pub enum DropIn {
     Installed(String),
 }
 
+/// The unit that systemd would start, beside the one on disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loaded {
+    #[default]
+    Current,
+    /// It runs `pre-start`, but a file has changed since.
+    Outdated,
+    /// It does not run `pre-start`.
+    WithoutUs,
+}
+
 /// Whether our values reach kubelet once the drop-in is installed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -139,6 +163,18 @@ impl Kubelet {
     /// The certificate that names this node.
     pub fn credentials(&self) -> Option<(&NodeName, &str)> {
         [&self.client_certificate, &self.serving_certificate].iter().find_map(|it| Some((it.value()?, it.origin())))
+    }
+
+    /// Whether it has a certificate or a kubeconfig right now, with which it could act in a cluster.
+    pub fn has_credentials(&self) -> bool {
+        self.credentials().is_some() || self.kubeconfig.is_some()
+    }
+
+    /// Whether our drop-in is on disk, and systemd would start the unit without it.
+    pub fn awaits_reload(&self) -> bool {
+        matches!(self.drop_in, DropIn::Installed(_))
+            && self.loaded.value() == Some(&Loaded::WithoutUs)
+            && !matches!(self.delivery, Delivery::Overridden(_))
     }
 
     pub fn unit(&self) -> &str {
@@ -179,6 +215,7 @@ impl Flags {
                 "config" => flags.config = value(),
                 "config-dir" => flags.config_dir = value(),
                 "cert-dir" => flags.cert_dir = value(),
+                "root-dir" => flags.root_dir = value(),
                 "rotate-certificates" => flags.rotate_certificates = inline.map_or(Some(true), go_bool),
                 "node-labels" => flags.hostname_label |= sets_hostname_label(&value().unwrap_or_default()),
                 _ => {}

@@ -13,6 +13,10 @@ pub const KEEP_HOSTNAME: &str = "/etc/cloud/cloud.cfg.d/90-kube-nodename.cfg";
 pub const STATIC_HOSTNAME: &str = "/etc/hostname";
 pub const RUNNING_HOSTNAME: &str = "/proc/sys/kernel/hostname";
 
+/// Every file with a fixed path that a run may write.
+pub const WRITTEN: [&str; 9] =
+    [CONFIG, NAME, RECORD, SPARE_RECORD, NODE_ENV, KUBELET_ENV, KEEP_HOSTNAME, STATIC_HOSTNAME, RUNNING_HOSTNAME];
+
 pub const DROP_IN_NAME: &str = "90-kube-nodename.conf";
 
 pub fn drop_in(unit: &str) -> String {

@@ -127,6 +127,12 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
+        match text.to_ascii_lowercase().as_str() {
+            "ipv4" => return Ok(Self::Main(Family::Ipv4)),
+            "ipv6" => return Ok(Self::Main(Family::Ipv6)),
+            word @ ("none" | "dual") => return Err(format!("{word} cannot be part of a list")),
+            _ => {}
+        }
         if let Some((_, name)) = text.split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("interface")) {
             let name = name.trim();
             if name.len() > 15 || !super::is_made_of(name, "._-@+") {
@@ -192,8 +198,6 @@ impl FromStr for NodeIpOption {
     fn from_str(text: &str) -> Result<Self, String> {
         let option = Self(match text.to_ascii_lowercase().as_str() {
             "none" => vec![],
-            "ipv4" => vec![Selector::Main(Family::Ipv4)],
-            "ipv6" => vec![Selector::Main(Family::Ipv6)],
             "dual" => DUAL.into(),
             _ => text.split(',').map(str::parse).collect::<Result<_, _>>()?,
         });

@@ -158,16 +158,18 @@ fn miss(error: reqwest::Error) -> Miss {
 }
 
 impl Reply {
+    /// Nova labels its JSON as HTML, and a tag may be `<unset>`, so neither the label nor a bracket proves it.
+    fn is_page(&self) -> bool {
+        let body = self.body.trim().to_ascii_lowercase();
+        let has_markup = body.contains("</") && (body.starts_with('<') || (self.is_html && !body.starts_with('{')));
+        has_markup || ["<!", "<?xml", "<html"].iter().any(|start| body.starts_with(start))
+    }
+
     /// The body of a 200, or `None` for a 404. No other body is ever a value, or quoted.
     pub fn value(self) -> Result<Option<String>, Miss> {
         let body = self.body.trim();
         match self.status {
-            // Nova labels its JSON as HTML, so the label alone proves nothing.
-            StatusCode::OK
-                if body.starts_with('<') || (self.is_html && body.contains("</") && !body.starts_with('{')) =>
-            {
-                Err(Miss::Passing("it sent an HTML page in place of a value".into()))
-            }
+            StatusCode::OK if self.is_page() => Err(Miss::Passing("it sent an HTML page in place of a value".into())),
             StatusCode::OK | StatusCode::CREATED => Ok(Some(body.to_owned())),
             StatusCode::NOT_FOUND => Ok(None),
             StatusCode::TOO_MANY_REQUESTS => Err(Miss::Throttled(format!("HTTP {}", self.status))),

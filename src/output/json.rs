@@ -39,12 +39,17 @@ fn error(failure: &Failure) -> Value {
     json!({ "code": code, "exit_code": exit, "message": message, "causes": causes, "hint": failure.remedy() })
 }
 
-pub fn explanation(decision: &Decision, files: &[String], facts: &Facts) -> String {
+/// In place of any command's report, when the run has failed before it had one.
+pub fn failed(failure: &Failure) -> String {
+    format!("{:#}\n", json!({ "version": FORMAT, "tool_version": VERSION, "error": error(failure) }))
+}
+
+pub fn explanation(decision: &Decision, files: &Result<Vec<String>, Failure>, facts: &Facts) -> String {
     let mut report = summary(decision, facts);
     report["findings"] = json!(decision.findings);
-    report["error"] = json!(decision.choice.as_ref().err().map(error));
+    report["error"] = json!(files.as_ref().err().map(error));
     report["candidates"] = json!(decision.candidates);
-    report["files"] = json!(files);
+    report["files"] = json!(files.as_deref().unwrap_or_default());
     report["facts"] = json!(facts);
     format!("{report:#}\n")
 }

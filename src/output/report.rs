@@ -1,7 +1,7 @@
 //! Reports for people.
 
 use crate::{
-    cloud,
+    cloud, console,
     console::one_line,
     installer,
     model::{
@@ -9,18 +9,16 @@ use crate::{
         decision::{Candidate, Decision},
         fact::Fact,
         facts::Facts,
-        finding::{Failure, Finding, Level},
+        finding::{Exit, Failure, Finding, Level},
         join,
     },
 };
 
 /// The answer first, then the sources, the findings and the files.
-pub fn explanation(decision: &Decision, files: &[String], facts: &Facts) -> String {
+pub fn explanation(decision: &Decision, files: Option<&[String]>, facts: &Facts) -> String {
     let findings = decision.findings.iter().map(|it| finding(it, false) + "\n").collect();
     let mut sections = vec![headline(decision) + &evidence(decision, facts), table(&decision.candidates), findings];
-    if decision.choice.is_ok() {
-        sections.push(file_list("Would write", files));
-    }
+    sections.extend(files.map(|files| file_list("Would write", files)));
     page(sections)
 }
 
@@ -137,7 +135,13 @@ pub fn finding(finding: &Finding, in_full: bool) -> String {
     }
 }
 
-pub fn failure(failure: &Failure) -> String {
+/// Says why the run has failed, and returns its exit code.
+pub fn fail(failure: &Failure) -> Exit {
+    console::say(failure_text(failure));
+    failure.exit
+}
+
+fn failure_text(failure: &Failure) -> String {
     let causes: String = failure.causes.iter().map(|cause| format!("\n  caused by: {}", one_line(cause))).collect();
     format!("error: {}{causes}\nhint: {}", one_line(&failure.message), indented(&failure.remedy(), "  "))
 }

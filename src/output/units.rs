@@ -1,14 +1,17 @@
 //! The files in `systemd/`, for a binary at any path, and telling systemd about them.
 
 use crate::{
+    console,
+    host::systemd::manager,
     installer::Way,
     model::{
         code::Code,
-        finding::{Exit, Failure},
+        fact::{Fault, FaultKind},
+        finding::{Exit, Failure, Level},
     },
     root::Root,
 };
-use std::{path::Path, process::Command};
+use std::{path::Path, time::Instant};
 
 pub const BOOT_UNIT: &str = "kube-nodename.service";
 /// Where the files in `systemd/` expect the binary.
@@ -40,7 +43,10 @@ fn command_word(path: &str) -> String {
 pub fn binary_path(root: &Root) -> Result<String, Failure> {
     let usual = [LOCAL, OPT, PACKAGED].into_iter();
     if !root.is_live() {
-        return Ok(usual.into_iter().find(|path| root.has(path)).unwrap_or(PACKAGED).into());
+        return usual
+            .into_iter()
+            .find(|path| root.has(path))
+            .map_or_else(|| binary_to_come(root), |path| Ok(path.into()));
     }
     let failure = |cause: String| {
         let failure = Failure::new(Exit::Other, Code::WriteFailed, "the drop-in cannot name this program");
@@ -61,26 +67,35 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
         .ok_or_else(|| failure(format!("{own:?} is temporary, or unfit for a unit file")))
 }
 
-/// Whether we may tell systemd anything: not under `--root`, and not where it is not running.
-pub fn has_systemd(root: &Root) -> bool {
-    root.is_live() && Path::new("/run/systemd/system").is_dir()
+/// An image may get its binary after its drop-in. On a running system, the next start of kubelet would fail.
+fn binary_to_come(root: &Root) -> Result<String, Failure> {
+    let failure = Failure::new(Exit::Other, Code::BinaryMissing, format!("the drop-in would run {PACKAGED}"))
+        .because(format!("that root has no such file, and neither {LOCAL} nor {OPT}"));
+    if manager::is_booted(root) {
+        return Err(failure);
+    }
+    console::say(super::report::finding(&failure.into_finding(Level::Warning), false));
+    Ok(PACKAGED.into())
 }
 
-pub fn reload(root: &Root) -> Result<(), Failure> {
-    if has_systemd(root) { systemctl(&["daemon-reload"]) } else { Ok(()) }
+pub fn reload(root: &Root, deadline: Instant) -> Result<(), Failure> {
+    if manager::is_reachable(root) {
+        return systemctl(&["daemon-reload"], deadline);
+    }
+    if manager::is_booted(root) {
+        console::say("warning: systemd is not told under --root, so the change has no effect yet");
+        console::say("hint: run `systemctl daemon-reload` on that machine");
+    }
+    Ok(())
 }
 
-pub fn systemctl(arguments: &[&str]) -> Result<(), Failure> {
-    let line = format!("systemctl {}", arguments.join(" "));
-    log::debug!("running {line}");
-    let cause = match Command::new("systemctl").args(arguments).status() {
-        Ok(status) if status.success() => return Ok(()),
-        Ok(status) => status.to_string(),
-        Err(error) => error.to_string(),
-    };
-    Err(Failure::new(Exit::Other, Code::ReloadFailed, format!("`{line}` failed"))
-        .because(cause)
-        .hint(format!("run `{line}`")))
+pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<(), Failure> {
+    manager::systemctl(arguments, deadline).map(drop).map_err(|Fault { kind, origin, cause }| {
+        let exit = if kind == FaultKind::Unanswered { Exit::Unanswered } else { Exit::Other };
+        Failure::new(exit, Code::ReloadFailed, format!("`{origin}` failed"))
+            .because(cause)
+            .hint(format!("see `journalctl -e`, and run `{origin}` again"))
+    })
 }
 
 #[cfg(test)]

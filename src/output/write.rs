@@ -73,6 +73,27 @@ pub fn commit(root: &Root, changes: &[Change]) -> Result<(), Failure> {
     Ok(())
 }
 
+/// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no root.
+pub fn refuse_read_only(root: &Root, changes: &[Change]) -> Result<(), Failure> {
+    for path in changes.iter().map(|change| change.path.as_str()).chain([paths::LOCK]) {
+        let target = target(root, path).map_err(|error| failed(path, error))?;
+        let file_system = target.ancestors().find_map(|place| rustix::fs::statvfs(place).ok());
+        if file_system.is_some_and(|it| it.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY)) {
+            return Err(failed(path, rustix::io::Errno::ROFS.into()));
+        }
+    }
+    Ok(())
+}
+
+/// The configuration may be a link into a folder of the operator's. Our other files are replaced where they stand.
+fn target(root: &Root, path: &str) -> io::Result<PathBuf> {
+    if path != paths::CONFIG {
+        return root.locate_entry(path);
+    }
+    let real = root.locate(path)?;
+    Ok(real.canonicalize().unwrap_or(real))
+}
+
 /// Side by side, since waiting for the disk is most of what a first start costs beside the network.
 fn flush(staged: &[Staged]) -> Result<(), Failure> {
     let mut files = staged.iter().filter_map(|it| Some((it.path, it.unflushed.as_ref()?)));
@@ -90,10 +111,10 @@ fn flush(staged: &[Staged]) -> Result<(), Failure> {
 
 /// Removes what a killed run left behind.
 pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
-    let fixed = [paths::CONFIG, paths::NAME, paths::RECORD, paths::NODE_ENV, paths::KUBELET_ENV].map(String::from);
+    let fixed = paths::WRITTEN.map(String::from);
     let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
     for path in fixed.into_iter().chain(drop_ins).chain(installer::terms(kubelet).our_file.map(|file| file.path)) {
-        let _ = root.locate(path).and_then(|target| fs::remove_file(temporary(&target)));
+        let _ = target(root, &path).and_then(|target| fs::remove_file(temporary(&target)));
     }
 }
 
@@ -145,12 +166,7 @@ impl<'a> Staged<'a> {
                 unflushed: None,
             });
         };
-        // The configuration may be a link into a folder of the operator's. Our other files are replaced where they stand.
-        let is_config = change.path == paths::CONFIG;
-        let mut target = if is_config { root.locate(&change.path)? } else { root.locate_entry(&change.path)? };
-        if is_config && let Ok(real) = target.canonicalize() {
-            target = real;
-        }
+        let target = target(root, &change.path)?;
         let path = temporary(&target);
         let old = fs::metadata(&target);
         let mode = match &old {

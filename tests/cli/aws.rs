@@ -117,6 +117,8 @@ fn a_missing_or_invalid_source_gives_way_and_a_failed_one_does_not() {
     tag_in_metadata(&aws, "My Node");
     assert_eq!(machine.print("name --from server-name,tag:Other,tag:Name,short-hostname"), "ip-10-0-0-5");
     machine.run_unchanged("apply --from tag:Name", 4).says(r#"tag:Name: "My Node": it contains ' '"#);
+    tag_in_metadata(&aws, "<unset>");
+    assert_eq!(machine.print("name --from tag:Name,instance-id"), ID);
     aws.fail("tags/instance", Reply::page(500), usize::MAX);
     machine.run_unchanged("apply --from tag:Name,hostname --timeout 1s", 3).says("HTTP 500");
 }

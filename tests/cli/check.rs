@@ -106,8 +106,7 @@ fn an_external_controller_needs_a_provider_id_on_any_platform() {
 fn a_virtual_ip_on_the_node_is_a_finding() {
     let machine = Machine::new("host");
     machine.set_addresses(&["10.0.0.5", "10.0.0.100"]);
-    let link = "eth0\t0000000A\t00000000\t0001\t0\t0\t0\t00FFFFFF\t0\t0\t0\n";
-    machine.write("proc/net/route", machine.read("proc/net/route").unwrap() + link);
+    machine.add_route("eth0", [10, 0, 0, 0]);
     machine.run("apply").ok();
     machine.check_with(&node("host", "", "10.0.0.5"), "").lacks("node-ip-differs");
     machine.check_with(&node("host", "", "10.0.0.100"), "").says("may be a virtual IP");

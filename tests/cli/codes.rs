@@ -112,7 +112,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("node-ipv6-dropped", |_, it| { it.set_addresses(&["10.0.0.5", "2001:db8::5"]); check(it) }),
     ("node-ip-unlisted", |_, _| Cloud::start("hetzner").1.run("explain -o json --node-ip ipv4")),
     ("node-ip-kept", |_, it| {
-        it.write("var/lib/rancher/k3s/server/db/state.db", "");
+        it.write("var/lib/rancher/k3s/server/db/etcd/member/wal", "");
         it.write(CONFIG, "node-ip = \"10.0.0.0/8\"");
         on_k3s(it, "")
     }),
@@ -132,6 +132,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("drop-in-overridden", |_, it| after(it, DROP_IN, "")),
     ("drop-in-unused", |_, it| { it.set_exec_start("kubelet"); check(it) }),
     ("not-delivered", |_, it| afresh(it, "--installer k0s")),
+    ("kubelet-disabled", |_, it| { it.write("var/lib/rancher/k3s/server/tls/ca", ""); on_k3s(it, "disable-agent: true") }),
     ("kubelet-not-running", |_, it| without(it, "proc/812")),
     ("running-name-differs", |_, it| { it.start_kubelet(""); check(it) }),
     ("restart-pending", |_, it| { it.start_kubelet(&format!("--hostname-override={PDN}")); check(it) }),
@@ -165,6 +166,10 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
         it.write("run", "");
         it.run("apply")
     }),
+    ("binary-missing", "cannot start until", |_, it| {
+        [INSTALLED, DROP_IN].into_iter().for_each(|file| it.remove(file));
+        it.run("apply")
+    }),
     ("cluster-unreachable", "the cluster's Nodes", |_, it| it.run("audit --kubeconfig /no/such/file")),
     ("reset-refused", "this node is registered", |_, it| it.run("reset")),
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),
@@ -188,7 +193,7 @@ fn each_row_raises_its_code() {
 fn every_code_has_a_row() {
     use std::collections::BTreeSet;
     /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
-    const ELSEWHERE: [&str; 2] = ["incomplete", "reload-failed"];
+    const ELSEWHERE: [&str; 3] = ["incomplete", "drop-in-not-loaded", "reload-failed"];
     // The page is generated from the registry.
     let codes: BTreeSet<_> = include_str!("../../docs/findings.md")
         .lines()

@@ -126,3 +126,31 @@ fn check_sees_each_way_to_override_the_drop_in() {
         machine.run("check -o json").exits(4).finds("error drop-in-overridden").says(culprit);
     }
 }
+
+#[test]
+fn a_unit_that_takes_only_the_name_is_told_what_never_arrives() {
+    let (_aws, machine) = default_vpc();
+    let line = "/opt/kubelet --hostname-override=${KUBELET_NODE_NAME} --node-ip=${KUBELET_NODE_IP}";
+    machine.set_exec_start(line);
+    machine.run("apply --node-ip ipv4").ok().says(&format!("never gets --provider-id={PROVIDER_ID}\n"));
+    machine.set_exec_start(&format!("{line} --provider-id=${{KUBELET_PROVIDER_ID}}"));
+    machine.run("apply").ok().lacks("warning");
+}
+
+#[test]
+fn a_drop_in_needs_its_binary_under_that_root() {
+    let machine = Machine::new("host");
+    machine.remove(INSTALLED);
+    machine.write("run/systemd/system/.keep", "");
+    for command in ["explain", "apply"] {
+        machine.run_unchanged(command, 1).says("that root has no such file");
+    }
+    machine.write(INSTALLED, "");
+    machine.run("apply").ok().says("run `systemctl daemon-reload` on that machine");
+    machine.remove(INSTALLED);
+    machine.run("check -o json").finds("error drop-in-missing");
+
+    // An image may get its binary later.
+    ["run", DROP_IN].into_iter().for_each(|file| machine.remove(file));
+    machine.run("apply").ok().says("Kubelet cannot start until it is there");
+}

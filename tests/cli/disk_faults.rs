@@ -26,7 +26,8 @@ fn run_with(machine: &Machine, line: &str, faults: &[(&str, String)]) -> Run {
 /// How to get there, the command that writes, and the name that it saves.
 type Scenario = (fn(&Aws, &Machine), &'static str, &'static str);
 
-const SCENARIOS: [Scenario; 4] = [
+const SCENARIOS: [Scenario; 5] = [
+    (|_, _| {}, "apply --set-hostname", PDN),
     (|_, _| {}, "pre-start", PDN),
     (|_, _| {}, "apply --node-ip ipv4", PDN),
     (|_, machine| drop(machine.start()), "apply --from instance-id", ID),
@@ -73,7 +74,7 @@ fn a_kill_at_any_step_leaves_whole_files_that_belong_together() {
         } else if machine.read(RECORD).is_some() {
             assert_eq!(machine.record()["version"], 1);
         }
-        for (file, end) in [(DROP_IN, "pre-start\n"), (CONFIG, "\"\n"), (KUBELET_ENV, "\"\n"), (NODE_ENV, "\n")] {
+        for (file, end) in [(DROP_IN, "pre-start\n"), (CONFIG, "\n"), (KUBELET_ENV, "\"\n"), (NODE_ENV, "\n")] {
             assert!(machine.read(file).is_none_or(|text| text.ends_with(end)), "{file} is partial");
         }
     });

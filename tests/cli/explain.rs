@@ -88,3 +88,18 @@ fn a_failure_is_in_the_json_too() {
     assert!(report["name"].is_null());
     assert_eq!((&report["error"]["code"], &report["error"]["exit_code"]), (&"source-unanswered".into(), &3.into()));
 }
+
+#[test]
+fn every_failure_gives_json_with_the_error() {
+    let machine = Machine::new("host");
+    machine.write(CONFIG, b"# caf\xe9\n");
+    for (line, code) in [
+        ("explain -o json --node-ip ipv4", "config-invalid"),
+        ("explain --output=json --facts /no/such/file", "input-invalid"),
+        ("explain --node-ip nonsense -ojson", "input-invalid"),
+        ("check -o json --node /no/such/file", "input-invalid"),
+        ("audit -o json --nodes /no/such/file", "input-invalid"),
+    ] {
+        assert_eq!(machine.run(line).exits(2).json()["error"]["code"], code, "{line}");
+    }
+}

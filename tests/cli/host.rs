@@ -102,3 +102,33 @@ fn only_a_lasting_ipv6_address_on_the_default_route_is_taken() {
     machine.write("proc/net/if_inet6", rows.concat());
     assert_eq!(machine.print("node-ip --node-ip ipv6"), "2001:db8::5");
 }
+
+#[test]
+fn every_start_delivers_the_addresses_that_apply_showed() {
+    for (option, ips) in [
+        ("2001:db8::/64,interface:eth0", "2001:db8::5,10.0.0.5"),
+        ("interface:eth0,2001:db8::/64", "10.0.0.5,2001:db8::5"),
+        ("ipv4,2001:db8::/64", "10.0.0.5,2001:db8::5"),
+        ("IPv6,ipv4", "2001:db8::5,10.0.0.5"),
+    ] {
+        let machine = Machine::new("host");
+        machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
+        machine.add_route("eth0", [10, 0, 0, 0]);
+        machine.run(&format!("apply --node-ip {option}")).ok().says(ips);
+        for _ in 0..2 {
+            machine.start();
+            assert_eq!(machine.delivered("KUBELET_NODE_IP"), ips, "{option}");
+        }
+    }
+    Machine::new("host").run("apply --node-ip dual,10.0.0.0/8").exits(2).says("dual cannot be part of a list");
+}
+
+#[test]
+fn a_sole_address_counts_away_from_the_default_route() {
+    let machine = Machine::new("host");
+    machine.add_route("eth1", [10, 0, 0, 0]);
+    assert_eq!(machine.print("node-ip --node-ip ipv4"), "10.0.0.5");
+    machine.set_addresses(&["10.0.0.5", "10.0.0.6"]);
+    machine.add_route("eth1", [10, 0, 0, 0]);
+    machine.run("explain --node-ip ipv4").exits(4);
+}

@@ -131,3 +131,14 @@ fn what_a_later_release_recorded_is_no_damage_and_is_kept() {
     assert_eq!(machine.print("kubelet-args"), "--hostname-override=a1 --provider-id=nimbus://7 --node-ip=10.0.0.5");
     assert_eq!(machine.record(), record);
 }
+
+#[test]
+fn a_hostname_that_systemd_worked_out_earlier_is_no_ones_choice() {
+    let mut machine = token_node();
+    machine.remove(EXTRA_ARGS);
+    let unit = "[Service]\nEnvironment=\"KUBELET_EXTRA_ARGS=--hostname-override=%H\"\n";
+    machine.write("etc/systemd/system/kubelet.service.d/20-name.conf", unit);
+    machine.env.insert("KUBELET_EXTRA_ARGS", "--hostname-override=when-loaded".into());
+    machine.set_hostname("now");
+    assert_eq!(machine.start(), "a1");
+}

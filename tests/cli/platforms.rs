@@ -146,9 +146,8 @@ fn a_provider_id_template_is_stored_and_follows_each_machine() {
 fn a_node_ip_is_chosen_by_subnet_or_interface() {
     let machine = Machine::new("host");
     machine.set_addresses(&["10.0.2.15", "192.168.56.4", "2001:db8::5"]);
-    let routes = machine.read("proc/net/route").unwrap();
-    let link = |name: &str, network: &str| format!("{name}\t{network}\t00000000\t0001\t0\t0\t0\t00FFFFFF\t0\t0\t0\n");
-    machine.write("proc/net/route", routes + &link("eth0", "0002000A") + &link("eth1", "0038A8C0"));
+    machine.add_route("eth0", [10, 0, 2, 0]);
+    machine.add_route("eth1", [192, 168, 56, 0]);
     for (option, ips) in [
         ("ipv4", "10.0.2.15"),
         ("interface:eth1", "192.168.56.4"),

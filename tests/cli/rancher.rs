@@ -183,3 +183,156 @@ fn rke2s_aws_provider_overwrites_any_name() {
     machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: aws\nnode-name: ignored\n");
     machine.run("apply --from instance-id").ok().says("ip-10-0-0-5.corp.example").says("cloud-provider-name");
 }
+
+const SERVER_DATA: &str = "var/lib/rancher/k3s/server";
+
+fn joined() -> (Aws, Machine) {
+    let (aws, machine) = k3s();
+    machine.write(CERTIFICATE, certificate("system:node:edge-7"));
+    (aws, machine)
+}
+
+fn with_etcd_at(machine: &Machine, ip: &str) {
+    machine
+        .write(&format!("{SERVER_DATA}/db/etcd/config"), format!("initial-advertise-peer-urls: https://{ip}:2380\n"));
+}
+
+#[test]
+fn an_address_that_would_stop_a_dual_stack_server_is_withheld() {
+    for ranges in ["10.42.0.0/16,2001:db8:42::/56", "[10.42.0.0/16, '2001:db8:42::/56']", "2001:db8:42::/56"] {
+        let (_aws, machine) = k3s();
+        machine.write(MAIN, format!("cluster-cidr: {ranges}\n"));
+        machine.run("apply --node-ip ipv4").ok().says("cluster-cidr has 2001:db8:42::/56");
+        assert!(!start(&machine, OURS).contains("node-ip"), "{ranges}");
+    }
+}
+
+#[test]
+fn the_operators_other_ways_to_pick_an_address_stand() {
+    let setups: [Change; 4] = [
+        |machine| add_flags(machine, "--flannel-iface eth1"),
+        |machine| machine.write(MAIN, "vpn-auth: name=tailscale,joinKey=secret\n"),
+        |machine| machine.write(MAIN, "vpn-auth-file: /etc/vpn\n"),
+        |machine| machine.write(UNIT_ENV, "K3S_VPN_AUTH=secret\n"),
+    ];
+    for setup in setups {
+        let (_aws, machine) = joined();
+        setup(&machine);
+        machine.run("apply --node-ip ipv4").ok().says("picks the node IP");
+        assert!(!start(&machine, OURS).contains("node-ip"));
+        machine.check_with(&node("edge-7", PROVIDER_ID, "100.64.0.7"), "").ok();
+    }
+}
+
+#[test]
+fn our_argument_is_written_twice_after_one_that_has_no_value() {
+    let (_aws, machine) = k3s();
+    machine.write(MAIN, "kubelet-arg: [v=2, fail-swap-on]\n");
+    assert_eq!(start(&machine, OURS).matches("provider-id=").count(), 2);
+}
+
+#[test]
+fn a_pair_of_addresses_reaches_kubelet_whatever_the_controller_and_may_be_reordered() {
+    let (_aws, machine) = joined();
+    machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
+    machine.run("apply --node-ip ipv4,2001:db8::/64").ok();
+    assert!(start(&machine, OURS).contains("\"node-ip=10.0.0.5,2001:db8::5\""));
+    machine.start_kubelet(&format!(
+        "--hostname-override=edge-7 --provider-id={PROVIDER_ID} --node-ip=2001:db8::5,10.0.0.5"
+    ));
+    machine.run("check --node none --strict").ok();
+}
+
+#[test]
+fn a_server_takes_an_address_that_its_database_does_not_mind() {
+    let setups: [(Change, bool); 3] = [
+        (
+            |machine| {
+                ["state.db", "etcd/name"].iter().for_each(|it| machine.write(&format!("{SERVER_DATA}/db/{it}"), ""))
+            },
+            true,
+        ),
+        (|machine| with_etcd_at(machine, "10.0.0.5"), true),
+        (|machine| with_etcd_at(machine, "10.0.0.6"), false),
+    ];
+    for (setup, is_taken) in setups {
+        let (_aws, machine) = joined();
+        setup(&machine);
+        assert_eq!(machine.run("apply --node-ip ipv4").ok().stderr.is_empty(), is_taken);
+        assert_eq!(start(&machine, OURS).contains("node-ip: \"10.0.0.5\""), is_taken);
+    }
+}
+
+#[test]
+fn an_address_that_we_set_outlasts_our_record() {
+    let losses: [Change; 2] = [|machine| machine.write(RECORD, "{"), |machine| machine.remove(RECORD)];
+    for (lose, option) in losses.into_iter().flat_map(|lose| [(lose, "10.0.0.0/8"), (lose, "10.0.0.5")]) {
+        for has_etcd in [true, false] {
+            let (_aws, machine) = k3s();
+            machine.run(&format!("apply --node-ip {option}")).ok();
+            let first = start(&machine, OURS);
+            machine.write(CERTIFICATE, certificate(&format!("system:node:{PDN}")));
+            has_etcd.then(|| machine.write(&format!("{SERVER_DATA}/db/etcd/name"), ""));
+            machine.set_addresses(&["10.0.0.4", "10.0.0.5"]);
+            lose(&machine);
+            assert_eq!([start(&machine, OURS), start(&machine, OURS)], [first.as_str(); 2], "{option} {has_etcd}");
+        }
+    }
+}
+
+#[test]
+fn a_name_is_read_as_k3s_reads_it() {
+    let setups: [(&str, Change); 6] = [
+        ("ip-10-0-0-5", |machine| add_flags(machine, "--node-name=")),
+        ("ip-10-0-0-5", |machine| machine.write(MAIN, "node-name: \"\"\n")),
+        ("89", |machine| machine.write(MAIN, "node-name: 089\n")),
+        ("8", |machine| machine.write(MAIN, "node-name: 010\n")),
+        ("1.1", |machine| machine.write(MAIN, "node-name: 1.10\n")),
+        ("089", |machine| machine.write(MAIN, "node-name: '089'\n")),
+    ];
+    for (name, setup) in setups {
+        let (_aws, machine) = k3s();
+        machine.write(UNIT_ENV, "K3S_NODE_NAME=hidden\n");
+        setup(&machine);
+        assert_eq!(machine.print("name"), name);
+    }
+    let (_aws, machine) = joined();
+    machine.write(MAIN, "node-name: \"\"\n");
+    assert!(start(&machine, OURS).starts_with("node-name: \"edge-7\""));
+}
+
+#[test]
+fn the_first_etcd_server_is_told_that_it_needs_another_to_join() {
+    let (_aws, machine) = joined();
+    with_etcd_at(&machine, "10.0.0.5");
+    machine.run_unchanged("reset", 4).says("cannot start again without `server:`");
+    machine.write(MAIN, "server: https://other:6443\n");
+    machine.run_unchanged("reset", 4).lacks("`server:`");
+}
+
+#[test]
+fn a_control_plane_with_no_kubelet_has_no_node() {
+    let (_aws, machine) = k3s();
+    machine.write(UNIT, "[Service]\nExecStart=/usr/local/bin/k3s server --disable-agent\n");
+    machine.run("apply").ok();
+    machine.run("check --strict").ok().says("has no Node");
+    machine.run("repair").ok().lacks("systemctl");
+
+    machine.remove(UNIT);
+    machine.write("etc/systemd/system/k0scontroller.service", "[Service]\nExecStart=/bin/k0s controller\n");
+    machine.run("check").says("has no Node");
+}
+
+#[test]
+fn k3s_counts_beside_an_earlier_clusters_credentials_unless_that_kubelet_runs() {
+    let (_aws, machine) = default_vpc();
+    machine.register("earlier");
+    machine.write(UNIT, "[Service]\nExecStart=/usr/local/bin/k3s agent\n");
+    machine.write(CERTIFICATE, certificate("system:node:edge-7"));
+    assert_eq!(machine.print("name"), "edge-7");
+    machine.start_kubelet("");
+    assert_eq!(machine.print("name"), "earlier");
+    machine.remove("proc/812");
+    machine.link("run/systemd/units/invocation:k3s-agent.service", "1");
+    machine.run("apply").ok().says("edge-7").says("k3s-agent.service.d").lacks("warning");
+}

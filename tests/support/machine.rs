@@ -14,6 +14,7 @@ use tempfile::TempDir;
 pub const NAME: &str = "etc/kubernetes/node";
 pub const RECORD: &str = "etc/kubernetes/node.json";
 pub const CONFIG: &str = "etc/kube-nodename.toml";
+pub const INSTALLED: &str = "usr/bin/kube-nodename";
 pub const DROP_IN: &str = "etc/systemd/system/kubelet.service.d/90-kube-nodename.conf";
 pub const NODE_ENV: &str = "run/kube-nodename/node.env";
 pub const KUBELET_ENV: &str = "run/kube-nodename/kubelet.env";
@@ -51,6 +52,7 @@ impl Machine {
             include_str!("../fixtures/10-kubeadm.conf"),
         );
         machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=\n");
+        machine.write(INSTALLED, "");
         machine
     }
 
@@ -97,6 +99,13 @@ impl Machine {
             "proc/net/ipv6_route",
             format!("{0:032} 00 {0:032} 00 {0:032} 00000400 00000001 00000000 00000003 eth0\n", 0),
         );
+    }
+
+    /// Puts the addresses of this /24 on an interface.
+    pub fn add_route(&self, interface: &str, network: [u8; 4]) {
+        let network = u32::from_ne_bytes(network);
+        let route = format!("{interface}\t{network:08X}\t00000000\t0001\t0\t0\t0\t00FFFFFF\t0\t0\t0\n");
+        self.write("proc/net/route", self.read("proc/net/route").unwrap() + &route);
     }
 
     /// Leaves what `kubeadm join` leaves: a kubeconfig, a config file, and a rotated certificate behind an absolute link.

@@ -8,7 +8,7 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         finding::{Gravity, Problem},
-        kubelet::{Delivery, DropIn},
+        kubelet::{Delivery, DropIn, Loaded},
         paths, quoted,
     },
 };
@@ -36,7 +36,9 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
             case.installer.names_node_by.is_some() && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
         let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
         problems.extend(drop_in(case, gravity));
+        problems.extend(not_loaded(case, gravity));
         problems.extend(route(case, &is_ours));
+        problems.extend(choice.and_then(|choice| left_behind(case, choice)));
     } else {
         problems.extend(choice.iter().flat_map(|choice| through_hostname(case, choice)));
     }
@@ -71,6 +73,35 @@ fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
         }
         _ => return None,
     })
+}
+
+fn not_loaded(case: &Case, gravity: Gravity) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let unit = kubelet.unit();
+    if case.purpose != Purpose::Check {
+        return None;
+    }
+    let (gravity, message) = match &kubelet.loaded {
+        _ if kubelet.awaits_reload() => (gravity, format!("systemd has not loaded our drop-in for {unit}")),
+        Fact::Present { value: Loaded::Outdated, .. } => {
+            let message = format!("a file of {unit} has changed since systemd loaded it");
+            return Some(Problem::warning(Code::DropInNotLoaded, message).hint("run `systemctl daemon-reload`"));
+        }
+        Fact::Failed(fault) => (Gravity::Warning, format!("cannot ask systemd what it has loaded: {fault}")),
+        _ => return None,
+    };
+    Some(Problem::new(gravity, Code::DropInNotLoaded, message))
+}
+
+/// A unit that takes only the name from us never passes on the rest.
+fn left_behind(case: &Case, choice: &Choice) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let Way::Variable(variable) = case.installer.way else { return None };
+    let arrives = choice.arriving(kubelet).flags_beside_the_name();
+    let lost: Vec<_> = choice.flags_beside_the_name().into_iter().filter(|flag| !arrives.contains(flag)).collect();
+    let message = format!("kubelet's ExecStart takes the name from us, but never gets {}", lost.join(" "));
+    let hint = format!("in {}, add ${variable} to the end of ExecStart", kubelet.exec_start.origin());
+    (!lost.is_empty()).then(|| Problem::warning(Code::NotDelivered, message).hint(hint))
 }
 
 /// What lies between the drop-in and kubelet.

@@ -10,16 +10,19 @@ mod running;
 
 use super::{Case, Purpose, Staged};
 use crate::model::{
+    code::Code,
     decision::{Candidate, Choice},
     facts::Need,
+    finding::Problem,
 };
 
 /// `shown` are the rows that the table has already.
 pub fn review(case: &Case, choice: Option<&Choice>, shown: &[Candidate]) -> Result<Staged<()>, Need> {
     let mut review = Staged::with((), None);
+    let disabled_by = case.facts.kubelet.disabled_by.as_ref();
     if let Some(choice) = choice {
         // The Node is asked for first, so that a silent cloud or DNS server cannot use up its time.
-        if case.purpose == Purpose::Check {
+        if case.purpose == Purpose::Check && disabled_by.is_none() {
             own_node::fact(case, choice)?;
         }
         review.problems.extend(name::problems(case, choice));
@@ -33,7 +36,10 @@ pub fn review(case: &Case, choice: Option<&Choice>, shown: &[Candidate]) -> Resu
     review.add(network::hostnames(case)?, shown);
     let Some(choice) = choice else { return Ok(review) };
     review.add(network::dns(case, choice)?, shown);
-    if case.purpose == Purpose::Check {
+    if let Some(setting) = disabled_by {
+        let message = format!("this machine runs no kubelet, and so has no Node: {setting}");
+        review.problems.push(Problem::note(Code::KubeletDisabled, message));
+    } else if case.purpose == Purpose::Check {
         review.problems.extend(running::problems(case, choice)?);
         review.problems.extend(own_node::problems(case, choice)?);
     }

@@ -12,6 +12,7 @@ use crate::{
         step::settle,
     },
 };
+use std::collections::BTreeSet;
 
 pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
@@ -28,6 +29,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         problems.push(Problem::unsound(Code::RunningNameDiffers, message));
     }
     if case.installer.has_drop_in() {
+        let choice = &choice.arriving(&case.facts.kubelet);
         let lacks = |flag: &str, has: &Option<String>, ours: Option<String>| {
             let ours = ours.filter(|ours| has.as_ref() != Some(ours))?;
             Some(Problem::warning(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")))
@@ -36,7 +38,11 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         if case.facts.node.value().is_none() {
             problems.extend(lacks("--provider-id", &running.flags.provider_id, choice.added_provider_id()));
         }
-        problems.extend(lacks("--node-ip", &running.flags.node_ip, choice.added_node_ip()));
+        // K3s may reorder a pair.
+        let has = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
+        if BTreeSet::from_iter(&has) != BTreeSet::from_iter(&choice.node_ips.value) {
+            problems.extend(lacks("--node-ip", &None, choice.added_node_ip()));
+        }
     }
     // The address may have gone since kubelet started with it.
     let mut ips = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());

@@ -7,14 +7,14 @@ use super::{
 use crate::{
     model::{
         fact::{Fault, FaultKind},
+        kubelet::{NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
         paths, quoted,
     },
     root::Root,
 };
 use std::collections::BTreeMap;
 
-pub const NODE_NAME: &str = "KUBELET_NODE_NAME";
-pub const OUR_VARIABLES: [&str; 3] = [NODE_NAME, "KUBELET_PROVIDER_ID", "KUBELET_NODE_IP"];
+pub const OUR_VARIABLES: [&str; 3] = [NAME_VARIABLE, PROVIDER_ID_VARIABLE, NODE_IP_VARIABLE];
 
 /// A file with more ignored lines than this is no environment file, and listing them would help nobody.
 const IGNORED_LIMIT: usize = 10;
@@ -60,7 +60,7 @@ impl Environment {
                 }
                 paths::NODE_ENV => {
                     environment.gets_name = true;
-                    environment.set_later.remove(NODE_NAME);
+                    environment.set_later.remove(NAME_VARIABLE);
                 }
                 _ => matching(root, &pattern).iter().for_each(|path| environment.add_file(root, path)),
             }
@@ -126,7 +126,10 @@ impl Environment {
             let (Ok(key), Ok(value)) = (key.into_string(), value.into_string()) else { continue };
             // Our own variables could only be our last output, by way of node.env.
             if !OUR_VARIABLES.contains(&key.as_str()) && self.values.get(&key) != Some(&value) {
-                self.written_values.insert(key.clone(), value.clone());
+                // Systemd works out `%H` when it loads the unit, so the hostname may have changed since.
+                if self.written_values.get(&key) == self.values.get(&key) {
+                    self.written_values.insert(key.clone(), value.clone());
+                }
                 self.values.insert(key, value);
             }
         }

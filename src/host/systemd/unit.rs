@@ -1,6 +1,6 @@
 //! A service and its drop-ins, merged as systemd merges them.
 
-use super::syntax;
+use super::{manager, syntax};
 use crate::{
     model::{
         fact::{Fact, Fault},
@@ -161,7 +161,7 @@ impl<'a> Units<'a> {
         let words = syntax::split_setting(&command.replace("%%", "%"));
         let program = syntax::program(&words);
         // An image may get its binary after its drop-in.
-        if self.root.is_live() && program.starts_with('/') && self.root.exists(program) == Ok(false) {
+        if manager::is_booted(self.root) && program.starts_with('/') && self.root.exists(program) == Ok(false) {
             return broken(&format!("it runs {program}, which does not exist"));
         }
         DropIn::Installed(path.into())

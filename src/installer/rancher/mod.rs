@@ -1,66 +1,44 @@
-//! What k3s and RKE2 share: their credentials, and delivery by a file in `config.yaml.d`.
+//! What k3s and RKE2 share: their units, settings and credentials, and delivery by a file in `config.yaml.d`.
 
+mod our_file;
 mod settings;
+mod state;
 
-use super::{Installer, Probe, Terms, USUAL, Way};
+use super::{Installer, Probe, USUAL, Way};
 use crate::{
     host::{
         credentials, kubelet,
-        systemd::{syntax, unit::Unit},
+        systemd::{environment::Environment, syntax, unit::Unit},
     },
     model::{
-        decision::Choice,
         fact::{Fact, FaultKind},
         kubelet::{Delivery, Flags, InstallerName, Kubelet, OurFile, Suffix, sets_hostname_label},
         own_fields::OwnFields,
-        shell_words,
     },
+    root::Root,
     yaml,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-use settings::Settings;
-use std::path::Path;
+use serde::Deserialize;
+use settings::{Place, Settings};
+use state::{NODE_FOLDER, State};
+use std::{cmp::Reverse, net::IpAddr, path::Path};
 
 pub const FAMILY: Installer = Installer {
-    way: Way::ConfigFile { render, name_in },
-    terms,
-    leave: |kubelet| stop_and_remove(kubelet, false),
-    detach: |kubelet| stop_and_remove(kubelet, State::of(kubelet).address_is_fixed),
-    join: "start its unit again",
+    way: Way::ConfigFile { render: our_file::render, read_back: our_file::read_back },
+    terms: state::terms,
+    leave: state::leave,
+    detach: state::detach,
+    destroys: state::destroys,
+    join: state::join,
     ..USUAL
 };
-
-/// It holds the node's password, and the ID that `with-node-id` appends.
-const NODE_FOLDER: &str = "/etc/rancher/node";
-
-/// What only k3s and RKE2 have. These field names are in saved facts.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct State {
-    name_suffix: Option<Suffix>,
-    our_file: Option<OurFile>,
-    data_dir: Option<String>,
-    address_is_fixed: bool,
-}
-
-impl State {
-    fn of(kubelet: &Kubelet) -> Self {
-        kubelet.own.read().unwrap_or_default()
-    }
-}
-
-fn terms(kubelet: &Kubelet) -> Terms {
-    let State { name_suffix, our_file, address_is_fixed, .. } = State::of(kubelet);
-    Terms { name_suffix, our_file, address_is_fixed }
-}
 
 pub struct Reading {
     pub kubelet: Kubelet,
     pub settings: Settings,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Server,
     Agent,
@@ -74,19 +52,49 @@ pub fn role(unit: &Unit) -> Option<Role> {
     })
 }
 
+/// One unit that may start the program, with the settings that it would have.
+struct Service {
+    unit: Unit,
+    environment: Environment,
+    settings: Settings,
+    data: String,
+}
+
+impl Service {
+    fn read(probe: &Probe, program: &str, name: &str) -> Self {
+        let unit = probe.units.read(name);
+        let environment = probe.environment(&unit);
+        let settings = Settings::read(probe.root, program, probe.command(&unit, &environment), &environment);
+        let data = settings.filled(&["data-dir", "d"], Some("DATA_DIR"));
+        let data = data.map_or(format!("/var/lib/rancher/{program}"), |found| found.value);
+        Self { unit, environment, settings, data }
+    }
+
+    fn has_server_data(&self, root: &Root) -> bool {
+        ["tls", "db"].iter().any(|folder| root.has(format!("{}/server/{folder}", self.data)))
+    }
+
+    /// Whether its role is the one that has left its files on this disk.
+    fn fits_the_data(&self, root: &Root) -> bool {
+        match role(&self.unit) {
+            Some(Role::Server) => self.has_server_data(root),
+            _ => root.has(format!("{}/agent", self.data)) && !self.has_server_data(root),
+        }
+    }
+}
+
+/// `names` are the units that are installed.
 pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Reading {
     if names.is_empty() {
         names.extend(installer.units.iter().map(|name| name.to_string()));
     }
-    // RKE2 installs both of its units, so only the one that is enabled tells the role.
-    names.sort_by_cached_key(|name| probe.units.links_to(name).is_empty());
-    let mut units = names.iter().map(|name| probe.units.read(name));
-    let unit = units.next().unwrap_or_default();
-    let environment = probe.environment(&unit);
-    let settings = Settings::read(probe.root, installer.id, probe.command(&unit, &environment), &environment);
+    // RKE2 installs both of its units, so being there does not tell the role.
+    let mut services: Vec<_> = names.iter().map(|name| Service::read(probe, installer.id, name)).collect();
+    services.sort_by_cached_key(|it| Reverse((probe.activity(&it.unit.name), it.fits_the_data(probe.root))));
+    let service = services.remove(0);
+    let state = read_state(probe.root, &service);
+    let Service { unit, environment, settings, data } = service;
 
-    let data = settings.last(&["data-dir", "d"], Some("DATA_DIR"));
-    let data = data.map_or(format!("/var/lib/rancher/{}", installer.id), |it| it.value);
     let mut flags = kubelet_flags(&settings, &data);
     let (mut faults, unclear): (Vec<_>, Vec<_>) = (settings.faults.iter().cloned())
         .chain(kubelet::add_config_files(probe.root, &mut flags))
@@ -99,32 +107,18 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         (None, Some(name)) => Delivery::Outvoted(name.clone()),
         (None, None) => Delivery::Works,
     };
-    let name = settings.last(&["node-name"], Some("NODE_NAME"));
+    let certificate = credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt"));
     let kubeconfig = Some(format!("{data}/agent/kubelet.kubeconfig")).filter(|path| probe.root.has(path));
-    let is_only_server = names.len() == 1 && role(&unit) == Some(Role::Server);
-    let state = State {
-        name_suffix: settings.switch("with-node-id", None).map(|setting| Suffix {
-            value: probe.root.line(&format!("{NODE_FOLDER}/id")).value().map(|id| format!("-{id}")),
-            setting,
-        }),
-        our_file: Some(OurFile {
-            content: probe.root.text(&settings.our_path).value().cloned(),
-            path: settings.our_path.clone(),
-        }),
-        address_is_fixed: is_only_server
-            || probe.root.has(format!("{data}/server/db"))
-            || probe.root.has(format!("{data}/server/tls")),
-        data_dir: Some(data.clone()),
-    };
     let kubelet = Kubelet {
-        installer_name: name.map(|it| InstallerName { value: Some(it.value), setting: it.setting }),
-        client_certificate: credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt")),
+        installer_name: operators_name(&settings, probe.hostname, certificate.value().is_some()),
+        client_certificate: certificate,
         serving_certificate: Fact::absent(&data),
         joined: kubeconfig.is_some(),
+        disabled_by: settings.switch("disable-agent", None).filter(|_| state.is_server),
         exec_start: unit.program(),
         drop_in: unit.drop_in,
         unit: Some(unit.name),
-        other_units: units.map(|unit| (unit.name, unit.drop_in)).collect(),
+        other_units: services.into_iter().map(|other| (other.unit.name, other.unit.drop_in)).collect(),
         own: OwnFields::new(&state),
         kubeconfig,
         flags,
@@ -136,50 +130,73 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
     Reading { kubelet, settings }
 }
 
+/// An empty `node-name` hides any that is set below it, and means the hostname.
+fn operators_name(settings: &Settings, hostname: &str, has_joined: bool) -> Option<InstallerName> {
+    let found = settings.last(&["node-name"], Some("NODE_NAME"))?;
+    if !found.value.trim().is_empty() {
+        return Some(InstallerName { value: Some(found.value), setting: found.setting });
+    }
+    // Our file comes after the operator's, so it can keep a joined node's name from following the hostname.
+    let can_keep = has_joined && found.place == Place::File;
+    (!can_keep).then(|| InstallerName { value: Some(hostname.into()), setting: format!("the empty {}", found.setting) })
+}
+
+fn read_state(root: &Root, service: &Service) -> State {
+    let Service { settings, data, .. } = service;
+    let has = |path: &str| root.has(format!("{data}/server/db/{path}"));
+    // A server on another database has the folder too, with only a name in it.
+    let has_other_database =
+        has("state.db") || settings.filled(&["datastore-endpoint"], Some("DATASTORE_ENDPOINT")).is_some();
+    let pickers = [("vpn-auth", Some("VPN_AUTH")), ("vpn-auth-file", Some("VPN_AUTH_FILE")), ("flannel-iface", None)];
+    let ranges = settings.all(&["cluster-cidr"]);
+    let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
+    let last_argument = settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.place == Place::File);
+    State {
+        name_suffix: settings.switch("with-node-id", None).map(|setting| Suffix {
+            value: root.line(&format!("{NODE_FOLDER}/id")).value().map(|id| format!("-{id}")),
+            setting,
+        }),
+        our_file: Some(OurFile {
+            content: root.text(&settings.our_path).value().cloned(),
+            path: settings.our_path.clone(),
+        }),
+        data_dir: Some(data.clone()),
+        is_server: role(&service.unit) == Some(Role::Server) || service.has_server_data(root),
+        address_is_fixed: has("etcd/member") || has("etcd/config") || (has("etcd") && !has_other_database),
+        etcd_address: etcd_address(root, data),
+        joins_another: settings.filled(&["server", "s"], Some("URL")).is_some(),
+        address_chosen_by: pickers
+            .into_iter()
+            .find_map(|(key, variable)| Some(settings.filled(&[key], variable)?.setting)),
+        cluster_cidr: ranges.iter().flat_map(|found| found.value.split(',')).map(|range| range.trim().into()).collect(),
+        controller_is_off: settings.switch("disable-cloud-controller", None).is_some() || provider.is_some(),
+        ends_in_bare_argument: last_argument.is_some_and(|found| !found.value.contains('=')),
+    }
+}
+
+/// The address at which the other members know this one.
+fn etcd_address(root: &Root, data: &str) -> Option<IpAddr> {
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    struct Config {
+        initial_advertise_peer_urls: Option<String>,
+        advertise_client_urls: Option<String>,
+    }
+    let config: Config = yaml::parse(root.text(format!("{data}/server/db/etcd/config")).value()?).ok()?;
+    let urls = config.initial_advertise_peer_urls.or(config.advertise_client_urls)?;
+    reqwest::Url::parse(urls.split(',').next()?).ok()?.host_str()?.trim_matches(['[', ']']).parse().ok()
+}
+
 /// What the operator's settings give kubelet.
 fn kubelet_flags(settings: &Settings, data: &str) -> Flags {
-    let arguments = settings.all(&["kubelet-arg"]);
-    let words: Vec<_> = arguments.iter().map(|it| format!("--{}", it.value.trim_start_matches('-'))).collect();
+    // Each entry is a whole flag, and one with no value is `true`.
+    let as_flag =
+        |entry: &str| format!("--{}{}", entry.trim_start_matches('-'), if entry.contains('=') { "" } else { "=true" });
+    let words: Vec<_> = settings.all(&["kubelet-arg"]).iter().map(|found| as_flag(&found.value)).collect();
     let mut flags = Flags::parse(&words);
     let ips: Vec<_> = settings.all(&["node-ip", "i"]).into_iter().map(|it| it.value).collect();
     flags.node_ip = flags.node_ip.or_else(|| (!ips.is_empty()).then(|| ips.join(",")));
     flags.hostname_label |= settings.all(&["node-label"]).iter().any(|it| sets_hostname_label(&it.value));
     flags.config_dir.get_or_insert(format!("{data}/agent/etc/kubelet.conf.d"));
     flags
-}
-
-/// `kubelet-arg+` adds to the operator's list. The name and the label have keys of their own, because as kubelet's
-/// arguments they would part kubelet from its certificate, and drop the operator's labels.
-fn render(choice: &Choice, kubelet: &Kubelet) -> String {
-    let name = choice.name.as_str();
-    let terms = terms(kubelet);
-    let suffix = terms.drawn_suffix().unwrap_or_default();
-    let settings = [
-        ("node-name", kubelet.installer_name.is_none().then(|| json!(name.strip_suffix(suffix).unwrap_or(name)))),
-        ("node-ip", choice.added_node_ip().map(|ips| json!(ips))),
-        ("kubelet-arg+", choice.added_provider_id().map(|id| json!([format!("provider-id={id}")]))),
-        ("node-label+", choice.added_label().map(|label| json!([label]))),
-    ];
-    let lines = settings.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", value?)));
-    format!(
-        "# Written by kube-nodename at each start. Put your own settings in another file.\n{}",
-        lines.collect::<String>()
-    )
-}
-
-fn name_in(our_file: &str) -> Option<String> {
-    #[derive(Default, Deserialize)]
-    #[serde(rename_all = "kebab-case")]
-    struct Ours {
-        node_name: Option<String>,
-    }
-    yaml::parse::<Ours>(our_file).ok()?.node_name
-}
-
-/// A server's database goes only on a clone, where it is a copy.
-fn stop_and_remove(kubelet: &Kubelet, with_database: bool) -> String {
-    let data = shell_words(State::of(kubelet).data_dir.as_deref());
-    let database = if with_database { format!(" {data}/server/db") } else { String::new() };
-    let files = format!("{data}/agent/*.crt {data}/agent/*.key {data}/agent/*.kubeconfig {NODE_FOLDER}{database}");
-    format!("systemctl stop {} && rm -rf {files}", kubelet.short_unit())
 }

@@ -31,6 +31,14 @@ pub struct Found {
     pub value: String,
     /// The key and where it is set.
     pub setting: String,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Variable,
+    File,
+    CommandLine,
 }
 
 pub struct Settings {
@@ -91,25 +99,34 @@ impl Settings {
                 }
             }
             let items = if let Value::Array(items) = value { items } else { vec![value] };
-            let texts = items.into_iter().filter(|item| !item.is_null());
-            let texts = texts.map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned));
-            list.extend(texts.map(|value| Found { value, setting: format!("{key} in {origin}") }));
+            let found =
+                |item| Found { value: as_text(item), setting: format!("{key} in {origin}"), place: Place::File };
+            list.extend(items.into_iter().map(found));
         }
     }
 
-    /// Every value of a flag, under any of its names. An empty one counts as unset.
-    pub fn all(&self, names: &[&str]) -> Vec<Found> {
+    /// Each value of a flag, under any of its names, in the order of the command line that k3s builds.
+    fn given(&self, names: &[&str]) -> Vec<Found> {
         let mut found: Vec<_> = names.iter().filter_map(|name| self.files.get(*name)).flatten().cloned().collect();
-        let setting = format!("--{} in the unit's ExecStart", names[0]);
-        let given = command::values_of(&self.arguments, names).into_iter();
-        found.extend(given.map(|value| Found { value, setting: setting.clone() }));
-        found.retain(|it| !it.value.trim().is_empty());
+        found.extend(
+            command::values_of(&self.arguments, names).into_iter().map(|value| on_command_line(names[0], value)),
+        );
         found
     }
 
-    /// The value that wins. `variable` is the flag's variable without its prefix, if it has one.
+    /// The entries of a list, without empty ones.
+    pub fn all(&self, names: &[&str]) -> Vec<Found> {
+        self.given(names).into_iter().filter(|found| !found.value.trim().is_empty()).collect()
+    }
+
+    /// The value that wins, which may be empty. `variable` is the flag's variable without its prefix, if it has one.
     pub fn last(&self, names: &[&str], variable: Option<&str>) -> Option<Found> {
-        self.all(names).pop().or_else(|| self.variable(variable?))
+        self.given(names).pop().or_else(|| self.variable(variable?))
+    }
+
+    /// The same, for a flag that an empty value unsets.
+    pub fn filled(&self, names: &[&str], variable: Option<&str>) -> Option<Found> {
+        self.last(names, variable).filter(|found| !found.value.trim().is_empty())
     }
 
     /// Where a boolean flag is turned on, if it is.
@@ -117,7 +134,7 @@ impl Settings {
         let given = self.arguments.iter().rev().find_map(|word| {
             let rest = word.strip_prefix('-')?.trim_start_matches('-').strip_prefix(name)?;
             let value = if rest.is_empty() { "true" } else { rest.strip_prefix('=')? };
-            Some(Found { value: value.into(), setting: format!("--{name} in the unit's ExecStart") })
+            Some(on_command_line(name, value.into()))
         });
         let found = given.or_else(|| self.files.get(name)?.last().cloned()).or_else(|| self.variable(variable?))?;
         (go_bool(&found.value) == Some(true)).then_some(found.setting)
@@ -126,7 +143,21 @@ impl Settings {
     fn variable(&self, name: &str) -> Option<Found> {
         let name = format!("{}_{name}", self.prefix);
         let value = self.variables.get(&name).filter(|value| !value.is_empty())?.clone();
-        Some(Found { value, setting: format!("{name} in the unit's environment") })
+        Some(Found { value, setting: format!("{name} in the unit's environment"), place: Place::Variable })
+    }
+}
+
+fn on_command_line(name: &str, value: String) -> Found {
+    Found { value, setting: format!("--{name} in the unit's ExecStart"), place: Place::CommandLine }
+}
+
+/// As Go prints it. YAML makes a number of `089`, and Go prints that as `89`.
+fn as_text(item: Value) -> String {
+    match item {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
+        other => other.to_string(),
     }
 }
 

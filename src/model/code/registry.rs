@@ -63,6 +63,12 @@ registry! {
             consequence: "The saved files are out of date.",
             remedy: "run as root, and see that the file system is writable and has space",
         }
+        BinaryMissing "binary-missing" {
+            level: "error; a warning on a root that is not running",
+            means: "Under `--root`, the binary that the drop-in runs is not there.",
+            consequence: "Kubelet cannot start until it is there.",
+            remedy: "copy this program to /usr/bin/kube-nodename under that root first",
+        }
         HostnameNotSet "hostname-not-set" {
             level: "error¹; a warning if it has changed since",
             means: "`--set-hostname` is on, and the hostname is not the name.",
@@ -289,7 +295,7 @@ registry! {
         }
         OperatorValueStands "operator-value-stands" {
             level: "warning",
-            means: "Kubelet's own provider ID or node IP beats the option.",
+            means: "Kubelet's own provider ID or node IP beats the option, or a setting such as `flannel-iface` or `cluster-cidr` does.",
             consequence: "The option given to kube-nodename has no effect.",
             remedy: "remove one of the two",
         }
@@ -326,7 +332,7 @@ registry! {
         }
         NodeIpKept "node-ip-kept" {
             level: "warning, then a note",
-            means: "A joined k3s or RKE2 server keeps its address.",
+            means: "A joined k3s or RKE2 server with etcd keeps its address.",
             consequence: "A new address would stop its etcd member.",
             remedy: "drop --node-ip, or replace this server",
         }
@@ -392,7 +398,7 @@ registry! {
         }
         InstallerAmbiguous "installer-ambiguous" {
             level: "warning",
-            means: "Several installers are here, and none has credentials.",
+            means: "Several installers are here, and nothing shows which one is in use.",
             consequence: "The name may be delivered to the wrong one.",
             remedy: "say which one runs here: `kube-nodename apply --installer NAME`",
         }
@@ -417,6 +423,14 @@ registry! {
             tags: &[Unprotected, MendedBy(Apply)],
             explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
         }
+        DropInNotLoaded "drop-in-not-loaded" {
+            level: "error, in `check`; a warning if only a later change is not loaded",
+            means: "The files on disk are not what the running systemd has loaded.",
+            consequence: "At its next start kubelet does not get what the files say.",
+            remedy: "run `kube-nodename apply`, or `systemctl daemon-reload`",
+            tags: &[Unprotected, MendedBy(Apply)],
+            explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed],
+        }
         DropInOverridden "drop-in-overridden" {
             level: "fails check",
             means: "It is masked, or a later setting undoes it.",
@@ -435,10 +449,16 @@ registry! {
         }
         NotDelivered "not-delivered" {
             level: "fails check for the name, else a warning",
-            means: "Only the hostname reaches this kubelet.",
+            means: "Only the hostname, or only the name, reaches this kubelet.",
             consequence: "Kubelet gets only what its installer gives it.",
             remedy: "run `kube-nodename apply --set-hostname` before installing",
             tags: &[Unprotected],
+        }
+        KubeletDisabled "kubelet-disabled" {
+            level: "note",
+            means: "This machine runs a control plane and no kubelet.",
+            consequence: "It has no Node.",
+            remedy: "nothing to do",
         }
         KubeletNotRunning "kubelet-not-running" {
             level: "warning",

@@ -52,6 +52,8 @@ boot_3() {
 
     # With the record gone there is something to save, on a real read-only mount and then a real full disk.
     mount --bind -o ro /etc/kubernetes /etc/kubernetes
+    exits 1 "Read-only file system" kube-nodename explain
+    exits 1 "Read-only file system" kube-nodename apply
     systemctl restart kubelet
     eventually "kubelet starts on a read-only /etc" kubelet_logs 'Read-only file system'
     is_alive node-a

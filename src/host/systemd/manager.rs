@@ -1,0 +1,127 @@
+//! The running systemd: what it has loaded, which units run, and asking it to act.
+
+use crate::{
+    model::{
+        fact::{Fault, FaultKind},
+        kubelet::Loaded,
+    },
+    root::Root,
+};
+use std::{
+    fs,
+    io::{self, Read},
+    path::Path,
+    process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// Even a run that is out of time gives systemd this long to answer.
+const LEAST_WAIT: Duration = Duration::from_secs(2);
+
+/// How strongly a unit looks like the one in use, the weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Idle,
+    Enabled,
+    /// It was started at this time since the boot, and has stopped.
+    Ran(u64),
+    Running,
+    /// This process is one of its commands.
+    Starting,
+}
+
+/// What systemd says of one unit.
+pub struct UnitState {
+    pub activity: Activity,
+    pub loaded: Loaded,
+}
+
+/// Whether systemd runs the system under this root.
+pub fn is_booted(root: &Root) -> bool {
+    root.has("/run/systemd/system")
+}
+
+/// Whether we may talk to systemd, which we never do under `--root`.
+pub fn is_reachable(root: &Root) -> bool {
+    root.is_live() && is_booted(root)
+}
+
+/// Systemd keeps a link for each unit that runs, which needs no request to read.
+pub fn activity_by_files(root: &Root, unit: &str) -> Activity {
+    match root.locate_entry(format!("/run/systemd/units/invocation:{unit}")).and_then(fs::read_link) {
+        Ok(id) if std::env::var_os("INVOCATION_ID").is_some_and(|ours| ours == id) => Activity::Starting,
+        Ok(_) => Activity::Running,
+        Err(_) => Activity::Idle,
+    }
+}
+
+pub fn show(unit: &str, deadline: Instant) -> Result<UnitState, Fault> {
+    let properties = "--property=SubState,InactiveExitTimestampMonotonic,NeedDaemonReload,ExecStartPre";
+    Ok(parse_state(&systemctl(&["show", properties, "--", unit], deadline)?, |program| Path::new(program).exists()))
+}
+
+fn parse_state(text: &str, exists: impl Fn(&str) -> bool) -> UnitState {
+    let values = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix('='));
+    let started = values("InactiveExitTimestampMonotonic").find_map(|time| time.parse().ok()).unwrap_or(0);
+    let activity = match values("SubState").next() {
+        Some("running" | "start" | "start-pre" | "start-post" | "reload") => Activity::Running,
+        _ if started > 0 => Activity::Ran(started),
+        _ => Activity::Idle,
+    };
+    let runs_us = values("ExecStartPre").filter(|command| command.contains(" pre-start")).any(|command| {
+        let program = command.strip_prefix("{ path=").and_then(|rest| rest.split(" ; ").next());
+        program.is_some_and(|path| !path.starts_with('/') || exists(path))
+    });
+    let loaded = match values("NeedDaemonReload").next() {
+        _ if !runs_us => Loaded::WithoutUs,
+        Some("yes") => Loaded::Outdated,
+        _ => Loaded::Current,
+    };
+    UnitState { activity, loaded }
+}
+
+/// Returns what it prints. At the deadline we stop waiting, and a job that systemd has taken goes on.
+pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
+    let line = format!("systemctl {}", arguments.join(" "));
+    log::debug!("running {line}");
+    let failed = |error: io::Error| FaultKind::Damaged.at(&line, error);
+    let mut child = Command::new("systemctl")
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .map_err(failed)?;
+    let (sender, receiver) = mpsc::channel();
+    let stdout = child.stdout.take();
+    let read = move || {
+        let mut bytes = Vec::new();
+        let _ = stdout.map(|mut pipe| pipe.read_to_end(&mut bytes));
+        sender.send(bytes)
+    };
+    thread::Builder::new().spawn(read).map_err(failed)?;
+    let Ok(bytes) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()).max(LEAST_WAIT)) else {
+        let _ = child.kill().and_then(|()| child.wait());
+        return Err(FaultKind::Unanswered.at(line, "it did not finish in time, and systemd may still be at it"));
+    };
+    match child.wait().map_err(failed)? {
+        status if status.success() => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        status => Err(FaultKind::Refused.at(line, status)),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn a_units_state_is_read_from_systemctl_show() {
+    let ours = "ExecStartPre={ path=/bin/ours ; argv[]=/bin/ours pre-start ; ignore_errors=no }";
+    for (text, activity, loaded) in [
+        (format!("{ours}\nSubState=running\nNeedDaemonReload=no"), Activity::Running, Loaded::Current),
+        (format!("{ours}\nSubState=dead\nNeedDaemonReload=yes"), Activity::Idle, Loaded::Outdated),
+        (ours.replace("/bin/ours", "/gone"), Activity::Idle, Loaded::WithoutUs),
+        ("SubState=auto-restart\nInactiveExitTimestampMonotonic=7".into(), Activity::Ran(7), Loaded::WithoutUs),
+    ] {
+        let state = parse_state(&text, |program| program == "/bin/ours");
+        assert_eq!((state.activity, state.loaded), (activity, loaded), "{text}");
+    }
+}

@@ -1,0 +1,60 @@
+//! Our file in `config.yaml.d`.
+
+use super::state::{State, terms};
+use crate::{
+    installer::Delivered,
+    model::{decision::Choice, join, kubelet::Kubelet, network::parse_addresses},
+    yaml,
+};
+use serde::Deserialize;
+use serde_json::json;
+
+const HEADING: &str = "# Written by kube-nodename at each start. Put your own settings in another file.\n";
+
+/// `kubelet-arg+` adds to the operator's list. The name and the label have keys of their own, because as kubelet's
+/// arguments they would part kubelet from its certificate, and drop the operator's labels.
+pub fn render(choice: &Choice, kubelet: &Kubelet) -> String {
+    let name = choice.name.as_str();
+    let name = name.strip_suffix(terms(kubelet).drawn_suffix().unwrap_or_default()).unwrap_or(name);
+    let arguments = kubelet_arguments(choice, kubelet);
+    let settings = [
+        ("node-name", kubelet.installer_name.is_none().then(|| json!(name))),
+        ("node-ip", choice.added_node_ip().map(|ips| json!(ips))),
+        ("kubelet-arg+", (!arguments.is_empty()).then(|| json!(arguments))),
+        ("node-label+", choice.added_label().map(|label| json!([label]))),
+    ];
+    let lines = settings.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", value?)));
+    format!("{HEADING}{}", lines.collect::<String>())
+}
+
+fn kubelet_arguments(choice: &Choice, kubelet: &Kubelet) -> Vec<String> {
+    let state = State::of(kubelet);
+    let mut arguments = Vec::from_iter(choice.added_provider_id().map(|id| format!("provider-id={id}")));
+
+    // With its own controller off, k3s keeps a pair of addresses from kubelet. Only a server knows whether it is.
+    let may_be_withheld = !state.is_server || state.controller_is_off;
+    if may_be_withheld && choice.added_node_ip().is_some() && choice.node_ips.value.len() > 1 {
+        let mut ips = choice.node_ips.value.clone();
+        // K3s puts the family of the first pod range first.
+        if let Some(range) = terms(kubelet).pod_ranges.first() {
+            ips.sort_by_key(|ip| ip.is_ipv4() != range.addr().is_ipv4());
+        }
+        arguments.push(format!("node-ip={}", join(ips, ",")));
+    }
+    // From 1.32, k3s drops the entry after one that has no `=`. A flag that kubelet gets twice does no harm.
+    if state.ends_in_bare_argument && !arguments.is_empty() {
+        arguments.insert(0, arguments[0].clone());
+    }
+    arguments
+}
+
+pub fn read_back(content: &str) -> Delivered {
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    struct Ours {
+        node_name: Option<String>,
+        node_ip: Option<String>,
+    }
+    let ours = yaml::parse::<Ours>(content).unwrap_or_default();
+    Delivered { name: ours.node_name, node_ips: parse_addresses(&ours.node_ip.unwrap_or_default()) }
+}
