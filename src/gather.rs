@@ -29,12 +29,11 @@ const POLL: Duration = Duration::from_millis(25);
 
 pub fn saved(root: &Root) -> Saved {
     let read_record = |path| root.text(path).parse(|text| Record::parse(&text).map(Some));
-    let record = read_record(paths::RECORD);
     Saved {
         config: root.text(paths::CONFIG),
         name: root.text(paths::NAME),
-        spare_record: if record.value().is_some() { Fact::Unasked } else { read_record(paths::SPARE_RECORD) },
-        record,
+        record: read_record(paths::RECORD),
+        spare_record: read_record(paths::SPARE_RECORD),
         node_env: root.text(paths::NODE_ENV),
     }
 }

@@ -31,6 +31,12 @@ const FLAGS: [(&str, &str, &str, &str); Settings::KEYS.len()] = [
     ),
     ("node-ip", NAMING, "IP", "none, ipv4, ipv6, dual, addresses, subnets or interface:NAME [default: none]"),
     ("set-hostname", NAMING, "BOOL", "Make apply set the OS hostname to the node name [default: false]"),
+    (
+        "on-clone",
+        NAMING,
+        "ACTION",
+        "Whether a copy of a joined node's disk is refused, or starts with a warning [default: refuse]",
+    ),
     ("installer", NAMING, "INSTALLER", "What starts kubelet [default: auto]"),
     ("cloud", CLOUD, "CLOUD", "Which cloud to ask; auto uses local evidence only [default: auto]"),
     ("ec2-api", CLOUD, "WHEN", "When to call ec2:DescribeInstances [default: auto]"),

@@ -121,8 +121,11 @@ fn look(run: &mut Run, source: &NodeSource) -> Result<Round, Failure> {
     let apply = for_apply.decide_offline().choice.ok().and_then(|choice| {
         let changes = plan::apply(facts, options, &choice, || units::binary_path(&run.root)).ok()?;
         // Every start renews these two.
-        let matters =
-            |path: &str| path != paths::NODE_ENV && (path != paths::RECORD || facts.saved.record.value().is_none());
+        let matters = |path: &str| {
+            path != paths::NODE_ENV
+                && path != paths::SPARE_RECORD
+                && (path != paths::RECORD || facts.saved.record.value().is_none())
+        };
         let has_new_literal =
             run.flags.settings.clone().take_literals().is_some() && facts.saved.record.value() != Some(&choice.record);
         let hostname = plan::running_hostname(facts, options, &choice);

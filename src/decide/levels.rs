@@ -60,6 +60,13 @@ impl<'a> Ledger<'a> {
             Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code)),
             _ => findings.sort_by_key(|finding| finding.level),
         }
-        Decision { choice, cloud: self.case.standing.cloud_id.clone(), candidates: self.rows, findings }
+        let standing = &self.case.standing;
+        Decision {
+            choice,
+            cloud: standing.cloud_id.clone(),
+            disk: standing.disk.owner(),
+            candidates: self.rows,
+            findings,
+        }
     }
 }

@@ -214,8 +214,9 @@ impl Life {
         if self.joined_as.is_none() {
             return;
         }
-        // With no cloud, a copy that keeps its hostname cannot be told from a replaced board.
-        let may_keep_hostname = record.cloud.0 == "aws" && options.all.named_cloud().is_none();
+        // With no provider ID, a copy that keeps its hostname cannot be told from a restore.
+        let may_keep_hostname =
+            record.cloud.0 == "aws" && options.all.named_cloud().is_none() && record.provider_id.is_some();
         if !(may_keep_hostname || options.all.sets_hostname()) || self.rng.bool() {
             self.world.hostname = format!("clone-{}", self.serial);
         }

@@ -31,7 +31,7 @@ pub struct InstanceIds {
 }
 
 pub fn identify(case: &Case) -> Step<Staged<Identity>> {
-    let (kubelet, record) = (&case.facts.kubelet, case.standing.own_record());
+    let (kubelet, record) = (&case.facts.kubelet, case.standing.instance_record());
     let layers = [&case.options.given.provider_id, &case.options.all.provider_id];
     let recorded_option = record.and_then(|record| record.provider_id_option.known());
     let option = case.layered(layers, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
@@ -95,7 +95,7 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
 /// From the record if it has them. They are recorded even when nothing needs them, so that a later clone is noticed.
 fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
     let (cloud, has_joined) = (case.standing.cloud, case.standing.has_joined());
-    let record = case.standing.own_record().filter(|record| record.cloud == case.standing.cloud_id);
+    let record = case.standing.instance_record().filter(|record| record.cloud == case.standing.cloud_id);
     let recorded = record.map_or_else(InstanceIds::default, |record| InstanceIds {
         id: record.instance_id.clone(),
         provider_id: record.cloud_provider_id.clone(),
@@ -135,7 +135,10 @@ pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
 
 /// An ID for a controller that we do not know is the operator's business.
 pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
-    let owner = cloud::owner_of(id.as_str())?;
+    let Some(owner) = cloud::owner_of(id.as_str()) else {
+        let message = format!("the provider ID {id} does not start with the name of a provider, as in NAME://");
+        return (!cloud.is_none() && !id.has_scheme()).then(|| Problem::unsound(Code::ProviderIdForeign, message));
+    };
     let message = match clouds {
         _ if (owner.controller.instance_in)(id.as_str()).is_none() => {
             format!("the {} cloud controller does not accept the provider ID {id}", owner.label)

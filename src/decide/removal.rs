@@ -57,15 +57,19 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
     if let Some(record) = facts.saved.usable_record()
         && clones::compare_marks(facts, record) == Ok(Marks::Different)
     {
-        return format!("this machine seems to be a clone; {}", clones::steps_for_a_clone(kubelet, &record.name));
+        return format!(
+            "this disk was on another machine before; {}",
+            clones::steps_for_a_clone(kubelet, &record.name)
+        );
     }
     format!(
-        "to rename this node:\n  \
+        "a rename deletes the Node with its labels and taints, and step 2 deletes {}. To go on:\n  \
            1. kubectl drain {name} --ignore-daemonsets && kubectl delete node {name}\n  \
            2. {}\n  \
            3. kube-nodename reset\n  \
            4. kube-nodename apply    (with the new --from or --name)\n  \
            5. {}",
+        (installer.destroys)(kubelet),
         (installer.leave)(kubelet),
         (installer.join)(kubelet)
     )

@@ -4,6 +4,7 @@ use super::{Purpose, clones};
 use crate::{
     cloud::{self, Cloud},
     model::{
+        decision::DiskOwner,
         facts::{Facts, Need, asked},
         finding::Problem,
         instance::CloudId,
@@ -28,10 +29,30 @@ pub enum Disk<'a> {
     /// There is no record.
     New,
     Own(&'a Record),
+    /// The record is this node's, which now runs on another instance.
+    Restored(&'a Record),
     /// The record is taken for this machine's, though the cloud could not be asked.
     Unverified(&'a Record),
     /// The record is this other machine's.
     Clone(&'a Record),
+}
+
+impl<'a> Disk<'a> {
+    fn own_record(&self) -> Option<&'a Record> {
+        match self {
+            Self::Own(record) | Self::Restored(record) | Self::Unverified(record) => Some(record),
+            Self::New | Self::Clone(_) => None,
+        }
+    }
+
+    pub fn owner(&self) -> DiskOwner {
+        match self {
+            Self::New => DiskOwner::Unrecorded,
+            Self::Own(_) | Self::Restored(_) => DiskOwner::ThisNode,
+            Self::Unverified(_) => DiskOwner::Unverified,
+            Self::Clone(_) => DiskOwner::Another,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -46,11 +67,14 @@ pub enum Membership<'a> {
 }
 
 impl<'a> Standing<'a> {
+    /// The record, if it is this node's.
     pub fn own_record(&self) -> Option<&'a Record> {
-        match self.disk {
-            Disk::Own(record) | Disk::Unverified(record) => Some(record),
-            Disk::New | Disk::Clone(_) => None,
-        }
+        self.disk.own_record()
+    }
+
+    /// The record, if what it says of the instance holds too.
+    pub fn instance_record(&self) -> Option<&'a Record> {
+        self.own_record().filter(|_| !matches!(self.disk, Disk::Restored(_)))
     }
 
     pub fn is_clone(&self) -> bool {
@@ -94,7 +118,8 @@ pub fn assess<'a>(facts: &'a Facts, options: &Options, purpose: Purpose) -> Resu
         clones::Marks::Different => standing(facts, options, Disk::Clone(record), Vec::new())?.cloud,
         _ => as_own.cloud,
     };
-    let (disk, problems) = clones::judge(facts, options, purpose, &as_own, (suspect, marks), record)?;
+    let suspicion = clones::Suspicion { facts, options, purpose, record, marks, as_own: &as_own, cloud: suspect };
+    let (disk, problems) = suspicion.judge()?;
     let mut retired = as_own.retired;
     if matches!(disk, Disk::Clone(_)) {
         retired.extend(clones::inherited_names(facts, record));
@@ -118,13 +143,15 @@ fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[N
         return Membership::Certified(name, path);
     }
     let has_saved_name = || facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
+    // The kubeconfig may only be late. New naming options say that a new name is meant.
+    let joined_before = |record: &Record| {
+        record
+            .joined_with
+            .as_ref()
+            .is_some_and(|then| !options.problems.is_empty() || *then == options.all.naming_options())
+    };
     match disk {
-        Disk::Own(_) | Disk::Unverified(_) if facts.kubelet.joined => Membership::Joined,
-        // The kubeconfig may only be late. New naming options say that a new name is meant.
-        Disk::Own(Record { joined_with: Some(then), .. })
-        | Disk::Unverified(Record { joined_with: Some(then), .. })
-            if !options.problems.is_empty() || *then == options.all.naming_options() =>
-        {
+        _ if disk.own_record().is_some_and(|record| facts.kubelet.joined || joined_before(record)) => {
             Membership::Joined
         }
         Disk::New if facts.kubelet.joined && has_saved_name() => Membership::Joined,
@@ -147,7 +174,7 @@ fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membershi
         return Ok(named);
     }
     // A joined node keeps its cloud, and so its provider ID and address, until a run is told `--cloud`.
-    if let Disk::Own(record) | Disk::Unverified(record) = disk
+    if let Some(record) = disk.own_record()
         && membership.has_joined()
         && options.given.cloud.is_none()
     {
@@ -159,7 +186,7 @@ fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membershi
     // The evidence may only be late.
     Ok(match disk {
         _ if facts.platform.value().is_some() => cloud::NONE.cloud_id(),
-        Disk::Own(record) | Disk::Unverified(record) => record.cloud.clone(),
+        Disk::Own(record) | Disk::Restored(record) | Disk::Unverified(record) => record.cloud.clone(),
         Disk::Clone(record) if record.evidence_may_be_late => record.cloud.clone(),
         Disk::Clone(_) | Disk::New => cloud::NONE.cloud_id(),
     })

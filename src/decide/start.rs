@@ -6,7 +6,7 @@ use crate::{
     installer::{self},
     model::{
         code::Code,
-        decision::{Choice, Decision},
+        decision::{Choice, Decision, DiskOwner},
         facts::Facts,
         kubelet::Delivery,
     },
@@ -25,12 +25,16 @@ pub enum Failed {
 pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool {
     match (&decision.choice, failed) {
         // Whatever we could deliver, two machines must not act as one node.
-        (Err(failure), _) if failure.code == Code::CloneCredentials => true,
+        (Err(failure), _) if facts.kubelet.has_credentials() && may_be_clone(decision.disk, failure.code) => true,
         _ if !can_deliver(facts, decision) => false,
         (Ok(choice), Failed::Saving) => !choice.has_joined,
         (Ok(choice), Failed::Delivering) => !choice.has_joined || !keeps_name_anyway(facts, choice),
         _ => true,
     }
+}
+
+fn may_be_clone(disk: DiskOwner, failure: Code) -> bool {
+    disk == DiskOwner::Unverified || matches!(failure, Code::CloneCredentials | Code::CloneSameName)
 }
 
 /// Whether the drop-in could give kubelet anything that it does not have.

@@ -17,9 +17,20 @@ use std::net::IpAddr;
 pub struct Decision {
     pub choice: Result<Choice, Failure>,
     pub cloud: CloudId,
+    pub disk: DiskOwner,
     pub candidates: Vec<Candidate>,
     /// The gravest first.
     pub findings: Vec<Finding>,
+}
+
+/// Whose disk this is, by the record on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiskOwner {
+    Unrecorded,
+    ThisNode,
+    /// The cloud could not be asked.
+    Unverified,
+    Another,
 }
 
 impl Decision {

@@ -77,14 +77,15 @@ pub struct Saved {
     pub name: Fact<String>,
     pub record: Fact<Record>,
     pub node_env: Fact<String>,
-    /// Read only if there is no record to read.
     #[serde(default)]
     pub spare_record: Fact<Record>,
 }
 
 impl Saved {
+    /// Whoever has removed both the name and the record wants the spare forgotten too.
     pub fn usable_record(&self) -> Option<&Record> {
-        self.record.value().or(self.spare_record.value())
+        let is_forgotten = self.record.is_absent() && self.name.is_absent();
+        self.record.value().or(self.spare_record.value().filter(|_| !is_forgotten))
     }
 }
 

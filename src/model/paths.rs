@@ -3,7 +3,7 @@
 pub const CONFIG: &str = "/etc/kube-nodename.toml";
 pub const NAME: &str = "/etc/kubernetes/node";
 pub const RECORD: &str = "/etc/kubernetes/node.json";
-/// Stands in for the record while that is damaged, so that a clone is still noticed.
+/// Stands in for the record while that is damaged or missing.
 pub const SPARE_RECORD: &str = "/etc/kubernetes/node.spare.json";
 pub const NODE_ENV: &str = "/run/kube-nodename/node.env";
 pub const KUBELET_ENV: &str = "/run/kube-nodename/kubelet.env";

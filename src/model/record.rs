@@ -94,6 +94,12 @@ impl Record {
         }
     }
 
+    /// Whether a joined node has a label, address or provider ID that only this record knows.
+    pub fn is_irreplaceable(&self) -> bool {
+        let has_fixed_id = matches!(self.provider_id_option.known(), Some(ProviderIdOption::Literal(_)));
+        self.joined_with.is_some() && (self.hostname_label.is_some() || !self.node_ips.is_empty() || has_fixed_id)
+    }
+
     pub fn has_source(&self, basis: &Basis) -> bool {
         self.source.known() == Some(basis)
     }
@@ -112,6 +118,7 @@ pub enum Basis {
     Override,
     Saved,
     Running,
+    Stopped,
     From(Source),
 }
 
@@ -132,6 +139,7 @@ impl fmt::Display for Basis {
             Self::Override => f.write_str("hostname-override"),
             Self::Saved => f.write_str("saved"),
             Self::Running => f.write_str("running-kubelet"),
+            Self::Stopped => f.write_str("stopped-kubelet"),
             Self::From(source) => source.fmt(f),
         }
     }
@@ -141,7 +149,15 @@ impl FromStr for Basis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let rules = [Self::Given, Self::Credentials, Self::Installer, Self::Override, Self::Saved, Self::Running];
+        let rules = [
+            Self::Given,
+            Self::Credentials,
+            Self::Installer,
+            Self::Override,
+            Self::Saved,
+            Self::Running,
+            Self::Stopped,
+        ];
         rules.into_iter().find(|rule| rule.to_string() == text).map_or_else(|| text.parse().map(Self::From), Ok)
     }
 }

@@ -13,6 +13,14 @@ pub enum Ec2Api {
     Off,
 }
 
+/// What happens to a copy of a joined node's disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnClone {
+    Refuse,
+    Warn,
+}
+
 const PROVIDER_ID_PUNCTUATION: &str = ":/._-@=+,%";
 
 /// A provider ID that is one word to systemd and to a shell.
@@ -24,6 +32,13 @@ serde_as_text!(ProviderId);
 impl ProviderId {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Whether it has the form that Kubernetes documents, `provider://instance`.
+    pub fn has_scheme(&self) -> bool {
+        self.0.split_once("://").is_some_and(|(scheme, rest)| {
+            scheme.starts_with(|c: char| c.is_ascii_lowercase()) && !rest.trim_matches('/').is_empty()
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
         join,
         name::NodeName,
         source::{Field, Sources},
-        values::{Ec2Api, NodeIpOption, ProviderIdOption},
+        values::{Ec2Api, NodeIpOption, OnClone, ProviderIdOption},
     },
 };
 use serde::Serialize;
@@ -31,6 +31,7 @@ pub struct Settings {
     pub provider_id: Option<ProviderIdOption>,
     pub node_ip: Option<NodeIpOption>,
     pub set_hostname: Option<bool>,
+    pub on_clone: Option<OnClone>,
     pub ec2_api: Option<Ec2Api>,
     pub metadata_endpoint: Option<Endpoint>,
     pub openstack_endpoint: Option<Endpoint>,
@@ -42,7 +43,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub const KEYS: [&str; 14] = [
+    pub const KEYS: [&str; 15] = [
         "cloud",
         "installer",
         "from",
@@ -51,6 +52,7 @@ impl Settings {
         "provider-id",
         "node-ip",
         "set-hostname",
+        "on-clone",
         "ec2-api",
         "metadata-endpoint",
         "openstack-endpoint",
@@ -64,6 +66,7 @@ impl Settings {
         match key {
             "cloud" => Named::choices(cloud::ALL.iter().map(|cloud| cloud.id)),
             "installer" => Named::choices(installer::ALL.iter().map(|installer| installer.id)),
+            "on-clone" => vec!["refuse", "warn"],
             "ec2-api" => vec!["auto", "required", "off"],
             _ => Vec::new(),
         }
@@ -81,6 +84,7 @@ impl Settings {
             "provider-id" => self.provider_id = Some(text.parse()?),
             "node-ip" => self.node_ip = Some(text.parse()?),
             "set-hostname" => self.set_hostname = Some(parse_switch(text)?),
+            "on-clone" => self.on_clone = serde_json::from_value(word()?.into()).ok(),
             "ec2-api" => self.ec2_api = serde_json::from_value(word()?.into()).ok(),
             "metadata-endpoint" => self.metadata_endpoint = Some(text.parse()?),
             "openstack-endpoint" => self.openstack_endpoint = Some(text.parse()?),
@@ -106,6 +110,7 @@ impl Settings {
             provider_id: self.provider_id.or(lower.provider_id),
             node_ip: self.node_ip.or(lower.node_ip),
             set_hostname: self.set_hostname.or(lower.set_hostname),
+            on_clone: self.on_clone.or(lower.on_clone),
             ec2_api: self.ec2_api.or(lower.ec2_api),
             metadata_endpoint: self.metadata_endpoint.or(lower.metadata_endpoint),
             openstack_endpoint: self.openstack_endpoint.or(lower.openstack_endpoint),

@@ -92,24 +92,29 @@ fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Ch
 }
 
 /// The old name goes before the record changes, and the new one comes after. Whenever both files exist, they belong
-/// together. A damaged record stays for a person to see, and the spare takes its place.
+/// together. A damaged record stays for a person to see, and the spare takes its place. A record that could not be
+/// made again has a spare at all times.
 pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
     let saved = &facts.saved;
     let is_damaged = saved.record.fault().is_some();
     let (path, old) =
         if is_damaged { (paths::SPARE_RECORD, &saved.spare_record) } else { (paths::RECORD, &saved.record) };
+    let write_record = |path| Some(Change::write(path, serde_json::to_string_pretty(&choice.record).ok()? + "\n"));
     let mut changes = Vec::new();
-    if old.value() != Some(&choice.record)
-        && let Ok(json) = serde_json::to_string_pretty(&choice.record)
-    {
+    if old.value() != Some(&choice.record) {
         if !saved.name.is_absent() && !saved.name.value().is_some_and(|old| choice.name.is(old)) {
             changes.push(Change::remove(paths::NAME));
         }
-        changes.push(Change::write(path, json + "\n"));
+        changes.extend(write_record(path));
     }
     changes.extend(Change::unless_same(paths::NAME, saved.name.value(), format!("{}\n", choice.name)));
-    if !is_damaged && matches!(saved.spare_record, Fact::Present { .. } | Fact::Failed(_)) {
-        changes.push(Change::remove(paths::SPARE_RECORD));
+    match &saved.spare_record {
+        _ if is_damaged => {}
+        spare if choice.record.is_irreplaceable() => {
+            changes.extend(write_record(paths::SPARE_RECORD).filter(|_| spare.value() != Some(&choice.record)));
+        }
+        Fact::Present { .. } | Fact::Failed(_) => changes.push(Change::remove(paths::SPARE_RECORD)),
+        Fact::Absent { .. } | Fact::Unasked => {}
     }
     changes
 }

@@ -1,6 +1,9 @@
 //! Every row of the clone table.
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    support::{cloud::Cloud, installer},
+};
 
 fn without_fingerprint(machine: &Machine) {
     machine.remove(ASSET_TAG);
@@ -108,4 +111,84 @@ fn with_no_cloud_a_template_clone_is_told_from_a_replaced_board() {
     while_waiting(&repaired, "pre-start", "the OS hostname to be set", || repaired.set_hostname("vm-1")).ok();
     repaired.set_hostname("renamed-later");
     assert_eq!(repaired.start(), "node-1");
+}
+
+#[test]
+fn an_outage_lets_no_suspected_clone_start_as_the_original() {
+    for installer in ["kops", "nodeadm", "kubespray"] {
+        let (aws, machine) = default_vpc();
+        machine.install(installer);
+        machine.write(installer::get(installer).certificate, certificate("system:node:theirs"));
+        machine.start();
+        machine.move_to_other_instance(&aws);
+        aws.imds.stop();
+        machine.run_unchanged("pre-start --timeout 200ms", 3).says("whether this is a clone");
+    }
+    let (aws, machine) = default_vpc();
+    without_fingerprint(&machine);
+    machine.register(PDN);
+    machine.start();
+    ["var/lib/kubelet", KUBECONFIG].into_iter().for_each(|file| machine.remove(file));
+    aws.imds.stop();
+    machine.run_unchanged("pre-start --timeout 200ms", 3);
+}
+
+#[test]
+fn with_no_provider_id_a_new_machine_under_the_same_hostname_is_a_restore() {
+    for (has_controller, hostname, code) in [(false, "os-hostname", 0), (false, "other", 4), (true, "os-hostname", 4)] {
+        let (cloud, machine) = Cloud::start("vsphere");
+        machine.install("rke2");
+        has_controller.then(|| machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: rancher-vsphere"));
+        machine.write(installer::get("rke2").certificate, certificate("system:node:os-hostname"));
+        machine.run("pre-start").ok();
+        cloud.clone_onto_other_instance(&machine);
+        machine.set_hostname(hostname);
+        machine.run("pre-start").exits(code).says("restore");
+        if code == 0 {
+            assert_eq!(machine.record()["instance_id"], cloud.expected().id);
+            machine.run("pre-start").ok().lacks("warning");
+        }
+    }
+}
+
+#[test]
+fn on_clone_warn_starts_a_restore_anywhere_but_never_with_the_old_provider_id() {
+    for (hostname, is_outage) in [("ip-10-0-0-5", false), ("other", false), ("other", true)] {
+        let (aws, machine) = default_vpc();
+        machine.register(PDN);
+        machine.run(&format!("apply --on-clone warn --provider-id {PROVIDER_ID}")).ok();
+        machine.move_to_other_instance(&aws);
+        machine.set_hostname(hostname);
+        is_outage.then(|| aws.imds.stop());
+        machine.run("pre-start --timeout 200ms").ok().says("warning");
+        assert_eq!(machine.delivered("KUBELET_NODE_NAME"), PDN);
+        is_outage.then(|| aws.imds.resume());
+        machine.start();
+        assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID.replace(ID, OTHER_ID));
+    }
+}
+
+#[test]
+fn a_uuid_in_the_other_byte_order_is_the_same_machine() {
+    let machine = Machine::new("before");
+    machine.write(UUID, "01020304-0506-0708-090a-0b0c0d0e0f10");
+    machine.register("before");
+    machine.start();
+    machine.write(UUID, "04030201-0605-0807-090A-0B0C0D0E0F10");
+    machine.set_hostname("after");
+    machine.run("pre-start").ok().says("node name before").lacks("warning");
+}
+
+#[test]
+fn advice_that_destroys_data_comes_last_and_says_what_is_lost() {
+    for installer in &installer::ALL {
+        let (aws, machine) = default_vpc();
+        machine.install(installer.id);
+        machine.write(installer.certificate, certificate("system:node:theirs"));
+        machine.run("pre-start").ok();
+        machine.run("reset").exits(4).says("labels and taints").says("step 2 deletes");
+        machine.move_to_other_instance(&aws);
+        let hint = machine.run("apply").exits(4).stderr.split_once("hint: ").unwrap().1.to_owned();
+        assert!(hint.starts_with("is this a restore") && hint.contains("It deletes"), "{hint}");
+    }
 }

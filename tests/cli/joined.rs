@@ -142,3 +142,21 @@ fn a_hostname_that_systemd_worked_out_earlier_is_no_ones_choice() {
     machine.set_hostname("now");
     assert_eq!(machine.start(), "a1");
 }
+
+#[test]
+fn a_lost_record_costs_neither_the_label_nor_the_address() {
+    let losses: [fn(&Machine); 2] = [|machine| machine.write(RECORD, "{"), |machine| machine.remove(RECORD)];
+    for lose in losses {
+        let (_aws, machine) = default_vpc();
+        machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=aws\n");
+        machine.register(PDN);
+        machine.run("apply --node-ip 10.0.0.5").ok();
+        let flags = machine.print("kubelet-args");
+        assert!(flags.contains("--node-ip=10.0.0.5 --node-labels=kubernetes.io/hostname=ip-10-0-0-5"));
+        machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+        lose(&machine);
+        machine.remove("run");
+        machine.start();
+        assert!(machine.delivered("KUBELET_EXTRA_ARGS").contains(&flags));
+    }
+}

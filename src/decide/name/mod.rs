@@ -23,7 +23,7 @@ use crate::model::{
 use rules::Offer;
 
 /// The first rule that has a name wins. If none has one, `--from` chooses. `tests.rs` has the examples.
-const RULES: [(&str, Rule); 7] = [
+const RULES: [(&str, Rule); 8] = [
     // What the operator asks for now, unless the certificate or the installer would not follow.
     ("--name", rules::given_name),
     // What the cluster has certified.
@@ -38,6 +38,8 @@ const RULES: [(&str, Rule); 7] = [
     ("running kubelet", rules::running_kubelet),
     // What kubelet's flags work out at each start, such as `%H`.
     ("kubelet flag", rules::computed_override),
+    // What a stopped kubelet with no certificate would call itself, if it has been in a cluster.
+    ("stopped kubelet", rules::stopped_kubelet),
 ];
 
 type Rule = fn(&Case) -> Step<Offer>;
@@ -134,7 +136,7 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
         let message = format!("the name is derived, and EC2 did not confirm it: {cause}");
         problems.push(Problem::warning(Code::NameUnconfirmed, message));
     }
-    if let (Disk::New, Membership::Unknown, Basis::From(_)) =
+    if let (Disk::New, Membership::Unknown, Basis::From(_) | Basis::Stopped) =
         (&case.standing.disk, case.standing.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig
     {

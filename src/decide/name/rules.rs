@@ -3,7 +3,10 @@
 use super::Pick;
 use crate::{
     cloud::{self, lookup::Lookup},
-    decide::{Case, in_tree_provider, is_in_tree, name_left_alone, record, sources, standing::Membership},
+    decide::{
+        Case, in_tree_provider, is_in_tree, name_left_alone, record, sources,
+        standing::{Disk, Membership},
+    },
     installer::Way,
     model::{
         code::Code,
@@ -228,6 +231,21 @@ pub fn running_kubelet(case: &Case) -> Step<Offer> {
     Ok(match running_name(&lookup, running)? {
         Some(name) if case.standing.retired.contains(&name) => pass(name, "an old name, ignored"),
         Some(name) => offer(name, Basis::Running, "the running kubelet uses it"),
+        None => nothing("its name is unknown"),
+    })
+}
+
+/// With no certificate, only kubelet's own state shows that it has used its kubeconfig. `--from` asks for a new name.
+pub fn stopped_kubelet(case: &Case) -> Step<Offer> {
+    let kubelet = &case.facts.kubelet;
+    let is_adopted = matches!((&case.standing.disk, case.standing.membership), (Disk::New, Membership::Unknown));
+    if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() || case.options.all.from.is_some() {
+        return Ok(Offer::Silent);
+    }
+    sources::os_hostname(case.facts)?;
+    let next = Running { flags: kubelet.flags.clone(), ..Running::default() };
+    Ok(match running_name(&case.lookup(), &next)? {
+        Some(name) => offer(name, Basis::Stopped, "kubelet has run here, and would start under this name without us"),
         None => nothing("its name is unknown"),
     })
 }

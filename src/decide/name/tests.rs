@@ -33,6 +33,7 @@ fn machine(description: &str) -> World {
                 world.kubelet.installer_name =
                     Some(InstallerName { value: Some(value.into()), setting: "its setting".into() });
             }
+            "has-run" => world.kubelet.has_run = true,
             "started" => drop(world.start()),
             "cloned" => world.fingerprint = Some("machine-2".into()),
             _ => panic!("{word}"),
@@ -57,6 +58,11 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=f saved=s kubespray=k certificate=cn", "", "cn by credentials"),
         ("flag=f saved=s serving=cn", "", "cn by credentials"),
         ("flag=f saved=s serving=cn", "name=given", "given by name"),
+        // A kubeconfig alone may have been put there for a new node.
+        ("aws kubeconfig", "", "ip-1.us-west-2.compute.internal by private-dns"),
+        ("aws kubeconfig has-run", "", "host by stopped-kubelet"),
+        ("aws kubeconfig has-run in-tree", "", "ip-1.us-west-2.compute.internal by stopped-kubelet"),
+        ("aws kubeconfig has-run", "from=instance-id", "i-1 by instance-id"),
         // --name gives way to what would not follow it.
         ("certificate=cn", "name=given", "credentials-differ"),
         ("kubespray=k", "name=given", "k by installer"),

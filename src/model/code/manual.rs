@@ -44,3 +44,10 @@ fn every_row_is_whole_and_none_explains_itself() {
         assert!(!row.code.explains(row.code), "{}", row.name);
     }
 }
+
+#[test]
+fn a_remedy_that_deletes_a_node_says_what_is_lost() {
+    for row in REGISTRY.iter().filter(|row| row.remedy.contains("delete") && row.remedy.contains("Node")) {
+        assert!(row.remedy.contains("labels and taints"), "{}", row.name);
+    }
+}

@@ -190,7 +190,7 @@ registry! {
             level: "fails check",
             means: "A setting of k3s or RKE2 will rename the node at its next start.",
             consequence: "At its next start the machine becomes a second Node.",
-            remedy: "put the installer's setting back, or delete the old Node once the new one is up",
+            remedy: "put the installer's setting back; or let the new Node come up, copy the old one's labels and taints, and delete the old one",
             explains: &[NodeMissing, SavedNameDiffers, RestartPending],
         }
         NameIncomplete "name-incomplete" {
@@ -209,7 +209,7 @@ registry! {
             remedy: "run `kube-nodename reset` before making an image",
         }
         CloneCredentials "clone-credentials" {
-            level: "error",
+            level: "error; a warning with `--on-clone warn`",
             means: "A clone carries the original's credentials.",
             consequence: "Two machines would share one identity.",
             remedy: "remove the credentials and join again",
@@ -223,15 +223,15 @@ registry! {
         }
         BoardReplaced "board-replaced" {
             level: "warning",
-            means: "The fingerprint has changed, and the hostname has not.",
+            means: "The machine has changed and its hostname has not, which is taken for a restore or a replaced board.",
             consequence: "If it is a copy that kept the hostname, two machines now share one Node.",
-            remedy: "nothing to do after a repair; on a copy, stop {unit}, and `kube-nodename reset` lists the steps",
+            remedy: "nothing to do after a restore or a repair; on a copy, stop {unit}, and `kube-nodename reset` lists the steps",
         }
         NodeMoved "node-moved" {
             level: "warning",
             means: "A node was moved to another instance on purpose.",
             consequence: "The Node still has the old provider ID, which cannot change.",
-            remedy: "stop the old machine, run `kubectl delete node NAME`, and restart {unit}",
+            remedy: "stop the old machine, save the Node's labels and taints, which are lost with it, delete the Node, and restart {unit}",
         }
         CloudUnreachable "cloud-unreachable" {
             level: "warning",
@@ -525,7 +525,7 @@ registry! {
             level: "error",
             means: "Its controller refuses the ID, or it is another instance's.",
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
-            remedy: "it cannot change: once no other machine runs as this Node, drain and delete it, then restart {unit}",
+            remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then restart {unit}",
             tags: &[ForeignNode],
             explains: &[NodeUninitialized],
         }
@@ -547,14 +547,14 @@ registry! {
             level: "error",
             means: "Two Nodes have one provider ID.",
             consequence: "The controller gives them one instance's addresses, and deletes them together.",
-            remedy: "run `kube-nodename check` on each; delete a Node that is left over from a rename",
+            remedy: "run `kube-nodename check` on each; a Node that is left over from a rename can be deleted, which loses its labels and taints",
             explains: &[DuplicateMachine, DuplicateAddress],
         }
         DuplicateMachine "duplicate-machine" {
             level: "warning",
             means: "Two Nodes report one machine UUID.",
             consequence: "One is left over from a rename, or the machines are clones.",
-            remedy: "run `kube-nodename check` on each; delete a Node that is left over from a rename",
+            remedy: "run `kube-nodename check` on each; a Node that is left over from a rename can be deleted, which loses its labels and taints",
         }
         DuplicateAddress "duplicate-address" {
             level: "error",

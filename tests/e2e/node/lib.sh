@@ -122,7 +122,7 @@ join_with_token() {
 leave_cluster() {
     systemctl stop kubelet
     kubectl delete nodes --all >/dev/null
-    rm -f /etc/kubernetes/node{,.json} /etc/kube-nodename.toml
+    rm -rf /etc/kubernetes/node{,.json,.spare.json} /etc/kube-nodename.toml /var/lib/kubelet/pods
 }
 
 nodes() { kubectl get nodes -o 'jsonpath={.items[*].metadata.name}'; }
