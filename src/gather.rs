@@ -81,7 +81,10 @@ impl<'a> Gatherer<'a> {
             // Only the commands that may talk to the API server supply the Node.
             Need::Node(_) | Need::Wait(Wait::Later) => Err(Fault::not_recorded()),
             Need::Evidence => return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts),
-            Need::MachineUuid => return facts.machine_uuid = machine::uuid(root),
+            Need::MachineUuid => {
+                facts.machine_id = root.line("/etc/machine-id");
+                return facts.machine_uuid = machine::uuid(root);
+            }
             Need::Serial => return facts.serial = machine::serial(root),
             Need::Interfaces => return facts.interfaces = interfaces::read(root),
             Need::Running => {

@@ -77,6 +77,15 @@ impl Flags {
         self.typed.push((key, text));
         Ok(())
     }
+
+    /// These flags as the words of a command.
+    pub fn words(&self) -> Vec<String> {
+        let spell = |(key, text): &(&str, String)| match *key == "set-hostname" || text.starts_with('-') {
+            true => vec![format!("--{key}={text}")],
+            false => vec![format!("--{key}"), text.clone()],
+        };
+        self.typed.iter().flat_map(spell).collect()
+    }
 }
 
 impl Args for Flags {

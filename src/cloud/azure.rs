@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes-sigs/cloud-provider-azure>
 
 use super::{
-    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -42,6 +42,10 @@ pub static CLOUD: Cloud = Cloud {
         deletes_unknown: true,
         needs_name_for: Some("load balancers, routes and disks"),
         misfit,
+        lists: |server, _, ip| match server.addresses.contains(&ip) {
+            true => Listing::Listed,
+            false => Listing::Never("the first address of each family on the first interface"),
+        },
         ..USUAL_CONTROLLER
     },
     ..USUAL

@@ -3,7 +3,7 @@
 //! <https://github.com/digitalocean/digitalocean-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Mark, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Mark, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
     number_after,
@@ -31,6 +31,10 @@ pub static CLOUD: Cloud = Cloud {
     controller: Controller {
         scheme: "digitalocean",
         instance_in: |id| number_after("digitalocean://", id),
+        lists: |server, _, ip| match server.addresses.contains(&ip) {
+            true => Listing::Listed,
+            false => Listing::Never("the droplet's first private address and its public ones"),
+        },
         ..USUAL_CONTROLLER
     },
     ..USUAL

@@ -3,7 +3,7 @@
 //! <https://github.com/hetznercloud/hcloud-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Mark, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Mark, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
     number_after,
@@ -40,11 +40,20 @@ pub static CLOUD: Cloud = Cloud {
             dedicated.map(|number| format!("bm-{number}")).or_else(|| number_after("hcloud://", id))
         },
         deletes_unknown: true,
+        id_for_outsiders: "hrobot://SERVER-NUMBER",
         needs_name_for: Some("routes"),
         caveat: |server, choice| {
             let ip = choice.node_ips.value.iter().find(|ip| server.addresses.contains(ip))?;
             let message = format!("Hetzner's controller knows {ip} only if HCLOUD_NETWORK names that private network");
             Some(Problem::note(Code::NodeIpUnlisted, message))
+        },
+        lists: |server, _, ip| match ip {
+            IpAddr::V6(_) => Listing::OnlyIf("HCLOUD_INSTANCES_ADDRESS_FAMILY is dualstack or ipv6"),
+            _ if server.addresses.contains(&ip) => Listing::OnlyIf("HCLOUD_NETWORK names that private network"),
+            IpAddr::V4(ip) if ip.is_private() => {
+                Listing::Never("the public address, and the one in its private network")
+            }
+            IpAddr::V4(_) => Listing::Listed,
         },
         ..USUAL_CONTROLLER
     },

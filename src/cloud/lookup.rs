@@ -1,6 +1,6 @@
 //! The pure side of a cloud: its gathered answer, or the need that would get it.
 
-use super::Cloud;
+use super::{Cloud, Listing};
 use crate::{
     model::{
         fact::{Fact, Fault, FaultKind},
@@ -11,6 +11,7 @@ use crate::{
     },
     options::Options,
 };
+use std::net::IpAddr;
 
 #[derive(Clone, Copy)]
 pub struct Lookup<'a> {
@@ -66,6 +67,15 @@ impl<'a> Lookup<'a> {
 
     pub fn known_server(&self) -> Option<Server> {
         (self.cloud.read)(self.known_instance()?)
+    }
+
+    /// Whether the controller lists this address, by what has been gathered so far.
+    pub fn listing(&self, ip: IpAddr) -> Listing {
+        let detail = if ip.is_ipv4() { Detail::Ipv4 } else { Detail::Ipv6 };
+        match (self.try_server(&[detail]), self.facts.interfaces.value()) {
+            (Ok(Ok(server)), Some(interfaces)) => (self.cloud.controller.lists)(&server, interfaces, ip),
+            _ => Listing::Unknown,
+        }
     }
 
     pub fn lacking(&self, fault: &Fault) -> Failure {

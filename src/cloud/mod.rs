@@ -12,6 +12,7 @@ use crate::model::{
     facts::{Facts, Question},
     finding::Problem,
     instance::{CloudId, Instance, Server},
+    network::Interfaces,
     source::Field,
     step::{Answer, Step},
 };
@@ -19,6 +20,7 @@ use asking::Asking;
 use detect::Sign;
 use futures_util::future::LocalBoxFuture;
 use lookup::Lookup;
+use std::net::IpAddr;
 
 pub mod aws;
 pub mod azure;
@@ -109,12 +111,27 @@ pub struct Controller {
     pub could_find: fn(&str) -> bool,
     /// Whether it deletes a Node that is not Ready, has no provider ID, and that it cannot find by name.
     pub deletes_unknown: bool,
+    /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed in a shell.
+    pub id_for_outsiders: &'static str,
     /// What goes by the node's name even when there is a provider ID.
     pub needs_name_for: Option<&'static str>,
     /// What is wrong with this name beside this provider ID.
     pub misfit: fn(&str, &str) -> Option<Problem>,
+    /// Whether it gives a Node this address. It leaves a Node tainted whose node IP it does not list.
+    pub lists: fn(&Server, &Interfaces, IpAddr) -> Listing,
     /// What it must be told before it accepts this choice.
     pub caveat: fn(&Server, &Choice) -> Option<Problem>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Listed,
+    /// The controller must be told this first.
+    OnlyIf(&'static str),
+    /// It lists only these.
+    Never(&'static str),
+    /// Metadata does not show all that it lists.
+    Unknown,
 }
 
 /// What a cloud has unless it says otherwise.
@@ -143,8 +160,10 @@ const USUAL_CONTROLLER: Controller = Controller {
     finds: |_, server, name| Some(server.name.as_ref()? == name),
     could_find: |_| true,
     deletes_unknown: false,
+    id_for_outsiders: "'metal://{hostname}'",
     needs_name_for: None,
     misfit: |_, _| None,
+    lists: |server, _, ip| if server.addresses.contains(&ip) { Listing::Listed } else { Listing::Unknown },
     caveat: |_, _| None,
 };
 

@@ -3,7 +3,7 @@
 //! <https://github.com/oracle/oci-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 use serde_json::Value;
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv6Addr};
 
 pub static CLOUD: Cloud = Cloud {
     id: "oci",
@@ -36,6 +36,11 @@ pub static CLOUD: Cloud = Cloud {
             Some(server.name.as_ref()? == name || by_label || server.addresses.iter().any(|ip| ip.to_string() == name))
         },
         deletes_unknown: true,
+        lists: |server, _, ip| match ip {
+            IpAddr::V6(_) => Listing::OnlyIf("the Node has the label oci.oraclecloud.com/ip-family-ipv6=true"),
+            _ if server.addresses.contains(&ip) => Listing::Listed,
+            _ => Listing::Never("the addresses of the primary VNIC"),
+        },
         ..USUAL_CONTROLLER
     },
     ..USUAL

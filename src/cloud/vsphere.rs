@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes/cloud-provider-vsphere>
 
 use super::{
-    Cloud, Controller, Mark, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Mark, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -19,6 +19,7 @@ use crate::{
         swapped_uuid,
     },
 };
+use std::net::IpAddr;
 
 pub static CLOUD: Cloud = Cloud {
     id: "vsphere",
@@ -46,6 +47,11 @@ pub static CLOUD: Cloud = Cloud {
         finds: |lookup, _, name| match lookup.facts.real_hostname()?.to_ascii_lowercase() {
             hostname if hostname == name => Some(true),
             hostname => (first_label(&hostname) != first_label(name)).then_some(false),
+        },
+        lists: |_, interfaces, ip| match ip {
+            IpAddr::V6(_) => Listing::OnlyIf("ipFamily in its cloud config has ipv6"),
+            _ if interfaces.addresses.first() == Some(&ip) => Listing::Listed,
+            _ => Listing::OnlyIf("internalNetworkSubnetCidr in its cloud config covers that address"),
         },
         ..USUAL_CONTROLLER
     },

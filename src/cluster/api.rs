@@ -8,7 +8,7 @@ use crate::{
     console::{self, SILENT_WAIT},
     model::{
         fact::{Fact, Fault, FaultKind},
-        node::{Node, Object, Patch},
+        node::{Node, Object, Patch, PatchTarget, Patched},
     },
     net::{
         http::segment,
@@ -64,16 +64,18 @@ impl Access {
         })
     }
 
-    pub fn patch(&self, patch: &Patch) -> Result<(), Fault> {
-        let (suffix, kind) = if patch.is_status { ("/status", "json") } else { ("", "merge") };
+    pub fn patch(&self, patch: &Patch) -> Result<Patched, Fault> {
+        let (suffix, kind) = match patch.target {
+            PatchTarget::Node => ("", "merge"),
+            PatchTarget::StatusByOperations => ("/status", "json"),
+        };
         let path = format!("{NODES}/{}{suffix}", segment(&patch.node));
         let body = (format!("application/{kind}-patch+json"), patch.body.to_string());
         self.run(async move |server| {
             let reply = server.send(Method::PATCH, &path, Some(body)).await?;
             match reply.status {
-                StatusCode::CONFLICT | StatusCode::UNPROCESSABLE_ENTITY => Err(FaultKind::Refused
-                    .at(&server.origin, format!("HTTP {}: the Node has changed since it was read", reply.status))),
-                _ => server.object(&reply, &format!("patch nodes{suffix}")).map(drop),
+                StatusCode::CONFLICT | StatusCode::UNPROCESSABLE_ENTITY => Ok(Patched::Conflict),
+                _ => server.object(&reply, &format!("patch nodes{suffix}")).map(|_| Patched::Done),
             }
         })
     }

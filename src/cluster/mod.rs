@@ -35,7 +35,7 @@ mod absent {
     use super::Access;
     use crate::model::{
         fact::{Fact, Fault, FaultKind},
-        node::{Node, Patch},
+        node::{Node, Patch, Patched},
     };
 
     fn not_built() -> Fault {
@@ -51,7 +51,7 @@ mod absent {
             Err(not_built())
         }
 
-        pub fn patch(&self, _: &Patch) -> Result<(), Fault> {
+        pub fn patch(&self, _: &Patch) -> Result<Patched, Fault> {
             Err(not_built())
         }
     }

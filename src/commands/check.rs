@@ -55,8 +55,13 @@ impl NodeSource {
 
     pub fn examine(&self, run: &Run) -> (Situation, Decision) {
         let mut situation = run.look(Purpose::Check);
-        let access = self.access(run, &situation);
-        let decision = situation.decide_with_node(&run.root, |name| match (self, &access) {
+        let decision = self.decide(run, &mut situation);
+        (situation, decision)
+    }
+
+    pub fn decide(&self, run: &Run, situation: &mut Situation) -> Decision {
+        let access = self.access(run, situation);
+        situation.decide_with_node(&run.root, |name| match (self, &access) {
             (Self::Skipped, _) => Fact::Failed(Fault::not_recorded()),
             // A single Node of another name is a finding of its own.
             (Self::File(origin, nodes), _) => {
@@ -64,8 +69,7 @@ impl NodeSource {
             }
             (_, Some(access)) => access.node(name),
             (_, None) => Fact::Failed(FaultKind::Refused.at("kubelet", "it has no kubeconfig, so it has not joined")),
-        });
-        (situation, decision)
+        })
     }
 }
 

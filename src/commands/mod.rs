@@ -21,6 +21,7 @@ use crate::{
         facts::{self, Facts, Need},
         finding::{Exit, Failure, Level},
         node::Node,
+        paths,
     },
     options::{Given, Options},
     output::report,
@@ -50,7 +51,7 @@ pub fn run(cli: Cli) -> Outcome {
     for key in cli.unused {
         console::say(format!("warning: this command does not use --{key}, so it has no effect"));
     }
-    let run = Run { root: Root::new(folder), flags: cli.common.flags, start };
+    let run = Run { root: Root::new(folder), flags: cli.common.flags, start, cutoff: None };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
         Command::Apply { dry_run: true, output, facts } => {
@@ -60,7 +61,7 @@ pub fn run(cli: Cli) -> Outcome {
         Command::PreStart => save::pre_start(&run),
         Command::Print { value } => inspect::print(&run, value),
         Command::Check { node, strict, output } => check::check(&run, node, strict, output),
-        Command::Repair { node, yes } => repair::repair(run, node, yes),
+        Command::Repair { node, yes } => repair::repair(&run, node, yes),
         Command::Audit(arguments) => audit::audit(&run, arguments),
         Command::Reset => remove::reset(&run),
         Command::Uninstall { force } => remove::uninstall(&run, force),
@@ -74,9 +75,12 @@ struct Run {
     root: Root,
     flags: Flags,
     start: Instant,
+    /// The deadline of a longer run that this one is a part of.
+    cutoff: Option<Instant>,
 }
 
 /// The machine as far as we know it, and the options in force.
+#[derive(Clone)]
 struct Situation {
     facts: Facts,
     options: Options,
@@ -89,12 +93,21 @@ impl Run {
         Given::over_variables(self.flags.settings.clone())
     }
 
+    /// The same run, with its timeout counted from this moment.
+    fn restarted(&self) -> Self {
+        Self { start: Instant::now(), ..self.clone() }
+    }
+
+    fn options(&self) -> Options {
+        Options::resolve(&self.given(), &self.root.text(paths::CONFIG), facts::this_build_has_ec2_api())
+    }
+
     /// Reads the local files.
     fn look(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
         let options = Options::resolve(&self.given(), &saved.config, facts::this_build_has_ec2_api());
         let timeout = options.all.timeout.unwrap_or(Duration::from_secs(if purpose.is_survey() { 5 } else { 60 }));
-        let deadline = self.start + timeout;
+        let deadline = self.cutoff.into_iter().fold(self.start + timeout, Instant::min);
         let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };
         Situation { facts: gather::local(&self.root, saved, &options, vantage), options, purpose, deadline }
     }
@@ -119,12 +132,7 @@ impl Situation {
 
     /// Decides on the facts at hand.
     fn decide_offline(&mut self) -> Decision {
-        loop {
-            match decide(&self.facts, &self.options, self.purpose) {
-                Ok(decision) => return decision,
-                Err(need) => self.facts.deny(need, Fault::not_recorded()),
-            }
-        }
+        crate::decide::decide_offline(&mut self.facts, &self.options, self.purpose)
     }
 }
 

@@ -36,7 +36,10 @@ pub fn audit(nodes: &[Node], reports: &[Report], named: Option<&'static Cloud>) 
             ));
         }
         let is_found_by_name = (!(cloud.controller.could_find)(&node.name)).then_some(false);
-        problems.extend(node::judge(node, &Context { cloud, has_controller, is_found_by_name, provider_id: None }));
+        problems.extend(node::judge(
+            node,
+            &Context { cloud, has_controller, is_found_by_name, provider_id: None, how_to_set_id: None },
+        ));
         problems.extend(provider_id_beside_others(node, cloud));
         if !report.is_some_and(is_protected) {
             problems.extend(would_be_renamed(node));

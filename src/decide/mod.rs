@@ -15,6 +15,7 @@ mod life;
 mod name;
 mod node_ip;
 mod own_files;
+mod ownership;
 #[cfg(test)]
 mod properties;
 mod provider_id;
@@ -33,6 +34,7 @@ use crate::{
     installer::{self, Installer, Terms},
     model::{
         decision::{Candidate, Choice, Decision},
+        fact::Fault,
         facts::{Facts, Need, Patience, Reach},
         finding::Problem,
         name::normalise,
@@ -68,6 +70,16 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
     let choice = settle(choose(&case, problems, &mut ledger))?;
     let review = review::review(&case, choice.as_ref().ok(), &ledger.rows)?;
     Ok(ledger.close(choice, review))
+}
+
+/// Decides on the facts at hand. Any other that the decision asks for counts as not recorded.
+pub fn decide_offline(facts: &mut Facts, options: &Options, purpose: Purpose) -> Decision {
+    loop {
+        match decide(facts, options, purpose) {
+            Ok(decision) => return decision,
+            Err(need) => facts.deny(need, Fault::not_recorded()),
+        }
+    }
 }
 
 fn choose(case: &Case, standing_problems: Vec<Problem>, ledger: &mut Ledger) -> Step<Choice> {

@@ -47,6 +47,18 @@ pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
     installer.has_drop_in() && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_)) && !has_all
 }
 
+/// The name under which kubelet runs once `pre-start` has made this choice, if that can be told.
+pub fn name_at_start(facts: &Facts, choice: &Choice) -> Option<String> {
+    let kubelet = &facts.kubelet;
+    match &kubelet.delivery {
+        _ if is_in_tree(facts) => Some(choice.name.to_string()),
+        _ if !installer::get(&kubelet.installer).has_drop_in() => name_left_alone(facts),
+        Delivery::Works => Some(choice.name.to_string()),
+        Delivery::Outvoted(name) => Some(name.clone()),
+        _ => keeps_name_anyway(facts, choice).then(|| choice.name.to_string()),
+    }
+}
+
 /// Whether kubelet takes this name even if this start delivers nothing.
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;

@@ -49,6 +49,10 @@ impl Decision {
         self.findings.iter().any(|finding| finding.code.is(tag))
     }
 
+    pub fn has_error(&self, tag: Tag) -> bool {
+        self.findings.iter().any(|finding| finding.level == Level::Error && finding.code.is(tag))
+    }
+
     pub fn count(&self, level: Level) -> usize {
         self.all_findings().filter(|finding| finding.level == level).count()
     }

@@ -61,6 +61,9 @@ pub struct Facts {
     /// Waits that have already run their course.
     pub waited: Vec<Wait>,
 
+    /// `/etc/machine-id`, which is read along with the UUID, to compare with the Node's.
+    #[serde(skip)]
+    pub machine_id: Fact<String>,
     /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were not to look.
     #[serde(skip)]
     pub node: Fact<Node>,

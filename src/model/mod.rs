@@ -37,7 +37,16 @@ pub mod values;
 
 /// Outside text made fit for a message: quoted, escaped and cut to a readable length.
 pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(100) {
+    quoted_up_to(text, 100)
+}
+
+/// The same for a provider ID, which may be long and differ from the right one only at its end.
+pub fn quoted_id(id: &str) -> String {
+    quoted_up_to(id, values::PROVIDER_ID_LIMIT)
+}
+
+fn quoted_up_to(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
         Some((cut, _)) => format!("{:?}...", &text[..cut]),
         None => format!("{text:?}"),
     }

@@ -19,6 +19,7 @@ pub struct Node {
     pub hostname_label: Option<String>,
     pub kubelet_version: Option<String>,
     pub system_uuid: Option<String>,
+    pub machine_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -125,6 +126,8 @@ struct Info {
     kubelet_version: Option<String>,
     #[serde(rename = "systemUUID")]
     system_uuid: Option<String>,
+    #[serde(rename = "machineID")]
+    machine_id: Option<String>,
 }
 
 impl Object {
@@ -162,14 +165,31 @@ impl Object {
             hostname_label: filled(metadata.labels.and_then(|labels| labels.hostname)),
             kubelet_version: filled(info.kubelet_version),
             system_uuid: filled(info.system_uuid),
+            machine_id: filled(info.machine_id),
         })
     }
 }
 
-/// A change to a Node. One to its status is a JSON patch, and any other a merge patch.
+/// A change to a Node.
 #[derive(Clone, PartialEq)]
 pub struct Patch {
     pub node: String,
-    pub is_status: bool,
+    pub target: PatchTarget,
     pub body: serde_json::Value,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PatchTarget {
+    /// The Node, by a merge patch.
+    Node,
+    /// Its status, by a JSON patch.
+    StatusByOperations,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+pub enum Patched {
+    Done,
+    /// The Node is no longer as the patch expects.
+    Conflict,
 }

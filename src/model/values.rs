@@ -21,6 +21,7 @@ pub enum OnClone {
     Warn,
 }
 
+pub const PROVIDER_ID_LIMIT: usize = 1024;
 const PROVIDER_ID_PUNCTUATION: &str = ":/._-@=+,%";
 
 /// A provider ID that is one word to systemd and to a shell.
@@ -48,7 +49,9 @@ impl FromStr for ProviderId {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.chars().find(|c| !c.is_ascii_alphanumeric() && !PROVIDER_ID_PUNCTUATION.contains(*c)) {
             Some(bad) => Err(format!("a provider ID cannot contain {bad:?}")),
-            None if text.is_empty() || text.len() > 1024 => Err("a provider ID has 1 to 1024 characters".into()),
+            None if text.is_empty() || text.len() > PROVIDER_ID_LIMIT => {
+                Err(format!("a provider ID has 1 to {PROVIDER_ID_LIMIT} characters"))
+            }
             None => Ok(Self(text.into())),
         }
     }

@@ -3,8 +3,11 @@
 use super::report;
 use crate::{
     console::one_line,
-    decide::repair::{Action, Plan, Step},
-    model::{node::Patch, shell_words},
+    decide::repair::{Action, Plan},
+    model::{
+        node::{Patch, PatchTarget},
+        shell_words,
+    },
 };
 use serde_json::json;
 
@@ -13,15 +16,15 @@ pub struct Shell {
     /// `kube-nodename apply` and its options.
     pub apply: Vec<String>,
     pub kubeconfig: Option<String>,
-    pub unit: String,
 }
 
 impl Shell {
     pub fn command(&self, action: &Action) -> String {
         match action {
-            Action::Apply => shell_words(self.apply.iter().map(String::as_str)),
-            Action::Restart => shell_words(["systemctl", "restart", &self.unit]),
-            Action::SetProviderId(patch) | Action::ClearAddresses(patch) => self.kubectl(patch),
+            Action::Apply(_) => shell_words(self.apply.iter().map(String::as_str)),
+            Action::Restart(restart) => shell_words(["systemctl", "restart", restart.unit()]),
+            Action::SetProviderId(proven) => self.kubectl(proven.patch()),
+            Action::ClearAddresses(proven) => self.kubectl(proven.patch()),
         }
     }
 
@@ -32,7 +35,7 @@ impl Shell {
             let words = ["kubectl"].into_iter().chain(kubeconfig).chain(["patch"]).chain(target.iter().copied());
             shell_words(words.chain(["-p", &body]))
         };
-        if !patch.is_status {
+        if patch.target == PatchTarget::Node {
             return command(&["node", &patch.node, "--type=merge"]);
         }
         // Given a name, kubectl would first get `nodes/status`, which kubelet's credentials may only patch.
@@ -40,13 +43,21 @@ impl Shell {
         format!("{} | {}", shell_words(["echo", &node]), command(&["-f", "-", "--subresource=status", "--type=json"]))
     }
 
-    pub fn step(&self, step: &Step) -> String {
-        format!("# {}\n{}\n", step.why, self.command(&step.action))
+    fn step(&self, action: &Action) -> String {
+        let why = match action {
+            Action::Apply(_) => "Save the name and options, and have systemd load the drop-in.",
+            Action::SetProviderId(_) => "Set the provider ID. Kubelet sends it only when it creates the Node.",
+            Action::Restart(_) => "Restart kubelet, so that it runs with these values.",
+            Action::ClearAddresses(_) => {
+                "Clear the address list. Under an external controller, kubelet fills only an empty one."
+            }
+        };
+        format!("# {why}\n{}\n", self.command(action))
     }
 
     pub fn script(&self, plan: &Plan) -> String {
         let by_hand = plan.left_to_a_person.iter().map(|finding| comment(&report::finding(finding, true)));
-        report::page(plan.steps.iter().map(|step| self.step(step)).chain(by_hand).collect())
+        report::page(plan.steps.iter().map(|step| self.step(&step.action)).chain(by_hand).collect())
     }
 }
 

@@ -170,6 +170,14 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
         [INSTALLED, DROP_IN].into_iter().for_each(|file| it.remove(file));
         it.run("apply")
     }),
+    ("not-a-node", "this is not a node", |_, it| {
+        ["usr/lib/systemd", "proc/812"].into_iter().for_each(|file| it.remove(file));
+        it.run("repair")
+    }),
+    ("step-unproven", "error[step-unproven]", |_, it| {
+        it.remove("proc/812");
+        it.run("repair --node none")
+    }),
     ("cluster-unreachable", "the cluster's Nodes", |_, it| it.run("audit --kubeconfig /no/such/file")),
     ("reset-refused", "this node is registered", |_, it| it.run("reset")),
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),

@@ -2,7 +2,7 @@
 
 pub use crate::support::{
     aws::*,
-    cluster::{node, with},
+    cluster::{node, tainted, with},
     http::*,
     machine::*,
 };

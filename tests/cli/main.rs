@@ -31,5 +31,7 @@ mod platforms;
 mod rancher;
 mod release;
 mod remove;
+#[cfg(feature = "cluster")]
+mod repair;
 mod secrets;
 mod unneeded;

@@ -1,10 +1,10 @@
-//! `check` and `repair` with an API server.
+//! `check` with an API server.
 
 use crate::{harness::*, support::cluster::Cluster};
 use serde_json::Value;
 
 /// A token node under an external controller, whose Node is this one.
-fn joined(node: Value, options: &str) -> (Aws, Cluster, Machine) {
+pub fn joined(node: Value, options: &str) -> (Aws, Cluster, Machine) {
     let ((aws, machine), cluster) = (default_vpc(), Cluster::start(vec![node]));
     machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
     machine.run(&format!("apply {options}")).ok();
@@ -64,46 +64,17 @@ fn no_credential_plugin_runs_under_root() {
 }
 
 #[test]
-fn repair_prints_and_then_does_the_safe_steps_once() {
-    let (_aws, cluster, machine) = joined(node(PDN, "", ""), "");
-    let script = machine.run_unchanged("repair", 4).stdout;
-    let commands: Vec<_> = script.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
-    let pieces = ["kube-nodename apply --node-ip ipv4", PROVIDER_ID, "systemctl restart kubelet", "/status/addresses"];
-    assert!(commands.len() == 4 && commands.iter().zip(pieces).all(|(line, piece)| line.contains(piece)), "{script}");
-    assert_eq!(cluster.patches().len(), 0);
-
-    // Nothing is restarted under --root, so that step remains.
-    machine.run("repair --yes").exits(4).says("systemctl restart kubelet");
-    assert_eq!(cluster.state().nodes[0]["spec"]["providerID"], PROVIDER_ID);
-    assert_eq!(cluster.state().nodes[0]["status"]["addresses"], Value::Null);
-    machine.start_kubelet(&machine.print("kubelet-args"));
-    cluster.state().nodes[0] = good();
-    machine.run_unchanged("repair --yes", 0).says("No step is left");
-    assert_eq!(cluster.patches().len(), 2);
-}
-
-#[test]
-fn a_patch_fails_if_the_node_has_changed_or_a_permission_is_missing() {
-    for broken in [node(PDN, "", "10.0.0.5"), node(PDN, PROVIDER_ID, "")] {
-        let (_aws, cluster, machine) = joined(broken.clone(), "--node-ip ipv4");
-        cluster.state().faults.push(("PATCH", Reply::page(403)));
-        machine.run("repair --yes").exits(4).says("the permission to patch nodes");
-        cluster.state().is_busy = true;
-        machine.run("repair --yes").exits(4).says("the Node has changed since it was read");
-        let now = cluster.state().nodes[0].clone();
-        assert_eq!((&now["spec"], &now["status"]), (&broken["spec"], &broken["status"]));
-    }
-}
-
-#[test]
-fn repair_leaves_another_machines_node_alone() {
-    for other in [
-        with(node(PDN, "", ""), "/status/nodeInfo/systemUUID", "99999999-2222-3333-4444-555555555555"),
-        node(PDN, &PROVIDER_ID.replace(ID, OTHER_ID), ""),
-        node(PDN, "", "10.9.9.9"),
-    ] {
-        let (_aws, cluster, machine) = joined(other, "--node-ip ipv4");
-        machine.run_unchanged("repair --yes", 4).lacks("kubectl --kubeconfig");
-        assert_eq!(cluster.patches().len(), 0);
+fn with_no_dmi_another_machine_id_and_address_show_another_machine() {
+    let (_aws, machine) = default_vpc();
+    machine.remove(UUID);
+    machine.write("etc/machine-id", "ours\n");
+    machine.run("apply --cloud none").ok();
+    for (id, ip, is_anothers) in
+        [("theirs", "10.9.9.9", true), ("ours", "10.9.9.9", false), ("theirs", "10.0.0.5", false)]
+    {
+        let mut node = node("ip-10-0-0-5", "", ip);
+        node["status"]["nodeInfo"]["machineID"] = id.into();
+        let findings = machine.check_with(&node, "-o json").findings();
+        assert_eq!(findings.contains(&"error node-other-machine".into()), is_anothers, "{id} {ip}");
     }
 }

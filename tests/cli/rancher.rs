@@ -336,3 +336,15 @@ fn k3s_counts_beside_an_earlier_clusters_credentials_unless_that_kubelet_runs() 
     machine.link("run/systemd/units/invocation:k3s-agent.service", "1");
     machine.run("apply").ok().says("edge-7").says("k3s-agent.service.d").lacks("warning");
 }
+
+#[test]
+fn an_id_from_k3ss_own_controller_is_a_fault_once_that_is_off() {
+    let (_aws, machine) = joined();
+    machine.run("apply").ok();
+    let check = || machine.check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "-o json");
+    check().ok().finds("note node-provider-id-other").says("only to a new Node");
+    machine.write(MAIN, "kubelet-arg: [cloud-provider=external]\n");
+    check().ok().finds("warning node-provider-id-wrong");
+    machine.write(MAIN, "disable-cloud-controller: true\n");
+    check().exits(4).finds("error node-provider-id-wrong").lacks("nothing to do");
+}

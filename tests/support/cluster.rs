@@ -41,6 +41,11 @@ pub fn node(name: &str, provider_id: &str, ip: &str) -> Value {
     })
 }
 
+/// The same Node before the cloud controller has initialised it.
+pub fn tainted(node: Value) -> Value {
+    with(node, "/spec/taints", json!([{"key": "node.cloudprovider.kubernetes.io/uninitialized"}]))
+}
+
 /// The same Node with the value at this JSON pointer replaced.
 pub fn with(mut node: Value, pointer: &str, value: impl Into<Value>) -> Value {
     *node.pointer_mut(pointer).unwrap() = value.into();

@@ -9,7 +9,7 @@ mod names;
 mod questions;
 
 use super::{
-    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
     detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
 };
 use crate::model::{
@@ -61,6 +61,11 @@ pub static CLOUD: Cloud = Cloud {
         caveat: |_, choice| {
             let message = "by default, the AWS cloud controller knows IPv4 addresses only";
             choice.node_ips.value.iter().any(IpAddr::is_ipv6).then(|| Problem::note(Code::NodeIpv6, message))
+        },
+        lists: |server, _, ip| match ip {
+            IpAddr::V6(_) => Listing::OnlyIf("NodeIPFamilies in its cloud config has ipv6"),
+            _ if server.addresses.contains(&ip) => Listing::Listed,
+            _ => Listing::Unknown,
         },
         ..USUAL_CONTROLLER
     },

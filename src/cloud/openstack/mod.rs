@@ -5,7 +5,7 @@
 pub mod drive;
 
 use super::{
-    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Drive, Ignition},
     lookup::Lookup,
@@ -49,6 +49,9 @@ pub static CLOUD: Cloud = Cloud {
         scheme: "openstack",
         instance_in,
         finds: |_, server, name| Some(server.name.as_ref()?.eq_ignore_ascii_case(name)),
+        lists: |_, interfaces, ip| {
+            if interfaces.default_route.contains(&ip) { Listing::Listed } else { Listing::Unknown }
+        },
         ..USUAL_CONTROLLER
     },
     ..USUAL

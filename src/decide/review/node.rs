@@ -6,7 +6,7 @@ use crate::{
         code::Code,
         finding::{Gravity, Problem},
         node::{Node, UNINITIALIZED},
-        quoted,
+        quoted_id,
     },
 };
 
@@ -19,6 +19,8 @@ pub struct Context<'a> {
     pub is_found_by_name: Option<bool>,
     /// The provider ID that it should have.
     pub provider_id: Option<&'a str>,
+    /// The remedy for a missing provider ID, if it is not the usual one.
+    pub how_to_set_id: Option<String>,
 }
 
 pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
@@ -82,7 +84,18 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
             ),
         });
     }
-    problems
+    match &context.how_to_set_id {
+        Some(hint) => problems.into_iter().map(|problem| problem.hint(hint)).collect(),
+        None => problems,
+    }
+}
+
+/// The remedy for a machine that gets no provider ID from a cloud, in a cluster on this one.
+pub fn id_for_outsiders(cloud: &Cloud) -> String {
+    let example = cloud.controller.id_for_outsiders;
+    format!(
+        "a machine that is on no cloud needs an ID from you: on it, run `kube-nodename repair --yes --provider-id {example}`"
+    )
 }
 
 pub fn cannot_find(gravity: Gravity, cloud: &Cloud, name: &str) -> Problem {
@@ -95,12 +108,12 @@ fn provider_id(id: &str, context: &Context) -> Option<Problem> {
     let owner = cloud::owner_of(id);
     if let Some(owner) = owner.filter(|owner| (owner.controller.instance_in)(id).is_none()) {
         let message =
-            format!("the {} cloud controller does not accept the Node's provider ID {}", owner.label, quoted(id));
+            format!("the {} cloud controller does not accept the Node's provider ID {}", owner.label, quoted_id(id));
         return Some(Problem::unsound(Code::NodeProviderIdWrong, message));
     }
     let ours = context.provider_id.filter(|ours| !owner.unwrap_or(&cloud::NONE).is_same_instance(id, ours))?;
     let scheme = |id: &str| id.split(':').next().map(str::to_ascii_lowercase);
-    let message = format!("the Node's provider ID is {}, not {ours}", quoted(id));
+    let message = format!("the Node's provider ID is {}, not {ours}", quoted_id(id));
     Some(match owner {
         None if scheme(id) != scheme(ours) => Problem::note(Code::NodeProviderIdOther, message),
         None if id.eq_ignore_ascii_case(ours) => return None,

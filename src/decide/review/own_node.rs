@@ -5,17 +5,21 @@ use super::{
     node::{self, Context},
 };
 use crate::{
-    cloud,
-    decide::{Case, provider_id},
+    decide::{
+        Case,
+        ownership::{Ownership, ownership},
+        provider_id,
+    },
+    installer::OwnController,
     model::{
         code::Code,
         decision::Choice,
         fact::{Fact, FaultKind},
-        facts::{Facts, Need, asked},
-        finding::Problem,
+        facts::{Need, asked},
+        finding::{Gravity, Problem},
         join,
         node::Node,
-        quoted, swapped_uuid,
+        quoted, shell_words,
         values::{ProviderId, ProviderIdOption},
     },
 };
@@ -41,9 +45,9 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         return Ok(vec![Problem::unsound(Code::NodeNameDiffers, message)]);
     }
     asked(&facts.machine_uuid, Need::MachineUuid)?;
-    if is_this_machine(facts, choice, node) == Some(false) {
-        let uuid = quoted(node.system_uuid.as_deref().unwrap_or_default());
-        let message = format!("the Node {name} was last reported by a machine with another UUID, {uuid}");
+    asked(&facts.interfaces, Need::Interfaces)?;
+    if let Ownership::Anothers(mark) = ownership(facts, case.standing.disk.owner(), choice, node) {
+        let message = format!("the Node {name} was last reported by a machine with {mark}");
         return Ok(vec![Problem::unsound(Code::NodeOtherMachine, message)]);
     }
 
@@ -61,32 +65,40 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         has_controller: is_external,
         is_found_by_name: controller::finds(case, &node.name),
         provider_id: expected.map(ProviderId::as_str),
+        how_to_set_id: how_to_set_id(case, choice),
     };
     let mut problems = node::judge(node, &context);
-    if choice.provider_id.value.is_none() {
-        let is_off = choice.record.provider_id_option.known() == Some(&ProviderIdOption::None);
-        let option = if is_off { "auto" } else { "TEMPLATE" };
-        for problem in problems.iter_mut().filter(|problem| problem.what.code == Code::NodeProviderIdMissing) {
-            *problem = problem.clone().hint(format!(
-                "see why the controller has set none, or run `kube-nodename repair --provider-id {option}`"
-            ));
-        }
+    if let Some(problem) = installers_provider_id(case, node) {
+        problems.retain(|other| other.what.code != Code::NodeProviderIdOther);
+        problems.push(problem);
     }
-    asked(&facts.interfaces, Need::Interfaces)?;
-    problems.extend(address(case, choice, node));
+    problems.extend(address(case, &choice.arriving(&facts.kubelet), node));
     problems.extend(label(case, choice, node));
     Ok(problems)
 }
 
-/// By the provider ID if that is this instance's, else by the UUID that kubelet reports. `None` if neither tells.
-pub fn is_this_machine(facts: &Facts, choice: &Choice, node: &Node) -> Option<bool> {
-    if let Some((ours, theirs)) = choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
-        && cloud::get(&choice.record.cloud).is_same_instance(ours.as_str(), theirs)
-    {
-        return Some(true);
-    }
-    let (ours, theirs) = (facts.machine_uuid.value()?, node.system_uuid.as_ref()?.to_ascii_lowercase());
-    Some(*ours == theirs || swapped_uuid(ours) == Some(theirs))
+/// `None` if a plain `repair` sets it.
+fn how_to_set_id(case: &Case, choice: &Choice) -> Option<String> {
+    let option = match choice.record.provider_id_option.known() {
+        Some(ProviderIdOption::Template(template)) => shell_words([template.braced().as_str()]),
+        _ if choice.provider_id.value.is_some() => return None,
+        _ if case.standing.cloud.is_none() => return Some(node::id_for_outsiders(case.standing.cloud)),
+        _ => "auto".into(),
+    };
+    Some(format!("see why the controller has set none, or run `kube-nodename repair --yes --provider-id {option}`"))
+}
+
+/// An ID from the installer's own controller is a fault once another controller has taken over.
+fn installers_provider_id(case: &Case, node: &Node) -> Option<Problem> {
+    let label = case.installer.label;
+    let id = node.provider_id.as_ref().filter(|id| id.starts_with(&format!("{}://", case.installer.id)))?;
+    let (gravity, state) = match case.terms.own_controller? {
+        OwnController::On => return None,
+        OwnController::ProbablyOff => (Gravity::Warning, "kubelet expects another controller"),
+        OwnController::Off => (Gravity::Unsound, "that controller is off"),
+    };
+    let message = format!("the Node's provider ID {} is for {label}'s own controller, and {state}", quoted(id));
+    Some(Problem::new(gravity, Code::NodeProviderIdWrong, message))
 }
 
 fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {

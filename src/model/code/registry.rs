@@ -31,6 +31,12 @@ registry! {
             consequence: "Nothing was done.",
             remedy: "see `kube-nodename --help`",
         }
+        NotANode "not-a-node" {
+            level: "error",
+            means: "`repair` was run on a machine that has no kubelet.",
+            consequence: "Nothing was done.",
+            remedy: "run it on the node, as root",
+        }
         RecordDamaged "record-damaged" {
             level: "error¹",
             means: "`node.json` cannot be parsed, or has an unknown version.",
@@ -246,7 +252,7 @@ registry! {
             level: "note",
             means: "We know this platform, and derive nothing from it.",
             consequence: "The name comes from the hostname, and no provider ID is derived.",
-            remedy: "if its controller needs a provider ID, give a template such as --provider-id 'SCHEME://{machine-uuid}'",
+            remedy: "if its controller needs a provider ID, give a template with that controller's scheme, as in --provider-id 'metal://{machine-uuid}'",
         }
         WouldBeRenamed "would-be-renamed" {
             level: "warning",
@@ -522,8 +528,8 @@ registry! {
             explains: &[ControllerCannotFind, WouldBeDeleted, NodeUninitialized],
         }
         NodeProviderIdWrong "node-provider-id-wrong" {
-            level: "error",
-            means: "Its controller refuses the ID, or it is another instance's.",
+            level: "error; a warning if only an agent's flags show it",
+            means: "Its controller refuses the ID or is off, or the ID is another instance's.",
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
             remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then restart {unit}",
             tags: &[ForeignNode],
@@ -532,7 +538,7 @@ registry! {
         NodeProviderIdOther "node-provider-id-other" {
             level: "note",
             means: "The ID is for another controller, such as `k3s://`.",
-            consequence: "Another controller looks after this Node, and ours is not sent.",
+            consequence: "Another controller looks after this Node. Kubelet would send our provider ID only to a new Node.",
             remedy: "nothing to do",
         }
         WouldBeDeleted "would-be-deleted" {
@@ -587,7 +593,7 @@ registry! {
             means: "The controller has not removed its taint.",
             consequence: "No ordinary pod is scheduled here.",
             remedy: "read the cloud controller's own log: usual causes include a missing --cluster-cidr or a malformed cloud config",
-            tags: &[JudgedByAudit],
+            tags: &[JudgedByAudit, Passing],
             explains: &[NodeNoAddresses],
         }
         NodeNotReady "node-not-ready" {
@@ -605,13 +611,19 @@ registry! {
         }
         ClusterUnreachable "cluster-unreachable" {
             level: "error",
-            means: "`audit` could not list the Nodes, or `repair` could not patch one.",
+            means: "`audit` could not list the Nodes, or `repair` could not read or patch one.",
             consequence: "The cluster was not read or changed.",
             remedy: "see that kubectl works with the same kubeconfig",
         }
     ]
 
     "Refusals" [
+        StepUnproven "step-unproven" {
+            level: "error, in `repair`",
+            means: "A step that might mend the node lacks its proof.",
+            consequence: "Without that proof the step could harm a node, so it is left to you.",
+            remedy: "supply what is missing, and run `kube-nodename repair` again",
+        }
         ResetRefused "reset-refused" {
             level: "error",
             means: "`reset` would cost the node its name.",

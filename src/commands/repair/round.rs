@@ -1,0 +1,135 @@
+//! One look at the node, and the plan that follows from it.
+
+use crate::{
+    cluster::{Access, Kubeconfig},
+    commands::{Run, Situation, bad_input, check::NodeSource},
+    decide::{
+        Purpose,
+        repair::{
+            self, ApplyWould, Examination, Plan,
+            proof::{self, RealNode},
+        },
+    },
+    model::{decision::Decision, fact::Fact, finding::Failure, paths},
+    options::Options,
+    output::{plan, repair::Shell, units},
+};
+use std::time::{Duration, Instant};
+
+/// One silent server must not use up the time of the whole repair.
+const LOOK_LIMIT: Duration = Duration::from_secs(10);
+
+/// Whether the controller has been given time to give the Node an address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ControllersTurn {
+    NotOver,
+    Over,
+}
+
+pub struct Round {
+    pub look: Look,
+    pub plan: Plan,
+    /// Whether a node IP would be added once the controller has had its turn.
+    pub awaits_controller: bool,
+    pub access: Option<Access>,
+}
+
+/// The node under one set of options: those typed, and any that the repair adds.
+pub struct Look {
+    pub run: Run,
+    pub situation: Situation,
+    pub decision: Decision,
+}
+
+impl Round {
+    pub fn new(run: &Run, source: &NodeSource, deadline: Instant, turn: ControllersTurn) -> Result<Self, Failure> {
+        let mut situation = run.look(Purpose::Check);
+        situation.deadline = deadline.min(Instant::now() + LOOK_LIMIT);
+        let decision = source.decide(run, &mut situation);
+        let mut look = Look { run: run.clone(), situation, decision };
+        let real_node = RealNode::prove(look.exam(run))?;
+
+        if let Some(name) = repair::other_name_to_try(look.exam(run)) {
+            let other = look.with(source, "name", name)?;
+            if proof::own_node(other.exam(run)).is_ok() {
+                look = other;
+            }
+        }
+        let mut awaits_controller = false;
+        let mut no_address = None;
+        if let Some(option) = proof::node_ip_to_try(look.exam(run)) {
+            let other = look.with(source, "node-ip", option.to_string())?;
+            let is_controllers_turn = turn == ControllersTurn::NotOver && look.is_uninitialized();
+            match proof::node_ip_is_listed(other.exam(run)) {
+                Ok(()) if is_controllers_turn => awaits_controller = true,
+                Ok(()) => look = other,
+                Err(lack) => no_address = Some(lack),
+            }
+        }
+        let mut plan = repair::plan(real_node, look.exam(run), look.apply_would());
+        if let Some(lack) = no_address.filter(|_| plan.steps.is_empty()) {
+            plan.leave("kubelet is given no node IP", lack);
+        }
+        Ok(Self { access: source.access(run, &look.situation), look, plan, awaits_controller })
+    }
+
+    pub fn shell(&self) -> Shell {
+        let run = &self.look.run;
+        let kubeconfig = self.access.as_ref().and_then(|access| match &access.kubeconfig {
+            Kubeconfig::OfKubelet(path) => run.root.locate_entry(path).ok(),
+            Kubeconfig::Given(path) => Some(path.clone()),
+            Kubeconfig::Usual => None,
+        });
+        let mut apply = vec!["kube-nodename".into(), "apply".into()];
+        apply.extend(run.flags.words());
+        apply.extend(run.root.folder().into_iter().flat_map(|folder| ["--root".into(), folder.display().to_string()]));
+        Shell { apply, kubeconfig: kubeconfig.map(|path| path.display().to_string()) }
+    }
+}
+
+impl Look {
+    fn exam<'a>(&'a self, as_typed: &'a Run) -> Examination<'a> {
+        let Situation { facts, options, .. } = &self.situation;
+        Examination { facts, options, typed: &as_typed.flags.settings, decision: &self.decision }
+    }
+
+    fn is_uninitialized(&self) -> bool {
+        self.situation.facts.node.value().is_some_and(|node| node.uninitialized)
+    }
+
+    /// The same facts under one more option. Only those that it newly needs are gathered.
+    fn with(&self, source: &NodeSource, key: &'static str, value: String) -> Result<Self, Failure> {
+        let mut run = self.run.clone();
+        run.flags.add(key, value).map_err(bad_input)?;
+        let mut situation = self.situation.clone();
+        let facts = &mut situation.facts;
+        situation.options = Options::resolve(&run.given(), &facts.saved.config, facts.has_ec2_api);
+        if facts.node.is_absent() {
+            facts.node = Fact::Unasked;
+        }
+        let decision = source.decide(&run, &mut situation);
+        Ok(Self { run, situation, decision })
+    }
+
+    fn apply_would(&self) -> ApplyWould {
+        let Situation { facts, options, .. } = &self.situation;
+        let mut for_apply = Situation { purpose: Purpose::Apply, ..self.situation.clone() };
+        let Ok(choice) = for_apply.decide_offline().choice else { return ApplyWould::Refuse };
+        let Ok(changes) = plan::apply(facts, options, &choice, || units::binary_path(&self.run.root)) else {
+            return ApplyWould::Refuse;
+        };
+        let record = facts.saved.record.value();
+        // Every start renews these.
+        let is_routine = |path: &str| {
+            path == paths::NODE_ENV || path == paths::SPARE_RECORD || (path == paths::RECORD && record.is_some())
+        };
+        let has_new_literal =
+            self.run.flags.settings.clone().take_literals().is_some() && record != Some(&choice.record);
+        let sets_hostname = plan::running_hostname(facts, options, &choice).is_some();
+        if has_new_literal || sets_hostname || !changes.iter().all(|change| is_routine(&change.path)) {
+            ApplyWould::ChangeFiles
+        } else {
+            ApplyWould::ChangeNothing
+        }
+    }
+}

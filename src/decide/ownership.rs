@@ -1,0 +1,52 @@
+//! Whether a Node object is this machine's.
+
+use crate::{
+    cloud,
+    model::{
+        decision::{Choice, DiskOwner},
+        facts::Facts,
+        node::Node,
+        quoted, swapped_uuid,
+    },
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Ownership {
+    Ours,
+    /// The Node was last reported by a machine with this.
+    Anothers(String),
+    Unknown,
+}
+
+/// By the provider ID, else by the UUID that kubelet reports, else by the machine ID and the addresses together: a
+/// copied disk keeps its machine ID, and DHCP changes addresses.
+pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -> Ownership {
+    if disk != DiskOwner::Unverified
+        && let Some((ours, theirs)) = choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
+        && cloud::get(&choice.record.cloud).is_same_instance(ours.as_str(), theirs)
+    {
+        return Ownership::Ours;
+    }
+    if let Some((ours, theirs)) = facts.machine_uuid.value().zip(node.system_uuid.as_ref()) {
+        let theirs = theirs.to_ascii_lowercase();
+        let is_same = *ours == theirs || swapped_uuid(ours).as_ref() == Some(&theirs);
+        return if is_same {
+            Ownership::Ours
+        } else {
+            Ownership::Anothers(format!("another UUID, {}", quoted(&theirs)))
+        };
+    }
+    let is_here = |ip| facts.interfaces.value().is_some_and(|interfaces| interfaces.addresses.contains(&ip));
+    if node.ips().any(is_here) {
+        return Ownership::Ours;
+    }
+    match (facts.machine_id.value().zip(node.machine_id.as_ref()), node.ips().next()) {
+        (Some((ours, theirs)), Some(ip)) if ours != theirs => {
+            Ownership::Anothers(format!("another machine ID, at {ip}"))
+        }
+        (Some((ours, theirs)), None) if ours == theirs && disk == DiskOwner::ThisNode => Ownership::Ours,
+        // No machine has ever reported it.
+        (_, None) if node.system_uuid.is_none() && node.machine_id.is_none() => Ownership::Ours,
+        _ => Ownership::Unknown,
+    }
+}

@@ -1,0 +1,146 @@
+//! The steps that would make this node sound, in order. A finding makes a step wanted, and only its proof allows it.
+
+pub mod proof;
+
+use super::name_left_alone;
+use crate::{
+    model::{
+        code::{Act, Code, Tag},
+        decision::Decision,
+        facts::Facts,
+        finding::{Failure, Finding, Level},
+    },
+    options::{Options, Settings},
+};
+use proof::{AddressPatch, ProviderIdPatch, RealNode, SafeRestart, SettledName, Unproven};
+
+/// One look at a node.
+#[derive(Clone, Copy)]
+pub struct Examination<'a> {
+    pub facts: &'a Facts,
+    pub options: &'a Options,
+    /// The options on this command line.
+    pub typed: &'a Settings,
+    /// What `check` says.
+    pub decision: &'a Decision,
+}
+
+/// What `apply` would do with the same facts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ApplyWould {
+    ChangeFiles,
+    ChangeNothing,
+    Refuse,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub steps: Vec<Remedy>,
+    /// The errors that no step mends, and the steps that lack their proof.
+    pub left_to_a_person: Vec<Finding>,
+}
+
+pub struct Remedy {
+    pub action: Action,
+    /// Whether its proof holds only once the steps before it are done. Such a step is printed, and `--yes` looks again
+    /// before it acts.
+    pub is_conditional: bool,
+}
+
+/// Each variant holds its proof, which only `proof` can make.
+pub enum Action {
+    Apply(SettledName),
+    SetProviderId(ProviderIdPatch),
+    Restart(SafeRestart),
+    ClearAddresses(AddressPatch),
+}
+
+impl Action {
+    pub fn act(&self) -> Act {
+        match self {
+            Self::Apply(_) => Act::Apply,
+            Self::SetProviderId(_) => Act::SetProviderId,
+            Self::Restart(_) => Act::Restart,
+            Self::ClearAddresses(_) => Act::ClearAddresses,
+        }
+    }
+}
+
+pub fn plan(_: RealNode, exam: Examination, apply: ApplyWould) -> Plan {
+    let Examination { facts, decision, .. } = exam;
+    let kubelet = &facts.kubelet;
+    let mut plan = Plan::default();
+    if let Ok(choice) = &decision.choice {
+        if apply == ApplyWould::ChangeFiles || (apply == ApplyWould::ChangeNothing && kubelet.awaits_reload()) {
+            plan.add("the name is not saved", false, SettledName::prove(exam, choice).map(Action::Apply));
+        }
+        if decision.has(Code::NodeProviderIdMissing) && choice.provider_id.value.is_some() {
+            plan.add(
+                "the provider ID is not set",
+                false,
+                ProviderIdPatch::prove(exam, choice).map(Action::SetProviderId),
+            );
+        }
+        if decision.has_any(Tag::NeedsRestart) && kubelet.has_credentials() {
+            let after_apply = plan.has(Act::Apply);
+            let proof = SafeRestart::prove(exam, choice, after_apply);
+            plan.add("kubelet is not restarted", after_apply, proof.map(Action::Restart));
+        }
+        let is_stuck = facts.node.value().is_some_and(|node| !node.addresses.is_empty() && !node.has_ip());
+        if is_stuck && kubelet.flags.has_external_provider() && !choice.node_ips.value.is_empty() {
+            let after_restart = plan.has(Act::Restart);
+            let proof = AddressPatch::prove(exam, choice, after_restart);
+            plan.add("the address list is not cleared", after_restart, proof.map(Action::ClearAddresses));
+        }
+    }
+    let is_left = |finding: &Finding| finding.level == Level::Error && !plan.mends(exam, finding.code);
+    let errors: Vec<_> = decision.all_findings().filter(is_left).collect();
+    plan.left_to_a_person.splice(..0, errors);
+    plan
+}
+
+impl Plan {
+    /// `otherwise` says what is not done if there is no proof.
+    fn add(&mut self, otherwise: &str, is_conditional: bool, action: Result<Action, Unproven>) {
+        match action {
+            Ok(action) => self.steps.push(Remedy { action, is_conditional }),
+            Err(lack) => self.leave(otherwise, lack),
+        }
+    }
+
+    pub fn leave(&mut self, what: &str, Unproven { missing, hint }: Unproven) {
+        let failure = Failure::conflict(Code::StepUnproven, format!("{what}, because {missing}"));
+        self.left_to_a_person.push(hint.into_iter().fold(failure, Failure::hint).into_finding(Level::Error));
+    }
+
+    pub fn has(&self, act: Act) -> bool {
+        self.steps.iter().any(|step| step.action.act() == act)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.left_to_a_person.is_empty()
+    }
+
+    fn mends(&self, exam: Examination, code: Code) -> bool {
+        let is_mended = |code: Code| self.steps.iter().any(|step| code.is(Tag::MendedBy(step.action.act())));
+        let follows = exam.decision.findings.iter().any(|cause| is_mended(cause.code) && cause.code.explains(code));
+        // With no controller, the Node's addresses are kubelet's own word.
+        let is_kubelets = self.has(Act::Restart)
+            && exam.decision.has(Code::RestartPending)
+            && !exam.facts.kubelet.flags.has_external_provider();
+        is_mended(code) || follows || (is_kubelets && code.is(Tag::Passing))
+    }
+}
+
+/// Whether a finding is left that kubelet or the controller ends, given time.
+pub fn is_settling(decision: &Decision) -> bool {
+    let is_passing = |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::Passing);
+    decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(is_passing)
+}
+
+/// Kubelet's own name, if only the cluster can tell whether a stopped node has joined under that and not under ours.
+pub fn other_name_to_try(exam: Examination) -> Option<String> {
+    let choice = exam.decision.choice.as_ref().ok()?;
+    let is_a_guess = !choice.has_joined && exam.facts.node.is_absent() && exam.options.all.name.is_none();
+    name_left_alone(exam.facts).filter(|name| is_a_guess && !choice.name.is(name))
+}
