@@ -5,7 +5,10 @@ pub mod usage;
 
 pub use options::Flags;
 
-use crate::output::user_data::System;
+use crate::{
+    model::{code::Code, labels::LabelSelector},
+    output::user_data::System,
+};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, error::ErrorKind};
 use std::{
     ffi::OsString,
@@ -52,9 +55,10 @@ impl Cli {
         }
         // As a kubectl plugin, the program is `audit` unless it is told another command.
         let is_plugin = arguments.first().is_some_and(|name| Path::new(name).ends_with("kubectl-nodename"));
-        if is_plugin
-            && arguments.get(1).is_none_or(|first| first.as_encoded_bytes().starts_with(b"-") && first != "--version")
-        {
+        let is_for_us = |word: &OsString| {
+            ["-V", "--version", "help"].iter().any(|it| word == it) || Self::command().find_subcommand(word).is_some()
+        };
+        if is_plugin && !arguments.get(1).is_some_and(is_for_us) {
             arguments.insert(1, "audit".into());
         }
         let matches = Self::command().try_get_matches_from(&arguments).or_else(|error| match error.kind() {
@@ -168,6 +172,18 @@ pub struct OwnNode {
 
 #[derive(Args)]
 pub struct Audit {
+    /// Judge only these Nodes
+    #[arg(value_name = "NODE")]
+    pub names: Vec<String>,
+    /// Judge only the Nodes with these labels, as in kubectl
+    #[arg(long, short = 'l', value_name = "SELECTOR")]
+    pub selector: Option<LabelSelector>,
+    /// Leave out the findings with these codes
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = known_code)]
+    pub ignore: Vec<Code>,
+    /// Kubectl's users give this out of habit, and Nodes have no namespace
+    #[arg(long, short, hide = true)]
+    pub namespace: Option<String>,
     /// The kubeconfig [default: $KUBECONFIG, else ~/.kube/config]
     #[arg(long, value_name = "FILE", conflicts_with = "nodes")]
     pub kubeconfig: Option<PathBuf>,
@@ -186,6 +202,10 @@ pub struct Audit {
     /// The form of the report
     #[arg(long, short, default_value = "text")]
     pub output: Format,
+}
+
+fn known_code(text: &str) -> Result<Code, &'static str> {
+    Code::named(&text.trim().to_ascii_lowercase()).ok_or("no finding has this code")
 }
 
 #[derive(Clone, Copy, ValueEnum)]

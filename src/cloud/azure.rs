@@ -41,6 +41,7 @@ pub static CLOUD: Cloud = Cloud {
         finds: |_, server, name| Some(server.name.as_ref()?.eq_ignore_ascii_case(name)),
         deletes_unknown: true,
         needs_name_for: Some("load balancers, routes and disks"),
+        spares: |node| node.labels.get("kubernetes.azure.com/managed") == Some("false"),
         misfit,
         lists: |server, _, ip| match server.addresses.contains(&ip) {
             true => Listing::Listed,

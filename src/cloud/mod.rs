@@ -13,6 +13,7 @@ use crate::model::{
     finding::Problem,
     instance::{CloudId, Instance, Server},
     network::Interfaces,
+    node::Node,
     source::Field,
     step::{Answer, Step},
 };
@@ -111,6 +112,8 @@ pub struct Controller {
     pub could_find: fn(&str) -> bool,
     /// Whether it deletes a Node that is not Ready, has no provider ID, and that it cannot find by name.
     pub deletes_unknown: bool,
+    /// Whether it leaves this Node alone, because the Node has no machine of this cloud.
+    pub spares: fn(&Node) -> bool,
     /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed in a shell.
     pub id_for_outsiders: &'static str,
     /// What goes by the node's name even when there is a provider ID.
@@ -160,6 +163,7 @@ const USUAL_CONTROLLER: Controller = Controller {
     finds: |_, server, name| Some(server.name.as_ref()? == name),
     could_find: |_| true,
     deletes_unknown: false,
+    spares: |_| false,
     id_for_outsiders: "'metal://{hostname}'",
     needs_name_for: None,
     misfit: |_, _| None,

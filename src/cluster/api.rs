@@ -1,63 +1,80 @@
-//! The three requests that we make of the API server.
+//! The requests that we make of the API server.
 
 use super::{
     Access,
     connect::{Connection, cause_of, connect},
+    object::Object,
 };
 use crate::{
     console::{self, SILENT_WAIT},
+    host::contain::contain,
     model::{
         fact::{Fact, Fault, FaultKind},
-        node::{Node, Object, Patch, PatchTarget, Patched},
+        node::{Node, NodeList, Patch, PatchTarget, Patched},
     },
-    net::{
-        http::segment,
-        retry::{HUNG, root_cause},
-    },
+    net::retry::{HUNG, root_cause},
 };
-use http::{Method, Request, StatusCode, header};
+use http::{HeaderValue, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
+use kube::core::{
+    Request,
+    params::{self, GetParams, ListParams, PatchParams},
+    request,
+};
+use serde::{Deserialize, de::DeserializeOwned};
 use std::{sync::mpsc, thread, time::Instant};
 
-const NODES: &str = "/api/v1/nodes";
-const PAGE_SIZE: usize = 500;
+const PAGE_SIZE: u32 = 500;
 const REPLY_LIMIT: usize = 256 << 20;
 /// How often a listing may start again after the server has forgotten it.
 const RESTART_LIMIT: usize = 3;
 
+type Built = Result<http::Request<Vec<u8>>, request::Error>;
+
+fn nodes() -> Request {
+    Request::new("/api/v1/nodes")
+}
+
 impl Access {
     /// Absent if the cluster has no such Node.
     pub fn node(&self, name: &str) -> Fact<Node> {
-        let path = format!("{NODES}/{}", segment(name));
+        let request = nodes().get(name, &GetParams::default());
         let read = self.run(async move |server| {
-            let reply = server.send(Method::GET, &path, None).await?;
-            // Anything that is no API server says 404 too.
-            if reply.status == StatusCode::NOT_FOUND && reply.says_not_found() {
+            let reply = server.send(request).await?;
+            if reply.says_not_found() {
                 return Ok(Fact::absent(&server.origin));
             }
-            let node = server.object(&reply, "get nodes")?.into_node().map_err(|cause| server.damaged(cause))?;
-            Ok(Fact::present(&server.origin, node))
+            let node = server.parse::<Object>(&reply, "get nodes")?.into_node();
+            Ok(Fact::present(&server.origin, node.ok_or_else(|| server.damaged("the reply is not a Node"))?))
         });
         read.unwrap_or_else(Fact::Failed)
     }
 
-    pub fn nodes(&self) -> Result<Vec<Node>, Fault> {
+    pub fn nodes(&self) -> Result<NodeList, Fault> {
         self.run(async |server| {
-            let (mut nodes, mut query, mut restarts, mut last_word) = (Vec::new(), String::new(), 0, Instant::now());
+            let mut list = NodeList::default();
+            let mut parameters = ListParams::default().limit(PAGE_SIZE);
+            let mut restarts = 0;
+            let mut last_word = Instant::now();
             loop {
-                let reply = server.send(Method::GET, &format!("{NODES}?limit={PAGE_SIZE}{query}"), None).await?;
+                let reply = server.send(nodes().list(&parameters)).await?;
                 if reply.status == StatusCode::GONE && restarts < RESTART_LIMIT {
                     console::say("the listing has expired, and starts again");
-                    (nodes, query, restarts) = (Vec::new(), String::new(), restarts + 1);
+                    list = NodeList::default();
+                    parameters.continue_token = None;
+                    restarts += 1;
                     continue;
                 }
-                let page = server.object(&reply, "list nodes")?;
-                let next = page.next_page().map(|token| format!("&continue={}", segment(token).replace('+', "%2B")));
-                nodes.extend(page.into_nodes().map_err(|cause| server.damaged(cause))?);
-                let Some(next) = next else { return Ok(nodes) };
-                query = next;
+                let page: Object = server.parse(&reply, "list nodes")?;
+                parameters.continue_token = page.next_page().map(String::from);
+                if page.add_to(&mut list) > 0 {
+                    return Err(server.damaged("the reply holds no Nodes"));
+                }
+                if parameters.continue_token.is_none() {
+                    return Ok(list);
+                }
                 if last_word.elapsed() > SILENT_WAIT {
-                    console::say(format!("read {} Nodes so far", nodes.len()));
+                    console::say(format!("read {} Nodes so far", list.nodes.len()));
                     last_word = Instant::now();
                 }
             }
@@ -65,34 +82,52 @@ impl Access {
     }
 
     pub fn patch(&self, patch: &Patch) -> Result<Patched, Fault> {
-        let (suffix, kind) = match patch.target {
-            PatchTarget::Node => ("", "merge"),
-            PatchTarget::StatusByOperations => ("/status", "json"),
+        let Patch { node, target, body } = patch;
+        let (request, permission) = match target {
+            PatchTarget::Node => {
+                (nodes().patch(node, &PatchParams::default(), &params::Patch::Merge(body)), "patch nodes")
+            }
+            PatchTarget::StatusByOperations => {
+                // Kube's own type for a JSON patch needs another crate, and differs only in the content type.
+                let request =
+                    nodes().patch_subresource("status", node, &PatchParams::default(), &params::Patch::Merge(body));
+                (with_content_type(request, "application/json-patch+json"), "patch nodes/status")
+            }
         };
-        let path = format!("{NODES}/{}{suffix}", segment(&patch.node));
-        let body = (format!("application/{kind}-patch+json"), patch.body.to_string());
         self.run(async move |server| {
-            let reply = server.send(Method::PATCH, &path, Some(body)).await?;
+            let reply = server.send(request).await?;
             match reply.status {
                 StatusCode::CONFLICT | StatusCode::UNPROCESSABLE_ENTITY => Ok(Patched::Conflict),
-                _ => server.object(&reply, &format!("patch nodes{suffix}")).map(|_| Patched::Done),
+                _ => server.parse::<Object>(&reply, permission).map(|_| Patched::Done),
             }
         })
     }
 
-    /// On a thread of its own, because kube runs a credential plugin with no time limit.
+    /// On a thread of its own, because kube runs a credential plugin with no time limit. Kube also panics on some
+    /// kubeconfigs and tokens.
     fn run<T: Send + 'static>(
         &self,
         work: impl AsyncFnOnce(Connection) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        let (access, (sender, receiver)) = (self.clone(), mpsc::channel());
+        let access = self.clone();
+        let (sender, receiver) = mpsc::channel();
         let failed = |error| FaultKind::Damaged.at("the network runtime", error);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-        let task = move || sender.send(runtime.block_on(async { work(connect(&access).await?).await }));
+        let task = move || {
+            let result = contain(|| Ok(runtime.block_on(async { work(connect(&access).await?).await })));
+            let cause = "our client cannot use its server, or the token that it leads to";
+            sender.send(result.unwrap_or_else(|_| Err(FaultKind::Misconfigured.at("the kubeconfig", cause))))
+        };
         thread::Builder::new().spawn(task).map_err(failed)?;
         let time_left = self.deadline.saturating_duration_since(Instant::now());
         receiver.recv_timeout(time_left).map_err(|_| FaultKind::Unanswered.at("the API server", HUNG))?
     }
+}
+
+fn with_content_type(request: Built, content_type: &'static str) -> Built {
+    let mut request = request?;
+    request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    Ok(request)
 }
 
 struct Reply {
@@ -101,32 +136,35 @@ struct Reply {
 }
 
 impl Reply {
+    /// Anything that is no API server says 404 too.
     fn says_not_found(&self) -> bool {
-        serde_json::from_slice::<serde_json::Value>(&self.body)
-            .is_ok_and(|it| it["kind"] == "Status" || it["reason"] == "NotFound")
+        #[derive(Deserialize)]
+        struct Status {
+            kind: Option<String>,
+            reason: Option<String>,
+        }
+        let is_api_servers =
+            |it: Status| it.kind.as_deref() == Some("Status") || it.reason.as_deref() == Some("NotFound");
+        self.status == StatusCode::NOT_FOUND && serde_json::from_slice(&self.body).is_ok_and(is_api_servers)
     }
 }
 
 impl Connection {
-    /// `body` is a content type and the content.
-    async fn send(&self, method: Method, path: &str, body: Option<(String, String)>) -> Result<Reply, Fault> {
-        log::debug!("{method} {}{path}", self.origin);
-        let mut request = Request::builder().method(method).uri(path).header(header::ACCEPT, "application/json");
-        if let Some((kind, _)) = &body {
-            request = request.header(header::CONTENT_TYPE, kind);
-        }
-        let content = body.map(|(_, content)| content.into_bytes()).unwrap_or_default();
-        let request = request.body(content.into()).map_err(|error| self.damaged(error))?;
+    async fn send(&self, request: Built) -> Result<Reply, Fault> {
+        let mut request = request.map_err(|error| self.damaged(error))?;
+        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+        let line = format!("{} {}{}", request.method(), self.origin, request.uri());
+        log::debug!("{line}");
         let unanswered = |cause| FaultKind::Unanswered.at(&self.origin, cause);
-        let response = self.client.send(request).await.map_err(|error| unanswered(cause_of(&error)))?;
+        let response = self.client.send(request.map(Into::into)).await.map_err(|error| unanswered(cause_of(&error)))?;
         let status = response.status();
-        log::debug!("{}{path}: HTTP {status}", self.origin);
+        log::debug!("{line}: HTTP {status}");
         let body = Limited::new(response.into_body(), REPLY_LIMIT).collect().await;
         Ok(Reply { status, body: body.map_err(|error| unanswered(root_cause(&*error)))?.to_bytes().into() })
     }
 
     /// `permission` is the verb and the resource that the request needs.
-    fn object(&self, reply: &Reply, permission: &str) -> Result<Object, Fault> {
+    fn parse<T: DeserializeOwned>(&self, reply: &Reply, permission: &str) -> Result<T, Fault> {
         let refused =
             |cause: String| Err(FaultKind::Refused.at(&self.origin, format!("HTTP {}: {cause}", reply.status)));
         match reply.status {

@@ -34,6 +34,12 @@ pub async fn connect(access: &Access) -> Result<Connection, Fault> {
     if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
+    // Kube would send the file's last newline as a part of the token.
+    if let Some(path) = config.auth_info.token_file.take() {
+        let token = Root::new(None).line(&path);
+        let token = token.value().ok_or_else(|| unusable(format!("its token file {path} is missing or empty")))?;
+        config.auth_info.token = Some(token.as_str().into());
+    }
     if skips_proxy(&config) {
         config.proxy_url = None;
     }
@@ -59,10 +65,13 @@ pub async fn connect(access: &Access) -> Result<Connection, Fault> {
 
 /// kubectl does not send loopback, where k3s and RKE2 have their server, through the environment's proxy.
 fn skips_proxy(config: &Config) -> bool {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
     let mut variables = ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| env::var(name).ok());
-    is_loopback && variables.any(|url| url.parse().ok() == config.proxy_url)
+    is_loopback(config.cluster_url.host().unwrap_or_default())
+        && variables.any(|url| url.parse().ok() == config.proxy_url)
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 /// What a credential plugin prints may be a token, and kube's errors quote it.
@@ -71,6 +80,9 @@ pub fn cause_of(error: &kube::Error) -> String {
     match chain.find_map(|it| it.downcast_ref::<kube::client::AuthError>()) {
         Some(kube::client::AuthError::AuthExecStart(cause)) => format!("cannot start its credential plugin: {cause}"),
         Some(_) => "its credential plugin or token file gave no credentials".into(),
+        None if format!("{error:?}").contains("UnsupportedCertVersion") => {
+            "its certificate is an X.509 version 1 certificate, as MicroK8s's is, and our TLS library takes only version 3".into()
+        }
         None => root_cause(error),
     }
 }
@@ -90,7 +102,7 @@ async fn config(access: &Access) -> Result<(Config, String), Fault> {
     let mut merged: Option<Kubeconfig> = None;
     for path in &paths {
         let next = match root.text(path).parse(|text| yaml::parse::<Kubeconfig>(&text).map(Some)) {
-            Fact::Present { value, .. } => with_real_paths(value, root, path),
+            Fact::Present { value, .. } => as_kubectl_reads(value, root, path),
             Fact::Failed(fault) => return Err(Fault { kind: FaultKind::Misconfigured, ..fault }),
             _ => continue,
         };
@@ -116,16 +128,24 @@ fn usual_paths() -> Vec<PathBuf> {
     }
 }
 
-/// A path in a kubeconfig is relative to that file, and an empty value counts as unset.
-fn with_real_paths(mut kubeconfig: Kubeconfig, root: &Root, file: &Path) -> Kubeconfig {
+/// A path is relative to the file, an empty value counts as unset, and a server needs no scheme.
+fn as_kubectl_reads(mut kubeconfig: Kubeconfig, root: &Root, file: &Path) -> Kubeconfig {
     let locate = |path: &mut Option<String>| {
         let real =
             |path: String| root.locate(file.with_file_name("").join(path)).ok().map(|it| it.display().to_string());
         *path = path.take().filter(|path| !path.is_empty()).and_then(real);
     };
+    kubeconfig.current_context.take_if(|name| name.is_empty());
     for cluster in kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()) {
         locate(&mut cluster.certificate_authority);
         cluster.certificate_authority_data.take_if(|data| data.is_empty());
+        let has_authority = cluster.certificate_authority.is_some() || cluster.certificate_authority_data.is_some();
+        let has_tls = has_authority || cluster.insecure_skip_tls_verify == Some(true);
+        if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+            // With no sign of TLS, kubectl takes plain HTTP. We send no token off this machine on such a guess.
+            let is_local = server.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host()));
+            server.insert_str(0, if is_local && !has_tls { "http://" } else { "https://" });
+        }
     }
     for user in kubeconfig.auth_infos.iter_mut().filter_map(|entry| entry.auth_info.as_mut()) {
         [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(locate);

@@ -5,6 +5,7 @@ mod api;
 #[cfg(feature = "cluster")]
 mod connect;
 pub mod file;
+mod object;
 
 use crate::{net::dns::Dns, root::Root};
 use std::{path::PathBuf, time::Instant};
@@ -35,7 +36,7 @@ mod absent {
     use super::Access;
     use crate::model::{
         fact::{Fact, Fault, FaultKind},
-        node::{Node, Patch, Patched},
+        node::{Node, NodeList, Patch, Patched},
     };
 
     fn not_built() -> Fault {
@@ -47,7 +48,7 @@ mod absent {
             Fact::Failed(not_built())
         }
 
-        pub fn nodes(&self) -> Result<Vec<Node>, Fault> {
+        pub fn nodes(&self) -> Result<NodeList, Fault> {
             Err(not_built())
         }
 

@@ -7,7 +7,7 @@ use crate::{
     cluster::{self, Access, Kubeconfig},
     console, decide,
     model::{
-        audit::Report,
+        audit::{Report, Scope},
         code::Code,
         finding::{Exit, Failure, Level},
         quoted,
@@ -43,16 +43,19 @@ pub fn audit(run: &Run, arguments: Audit) -> Outcome {
                 deadline: run.start + given.settings.timeout.unwrap_or(DEFAULT_TIMEOUT),
             };
             access.nodes().map_err(|fault| {
-                let hint = "see that `kubectl get nodes` works with this kubeconfig, or pass its JSON with --nodes";
+                let hint = "if kubectl works with this kubeconfig, run `kubectl get nodes -o json | kube-nodename audit --nodes -`";
                 Failure::lacking("the cluster's Nodes", &fault).with_code(Code::ClusterUnreachable).hint(hint)
             })?
         }
     };
-    let audit = decide::audit::audit(&nodes, &reports, given.settings.named_cloud().map(|id| cloud::get(&id)));
-    let is_sound = audit.count(Level::Error) == 0 && !(arguments.strict && audit.count(Level::Warning) > 0);
+    let scope = Scope { names: arguments.names, selector: arguments.selector, ignored: arguments.ignore };
+    let named_cloud = given.settings.named_cloud().map(|id| cloud::get(&id));
+    let now = SystemTime::now();
+    let audit = decide::audit::audit(&nodes, &reports, &scope, named_cloud, now);
+    let is_sound = audit.is_free_of(if arguments.strict { Level::Warning } else { Level::Error });
     match arguments.output {
-        Format::Text => show(&audited(&audit, is_sound))?,
-        Format::Json => emit(&json::audited(&audit, is_sound, SystemTime::now()))?,
+        Format::Text => show(&audited(&audit, is_sound, run.is_verbose))?,
+        Format::Json => emit(&json::audited(&audit, is_sound, now))?,
     };
     Ok(if is_sound { Exit::Done } else { Exit::Conflict })
 }
@@ -68,12 +71,17 @@ fn read_reports(folder: &Path) -> Result<Vec<Report>, Failure> {
     let mut reports = Vec::new();
     for path in paths {
         let file = path.file_name().unwrap_or_default().display().to_string();
-        let parse = |text: String| match text.trim() {
-            "" => Err("it is empty, so that check has probably failed".into()),
-            text => serde_json::from_str(text).map_err(|_| "it is not the output of `check --output json`".into()),
+        let parse = |text: String| -> Result<Report, String> {
+            match text.trim() {
+                "" => Err("it is empty, so that check has probably failed".into()),
+                text => serde_json::from_str(text).map_err(|_| "it is not the output of `check --output json`".into()),
+            }
         };
         match read_input(&path).and_then(parse) {
-            Ok(report) => reports.push(Report::in_file(report, file)),
+            Ok(mut report) => {
+                report.origin = file;
+                reports.push(report);
+            }
             Err(cause) => console::say(format!("warning: the report {} is skipped: {cause}", quoted(&file))),
         }
     }

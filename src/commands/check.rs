@@ -35,7 +35,7 @@ impl NodeSource {
             Some(path) => {
                 let hint = "give it the output of `kubectl get node NAME -o json`";
                 let nodes = cluster::file::read(&path).map_err(|cause| unusable("--node", &path, cause, hint))?;
-                Self::File(format!("--node {}", path.display()), nodes)
+                Self::File(format!("--node {}", path.display()), nodes.nodes)
             }
         })
     }

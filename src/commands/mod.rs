@@ -41,7 +41,9 @@ const INPUT_LIMIT: u64 = 16 * MIB;
 pub fn run(cli: Cli) -> Outcome {
     let start = Instant::now();
     let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
-    if cli.common.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false") {
+    let is_verbose =
+        cli.common.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false");
+    if is_verbose {
         console::start_log();
     }
     let folder = cli.common.root.or_else(|| variable("KUBE_NODENAME_ROOT").map(PathBuf::from));
@@ -51,7 +53,7 @@ pub fn run(cli: Cli) -> Outcome {
     for key in cli.unused {
         console::say(format!("warning: this command does not use --{key}, so it has no effect"));
     }
-    let run = Run { root: Root::new(folder), flags: cli.common.flags, start, cutoff: None };
+    let run = Run { root: Root::new(folder), flags: cli.common.flags, is_verbose, start, cutoff: None };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
         Command::Apply { dry_run: true, output, facts } => {
@@ -74,6 +76,7 @@ pub fn run(cli: Cli) -> Outcome {
 struct Run {
     root: Root,
     flags: Flags,
+    is_verbose: bool,
     start: Instant,
     /// The deadline of a longer run that this one is a part of.
     cutoff: Option<Instant>,

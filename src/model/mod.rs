@@ -25,6 +25,7 @@ pub mod facts;
 pub mod finding;
 pub mod instance;
 pub mod kubelet;
+pub mod labels;
 pub mod name;
 pub mod network;
 pub mod node;
@@ -50,6 +51,17 @@ fn quoted_up_to(text: &str, limit: usize) -> String {
         Some((cut, _)) => format!("{:?}...", &text[..cut]),
         None => format!("{text:?}"),
     }
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A time in its largest whole unit.
+pub fn in_words(time: std::time::Duration) -> String {
+    let units = [("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60)];
+    let (unit, length) = units.into_iter().find(|(_, length)| time.as_secs() >= *length).unwrap_or(("second", 1));
+    plural((time.as_secs() / length) as usize, unit)
 }
 
 pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {

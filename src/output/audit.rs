@@ -1,54 +1,66 @@
-//! An audit for people: the Nodes grouped by finding, then a summary.
+//! An audit for people: each Node once, under its cause, the worst first.
 
-use super::report::{columns, field, page, plural};
+use super::report::{columns, field, page};
 use crate::{
     cloud,
     console::one_line,
+    decide::audit::triage::{self, Urgency},
     model::{
-        audit::{Audit, Entry},
-        code::Code,
+        audit::{Audit, AuditFinding, AuditedNode},
         finding::Level,
+        join, plural,
     },
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub fn audited(audit: &Audit, is_sound: bool) -> String {
-    // Causes come before their symptoms, as in `check`.
-    let rank = |entry: &Entry| Code::named(&entry.code);
-    let mut groups: BTreeMap<_, Vec<(&str, &Entry)>> = BTreeMap::new();
+/// How many Nodes are named under one cause.
+const SHORT_LIST: usize = 5;
+
+type Member<'a> = (&'a AuditedNode, &'a AuditFinding);
+
+/// `in_full` adds the notes, and cuts no list short.
+pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
+    let mut groups: BTreeMap<(Urgency, &str, &str), Vec<Member>> = BTreeMap::new();
     for node in &audit.nodes {
-        for entry in &node.findings {
-            groups.entry((entry.level, rank(entry), &entry.code)).or_default().push((&node.name, entry));
+        if let Some((urgency, cause)) =
+            triage::cause(&node.findings).filter(|(it, _)| in_full || it.level != Level::Note)
+        {
+            groups.entry((urgency, &cause.code, &cause.remedy)).or_default().push((node, cause));
         }
     }
-    let mut sections: Vec<_> = groups.values().map(|rows| group(rows)).collect();
+    let about_the_list = audit.findings.iter().map(|finding| section(finding.level, finding, &finding.message, ""));
+    let limit = if in_full { usize::MAX } else { SHORT_LIST };
+    let by_cause = groups.iter().map(|((urgency, ..), members)| group(urgency.level, members, limit));
+    page(about_the_list.chain(by_cause).chain([summary(audit, is_sound)]).collect())
+}
 
-    let counts: Vec<_> = groups
-        .iter()
-        .map(|((level, _, code), rows)| [code.to_string(), level.to_string(), node_count(rows).to_string()])
-        .collect();
-    if !counts.is_empty() {
-        let rows = counts.iter().map(|row| row.each_ref().map(String::as_str));
-        sections.push(columns([["Finding", "Level", "Nodes"]].into_iter().chain(rows)));
+fn section(level: Level, finding: &AuditFinding, heading: &str, rows: &str) -> String {
+    let [code, consequence, remedy] = [&finding.code, &finding.consequence, &finding.remedy].map(|text| one_line(text));
+    format!("{level}[{code}]: {heading}\n{rows}  {consequence}\n  hint: {remedy}\n")
+}
+
+fn group(level: Level, members: &[Member], limit: usize) -> String {
+    let Some((_, first)) = members.first() else { return String::new() };
+    let mut rows = columns(members.iter().take(limit).map(|(node, cause)| ["", &node.name, &cause.message]));
+    if members.len() > limit {
+        rows += &format!("  and {} more, which -v and --output json list\n", members.len() - limit);
     }
-    let (nodes, errors, warnings) =
-        (plural(audit.nodes.len(), "Node"), audit.count(Level::Error), audit.count(Level::Warning));
+    let findings = members.iter().flat_map(|(node, _)| &node.findings);
+    let others: BTreeSet<_> =
+        findings.filter(|it| it.level != Level::Note && it.code != first.code).map(|it| &it.code).collect();
+    if !others.is_empty() {
+        rows += &format!("  also: {}\n", one_line(&join(others, ", ")));
+    }
+    section(level, first, &plural(members.len(), "Node"), &rows)
+}
+
+fn summary(audit: &Audit, is_sound: bool) -> String {
     let verdict = if is_sound { "sound" } else { "not sound" };
-    let mut summary = field("Result", &format!("{verdict}: {nodes}, {errors} with errors, {warnings} with warnings"));
-    summary += &field("Cloud", cloud::get(&audit.cloud).label);
-    summary.extend(audit.unknown.iter().map(|text| field("Not known", text)));
-    sections.push(summary);
-    page(sections)
-}
-
-fn group(rows: &[(&str, &Entry)]) -> String {
-    let Some((_, first)) = rows.first() else { return String::new() };
-    let [code, consequence, remedy] = [&first.code, &first.consequence, &first.remedy].map(|text| one_line(text));
-    let table = columns(rows.iter().map(|(name, entry)| ["", name, &entry.message]));
-    format!("{}[{code}]: {}\n{table}  {consequence}\n  hint: {remedy}\n", first.level, plural(node_count(rows), "Node"))
-}
-
-/// A Node may have one finding several times.
-fn node_count(rows: &[(&str, &Entry)]) -> usize {
-    rows.chunk_by(|one, other| one.0 == other.0).count()
+    let nodes = plural(audit.nodes.len(), "Node");
+    let errors = audit.count(Level::Error);
+    let warnings = audit.count(Level::Warning);
+    let mut text = field("Result", &format!("{verdict}: {nodes}, {errors} with errors, {warnings} with warnings"));
+    text += &field("Cloud", cloud::get(&audit.cloud).label);
+    text.extend(audit.unknown.iter().map(|line| field("Not known", line)));
+    text
 }

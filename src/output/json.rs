@@ -4,7 +4,7 @@ use super::report::is_node_seen;
 use crate::{
     installer,
     model::{
-        audit::Audit,
+        audit::{Audit, AuditFinding, AuditedNode},
         code::Code,
         decision::{Choice, Decision},
         facts::{FORMAT, Facts},
@@ -68,17 +68,27 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
 /// Written straight from the audit, since a copy as a JSON value would double the memory of a large one.
 pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
     #[derive(Serialize)]
-    struct Report<'a, N> {
+    struct Report<'a> {
         version: u32,
         tool_version: &'a str,
         time: String,
         sound: bool,
         cloud: &'a str,
         unknown: &'a [String],
-        nodes: N,
+        findings: &'a [AuditFinding],
+        nodes: &'a [AuditedNode],
     }
-    let (time, Audit { cloud, nodes, unknown }) = (humantime::format_rfc3339_seconds(now).to_string(), audit);
-    let report =
-        Report { version: FORMAT, tool_version: VERSION, time, sound: is_sound, cloud: &cloud.0, unknown, nodes };
+    let Audit { cloud, nodes, findings, unknown } = audit;
+    let time = humantime::format_rfc3339_seconds(now).to_string();
+    let report = Report {
+        version: FORMAT,
+        tool_version: VERSION,
+        time,
+        sound: is_sound,
+        cloud: &cloud.0,
+        unknown,
+        findings,
+        nodes,
+    };
     serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
 }

@@ -10,7 +10,7 @@ use crate::{
         fact::Fact,
         facts::Facts,
         finding::{Exit, Failure, Finding, Level},
-        join,
+        join, plural,
     },
 };
 
@@ -43,10 +43,6 @@ pub fn result(decision: &Decision, facts: &Facts, is_sound: bool) -> String {
 /// Whether the cluster has answered, with the Node or without.
 pub fn is_node_seen(facts: &Facts) -> bool {
     matches!(facts.node, Fact::Present { .. } | Fact::Absent { .. })
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn page(sections: Vec<String>) -> String {

@@ -40,7 +40,7 @@ fn only_the_nodes_that_a_switch_would_rename_are_named() {
 }
 
 #[test]
-fn a_broken_cluster_is_grouped_by_finding() {
+fn a_broken_cluster_is_grouped_by_cause() {
     let nodes = [
         on_aws(1),
         with(on_aws(2), LABEL, "ip-10-0-2-5"),
@@ -119,6 +119,115 @@ fn a_file_past_the_limit_is_refused_unread() {
     machine.run(&format!("audit --nodes {}", machine.path("nodes").display())).exits(2).says("limit of 2 GiB");
 }
 
+#[test]
+fn no_nodes_or_part_of_a_list_is_not_sound() {
+    let page =
+        |token: &str| json!({"kind": "NodeList", "metadata": {"continue": token}, "items": [on_aws(token.len())]});
+    audit(&[], "").exits(4).says("error[no-nodes]").says("not sound");
+    audit(&[on_aws(1)], "--selector a=b").exits(4).says("none of the 1 Nodes");
+    audit_bytes(page("more").to_string(), "-o json").exits(4).finds("error list-incomplete");
+    audit_bytes(format!("{}{}", page("more"), page("")), "").ok();
+}
+
+#[test]
+fn only_nodes_are_taken_from_a_list() {
+    audit(&[json!({"kind": "Service", "metadata": {"name": "s"}}), on_aws(1)], "").ok().says("sound: 1 Node,");
+    let pods = json!({"items": [{"metadata": {"name": "p"}}], "kind": "PodList"});
+    audit_bytes(pods.to_string(), "").exits(2).says("holds no Nodes");
+}
+
+#[test]
+fn a_report_is_judged_by_todays_node_and_shows_its_age() {
+    let (_aws, machine) = sound();
+    let with_report = |nodes: &[Value]| audit(nodes, &format!("--reports {}", machine.path("reports").display()));
+    let elsewhere = node(PDN, PROVIDER_ID, "10.0.0.99");
+    let mut report = machine.check_with(&elsewhere, "-o json").json();
+    machine.write("reports/a.json", report.to_string());
+    with_report(&[elsewhere]).exits(4).says("node-ip-differs").says(" ago)");
+    with_report(&[good()]).ok().lacks("warning[");
+    with_report(&[on_aws(1)]).exits(4).says("error[node-missing]").says(PDN);
+
+    let then = std::time::SystemTime::now() - std::time::Duration::from_secs(740 * 86_400);
+    report["time"] = humantime::format_rfc3339_seconds(then).to_string().into();
+    machine.write("reports/a.json", report.to_string());
+    with_report(&[good()]).ok().says("report-old").says("2 years ago");
+}
+
+#[test]
+fn a_node_with_no_machine_or_no_controller_is_spared() {
+    let labelled =
+        |name, key: &str, value: &str| with(node(name, "", "10.0.0.1"), "/metadata/labels", json!({key: value}));
+    let fargate = node("fargate-ip-10-0-0-9", "aws:///us-east-1a/0a1b/fargate-ip-10-0-0-9.ec2.internal", "10.0.0.9");
+    audit(&[on_aws(1), fargate], "--strict").ok();
+    let virtual_nodes =
+        [labelled("aci", "kubernetes.azure.com/managed", "false"), labelled("vk", "type", "virtual-kubelet")];
+    audit(&virtual_nodes, "--strict --cloud azure").ok();
+    audit(&[node("a", "hcloud://42", "10.0.0.1"), node("b", "linode://42", "10.0.0.2")], "--strict").ok();
+}
+
+#[test]
+fn a_node_that_is_minutes_old_gets_time_to_settle() {
+    for (minutes, code) in [(2, 0), (60, 4)] {
+        let mut new = tainted(node("ip-10-0-0-9.ec2.internal", "", ""));
+        let created = std::time::SystemTime::now() - std::time::Duration::from_secs(minutes * 60);
+        new["metadata"]["creationTimestamp"] = humantime::format_rfc3339_seconds(created).to_string().into();
+        audit(&[on_aws(1), new], "--strict").exits(code);
+    }
+}
+
+#[test]
+fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
+    let unset = (0..30).map(|number| tainted(node(&format!("worker-{number:02}"), "", "")));
+    let dead = (40..42).map(|number| with(on_aws(number), "/status/conditions/0/status", "Unknown"));
+    let nodes: Vec<_> = unset.chain(dead).collect();
+    let text = audit(&nodes, "").exits(4).says("and 25 more").stdout.clone();
+    assert!(text.starts_with("error[node-not-ready]: 2 Nodes") && text.lines().count() <= 24, "{text}");
+    assert_eq!(text.matches("worker-00").count(), 1);
+    audit(&nodes, "-v").says("worker-29");
+    let report = audit(&nodes, "-o json").json();
+    assert_eq!(report["nodes"][31]["cause"], "node-provider-id-missing");
+    assert_eq!(report["nodes"][31]["findings"].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn an_audit_can_be_narrowed_to_names_labels_and_codes() {
+    let nodes = [on_aws(1), with(node("b", "", "10.0.0.2"), "/metadata/labels", json!({"pool": "edge"}))];
+    audit(&nodes, "ip-10-0-1-5.ec2.internal").ok().says("sound: 1 Node");
+    audit(&nodes, "typo").exits(4).says("error[node-missing]");
+    audit(&nodes, "-l pool!=edge -n kube-system").ok().says("sound: 1 Node");
+    audit(&nodes, "--ignore node-provider-id-missing,controller-cannot-find").ok();
+    audit(&nodes, "--ignore typo").exits(2).says("no finding has this code");
+}
+
+#[test]
+fn a_long_provider_id_is_shown_whole() {
+    let id = format!(
+        "azure:///subscriptions/{}/resourceGroups/g/providers/Microsoft.Compute/virtualMachine/a",
+        "0".repeat(90)
+    );
+    audit(&[node("a", &id, "10.0.0.1")], "").exits(4).says(&id);
+}
+
+#[test]
+fn hardware_among_a_clouds_nodes_is_told_how_to_get_an_id() {
+    audit(&[node("a", "hcloud://1", "10.0.0.1"), node("metal", "", "10.0.0.2")], "").says("--provider-id hrobot://");
+}
+
+#[test]
+fn yaml_needs_no_more_memory_than_json_and_aliases_have_a_limit() {
+    let machine = Machine::new("laptop");
+    let capped = |text: String| {
+        machine.write("nodes", text);
+        let script = format!("ulimit -d 65536 && exec \"$0\" audit --nodes {} \"$@\"", machine.path("nodes").display());
+        Run::of(&mut machine.command("/bin/sh", &["-c", &script, BINARY]))
+    };
+    let images = "    - names: [a, b]\n".repeat(400);
+    let item = |number| format!("- metadata: {{name: n{number}}}\n  status:\n    images:\n{images}");
+    capped(format!("items:\n{}kind: List\n", (0..400).map(item).collect::<String>())).says("400 Nodes");
+    let level = |depth: usize| format!("a{}: &a{0} [{}]\n", depth + 1, format!("*a{depth},").repeat(9));
+    capped(format!("a0: &a0 [x]\n{}items: []\n", (0..12).map(level).collect::<String>())).exits(2).says("aliases");
+}
+
 #[cfg(feature = "cluster")]
 mod api {
     use super::on_aws;
@@ -184,6 +293,35 @@ mod api {
         machine.run("audit").ok();
     }
 
+    #[test]
+    fn a_kubeconfig_is_read_as_kubectl_reads_it() {
+        let (cluster, mut machine) = cluster_of(1);
+        machine.write("home/.kube/token", format!("{BEARER}\r\n"));
+        machine.write("home/.kube/config", cluster.kubeconfig_with("tokenFile: token"));
+        machine.run("audit").ok();
+        machine.write("home/.kube/token", "secret\nsecond line");
+        machine.run("audit").exits(2).says("--nodes -");
+
+        let plain = format!("clusters: [{{name: c, cluster: {{server: '{}'}}}}]\n", cluster.server.address());
+        machine.write("first", format!("current-context: \"\"\n{plain}"));
+        machine.write("second", cluster.kubeconfig());
+        machine
+            .env
+            .insert("KUBECONFIG", format!("{}:{}", machine.path("first").display(), machine.path("second").display()));
+        machine.env.extend([("HTTPS_PROXY", "http://127.0.0.1:9".into()), ("NO_PROXY", "corp.example,".into())]);
+        machine.run("audit").ok();
+    }
+
+    #[test]
+    fn a_certificate_that_the_library_cannot_use_is_named_with_the_way_round() {
+        let (cluster, machine) = cluster_of(1);
+        let key = rcgen::KeyPair::generate().unwrap().serialize_pem();
+        machine.write("home/.kube/key", key);
+        machine.write("home/.kube/crt", include_str!("../fixtures/version-1.crt"));
+        machine.write("home/.kube/config", cluster.kubeconfig_with("client-certificate: crt, client-key: key"));
+        machine.run("audit").exits(2).says("X.509 version 1").says("audit --nodes -");
+    }
+
     /// A plugin runs only on the real root, of which `audit` reads nothing for a server with an address.
     #[test]
     fn as_a_kubectl_plugin_it_audits_and_runs_a_credential_plugin() {
@@ -197,6 +335,13 @@ mod api {
             Run::of(std::process::Command::new(machine.path("kubectl-nodename")).env_clear().envs(&machine.env))
         };
         audit_with(&format!("echo '{{\"status\": {{\"token\": \"{BEARER}\"}}}}'")).ok().says("sound: 1 Node");
+        let plugin = |word: &str| {
+            Run::of(
+                std::process::Command::new(machine.path("kubectl-nodename")).env_clear().envs(&machine.env).arg(word),
+            )
+        };
+        plugin("-V").ok().says(env!("CARGO_PKG_VERSION"));
+        plugin("ip-10-0-0-5.ec2.internal").ok().says("sound: 1 Node");
         audit_with("echo secret-token; exit 1").exits(2).says("gave no credentials");
     }
 }

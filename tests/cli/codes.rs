@@ -152,6 +152,15 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("node-label-changes", |_, it| with_node(it, "/metadata/labels", json!({"kubernetes.io/hostname": "old"}))),
     ("node-uninitialized", |_, it| with_node(it, "/spec/taints", json!([{"key": "node.cloudprovider.kubernetes.io/uninitialized"}]))),
     ("node-not-ready", |_, it| with_node(it, "/status/conditions/0/status", "Unknown")),
+    ("no-nodes", |_, _| audit(&[], "-o json")),
+    ("list-incomplete", |_, it| {
+        it.write("page", json!({"metadata": {"continue": "a"}, "items": [good()]}).to_string());
+        it.run(&format!("audit -o json --nodes {}", it.path("page").display()))
+    }),
+    ("report-old", |_, it| {
+        it.write("reports/a.json", with(check(it).json(), "/time", "2020-01-01T00:00:00Z").to_string());
+        audit(&[good()], &format!("-o json --reports {}", it.path("reports").display()))
+    }),
     ("report-unused", |_, it| {
         it.write("reports/a.json", check(it).stdout);
         audit(&[with(good(), "/metadata/uid", "new")], &format!("-o json --reports {}", it.path("reports").display()))

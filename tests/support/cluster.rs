@@ -108,7 +108,7 @@ impl State {
             let page = json!({"kind": "NodeList", "metadata": {"continue": next}, "items": self.nodes[start..end]});
             return Reply::ok(page.to_string());
         }
-        let name = rest.split('/').nth(1).unwrap();
+        let name = rest.split(['/', '?']).nth(1).unwrap();
         let Some(node) = self.nodes.iter_mut().find(|node| node["metadata"]["name"] == name) else {
             return status(404);
         };

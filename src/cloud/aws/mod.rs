@@ -53,6 +53,11 @@ pub static CLOUD: Cloud = Cloud {
         could_find: |name| {
             is_instance_id(first_label(name)) || name.ends_with(".compute.internal") || name.ends_with(".ec2.internal")
         },
+        spares: |node| {
+            let is_fargate = |id: &String| id.starts_with("aws://") && id.contains("/fargate-");
+            matches!(node.labels.get("eks.amazonaws.com/compute-type"), Some("fargate" | "hybrid"))
+                || node.provider_id.as_ref().is_some_and(is_fargate)
+        },
         misfit: |name, provider_id| {
             let is_misread = name.starts_with("i-") && instance_in(provider_id)? != first_label(name);
             let message = format!("{name} starts with i- but is not this instance's ID");

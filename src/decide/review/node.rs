@@ -35,20 +35,19 @@ pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
         problems
             .push(Problem::unsound(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}")));
     }
-    match node.ready.as_deref() {
-        Some("Unknown") => {
-            problems.push(Problem::unsound(
-                Code::NodeNotReady,
-                "the Node's Ready is Unknown: kubelet has stopped reporting",
-            ));
+    problems.extend(readiness(node));
+    problems
+}
+
+pub fn readiness(node: &Node) -> Option<Problem> {
+    match node.ready.as_deref()? {
+        "Unknown" => {
+            Some(Problem::unsound(Code::NodeNotReady, "the Node's Ready is Unknown: kubelet has stopped reporting"))
         }
         // Kubelet does report, so the cause is none of name, provider ID or address.
-        Some("False") => {
-            problems.push(Problem::warning(Code::NodeNotReady, "kubelet reports that the Node is not Ready"))
-        }
-        _ => {}
+        "False" => Some(Problem::warning(Code::NodeNotReady, "kubelet reports that the Node is not Ready")),
+        _ => None,
     }
-    problems
 }
 
 fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {

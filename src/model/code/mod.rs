@@ -44,6 +44,12 @@ pub enum Tag {
     Unprotected,
     /// The Node object alone shows it, so `audit` judges today's Node and ignores what a report says.
     JudgedByAudit,
+    /// It compares the machine with the Node object, so in a report it holds only until that object changes.
+    RestsOnNode,
+    /// A Node that has just registered may have it.
+    UsualWhenNew,
+    /// The node does not work now, so `audit` puts it first.
+    Outage,
     /// The Node that was read may be another machine's.
     ForeignNode,
     /// Kubelet or the controller ends it, given time.

@@ -220,6 +220,7 @@ registry! {
             consequence: "Two machines would share one identity.",
             remedy: "remove the credentials and join again",
             explains: &[NodeOtherMachine, NodeNotReady],
+            tags: &[Outage],
         }
         CloneSameName "clone-same-name" {
             level: "warning; an error if the original has joined, or under `--set-hostname`",
@@ -272,7 +273,7 @@ registry! {
             means: "There is no provider ID, and the name is not the cloud's.",
             consequence: "It logs `instance not found`, and leaves the Node uninitialised or deletes it.",
             remedy: "use --provider-id auto, or the cloud's own name",
-            tags: &[MendedBy(SetProviderId)],
+            tags: &[MendedBy(SetProviderId), RestsOnNode],
         }
         ControllerNeedsName "controller-needs-name" {
             level: "fails check²; a warning where only the ID shows it",
@@ -471,14 +472,14 @@ registry! {
             means: "There is no process to compare with.",
             consequence: "Its flags were not compared.",
             remedy: "see `journalctl -u {unit}`",
-            tags: &[Passing, NeedsRestart],
+            tags: &[Passing, NeedsRestart, RestsOnNode],
         }
         RunningNameDiffers "running-name-differs" {
             level: "error, in `check`",
             means: "The running kubelet has another name.",
             consequence: "Kubelet is locked out now, or changes its name at the next start.",
             remedy: "run `kube-nodename apply`, then `systemctl restart {unit}`",
-            tags: &[Passing, NeedsRestart, MendedBy(Restart)],
+            tags: &[Passing, NeedsRestart, MendedBy(Restart), RestsOnNode, Outage],
             explains: &[NodeNotReady, NodeMissing],
         }
         RestartPending "restart-pending" {
@@ -486,7 +487,7 @@ registry! {
             means: "The running kubelet lacks our provider ID or node IP.",
             consequence: "The Node may lack its provider ID or address.",
             remedy: "run `systemctl restart {unit}`",
-            tags: &[NeedsRestart],
+            tags: &[NeedsRestart, RestsOnNode],
         }
     ]
 
@@ -495,7 +496,7 @@ registry! {
             level: "warning",
             means: "The API server could not be asked.",
             consequence: "Nothing is known of its provider ID, addresses or state.",
-            remedy: "give --kubeconfig FILE or --node FILE, or skip the Node with --node none",
+            remedy: "give --kubeconfig FILE, or run `kubectl get node NAME -o json | kube-nodename check --node -`; --node none skips the Node",
             tags: &[JudgedByAudit],
         }
         NodeMissing "node-missing" {
@@ -503,28 +504,28 @@ registry! {
             means: "The cluster has no Node of this name.",
             consequence: "The cluster does not know this machine.",
             remedy: "restart {unit}, which registers it again; if it goes again, read the cloud controller's log",
-            tags: &[JudgedByAudit, Passing, NeedsRestart, MendedBy(Restart)],
+            tags: &[JudgedByAudit, Passing, NeedsRestart, MendedBy(Restart), Outage],
         }
         NodeNameDiffers "node-name-differs" {
             level: "error",
             means: "The object given with `--node` is another node.",
             consequence: "That object is not this machine's Node.",
             remedy: "leave out --node, and `check` reads the right one",
-            tags: &[ForeignNode],
+            tags: &[ForeignNode, RestsOnNode],
         }
         NodeOtherMachine "node-other-machine" {
             level: "error",
             means: "The Node of this name is another machine's.",
             consequence: "Two machines would fight over one Node.",
             remedy: "leave that Node alone while its machine exists, and give this one another name",
-            tags: &[ForeignNode],
+            tags: &[ForeignNode, RestsOnNode, Outage],
         }
         NodeProviderIdMissing "node-provider-id-missing" {
             level: "error",
             means: "The Node has no provider ID.",
             consequence: "The controller can find this node by its name only.",
             remedy: "run `kube-nodename repair` on the node: kubelet sends it only when it creates the Node",
-            tags: &[JudgedByAudit, MendedBy(SetProviderId)],
+            tags: &[JudgedByAudit, MendedBy(SetProviderId), UsualWhenNew],
             explains: &[ControllerCannotFind, WouldBeDeleted, NodeUninitialized],
         }
         NodeProviderIdWrong "node-provider-id-wrong" {
@@ -532,7 +533,7 @@ registry! {
             means: "Its controller refuses the ID or is off, or the ID is another instance's.",
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
             remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then restart {unit}",
-            tags: &[ForeignNode],
+            tags: &[ForeignNode, RestsOnNode],
             explains: &[NodeUninitialized],
         }
         NodeProviderIdOther "node-provider-id-other" {
@@ -546,7 +547,7 @@ registry! {
             means: "The controller deletes such a Node once it is not Ready.",
             consequence: "That controller deletes such a Node as soon as it is not Ready.",
             remedy: "run `kube-nodename repair` on the node, which sets the provider ID",
-            tags: &[JudgedByAudit, MendedBy(SetProviderId)],
+            tags: &[JudgedByAudit, MendedBy(SetProviderId), UsualWhenNew],
             explains: &[ControllerCannotFind],
         }
         DuplicateProviderId "duplicate-provider-id" {
@@ -573,27 +574,28 @@ registry! {
             means: "The Node has no IP address.",
             consequence: "Logs and exec fail with `no preferred addresses found`.",
             remedy: "run `kube-nodename repair` on the node: a new --node-ip has no effect until the Node's address list is cleared",
-            tags: &[JudgedByAudit, Passing, MendedBy(ClearAddresses)],
+            tags: &[JudgedByAudit, Passing, MendedBy(ClearAddresses), UsualWhenNew],
         }
         NodeIpDiffers "node-ip-differs" {
             level: "error if it lacks the node IP, else a warning",
             means: "The Node's address is not ours, or may be a virtual IP.",
             consequence: "Logs, exec and pod traffic can reach the wrong machine.",
             remedy: "give kubelet this machine's own address with `kube-nodename apply --node-ip`, and restart it",
-            tags: &[Passing],
+            tags: &[Passing, RestsOnNode],
         }
         NodeLabelChanges "node-label-changes" {
             level: "warning",
             means: "Kubelet's next start changes `kubernetes.io/hostname`.",
             consequence: "Local volumes and selectors that name the old value stop matching.",
             remedy: "add the old value to kubelet's --node-labels before it restarts",
+            tags: &[RestsOnNode],
         }
         NodeUninitialized "node-uninitialized" {
             level: "error",
             means: "The controller has not removed its taint.",
             consequence: "No ordinary pod is scheduled here.",
             remedy: "read the cloud controller's own log: usual causes include a missing --cluster-cidr or a malformed cloud config",
-            tags: &[JudgedByAudit, Passing],
+            tags: &[JudgedByAudit, Passing, UsualWhenNew],
             explains: &[NodeNoAddresses],
         }
         NodeNotReady "node-not-ready" {
@@ -601,13 +603,31 @@ registry! {
             means: "The Node is not Ready.",
             consequence: "No new pod is scheduled here.",
             remedy: "see kubelet's journal on the node",
-            tags: &[JudgedByAudit, Passing, MendedBy(Restart)],
+            tags: &[JudgedByAudit, Passing, MendedBy(Restart), UsualWhenNew, Outage],
         }
         ReportUnused "report-unused" {
             level: "warning",
             means: "A report is about an earlier Node of that name.",
             consequence: "The audit has only the cluster's view of that node.",
             remedy: "collect `kube-nodename check --output json` from the node again",
+        }
+        ReportOld "report-old" {
+            level: "warning",
+            means: "A report is more than three hours old.",
+            consequence: "It may no longer be true.",
+            remedy: "run `kube-nodename check` on the node again",
+        }
+        NoNodes "no-nodes" {
+            level: "error",
+            means: "`audit` was given no Node, or none that was asked for.",
+            consequence: "Nothing was judged. Kubectl prints an empty list when it is refused.",
+            remedy: "see that `kubectl get nodes` lists them, with the same names and selector",
+        }
+        ListIncomplete "list-incomplete" {
+            level: "error",
+            means: "The file holds only a page of the Nodes.",
+            consequence: "The other Nodes were not judged.",
+            remedy: "give it the output of `kubectl get nodes -o json`",
         }
         ClusterUnreachable "cluster-unreachable" {
             level: "error",

@@ -1,0 +1,122 @@
+//! Every Node of a cluster, judged from the outside.
+
+mod duplicates;
+mod node;
+mod report;
+pub mod triage;
+
+use crate::{
+    cloud::{self, Cloud},
+    decide::{Purpose, levels},
+    model::{
+        audit::{Audit, AuditFinding, AuditedNode, Report, Scope},
+        code::Code,
+        finding::{Level, Problem},
+        node::{Node, NodeList},
+        quoted,
+    },
+};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::SystemTime,
+};
+
+/// What is true of the cluster as a whole.
+struct Cluster {
+    cloud: &'static Cloud,
+    has_controller: bool,
+    now: SystemTime,
+}
+
+/// `named` is the cloud that `--cloud` names. Nodes outside the scope still count as duplicates of those in it.
+pub fn audit(
+    list: &NodeList,
+    reports: &[Report],
+    scope: &Scope,
+    named: Option<&'static Cloud>,
+    now: SystemTime,
+) -> Audit {
+    let cloud = named.unwrap_or_else(|| commonest_cloud(&list.nodes));
+    let has_ids = list.nodes.iter().any(|node| node.provider_id.is_some() && !node::is_unmanaged(node));
+    let cluster = Cluster { cloud, has_controller: !cloud.is_none() || has_ids, now };
+    let by_name = newest_reports(reports, now);
+
+    let is_named = |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);
+    let is_selected = |node: &Node| is_named(&node.name) && scope.selector.iter().all(|it| it.matches(&node.labels));
+    let mut nodes: Vec<_> = (list.nodes.iter().zip(duplicates::find(&list.nodes)))
+        .filter(|(node, _)| is_selected(node))
+        .map(|(node, shared)| node::audit(&cluster, node, shared, by_name.get(node.name.as_str()).copied()))
+        .collect();
+    let findings = about_the_list(list, nodes.len());
+    let unknown = unknown(&nodes, cloud);
+
+    // A Node that is gone has no labels to select it by.
+    let reported = by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
+    let mut expected: HashSet<_> = reported.chain(scope.names.iter().map(String::as_str)).collect();
+    list.nodes.iter().for_each(|node| _ = expected.remove(node.name.as_str()));
+    nodes.extend(expected.into_iter().map(|name| missing(name, by_name.get(name).copied(), now)));
+
+    for node in &mut nodes {
+        node.findings.retain(|finding| finding.known_code().is_none_or(|code| !scope.ignored.contains(&code)));
+        node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
+    }
+    nodes.sort_by(|one, other| one.name.cmp(&other.name));
+    Audit { cloud: cloud.cloud_id(), nodes, findings, unknown }
+}
+
+fn newest_reports(reports: &[Report], now: SystemTime) -> HashMap<&str, &Report> {
+    let mut oldest_first: Vec<_> = reports.iter().collect();
+    oldest_first.sort_by_key(|report| report.age(now).map(std::cmp::Reverse));
+    oldest_first.into_iter().map(|report| (report.node_name(), report)).collect()
+}
+
+fn commonest_cloud(nodes: &[Node]) -> &'static Cloud {
+    let mut counts = BTreeMap::new();
+    for owner in nodes.iter().filter_map(|node| cloud::owner_of(node.provider_id.as_ref()?)) {
+        counts.entry(owner.id).or_insert((0, owner)).0 += 1;
+    }
+    counts.into_values().max_by_key(|(count, _)| *count).map_or(&cloud::NONE, |(_, owner)| owner)
+}
+
+fn about_the_list(list: &NodeList, selected: usize) -> Vec<AuditFinding> {
+    let empty = match list.nodes.len() {
+        0 => "the list has no Nodes".into(),
+        all => format!("none of the {all} Nodes is among those that were asked for"),
+    };
+    let empty = (selected == 0).then(|| Problem::unsound(Code::NoNodes, empty));
+    let partial =
+        list.is_partial.then(|| Problem::unsound(Code::ListIncomplete, "the list says that it has a further page"));
+    empty.into_iter().chain(partial).map(as_finding).collect()
+}
+
+fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode {
+    let message = match report {
+        Some(report) => format!("{} is about this node, and the cluster has no such Node", quoted(&report.origin)),
+        None => "the cluster has no such Node".into(),
+    };
+    let own = as_finding(Problem::unsound(Code::NodeMissing, message));
+    let mut findings = vec![own];
+    findings.extend(report.iter().flat_map(|report| report::still_true(report, None, now)));
+    report::audited(name, findings, report, now)
+}
+
+fn as_finding(problem: Problem) -> AuditFinding {
+    let level = levels::level(problem.gravity, Purpose::Check, true).unwrap_or(Level::Error);
+    problem.what.into_finding(level).into()
+}
+
+fn unknown(nodes: &[AuditedNode], cloud: &Cloud) -> Vec<String> {
+    let mut unknown = Vec::new();
+    let without = nodes.iter().filter(|node| !node.has_report).count();
+    if without > 0 {
+        unknown.push(format!(
+            "{without} of {} Nodes have no report. Only a node's own `kube-nodename check --output json` (see --reports) \
+             shows whether its name is protected, and whether its name and provider ID are really its instance's.",
+            nodes.len()
+        ));
+    }
+    if cloud.is_none() && !nodes.is_empty() {
+        unknown.push("No provider ID tells the cloud, so no controller's rules were applied (see --cloud).".into());
+    }
+    unknown
+}

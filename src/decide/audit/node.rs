@@ -1,0 +1,95 @@
+//! One Node of an audit.
+
+use super::{Cluster, as_finding, report};
+use crate::{
+    cloud::{self, Cloud},
+    decide::review::node::{self as rules, Context},
+    model::{
+        audit::{AuditedNode, Report},
+        code::{Code, Tag},
+        finding::{Gravity, Problem},
+        name::{LABEL_LIMIT, first_label},
+        node::Node,
+    },
+};
+use std::time::Duration;
+
+/// The first kubelet that has no in-tree provider at all.
+const FIRST_WITHOUT_IN_TREE: u32 = 31;
+/// How long a new Node may take to get its provider ID and address, and to become Ready.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(10 * 60);
+
+/// Whether it has no machine, or its cloud's controller is told to leave it alone.
+pub fn is_unmanaged(node: &Node) -> bool {
+    node.labels.get("type") == Some("virtual-kubelet") || cloud::ALL.iter().any(|cloud| (cloud.controller.spares)(node))
+}
+
+/// `problems` are those that it has with other Nodes.
+pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, mut report: Option<&Report>) -> AuditedNode {
+    if let Some(earlier) = report.take_if(|report| report.is_for_another_object(node)) {
+        problems.push(Problem::warning(
+            Code::ReportUnused,
+            format!("{} is about an earlier Node of this name", earlier.origin),
+        ));
+    }
+    if is_unmanaged(node) {
+        problems.extend(rules::readiness(node));
+    } else {
+        problems.extend(rules::judge(node, &context(cluster, node, report)));
+        problems.extend(provider_id_beside_others(node, cluster.cloud));
+        if !report.is_some_and(|report| report::shows_protection(report, cluster.now)) {
+            problems.extend(would_be_renamed(node));
+        }
+    }
+    let age = node.created.map(|created| cluster.now.duration_since(created).unwrap_or_default());
+    if age.is_some_and(|age| age < TIME_TO_SETTLE) {
+        for problem in problems.iter_mut().filter(|problem| problem.what.code.is(Tag::UsualWhenNew)) {
+            problem.gravity = Gravity::Note;
+            problem.what.message += "; it is only minutes old";
+        }
+    }
+    let mut findings: Vec<_> = problems.into_iter().map(as_finding).collect();
+    let mut reported: Vec<_> =
+        report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now)).collect();
+    reported.retain(|finding| findings.iter().all(|own| own.code != finding.code));
+    findings.extend(reported);
+    report::audited(&node.name, findings, report, cluster.now)
+}
+
+fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Context<'a> {
+    let cloud = cluster.cloud;
+    let for_outsiders = rules::id_for_outsiders(cloud);
+    let how_to_set_id = match report.and_then(|report| report.cloud.as_ref()).map(cloud::get) {
+        Some(its_own) if its_own.is_none() => Some(for_outsiders),
+        Some(_) => None,
+        None => Some(format!("run `kube-nodename repair --yes` on the node; {for_outsiders}")),
+    };
+    Context {
+        cloud,
+        has_controller: cluster.has_controller,
+        is_found_by_name: (!(cloud.controller.could_find)(&node.name)).then_some(false),
+        provider_id: None,
+        how_to_set_id,
+    }
+}
+
+fn provider_id_beside_others(node: &Node, cloud: &Cloud) -> Option<Problem> {
+    let id = node.provider_id.as_ref()?;
+    let owner = cloud::owner_of(id)?;
+    if owner.id != cloud.id && !cloud.is_none() {
+        let message = format!("the Node's provider ID is for {}, in a cluster on {}", owner.label, cloud.label);
+        return Some(Problem::note(Code::NodeProviderIdOther, message));
+    }
+    (owner.controller.misfit)(&node.name, id)
+}
+
+/// Under an in-tree provider, the hostname label holds the name that kubelet would take under an external one.
+fn would_be_renamed(node: &Node) -> Option<Problem> {
+    let label = node.hostname_label.as_ref().filter(|label| !label.eq_ignore_ascii_case(&node.name))?;
+    let could_be_in_tree = node.minor_version().is_none_or(|minor| minor < FIRST_WITHOUT_IN_TREE)
+        && node.provider_id.as_ref().is_none_or(|id| cloud::owner_of(id).is_some_and(|it| it.in_tree_source.is_some()));
+    // A name that is too long for the label has always had its first label there.
+    let is_shortened = node.name.len() > LABEL_LIMIT && first_label(&node.name) == label;
+    let message = format!("under an external controller, {} would become {label}", node.name);
+    (could_be_in_tree && !is_shortened).then(|| Problem::warning(Code::WouldBeRenamed, message))
+}
