@@ -5,7 +5,6 @@ use crate::{
     cloud,
     installer::{self},
     model::{
-        code::Code,
         decision::{Choice, Decision, DiskOwner},
         facts::Facts,
         kubelet::Delivery,
@@ -23,18 +22,15 @@ pub enum Failed {
 }
 
 pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool {
+    let may_be_clone = matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified);
     match (&decision.choice, failed) {
         // Whatever we could deliver, two machines must not act as one node.
-        (Err(failure), _) if facts.kubelet.has_credentials() && may_be_clone(decision.disk, failure.code) => true,
+        (Err(_), _) if may_be_clone && facts.kubelet.has_credentials() => true,
         _ if !can_deliver(facts, decision) => false,
         (Ok(choice), Failed::Saving) => !choice.has_joined,
         (Ok(choice), Failed::Delivering) => !choice.has_joined || !keeps_name_anyway(facts, choice),
         _ => true,
     }
-}
-
-fn may_be_clone(disk: DiskOwner, failure: Code) -> bool {
-    disk == DiskOwner::Unverified || matches!(failure, Code::CloneCredentials | Code::CloneSameName)
 }
 
 /// Whether the drop-in could give kubelet anything that it does not have.

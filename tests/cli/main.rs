@@ -22,6 +22,8 @@ mod harness;
 mod host;
 mod installers;
 mod joined;
+#[cfg(feature = "cluster")]
+mod life;
 mod network_faults;
 mod openstack;
 mod options;

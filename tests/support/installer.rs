@@ -8,6 +8,17 @@ pub struct Installer {
     pub certificate: &'static str,
 }
 
+impl Installer {
+    pub fn is_rancher(&self) -> bool {
+        matches!(self.id, "k3s" | "rke2")
+    }
+
+    /// If not, only the hostname reaches its kubelet.
+    pub fn takes_drop_in(&self) -> bool {
+        !matches!(self.id, "k0s" | "microk8s" | "container")
+    }
+}
+
 const ROTATED: &str = "var/lib/kubelet/pki/kubelet-client-current.pem";
 
 const fn plain(id: &'static str, kubeconfig: &'static str) -> Installer {

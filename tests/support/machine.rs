@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 pub const NAME: &str = "etc/kubernetes/node";
 pub const RECORD: &str = "etc/kubernetes/node.json";
+pub const SPARE_RECORD: &str = "etc/kubernetes/node.spare.json";
 pub const CONFIG: &str = "etc/kube-nodename.toml";
 pub const INSTALLED: &str = "usr/bin/kube-nodename";
 pub const DROP_IN: &str = "etc/systemd/system/kubelet.service.d/90-kube-nodename.conf";

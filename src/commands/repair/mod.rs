@@ -7,7 +7,7 @@ use crate::{
     cli::OwnNode,
     cluster::Access,
     console,
-    decide::repair::{Action, Remedy, is_settling},
+    decide::repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
     host::systemd::manager,
     model::{
         code::{Act, Code},
@@ -153,7 +153,9 @@ impl Repair<'_> {
     fn report(&self, round: &Round) -> Outcome {
         let (facts, decision) = (&round.look.situation.facts, &round.look.decision);
         let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
-        for finding in decision.findings.iter().filter(|finding| finding.code == Code::NodeNotSeen) {
+        for finding in
+            decision.findings.iter().filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))
+        {
             head += &(report::finding(finding, true) + "\n");
         }
         let is_current = report::is_node_seen(facts) && (round.access.is_some() || self.history.is_empty());
@@ -163,6 +165,10 @@ impl Repair<'_> {
                 let exit = if fault.kind == FaultKind::Unanswered { Exit::Unanswered } else { Exit::Conflict };
                 (comment("Whether the Node needs a step is not known, since it could not be read."), exit)
             }
+            None if lacks_the_clouds_word(facts, decision) => (
+                comment("Whether the Node needs a step is not known, since the cloud did not answer."),
+                Exit::Unanswered,
+            ),
             None if is_current => (comment("No step is left."), Exit::Done),
             None => {
                 (comment("This machine's own files are in order. Its Node was not read from the cluster."), Exit::Done)

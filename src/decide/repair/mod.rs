@@ -9,6 +9,7 @@ use crate::{
         decision::Decision,
         facts::Facts,
         finding::{Failure, Finding, Level},
+        node::Node,
     },
     options::{Options, Settings},
 };
@@ -136,6 +137,15 @@ impl Plan {
 pub fn is_settling(decision: &Decision) -> bool {
     let is_passing = |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::Passing);
     decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(is_passing)
+}
+
+/// Whether the cloud was silent, though only it can tell if this Node's name and provider ID are right.
+pub fn lacks_the_clouds_word(facts: &Facts, decision: &Decision) -> bool {
+    let is_silent = decision.has(Code::CloudUnreachable) || facts.instance.fault().is_some();
+    let flags = &facts.kubelet.flags;
+    let is_at_stake =
+        |node: &Node| node.provider_id.is_none() || flags.cloud_provider.is_some() || flags.provider_id.is_some();
+    is_silent && facts.node.value().is_some_and(is_at_stake)
 }
 
 /// Kubelet's own name, if only the cluster can tell whether a stopped node has joined under that and not under ours.

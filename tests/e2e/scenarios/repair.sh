@@ -72,7 +72,7 @@ boot_1() {
     # A deleted Node, and a dead kubelet. Only the controller manager would set Ready to Unknown.
     kubectl delete node $SHORT >/dev/null
     exits 4 "error[node-missing]" kube-nodename check
-    exits 4 "doing: systemctl restart kubelet" kube-nodename repair --yes
+    exits 4 "doing: systemctl restart kubelet" kube-nodename repair --yes --timeout 8s
     initialise
     systemctl stop kubelet
     kubectl patch node $SHORT --subresource=status -p '{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}' >/dev/null
