@@ -87,12 +87,7 @@ pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<String, Fault>
     let line = format!("systemctl {}", arguments.join(" "));
     log::debug!("running {line}");
     let failed = |error: io::Error| FaultKind::Damaged.at(&line, error);
-    let mut child = Command::new("systemctl")
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .spawn()
-        .map_err(failed)?;
+    let mut child = Command::new("systemctl").args(arguments).stdout(Stdio::piped()).spawn().map_err(failed)?;
     let (sender, receiver) = mpsc::channel();
     let stdout = child.stdout.take();
     let read = move || {

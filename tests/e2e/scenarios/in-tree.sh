@@ -53,7 +53,7 @@ boot_1() {
 
     install_binary
     exits 4 "$PDN would become ip-192-0-2-10" kube-nodename audit --strict
-    exits 4 "$PDN would become ip-192-0-2-10" audit
+    exits 4 "also: not-saved, would-be-renamed" audit
     kube-nodename apply >/dev/null
     audit >/var/lib/lab/audit.txt || true
     is "would-be-renamed, once the report shows it protected" "$(grep -c would-be-renamed /var/lib/lab/audit.txt)" 0

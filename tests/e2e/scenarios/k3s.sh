@@ -47,6 +47,7 @@ boot_1() {
     kube-nodename apply >/dev/null
 
     be_ec2_instance i-0fedcba9876543210 ip-192-0-2-11.us-west-2.compute.internal
+    hostname ip-192-0-2-11
     exits 1 "" systemctl restart k3s-agent
     eventually "the journal says why a clone is refused" k3s_logs 'is a clone of node edge-7, and carries its credentials'
     sh -c "$(kube-nodename apply 2>&1 | grep 'systemctl stop' || true)"
