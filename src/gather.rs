@@ -4,11 +4,12 @@
 use crate::{
     cloud::{self, Cloud, asking::Asking},
     console::{self, SILENT_WAIT},
+    decide::supply,
     host::{dhcp, interfaces, machine, process},
     installer::{self, Probe, Vantage},
     model::{
         fact::{Fact, Fault, FaultKind},
-        facts::{self, Facts, Need, Patience, Question, Saved, Wait},
+        facts::{Facts, Need, Patience, Question, Saved, Wait},
         instance::Detail,
         paths,
         record::Record,
@@ -42,16 +43,17 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
     let hostname = machine::hostname(root);
     let probe = Probe::new(root, hostname.value().map_or("", String::as_str), vantage);
     let for_hostname = |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
-    Facts {
+    let mut facts = Facts {
         saved,
-        fingerprint: machine::fingerprint(root),
-        kubelet: probe.read(options.all.installer.and_then(|named| named.id())),
-        has_ec2_api: facts::this_build_has_ec2_api(),
+        fingerprint: cloud::usual_fingerprint(root),
+        kubelet: probe.read(options.all.named_installer()),
         static_hostname: for_hostname(paths::STATIC_HOSTNAME),
         keep_hostname: for_hostname(paths::KEEP_HOSTNAME),
         hostname: hostname.clone(),
         ..Facts::default()
-    }
+    };
+    cloud::ALL.iter().flat_map(|cloud| &cloud.follow_up).for_each(|follow_up| (follow_up.prepare)(&mut facts));
+    facts
 }
 
 pub struct Gatherer<'a> {
@@ -69,8 +71,17 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(root: &'a Root, options: &'a Options, deadline: Instant, dry_run: bool) -> Self {
-        let (service, runtime, wants) = Default::default();
-        Self { root, options, deadline, dry_run, service, runtime, wants, address_deadline: None }
+        let service = OnceCell::new();
+        Self {
+            root,
+            options,
+            deadline,
+            dry_run,
+            service,
+            runtime: OnceCell::new(),
+            wants: Vec::new(),
+            address_deadline: None,
+        }
     }
 
     pub fn supply(&mut self, need: Need, facts: &mut Facts) {
@@ -95,7 +106,7 @@ impl<'a> Gatherer<'a> {
             Need::Wait(Wait::Address) => return self.look_for_address_again(facts),
         };
         if let Err(fault) = fetched {
-            facts.deny(need, fault);
+            supply::deny(facts, need, fault);
         }
     }
 
@@ -107,20 +118,20 @@ impl<'a> Gatherer<'a> {
                 deadline = deadline.min(Instant::now() + BRIEF);
             }
         }
-        let Self { root, options, dry_run, .. } = *self;
+        let Self { root, dry_run, .. } = *self;
+        let options = &self.options.for_cloud;
         let asking = Asking { cloud, root, options, deadline, dry_run, wants: &self.wants, service: &self.service };
-        let label = cloud.label;
-        let what = match question {
+        match question {
             Question::Instance(..) => {
                 let ask = cloud.ask.ok_or_else(Fault::not_recorded)?;
-                facts.instance = self.block_on(&format!("the {label} metadata service"), ask(&asking))?;
-                return Ok(());
+                facts.instance = self.block_on(&format!("the {} metadata service", cloud.label), ask(&asking))?;
+                Ok(())
             }
-            Question::CloudDns(_) => "DNS".into(),
-            Question::PrivateDns => format!("the {label} API"),
-            Question::Tag(key, _) => format!("the {label} tag {key}"),
-        };
-        self.block_on(&what, cloud.follow_up.ok_or_else(Fault::not_recorded)?(&asking, question, facts))
+            Question::FollowUp(question) => {
+                let follow_up = cloud.follow_up.as_ref().ok_or_else(Fault::not_recorded)?;
+                self.block_on(&(follow_up.describe)(question), (follow_up.ask)(&asking, question, facts))
+            }
+        }
     }
 
     fn look_up(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {

@@ -11,8 +11,6 @@ mod cluster;
 mod commands;
 mod console;
 mod decide;
-#[cfg(any(test, fuzzing))]
-pub mod fuzz;
 mod gather;
 mod host;
 mod installer;
@@ -20,10 +18,13 @@ mod model;
 mod net;
 mod options;
 mod output;
-#[cfg(test)]
-mod properties;
 mod root;
+#[cfg(any(test, fuzzing))]
+mod testing;
 mod yaml;
+
+#[cfg(fuzzing)]
+pub use testing::fuzz;
 
 use model::{
     code::Code,

@@ -3,10 +3,11 @@
 mod options;
 pub mod usage;
 
-pub use options::Flags;
+pub use options::TypedOptions;
 
 use crate::{
     model::{code::Code, labels::LabelSelector},
+    options::definition::Heading,
     output::user_data::System,
 };
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, error::ErrorKind};
@@ -31,28 +32,22 @@ pub struct Cli {
 }
 
 // What every command takes.
-#[derive(Parser)]
+#[derive(Args)]
 pub struct Common {
     #[command(flatten)]
-    pub flags: Flags,
+    pub typed: TypedOptions,
 
     /// Read and write every file under DIR, /proc and /sys included
-    #[arg(long, global = true, value_name = "DIR", help_heading = options::RUN)]
+    #[arg(long, global = true, value_name = "DIR", help_heading = Heading::Run.title())]
     pub root: Option<PathBuf>,
 
     /// Log each request, retry and file read
-    #[arg(long, short, global = true, action = clap::ArgAction::Count, help_heading = options::RUN)]
+    #[arg(long, short, global = true, action = clap::ArgAction::Count, help_heading = Heading::Run.title())]
     pub verbose: u8,
 }
 
 impl Cli {
     pub fn read(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
-        // This runs at every start of kubelet, and building the other commands would take a tenth of its time.
-        if arguments.get(1).is_some_and(|first| first == PRE_START)
-            && let Ok(common) = Common::try_parse_from(&arguments[1..])
-        {
-            return Ok(Self { command: Command::PreStart, unused: usage::unused(&[PRE_START], &common.flags), common });
-        }
         // As a kubectl plugin, the program is `audit` unless it is told another command.
         let is_plugin = arguments.first().is_some_and(|name| Path::new(name).ends_with("kubectl-nodename"));
         let is_for_us = |word: &OsString| {
@@ -68,7 +63,7 @@ impl Cli {
         let subcommands = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
         let path: Vec<_> = subcommands.map(|(name, _)| name).collect();
         let mut cli = Self::from_arg_matches(&matches)?;
-        cli.unused = usage::unused(&path, &cli.common.flags);
+        cli.unused = usage::unused(&path, &cli.common.typed);
         Ok(cli)
     }
 }
@@ -79,8 +74,6 @@ pub fn wants_json(arguments: &[OsString]) -> bool {
     arguments.windows(2).any(is_pair)
         || arguments.iter().any(|word| ["--output=json", "-o=json", "-ojson"].iter().any(|it| word == it))
 }
-
-const PRE_START: &str = "pre-start";
 
 const AFTER_HELP: &str = "\
 Flags beat KUBE_NODENAME_* variables, which beat /etc/kube-nodename.toml.

@@ -1,25 +1,28 @@
 //! Which options each command uses. All commands accept all of them, but help shows only these, and a run says so when
 //! it is given another.
 
-use super::{Cli, Flags};
-use crate::options::Settings;
+use super::{Cli, TypedOptions};
+use crate::options::{self, definition::Commands};
 use clap::{Command, CommandFactory};
 
 /// `path` is the command's name, after its parent's if it has one.
-pub fn unused(path: &[&str], flags: &Flags) -> Vec<&'static str> {
-    flags.typed.iter().map(|(key, _)| *key).filter(|key| !uses(path, key)).collect()
+pub fn unused(path: &[&str], typed: &TypedOptions) -> Vec<&'static str> {
+    typed.0.spelled().map(|(option, _)| option.key).filter(|key| !uses(path, key)).collect()
 }
 
-fn uses(path: &[&str], key: &str) -> bool {
-    let only = |keys: &[&str]| keys.contains(&key);
-    match path {
-        [_, ..] if key == "verbose" => path[0] != "generate",
-        ["generate", "man" | "completions"] => false,
-        ["generate", ..] => !only(&["name", "timeout", "dns-server", "root"]),
-        ["reset" | "uninstall"] => only(&["installer", "timeout", "root"]),
-        ["audit"] => only(&["cloud", "timeout", "dns-server", "root"]),
-        ["pre-start" | "print"] => key != "set-hostname",
-        _ => true,
+fn uses(path: &[&str], flag: &str) -> bool {
+    let group = match path {
+        [] => return true,
+        ["generate", "man" | "completions"] => None,
+        ["generate", ..] => Some(Commands::Generating),
+        ["reset" | "uninstall"] => Some(Commands::Removing),
+        ["audit"] => Some(Commands::Auditing),
+        ["pre-start" | "print"] => Some(Commands::Starting),
+        _ => Some(Commands::Examining),
+    };
+    match options::definition(flag) {
+        Some(option) => group.is_some_and(|group| option.used_by.contains(&group)),
+        None => path[0] != "generate" || !matches!(flag, "root" | "verbose"),
     }
 }
 
@@ -31,11 +34,9 @@ pub fn for_help() -> Command {
 }
 
 fn trimmed(command: Command, path: &[&str]) -> Command {
-    let is_shared = |key: &str| Settings::KEYS.contains(&key) || matches!(key, "root" | "verbose");
     let command = command.mut_args(|flag| {
-        let key = flag.get_id().as_str();
-        let is_unused = is_shared(key) && !uses(path, key);
-        flag.hide(is_unused)
+        let is_hidden = flag.is_hide_set() || !uses(path, flag.get_id().as_str());
+        flag.hide(is_hidden)
     });
     command.mut_subcommands(|sub| {
         let name = sub.get_name().to_owned();

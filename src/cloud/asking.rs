@@ -4,16 +4,11 @@
 use super::Cloud;
 use crate::{
     model::{
+        cloud_options::CloudOptions,
         fact::{Fact, Fault, FaultKind},
         instance::{Detail, Instance},
     },
-    net::{
-        dns::Dns,
-        http::Location,
-        metadata::{Protocol, Service},
-        retry::Miss,
-    },
-    options::Options,
+    net::{dns::Dns, http::Location, metadata::Service, retry::Miss},
     root::Root,
 };
 use serde::Serialize;
@@ -32,7 +27,7 @@ const DRY_RUN_GRACE: Duration = Duration::from_millis(400);
 pub struct Asking<'a> {
     pub cloud: &'static Cloud,
     pub root: &'a Root,
-    pub options: &'a Options,
+    pub options: &'a CloudOptions,
     pub deadline: Instant,
     /// A dry run has a short deadline, yet must reach the answer of a real one.
     pub dry_run: bool,
@@ -43,17 +38,17 @@ pub struct Asking<'a> {
 
 impl<'a> Asking<'a> {
     pub fn dns(&self) -> Dns {
-        Dns::new(self.root, self.options.all.dns_server)
+        Dns::new(self.root, self.options.dns_server)
     }
 
     /// The cloud's metadata service, at `--metadata-endpoint` or its well-known addresses.
-    pub fn metadata(&'a self, protocol: &'static Protocol) -> Metadata<'a> {
-        self.metadata_at(protocol, Location::WellKnown(protocol.addresses))
+    pub fn metadata(&'a self) -> Metadata<'a> {
+        self.metadata_at(Location::WellKnown(self.cloud.protocol.addresses))
     }
 
-    pub fn metadata_at(&'a self, protocol: &'static Protocol, otherwise: Location) -> Metadata<'a> {
-        let location = self.options.all.metadata_endpoint.clone().map_or(otherwise, Location::Given);
-        let service = self.service.get_or_init(|| Service::new(protocol, location, self.dns()));
+    pub fn metadata_at(&'a self, otherwise: Location) -> Metadata<'a> {
+        let location = self.options.metadata_endpoint.clone().map_or(otherwise, Location::Given);
+        let service = self.service.get_or_init(|| Service::new(self.cloud.protocol, location, self.dns()));
         Metadata { asking: self, service, gaps: RefCell::default(), awaited: watch::Sender::new(0) }
     }
 

@@ -32,6 +32,7 @@ pub static CLOUD: Cloud = Cloud {
         CloudInit("azure"),
         CloudInit("azure-china"),
     ],
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     names_are_unique: true,
@@ -53,7 +54,7 @@ pub static CLOUD: Cloud = Cloud {
 };
 
 /// The service takes five requests a second from the whole machine.
-pub(super) static PROTOCOL: Protocol = Protocol {
+static PROTOCOL: Protocol = Protocol {
     headers: &[("metadata", "true")],
     policy: backoff::policy(2000, [500, 2000], [1000, 5000]),
     reply_limit: 1024 * KIB,
@@ -66,7 +67,7 @@ const WITHOUT_USER_DATA: &str = "metadata/instance?api-version=2020-12-01";
 const WITH_SCALE_SET: &str = "metadata/instance?api-version=2021-03-01";
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    let metadata = asking.metadata(&PROTOCOL);
+    let metadata = asking.metadata();
     let parse = |reply| {
         let document: Value = json(reply)?;
         let (compute, card) = (&document["compute"], &document["network"]["interface"][0]);

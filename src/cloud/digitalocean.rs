@@ -26,6 +26,7 @@ pub static CLOUD: Cloud = Cloud {
     label: "DigitalOcean",
     signs: &[Dmi("sys_vendor", "DigitalOcean"), Ignition("digitalocean"), CloudInit("digitalocean")],
     fingerprint: Mark::Serial,
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
@@ -40,10 +41,10 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-pub(super) static PROTOCOL: Protocol = Protocol { reply_limit: 1024 * KIB, ..Protocol::PLAIN };
+static PROTOCOL: Protocol = Protocol { reply_limit: 1024 * KIB, ..Protocol::PLAIN };
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    let metadata = asking.metadata(&PROTOCOL);
+    let metadata = asking.metadata();
     metadata.answer(&metadata.required("metadata/v1.json", parse).await?)
 }
 

@@ -34,6 +34,7 @@ pub static CLOUD: Cloud = Cloud {
         Ignition("gce"),
         CloudInit("gce"),
     ],
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     names_are_unique: true,
@@ -53,7 +54,7 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-pub(super) static PROTOCOL: Protocol = Protocol {
+static PROTOCOL: Protocol = Protocol {
     addresses: || vec![LINK_LOCAL, (Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254), 80).into()],
     headers: &[("metadata-flavor", "Google")],
     policy: backoff::HOST_METADATA,
@@ -61,7 +62,7 @@ pub(super) static PROTOCOL: Protocol = Protocol {
 };
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    let metadata = asking.metadata(&PROTOCOL);
+    let metadata = asking.metadata();
     // The zone comes as projects/NUMBER/zones/ZONE. An old project's ID has a domain and a colon in front.
     let word = |value: Option<String>| {
         let last = required(value)?.rsplit('/').next().unwrap_or_default().to_owned();

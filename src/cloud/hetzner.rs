@@ -30,6 +30,7 @@ pub static CLOUD: Cloud = Cloud {
     label: "Hetzner",
     signs: &[Dmi("sys_vendor", "Hetzner"), Ignition("hetzner"), CloudInit("hetzner")],
     fingerprint: Mark::Serial,
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     names_are_unique: true,
@@ -60,7 +61,7 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-pub(super) static PROTOCOL: Protocol = Protocol { addresses: link_local_addresses, ..Protocol::PLAIN };
+static PROTOCOL: Protocol = Protocol { addresses: link_local_addresses, ..Protocol::PLAIN };
 
 /// Only private addresses are listed. Without one, the default route leads to the public address.
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
@@ -68,7 +69,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     struct Network {
         ip: IpAddr,
     }
-    let metadata = asking.metadata(&PROTOCOL);
+    let metadata = asking.metadata();
     let (id, name, networks) = tokio::try_join!(
         metadata.required("hetzner/v1/metadata/instance-id", number),
         metadata.detail(&[Detail::Name, Detail::Hostname], "hetzner/v1/metadata/hostname", |it| required(it).map(Some)),

@@ -26,6 +26,7 @@ pub static CLOUD: Cloud = Cloud {
     label: "Linode",
     signs: &[Dmi("sys_vendor", "Linode"), Dmi("sys_vendor", "Akamai"), Ignition("akamai"), CloudInit("akamai")],
     fingerprint: Mark::Serial,
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     names_are_unique: true,
@@ -38,7 +39,7 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-pub(super) static PROTOCOL: Protocol = Protocol {
+static PROTOCOL: Protocol = Protocol {
     addresses: || vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xa9fe, 0xa9fe, 0, 0, 0, 0, 1), 80).into()],
     headers: &[("accept", "application/json")],
     token: Some(Token {
@@ -52,7 +53,7 @@ pub(super) static PROTOCOL: Protocol = Protocol {
 
 /// Only private addresses are listed. Without one, the default route leads to the public address or the VPC's.
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    let metadata = asking.metadata(&PROTOCOL);
+    let metadata = asking.metadata();
     metadata.open().await?;
     let ((id, name), addresses) = tokio::try_join!(
         metadata.required("v1/instance", |reply| {

@@ -1,35 +1,36 @@
 //! The pure side of a cloud: its gathered answer, or the need that would get it.
 
 use super::{Cloud, Listing};
-use crate::{
-    model::{
-        fact::{Fact, Fault, FaultKind},
-        facts::{Facts, Need, Patience, Question, Reach},
-        finding::{Exit, Failure},
-        instance::{Detail, Instance, Server},
-        step::Step,
-    },
-    options::Options,
+use crate::model::{
+    cloud_options::CloudOptions,
+    fact::{Fact, Fault, FaultKind},
+    facts::{Facts, Need, Patience, Question, Reach},
+    finding::{Exit, Failure},
+    instance::{Detail, Instance, Server},
+    own_fields::OwnFields,
+    step::Step,
 };
+use serde::Serialize;
 use std::net::IpAddr;
 
 #[derive(Clone, Copy)]
 pub struct Lookup<'a> {
     pub cloud: &'static Cloud,
     pub facts: &'a Facts,
-    pub options: &'a Options,
+    pub options: &'a CloudOptions,
     pub patience: Patience,
     pub reach: Reach,
 }
 
 impl<'a> Lookup<'a> {
-    pub fn need(&self, question: Question) -> Need {
-        Need::Cloud(self.cloud.cloud_id(), question)
+    /// The need for a question that only this cloud has.
+    pub fn follow_up(&self, question: &impl Serialize) -> Need {
+        Need::Cloud(self.cloud.cloud_id(), Question::FollowUp(OwnFields::new(question)))
     }
 
     /// The cloud's answer with these details, or why there is none.
     pub fn try_instance(&self, details: &[Detail]) -> Result<Result<&'a Instance, Fault>, Need> {
-        let need = || self.need(Question::Instance(self.patience, details.into()));
+        let need = || Need::Cloud(self.cloud.cloud_id(), Question::Instance(self.patience, details.into()));
         let instance = match &self.facts.instance {
             Fact::Unasked => return Err(need()),
             Fact::Present { value, .. } if value.cloud.0 == self.cloud.id => value,

@@ -6,16 +6,22 @@ pub mod detect;
 pub mod lookup;
 mod others;
 
-use crate::model::{
-    decision::Choice,
-    fact::{Fact, Fault},
-    facts::{Facts, Question},
-    finding::Problem,
-    instance::{CloudId, Instance, Server},
-    network::Interfaces,
-    node::Node,
-    source::Field,
-    step::{Answer, Step},
+use crate::{
+    host::machine,
+    model::{
+        decision::Choice,
+        fact::{Fact, Fault},
+        facts::Facts,
+        finding::Problem,
+        instance::{CloudId, Instance, Server},
+        network::Interfaces,
+        node::Node,
+        own_fields::OwnFields,
+        source::Field,
+        step::{Answer, Step},
+    },
+    net::metadata::Protocol,
+    root::Root,
 };
 use asking::Asking;
 use detect::Sign;
@@ -51,7 +57,17 @@ pub static NONE: Cloud = Cloud { default_source: Field::Hostname, ..USUAL };
 
 pub type Asked<'a, T> = LocalBoxFuture<'a, Result<T, Fault>>;
 type Ask = for<'a> fn(&'a Asking<'a>) -> Asked<'a, Fact<Instance>>;
-type FollowUp = for<'a> fn(&'a Asking<'a>, &'a Question, &'a mut Facts) -> Asked<'a, ()>;
+
+/// The further questions that a cloud's `own_source` raises.
+pub struct FollowUp {
+    /// Adds the cloud's own facts, with none of them asked yet.
+    pub prepare: fn(&mut Facts),
+    /// What we wait for, in a message.
+    pub describe: fn(&OwnFields) -> String,
+    pub ask: for<'a> fn(&'a Asking<'a>, &'a OwnFields, &'a mut Facts) -> Asked<'a, ()>,
+    /// Records that the question has failed.
+    pub deny: fn(&OwnFields, Fault, &mut Facts),
+}
 
 pub struct Cloud {
     /// As `--cloud` and the record spell it.
@@ -60,10 +76,13 @@ pub struct Cloud {
     pub signs: &'static [Sign],
     /// Which mark in DMI changes from one instance to the next.
     pub fingerprint: Mark,
+    /// The instance ID, where the cloud puts that into DMI for anyone to read.
+    pub id_in_dmi: fn(&Root) -> Fact<String>,
 
+    /// How its metadata service is reached, if `ask` uses one.
+    pub protocol: &'static Protocol,
     /// Asks who this machine is.
     pub ask: Option<Ask>,
-    /// Answers the further questions that `own_source` raises.
     pub follow_up: Option<FollowUp>,
     /// Reads what `ask` has stored.
     pub read: fn(&Instance) -> Option<Server>,
@@ -86,7 +105,7 @@ pub struct Cloud {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
-    /// The asset tag if it is an instance ID, else the UUID.
+    /// An instance ID in DMI, else the UUID.
     Usual,
     Serial,
 }
@@ -143,6 +162,8 @@ const USUAL: Cloud = Cloud {
     label: "none",
     signs: &[],
     fingerprint: Mark::Usual,
+    id_in_dmi: |_| Fact::absent("DMI"),
+    protocol: &Protocol::PLAIN,
     ask: None,
     follow_up: None,
     read: Instance::read::<Server>,
@@ -194,6 +215,15 @@ impl Cloud {
 /// A cloud that only a later release knows cannot be asked, and so behaves as none.
 pub fn get(id: &CloudId) -> &'static Cloud {
     ALL.iter().find(|cloud| cloud.id == id.0).unwrap_or(&&NONE)
+}
+
+/// The mark of `Mark::Usual`. It is read before the cloud is known.
+pub fn usual_fingerprint(root: &Root) -> Fact<String> {
+    let id = ALL.iter().fold(Fact::absent("DMI"), |found, cloud| found.or_else(|| (cloud.id_in_dmi)(root)));
+    match id {
+        Fact::Absent { .. } => machine::uuid(root),
+        id => id.or_else(|| machine::uuid(root)),
+    }
 }
 
 /// The cloud whose controller this provider ID is meant for, even if it is malformed.

@@ -25,6 +25,7 @@ pub static CLOUD: Cloud = Cloud {
     id: "oci",
     label: "OCI",
     signs: &[Dmi("chassis_asset_tag", "OracleCloud.com"), Ignition("oraclecloud"), CloudInit("oracle")],
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
@@ -46,7 +47,7 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-pub(super) static PROTOCOL: Protocol = Protocol {
+static PROTOCOL: Protocol = Protocol {
     addresses: || vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe), 80).into()],
     headers: &[("authorization", "Bearer Oracle")],
     reply_limit: 1024 * KIB,
@@ -58,7 +59,7 @@ fn is_ocid(text: &str) -> bool {
 }
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    let metadata = asking.metadata(&PROTOCOL);
+    let metadata = asking.metadata();
     let (server, ip) = tokio::try_join!(
         metadata.required("opc/v2/instance/", |reply| {
             let instance: Value = json(reply)?;

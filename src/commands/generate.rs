@@ -43,7 +43,7 @@ pub fn run(given: &Given, what: Generate) -> Outcome {
 
 fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Install, Failure> {
     // This machine's configuration file says nothing about the nodes, and neither does this build.
-    let mut options = Options::resolve(given, &Fact::Unasked, true);
+    let mut options = Options::resolve(given, &Fact::Unasked);
     if !options.problems.is_empty() {
         return Err(options.problems.iter().fold(bad_input("the options are invalid"), Failure::because));
     }
@@ -54,8 +54,8 @@ fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Insta
     Ok(Install {
         binary: binary(download, schemes, "--")?,
         arm64: None,
-        installer: installer::get(options.given.installer.and_then(|named| named.id()).unwrap_or_default()),
-        config: file::store("", &options.given),
+        installer: installer::get(options.given.named_installer().unwrap_or_default()),
+        config: file::store("", options.given.storable(None)),
     })
 }
 

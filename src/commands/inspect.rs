@@ -20,7 +20,7 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
                 .and_then(|text| parse_facts(&text))
                 .map_err(|cause| unusable("--facts", path, cause, hint))?;
             // The node's own configuration is among the facts, and the flags given now lie over it.
-            let options = Options::resolve(&run.given(), &facts.saved.config, facts.has_ec2_api);
+            let options = Options::for_machine(&run.given(), &facts);
             let mut situation = Situation { facts, options, purpose: Purpose::Explain, deadline: run.start };
             (situation.decide_offline(), situation)
         }

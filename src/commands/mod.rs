@@ -9,16 +9,16 @@ mod repair;
 mod save;
 
 use crate::{
-    cli::{Cli, Command, Explain, Flags},
+    cli::{Cli, Command, Explain, TypedOptions},
     console,
-    decide::{Purpose, decide},
+    decide::{Purpose, supply},
     gather::{self, Gatherer},
     installer::Vantage,
     model::{
         code::Code,
         decision::Decision,
         fact::{Fact, Fault},
-        facts::{self, Facts, Need},
+        facts::{Facts, Need},
         finding::{Exit, Failure, Level},
         node::Node,
         paths,
@@ -53,7 +53,7 @@ pub fn run(cli: Cli) -> Outcome {
     for key in cli.unused {
         console::say(format!("warning: this command does not use --{key}, so it has no effect"));
     }
-    let run = Run { root: Root::new(folder), flags: cli.common.flags, is_verbose, start, cutoff: None };
+    let run = Run { root: Root::new(folder), typed: cli.common.typed, is_verbose, start, cutoff: None };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
         Command::Apply { dry_run: true, output, facts } => {
@@ -75,7 +75,7 @@ pub fn run(cli: Cli) -> Outcome {
 #[derive(Clone)]
 struct Run {
     root: Root,
-    flags: Flags,
+    typed: TypedOptions,
     is_verbose: bool,
     start: Instant,
     /// The deadline of a longer run that this one is a part of.
@@ -93,7 +93,7 @@ struct Situation {
 
 impl Run {
     fn given(&self) -> Given {
-        Given::over_variables(self.flags.settings.clone())
+        Given::over_variables(self.typed.0.clone())
     }
 
     /// The same run, with its timeout counted from this moment.
@@ -102,17 +102,18 @@ impl Run {
     }
 
     fn options(&self) -> Options {
-        Options::resolve(&self.given(), &self.root.text(paths::CONFIG), facts::this_build_has_ec2_api())
+        Options::resolve(&self.given(), &self.root.text(paths::CONFIG))
     }
 
     /// Reads the local files.
     fn look(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
-        let options = Options::resolve(&self.given(), &saved.config, facts::this_build_has_ec2_api());
+        let options = Options::resolve(&self.given(), &saved.config);
         let timeout = options.all.timeout.unwrap_or(Duration::from_secs(if purpose.is_survey() { 5 } else { 60 }));
         let deadline = self.cutoff.into_iter().fold(self.start + timeout, Instant::min);
         let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };
-        Situation { facts: gather::local(&self.root, saved, &options, vantage), options, purpose, deadline }
+        let facts = gather::local(&self.root, saved, &options, vantage);
+        Situation { options: Options::for_machine(&self.given(), &facts), facts, purpose, deadline }
     }
 }
 
@@ -124,18 +125,15 @@ impl Situation {
 
     fn decide_with_node(&mut self, root: &Root, read_node: impl Fn(&str) -> Fact<Node>) -> Decision {
         let mut gatherer = Gatherer::new(root, &self.options, self.deadline, self.purpose.is_survey());
-        loop {
-            match decide(&self.facts, &self.options, self.purpose) {
-                Ok(decision) => return decision,
-                Err(Need::Node(name)) => self.facts.node = read_node(&name),
-                Err(need) => gatherer.supply(need, &mut self.facts),
-            }
-        }
+        supply::decide_with(&mut self.facts, &self.options, self.purpose, |need, facts| match need {
+            Need::Node(name) => facts.node = read_node(&name),
+            need => gatherer.supply(need, facts),
+        })
     }
 
     /// Decides on the facts at hand.
     fn decide_offline(&mut self) -> Decision {
-        crate::decide::decide_offline(&mut self.facts, &self.options, self.purpose)
+        supply::decide_offline(&mut self.facts, &self.options, self.purpose)
     }
 }
 

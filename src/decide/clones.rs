@@ -82,7 +82,7 @@ impl<'a> Suspicion<'a, '_> {
         let may_go_on = marks == Marks::Unknown && self.is_in_cluster();
         let is_tolerated = self.is_in_cluster() && options.all.on_clone == Some(OnClone::Warn);
         let patience = if may_go_on || is_tolerated { Patience::Brief } else { Patience::Full };
-        let lookup = Lookup { cloud, facts, options, patience, reach: Reach::Api };
+        let lookup = Lookup { cloud, facts, options: &options.for_cloud, patience, reach: Reach::Api };
         let problem = match lookup.try_server(&[])? {
             Ok(server) if server.id == *recorded || (server.id.is_empty() && may_go_on) => {
                 return Ok((Disk::Own(record), Vec::new()));

@@ -10,14 +10,10 @@ pub mod audit;
 mod clones;
 mod label;
 mod levels;
-#[cfg(test)]
-mod life;
 mod name;
 mod node_ip;
 mod own_files;
 mod ownership;
-#[cfg(test)]
-mod properties;
 mod provider_id;
 mod record;
 pub mod removal;
@@ -26,15 +22,13 @@ mod review;
 mod sources;
 mod standing;
 pub mod start;
-#[cfg(test)]
-mod world;
+pub mod supply;
 
 use crate::{
     cloud::{self, lookup::Lookup},
     installer::{self, Installer, Terms},
     model::{
         decision::{Candidate, Choice, Decision},
-        fact::Fault,
         facts::{Facts, Need, Patience, Reach},
         finding::Problem,
         name::normalise,
@@ -62,7 +56,7 @@ impl Purpose {
     }
 }
 
-pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
+fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
     let (standing, problems) = standing::assess(facts, options, purpose)?;
     let installer = installer::get(&facts.kubelet.installer);
     let case = Case { facts, options, purpose, installer, terms: installer::terms(&facts.kubelet), standing };
@@ -70,16 +64,6 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
     let choice = settle(choose(&case, problems, &mut ledger))?;
     let review = review::review(&case, choice.as_ref().ok(), &ledger.rows)?;
     Ok(ledger.close(choice, review))
-}
-
-/// Decides on the facts at hand. Any other that the decision asks for counts as not recorded.
-pub fn decide_offline(facts: &mut Facts, options: &Options, purpose: Purpose) -> Decision {
-    loop {
-        match decide(facts, options, purpose) {
-            Ok(decision) => return decision,
-            Err(need) => facts.deny(need, Fault::not_recorded()),
-        }
-    }
 }
 
 fn choose(case: &Case, standing_problems: Vec<Problem>, ledger: &mut Ledger) -> Step<Choice> {
@@ -135,7 +119,13 @@ impl<'a> Case<'a> {
     /// The cloud, for something that the choice needs. A joined node does not wait long even for that.
     fn lookup(&self) -> Lookup<'a> {
         let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
-        Lookup { cloud: self.standing.cloud, facts: self.facts, options: self.options, patience, reach: Reach::Api }
+        Lookup {
+            cloud: self.standing.cloud,
+            facts: self.facts,
+            options: &self.options.for_cloud,
+            patience,
+            reach: Reach::Api,
+        }
     }
 
     /// The cloud, for something that is only compared. `check` may run every minute on every node, so it spares the

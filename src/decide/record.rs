@@ -5,6 +5,7 @@ use super::{
     standing::Disk,
 };
 use crate::{
+    cloud::aws,
     installer::Way,
     model::{
         facts::Need,
@@ -20,7 +21,7 @@ pub fn naming(case: &Case) -> Naming {
         cloud: case.standing.cloud_id.clone(),
         from: case.options.all.from.clone().map(Open::Known),
         domain: case.options.all.domain.clone(),
-        ec2_api: Open::Known(case.options.ec2_api()),
+        ec2_api: Open::Known(aws::api_in_effect(&case.options.for_cloud, case.facts)),
         hostname: case.facts.real_hostname().map(str::to_owned),
         later: Default::default(),
     }

@@ -129,7 +129,7 @@ fn metadata_hostname(lookup: &Lookup) -> Step<Answer> {
     let Some((host, domains)) = lookup.server(&[Detail::Hostname])?.host_and_domains() else {
         return missing("metadata has no hostname");
     };
-    let Some(wanted) = &lookup.options.all.domain else {
+    let Some(wanted) = &lookup.options.domain else {
         return found(join([&host].into_iter().chain(domains.first()), "."), REASON);
     };
     if !domains.iter().any(|domain| wanted.is(domain)) {

@@ -1,6 +1,6 @@
 //! The domains and hostname that DHCP gave, from each client's own files.
 
-use super::contain::contain;
+use super::{contain::contain, resolver};
 use crate::{
     model::{
         fact::Fact,
@@ -8,7 +8,6 @@ use crate::{
         network::{Lease, RESOLVER_FILES},
         quoted,
     },
-    net::dns,
     root::{MIB, Root},
 };
 use dhcproto::{
@@ -50,8 +49,8 @@ pub fn read(root: &Root) -> Vec<Fact<Lease>> {
         }
     }
     for path in RESOLVER_FILES {
-        let search = |config| Ok(Some(Lease { search: dns::search_list(&config), ..Lease::default() }));
-        facts.push(dns::resolv_conf(root, path).parse(search));
+        let search = |config| Ok(Some(Lease { search: resolver::search_list(&config), ..Lease::default() }));
+        facts.push(resolver::resolv_conf(root, path).parse(search));
     }
     facts.retain(|fact| fact.fault().is_some() || fact.value().is_some_and(|lease| *lease != Lease::default()));
     facts

@@ -20,11 +20,6 @@ pub fn dmi(root: &Root, field: &str) -> Fact<String> {
     root.line(&format!("/sys/class/dmi/id/{field}"))
 }
 
-/// An asset tag that is an instance ID, which anyone may read, else the UUID.
-pub fn fingerprint(root: &Root) -> Fact<String> {
-    dmi(root, "board_asset_tag").parse(|tag| Ok(tag.starts_with("i-").then_some(tag))).or_else(|| uuid(root))
-}
-
 /// Only root may read it. Firmware that has none fills it with zeros or ones.
 pub fn uuid(root: &Root) -> Fact<String> {
     let is_blank = |uuid: &str| ['0', 'f'].iter().any(|digit| uuid.chars().all(|c| c == *digit || c == '-'));

@@ -7,4 +7,5 @@ pub mod interfaces;
 pub mod kubelet;
 pub mod machine;
 pub mod process;
+pub mod resolver;
 pub mod systemd;

@@ -1,16 +1,17 @@
 //! Everything that a decision may rest on. `explain --output json` saves it and `--facts` replays it.
 
 use super::{
-    fact::{Fact, Fault},
+    fact::Fact,
     instance::{CloudId, Detail, Instance},
     kubelet::{Kubelet, Running},
     name::is_placeholder,
     network::{DnsAnswer, Interfaces, Lease},
     node::Node,
+    own_fields::OwnFields,
     record::Record,
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, net::IpAddr};
+use std::collections::BTreeMap;
 
 /// The version of this format and of the reports around it.
 pub const FORMAT: u32 = 1;
@@ -22,9 +23,6 @@ pub struct Facts {
     pub hostname: Fact<String>,
     pub fingerprint: Fact<String>,
     pub kubelet: Kubelet,
-    /// Whether the binary that gathered these can call the EC2 API. Facts from 0.1.0 do not say.
-    #[serde(default = "this_build_has_ec2_api")]
-    pub has_ec2_api: bool,
 
     /// These two are read only if `--set-hostname` is on or off.
     #[serde(default)]
@@ -46,13 +44,9 @@ pub struct Facts {
     #[serde(default)]
     pub serial: Fact<String>,
     pub instance: Fact<Instance>,
-    /// What the cloud's own resolver gives for the derived private DNS name.
-    #[serde(default)]
-    pub cloud_dns: Fact<Vec<IpAddr>>,
-    /// The private DNS name, from the cloud's API.
-    pub private_dns: Fact<String>,
-    /// Tags that take a request of their own, only those that an option names.
-    pub tags: BTreeMap<String, Fact<String>>,
+    /// What only one cloud has, and only its own module reads.
+    #[serde(flatten)]
+    pub own: OwnFields,
     pub interfaces: Fact<Interfaces>,
     pub running: Fact<Running>,
     pub leases: Option<Vec<Fact<Lease>>>,
@@ -67,10 +61,6 @@ pub struct Facts {
     /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were not to look.
     #[serde(skip)]
     pub node: Fact<Node>,
-}
-
-pub fn this_build_has_ec2_api() -> bool {
-    cfg!(feature = "ec2-api")
 }
 
 /// Our own files, as this run found them.
@@ -112,9 +102,8 @@ pub enum Need {
 pub enum Question {
     /// Only the instance ID and these details are waited for.
     Instance(Patience, Vec<Detail>),
-    CloudDns(String),
-    PrivateDns,
-    Tag(String, Reach),
+    /// One that only this cloud has, in its own terms.
+    FollowUp(OwnFields),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +115,7 @@ pub enum Patience {
 }
 
 /// Whether an answer is worth a call to the cloud's rate-limited API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reach {
     Metadata,
     Api,
@@ -154,24 +143,5 @@ impl Facts {
     /// The OS hostname, unless it is a placeholder.
     pub fn real_hostname(&self) -> Option<&str> {
         self.hostname.value().map(String::as_str).filter(|name| !is_placeholder(name))
-    }
-
-    /// Answers a need with a failure, for a run that may not gather.
-    pub fn deny(&mut self, need: Need, fault: Fault) {
-        match need {
-            Need::Evidence => self.cloud = Fact::Failed(fault),
-            Need::MachineUuid => self.machine_uuid = Fact::Failed(fault),
-            Need::Serial => self.serial = Fact::Failed(fault),
-            Need::Cloud(_, Question::Instance(..)) => self.instance = Fact::Failed(fault),
-            Need::Cloud(_, Question::CloudDns(_)) => self.cloud_dns = Fact::Failed(fault),
-            Need::Cloud(_, Question::PrivateDns) => self.private_dns = Fact::Failed(fault),
-            Need::Cloud(_, Question::Tag(key, _)) => drop(self.tags.insert(key, Fact::Failed(fault))),
-            Need::Interfaces => self.interfaces = Fact::Failed(fault),
-            Need::Running => self.running = Fact::Failed(fault),
-            Need::Leases => self.leases = Some(Vec::new()),
-            Need::Dns(name) => drop(self.dns.insert(name, Fact::Failed(fault))),
-            Need::Node(_) => self.node = Fact::Failed(fault),
-            Need::Wait(wait) => self.waited.push(wait),
-        }
     }
 }

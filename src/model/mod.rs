@@ -18,6 +18,7 @@ macro_rules! serde_as_text {
 }
 
 pub mod audit;
+pub mod cloud_options;
 pub mod code;
 pub mod decision;
 pub mod fact;

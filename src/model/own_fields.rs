@@ -12,6 +12,11 @@ impl OwnFields {
         serde_json::to_value(fields).and_then(serde_json::from_value).unwrap_or_default()
     }
 
+    /// Sets these fields, and keeps any others.
+    pub fn update(&mut self, fields: &impl Serialize) {
+        self.0.extend(Self::new(fields).0);
+    }
+
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         T::deserialize(&self.0).ok()
     }

@@ -42,7 +42,7 @@ pub enum Answer {
 pub struct Value {
     pub raw: String,
     pub reason: String,
-    /// Why the cloud did not confirm it.
+    /// Says that the cloud did not confirm it, and why.
     pub unconfirmed: Option<String>,
 }
 

@@ -1,12 +1,13 @@
 //! Name look-ups, all through hickory: a static binary must not load the host's NSS modules.
 
 use crate::{
+    host::resolver::{resolv_conf, search_list},
     model::{
+        cloud_options::DnsServer,
         fact::{Fact, FaultKind},
         name::normalise,
         network::DnsAnswer,
     },
-    options::values::DnsServer,
     root::{MIB, Root},
 };
 use hickory_resolver::{
@@ -157,13 +158,4 @@ fn resolver(config: ResolverConfig) -> Result<TokioResolver, String> {
     options.use_hosts_file = ResolveHosts::Never;
     options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
     builder.build().map_err(|error| error.to_string())
-}
-
-/// Lines that make no sense are skipped, as the C library skips them.
-pub fn resolv_conf(root: &Root, path: &str) -> Fact<resolv_conf::Config> {
-    root.bytes(path, MIB).parse(|bytes| Ok(Some(resolv_conf::Config::parse_with_errors(&bytes).0)))
-}
-
-pub fn search_list(config: &resolv_conf::Config) -> Vec<String> {
-    config.get_last_search_or_domain().map(|domain| normalise(domain)).filter(|domain| !domain.is_empty()).collect()
 }

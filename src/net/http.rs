@@ -4,7 +4,7 @@ use super::{
     dns::Dns,
     retry::{Miss, root_cause},
 };
-use crate::options::values::Endpoint;
+use crate::model::cloud_options::Endpoint;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use reqwest::{
     Client, Method, StatusCode, Url,

@@ -1,13 +1,12 @@
 //! The configuration file.
 
-use super::Settings;
+use super::{Settings, definition};
 use crate::model::{is_made_of, paths};
 use std::{collections::BTreeMap, ops::Range};
 use toml_edit::{Document, DocumentMut, Item, Value};
 
 /// A file with more faults than this is not a configuration, and listing them would help nobody.
 const PROBLEM_LIMIT: usize = 10;
-const SWITCH: &str = "set-hostname";
 
 pub fn parse(text: &str, problems: &mut Vec<String>) -> Settings {
     let line_number =
@@ -52,7 +51,7 @@ fn missing_quotes(line: &str) -> Option<String> {
     let (key, value) = line.split('#').next()?.split_once('=')?;
     let (key, value) = (key.trim(), value.trim());
     let is_bare = is_made_of(value, "-_.:/,{} ") && value.parse::<Value>().is_err();
-    (Settings::KEYS.contains(&key) && is_bare).then(|| format!("add quotes, as in {key} = \"{value}\""))
+    (definition(key).is_some() && is_bare).then(|| format!("add quotes, as in {key} = \"{value}\""))
 }
 
 /// A value as its flag would spell it. A list stands for its comma-separated items.
@@ -60,26 +59,20 @@ fn value_text(key: &str, item: &Item) -> Result<String, String> {
     let text = match item.as_value() {
         Some(Value::String(text)) => Some(text.value().clone()),
         Some(Value::Integer(number)) => Some(number.value().to_string()),
-        Some(Value::Boolean(switch)) if key == SWITCH => Some(switch.value().to_string()),
+        Some(Value::Boolean(switch)) if is_switch(key) => Some(switch.value().to_string()),
         Some(Value::Array(items)) => items.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(|it| it.join(",")),
         _ => None,
     };
     text.ok_or_else(|| format!("expected text in quotes, found {}", item.type_name()))
 }
 
-/// The options that belong in the file, as text.
-pub fn storable(settings: &Settings) -> BTreeMap<String, String> {
-    let mut shared = settings.clone();
-    shared.take_literals();
-    let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(shared) else { return BTreeMap::new() };
-    let text = |value: serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, text(value))).collect()
+fn is_switch(key: &str) -> bool {
+    definition(key).is_some_and(|option| option.is_switch())
 }
 
 /// The file with the given options in it and its comments kept, or `None` if it says the same already.
-pub fn store(text: &str, given: &Settings) -> Option<String> {
-    let stored = storable(&parse(text, &mut Vec::new()));
-    let mut changes = storable(given);
+pub fn store(text: &str, mut changes: BTreeMap<String, String>) -> Option<String> {
+    let stored = parse(text, &mut Vec::new()).storable(None);
     changes.retain(|key, value| stored.get(key) != Some(value));
     if changes.is_empty() {
         return None;
@@ -88,7 +81,7 @@ pub fn store(text: &str, given: &Settings) -> Option<String> {
     // In a file of comments alone they count as trailing, and would end up below the new keys.
     let heading = if document.is_empty() { std::mem::take(&mut document).to_string() } else { String::new() };
     for (key, text) in changes {
-        let mut value = if key == SWITCH { Value::from(text == "true") } else { Value::from(text) };
+        let mut value = if is_switch(&key) { Value::from(text == "true") } else { Value::from(text) };
         if let Some(old) = document.get(&key).and_then(Item::as_value) {
             *value.decor_mut() = old.decor().clone();
         }

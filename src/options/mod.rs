@@ -1,123 +1,60 @@
-//! Options: one definition for flags, `KUBE_NODENAME_*` variables and the configuration file.
+//! Options, from flags, `KUBE_NODENAME_*` variables and the configuration file. `table.rs` defines them.
 
+pub mod definition;
 pub mod file;
-pub mod values;
+#[cfg(test)]
+mod manual;
+mod table;
+mod values;
+
+pub use table::{OPTIONS, Settings};
 
 use crate::{
-    cloud, installer,
+    cloud::{Cloud, aws},
     model::{
+        cloud_options::CloudOptions,
         fact::{Fact, FaultKind},
+        facts::Facts,
         instance::CloudId,
         join,
-        name::NodeName,
         source::{Field, Sources},
-        values::{Ec2Api, NodeIpOption, OnClone, ProviderIdOption},
+        values::{Ec2Api, ProviderIdOption},
     },
 };
-use serde::Serialize;
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
-use values::{DnsServer, Endpoint, Named, one_of, parse_switch, parse_timeout};
+use definition::{Definition, Stored, Takes};
+use std::collections::BTreeMap;
 
-/// The options of one layer. Serialising gives those that `apply` stores.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Settings {
-    pub cloud: Option<Named>,
-    pub installer: Option<Named>,
-    pub from: Option<Sources>,
-    pub domain: Option<NodeName>,
-    #[serde(skip)]
-    pub name: Option<String>,
-    pub provider_id: Option<ProviderIdOption>,
-    pub node_ip: Option<NodeIpOption>,
-    pub set_hostname: Option<bool>,
-    pub on_clone: Option<OnClone>,
-    pub ec2_api: Option<Ec2Api>,
-    pub metadata_endpoint: Option<Endpoint>,
-    pub openstack_endpoint: Option<Endpoint>,
-    pub config_drive: Option<PathBuf>,
-    #[serde(skip)]
-    pub timeout: Option<Duration>,
-    #[serde(skip)]
-    pub dns_server: Option<DnsServer>,
+pub fn definition(key: &str) -> Option<&'static Definition> {
+    OPTIONS.iter().find(|option| option.key == key)
 }
 
 impl Settings {
-    pub const KEYS: [&str; 15] = [
-        "cloud",
-        "installer",
-        "from",
-        "domain",
-        "name",
-        "provider-id",
-        "node-ip",
-        "set-hostname",
-        "on-clone",
-        "ec2-api",
-        "metadata-endpoint",
-        "openstack-endpoint",
-        "config-drive",
-        "timeout",
-        "dns-server",
-    ];
-
-    /// The words that an option takes, if it takes no others.
-    pub fn choices(key: &str) -> Vec<&'static str> {
-        match key {
-            "cloud" => Named::choices(cloud::ALL.iter().map(|cloud| cloud.id)),
-            "installer" => Named::choices(installer::ALL.iter().map(|installer| installer.id)),
-            "on-clone" => vec!["refuse", "warn"],
-            "ec2-api" => vec!["auto", "required", "off"],
-            _ => Vec::new(),
-        }
-    }
-
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
         let text = text.trim();
-        let word = || one_of(text, &Self::choices(key));
-        match key {
-            "cloud" => self.cloud = Some(Named(word()?)),
-            "installer" => self.installer = Some(Named(word()?)),
-            "from" => self.from = Some(text.parse()?),
-            "domain" => self.domain = Some(text.parse()?),
-            "name" => self.name = Some(text.into()),
-            "provider-id" => self.provider_id = Some(text.parse()?),
-            "node-ip" => self.node_ip = Some(text.parse()?),
-            "set-hostname" => self.set_hostname = Some(parse_switch(text)?),
-            "on-clone" => self.on_clone = serde_json::from_value(word()?.into()).ok(),
-            "ec2-api" => self.ec2_api = serde_json::from_value(word()?.into()).ok(),
-            "metadata-endpoint" => self.metadata_endpoint = Some(text.parse()?),
-            "openstack-endpoint" => self.openstack_endpoint = Some(text.parse()?),
-            "config-drive" => self.config_drive = Some(std::path::absolute(text).map_err(|error| error.to_string())?),
-            "timeout" => self.timeout = Some(parse_timeout(text)?),
-            "dns-server" => self.dns_server = Some(text.parse()?),
-            _ => {
-                let known = Self::KEYS.into_iter().filter(|key| *key != "name");
-                return Err(format!("unknown key; the keys are {}", join(known, ", ")));
+        match definition(key).map(|option| option.takes) {
+            Some(Takes::OneOf(_, words)) => self.parse_into(key, values::one_of(text, &words())?),
+            Some(Takes::Text(_) | Takes::Switch) => self.parse_into(key, text),
+            None => {
+                let known = OPTIONS.iter().map(|option| option.key).filter(|key| *key != "name");
+                Err(format!("unknown key; the keys are {}", join(known, ", ")))
             }
         }
-        Ok(())
     }
 
-    /// These settings, with the gaps filled from `lower`.
-    pub fn over(self, lower: Self) -> Self {
-        Self {
-            cloud: self.cloud.or(lower.cloud),
-            installer: self.installer.or(lower.installer),
-            from: self.from.or(lower.from),
-            domain: self.domain.or(lower.domain),
-            name: self.name.or(lower.name),
-            provider_id: self.provider_id.or(lower.provider_id),
-            node_ip: self.node_ip.or(lower.node_ip),
-            set_hostname: self.set_hostname.or(lower.set_hostname),
-            on_clone: self.on_clone.or(lower.on_clone),
-            ec2_api: self.ec2_api.or(lower.ec2_api),
-            metadata_endpoint: self.metadata_endpoint.or(lower.metadata_endpoint),
-            openstack_endpoint: self.openstack_endpoint.or(lower.openstack_endpoint),
-            config_drive: self.config_drive.or(lower.config_drive),
-            timeout: self.timeout.or(lower.timeout),
-            dns_server: self.dns_server.or(lower.dns_server),
-        }
+    /// The options that belong in the configuration file of a machine on this cloud, or on any if none is given.
+    pub fn storable(&self, cloud: Option<&Cloud>) -> BTreeMap<String, String> {
+        let mut shared = self.clone();
+        shared.take_literals();
+        let is_stored = |option: &Definition| match option.stored {
+            Stored::Always => true,
+            Stored::On(_, has_use) => cloud.is_none_or(has_use),
+            Stored::Never => false,
+        };
+        shared
+            .spelled()
+            .filter(|(option, _)| is_stored(option))
+            .map(|(option, text)| (option.key.into(), text))
+            .collect()
     }
 
     /// Removes the values that belong to one machine, and returns the key of the first.
@@ -130,7 +67,12 @@ impl Settings {
 
     /// The cloud that `--cloud` names, unless it says `auto`.
     pub fn named_cloud(&self) -> Option<CloudId> {
-        Some(CloudId(self.cloud?.id()?.into()))
+        Some(CloudId(self.cloud.as_ref()?.id()?.into()))
+    }
+
+    /// The installer that `--installer` names, unless it says `auto`.
+    pub fn named_installer(&self) -> Option<&str> {
+        self.installer.as_ref()?.id()
     }
 
     pub fn sets_hostname(&self) -> bool {
@@ -139,19 +81,18 @@ impl Settings {
 
     /// The options that decide a name, leaving out those that say `auto`.
     pub fn naming_options(&self) -> BTreeMap<String, String> {
-        let mut options = file::storable(self);
+        let mut options = self.storable(None);
         options.retain(|key, value| ["cloud", "from", "domain", "ec2-api"].contains(&key.as_str()) && value != "auto");
         options
     }
 
-    /// The keys of the tags that `--from` and `--provider-id` name.
-    pub fn tags(&self) -> Vec<&str> {
+    fn tags(&self) -> Vec<String> {
         let mut sources: Vec<_> = self.from.iter().flat_map(Sources::iter).collect();
         if let Some(ProviderIdOption::Template(template)) = &self.provider_id {
             sources.push(template);
         }
         let fields = sources.into_iter().flat_map(|source| source.fields());
-        fields.filter_map(|field| if let Field::Tag(key) = field { Some(key.as_str()) } else { None }).collect()
+        fields.filter_map(|field| if let Field::Tag(key) = field { Some(key.clone()) } else { None }).collect()
     }
 }
 
@@ -164,25 +105,37 @@ pub struct Options {
     pub all: Settings,
     /// What could not be understood, each with its place. The rest still applies.
     pub problems: Vec<String>,
-    has_ec2_api: bool,
+    pub for_cloud: CloudOptions,
 }
 
 impl Options {
     /// A bad value becomes a problem and not an error, since a joined node must start in spite of it.
-    pub fn resolve(given: &Given, config: &Fact<String>, has_ec2_api: bool) -> Self {
+    pub fn resolve(given: &Given, config: &Fact<String>) -> Self {
         let Given { settings: given, mut problems } = given.clone();
         // An unreadable file makes the answer incomplete, and the decision says so.
         problems.extend(config.fault().filter(|fault| fault.kind != FaultKind::Unreadable).map(ToString::to_string));
         let stored = config.value().map(|text| file::parse(text, &mut problems)).unwrap_or_default();
         let all = given.clone().over(stored);
-        if !has_ec2_api && all.ec2_api == Some(Ec2Api::Required) {
-            problems.push("ec2-api is required, and this binary was built without the ec2-api feature".into());
-        }
-        Self { given, all, problems, has_ec2_api }
+        let for_cloud = CloudOptions {
+            domain: all.domain.clone(),
+            tags: all.tags(),
+            ec2_api: all.ec2_api.unwrap_or_default(),
+            metadata_endpoint: all.metadata_endpoint.clone(),
+            openstack_endpoint: all.openstack_endpoint.clone(),
+            config_drive: all.config_drive.clone(),
+            dns_server: all.dns_server,
+        };
+        Self { given, all, problems, for_cloud }
     }
 
-    pub fn ec2_api(&self) -> Ec2Api {
-        if self.has_ec2_api { self.all.ec2_api.unwrap_or(Ec2Api::Auto) } else { Ec2Api::Off }
+    /// The same over the configuration among these facts, for the binary that gathered them.
+    pub fn for_machine(given: &Given, facts: &Facts) -> Self {
+        let mut options = Self::resolve(given, &facts.saved.config);
+        if options.for_cloud.ec2_api == Ec2Api::Required && aws::api_in_effect(&options.for_cloud, facts) == Ec2Api::Off
+        {
+            options.problems.push("ec2-api is required, and this binary was built without the ec2-api feature".into());
+        }
+        options
     }
 }
 
@@ -195,11 +148,12 @@ pub struct Given {
 
 impl Given {
     pub fn over_variables(flags: Settings) -> Self {
-        let (mut variables, mut problems) = (Settings::default(), Vec::new());
-        for key in Settings::KEYS {
-            let variable = format!("KUBE_NODENAME_{}", key.to_ascii_uppercase().replace('-', "_"));
+        let mut variables = Settings::default();
+        let mut problems = Vec::new();
+        for option in OPTIONS {
+            let variable = option.variable();
             if let Some(value) = std::env::var_os(&variable).filter(|value| !value.is_empty())
-                && let Err(cause) = variables.set(key, &value.to_string_lossy())
+                && let Err(cause) = variables.set(option.key, &value.to_string_lossy())
             {
                 problems.push(format!("{variable}: {cause}"));
             }

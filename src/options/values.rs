@@ -1,23 +1,42 @@
-//! The values of options that only steer a run.
+//! Parsers for the values that only options have.
 
 use crate::model::{join, quoted};
-use serde::{Serialize, Serializer};
-use std::{fmt, net::SocketAddr, str::FromStr, time::Duration};
+use serde::{Serialize, de::DeserializeOwned};
+use std::{fmt, path::PathBuf, time::Duration};
 
 const AUTO: &str = "auto";
 
 /// The ID of a cloud or an installer, or `auto`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Named(pub &'static str);
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+pub struct Named(String);
 
 impl Named {
     pub fn choices(ids: impl Iterator<Item = &'static str>) -> Vec<&'static str> {
         [AUTO].into_iter().chain(ids).collect()
     }
 
-    pub fn id(self) -> Option<&'static str> {
-        (self.0 != AUTO).then_some(self.0)
+    pub fn id(&self) -> Option<&str> {
+        Some(self.0.as_str()).filter(|id| *id != AUTO)
     }
+}
+
+impl fmt::Display for Named {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Parses one of an option's fixed words.
+pub fn from_word<T: DeserializeOwned>(word: &str) -> Result<T, String> {
+    serde_json::from_value(word.into()).map_err(|error| error.to_string())
+}
+
+pub fn as_word(value: &impl Serialize) -> String {
+    serde_json::to_value(value).and_then(serde_json::from_value).unwrap_or_default()
+}
+
+pub fn parse_path(text: &str) -> Result<PathBuf, String> {
+    std::path::absolute(text).map_err(|error| error.to_string())
 }
 
 pub fn one_of(text: &str, words: &[&'static str]) -> Result<&'static str, String> {
@@ -30,61 +49,6 @@ pub fn parse_switch(text: &str) -> Result<bool, String> {
         "true" | "yes" | "on" | "1" => Ok(true),
         "false" | "no" | "off" | "0" => Ok(false),
         _ => Err(format!("{} is not true or false", quoted(text))),
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DnsServer {
-    None,
-    At(SocketAddr),
-}
-
-impl FromStr for DnsServer {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.eq_ignore_ascii_case("none") {
-            return Ok(Self::None);
-        }
-        let address = text.parse().or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53)));
-        address.map(Self::At).map_err(|_| "expected ADDR:PORT or none".into())
-    }
-}
-
-/// The base URL of a metadata service.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint(reqwest::Url);
-
-impl Serialize for Endpoint {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl Endpoint {
-    pub fn url(&self) -> &reqwest::Url {
-        &self.0
-    }
-}
-
-impl FromStr for Endpoint {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let url = reqwest::Url::parse(text).map_err(|error| format!("not a URL: {error}"))?;
-        if url.scheme() != "http" {
-            return Err("a metadata endpoint starts with http://".into());
-        }
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
-            return Err("a metadata endpoint holds no user, password or query".into());
-        }
-        Ok(Self(url))
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
     }
 }
 

@@ -72,15 +72,9 @@ pub fn apply(
 }
 
 fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Change>, Failure> {
-    let (mut given, cloud) = (options.given.clone(), cloud::get(&choice.record.cloud));
-    if !cloud.has_config_drive() {
-        (given.openstack_endpoint, given.config_drive) = (None, None);
-    }
-    if cloud.is_none() {
-        given.metadata_endpoint = None;
-    }
+    let given = options.given.storable(Some(cloud::get(&choice.record.cloud)));
     let old = facts.saved.config.value().map_or("", String::as_str);
-    let Some(text) = file::store(old, &given) else { return Ok(None) };
+    let Some(text) = file::store(old, given) else { return Ok(None) };
     if let Some(line) = old.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
         let failure =
             Failure::new(Exit::Usage, Code::ConfigInvalid, "the options cannot be stored without changing a comment");

@@ -1,9 +1,10 @@
 //! What every cloud must do. A cloud gets all of it from its file in `tests/fixtures/clouds/`.
 
 use crate::{
+    audit::audit,
     harness::*,
     network_faults::{assert_lasting, for_each_fault},
-    support::cloud::{self, Cloud},
+    support::cloud::{self, Cloud, Expected},
 };
 use std::{collections::BTreeSet, sync::Mutex, thread};
 
@@ -21,11 +22,9 @@ fn for_each_cloud(case: impl Fn(&Cloud, &Machine) + Sync) {
 
 #[test]
 fn every_cloud_has_a_fixture() {
-    let refusal = Machine::new("host").run("explain --cloud ?");
-    let listed = refusal.stderr.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
     let mut tested: BTreeSet<_> = ["auto", "none"].map(String::from).into();
     tested.extend(cloud::all().iter().map(|name| Cloud::start(name).0.state().fixture.cloud.clone()));
-    assert_eq!(listed.split(", ").map(String::from).collect::<BTreeSet<_>>(), tested);
+    assert_eq!(possible_values("cloud"), tested);
 }
 
 #[test]
@@ -44,6 +43,25 @@ fn it_is_detected_and_gives_the_name_provider_id_and_address() {
         let node = node(&cloud.expected().name, &cloud.expected().provider_id, &cloud.expected().ip);
         machine.check_with(&node, "--strict").ok();
     });
+}
+
+#[test]
+fn its_provider_ids_are_read_as_its_controller_reads_them() {
+    for_each_cloud(|cloud, _| {
+        let Expected { name, provider_id, .. } = cloud.expected();
+        let grammar = cloud.state().fixture.grammar.clone();
+        let beside = |id: &str| audit(&[node(&name, &provider_id, "10.0.0.1"), node("z", id, "10.0.0.2")], "-o json");
+        for id in grammar.same.iter().chain([&provider_id]) {
+            beside(id).says("duplicate-provider-id").lacks("node-provider-id-wrong");
+        }
+        assert!(!grammar.refused.is_empty());
+        for id in &grammar.refused {
+            beside(id).says("node-provider-id-wrong").lacks("duplicate-provider-id");
+        }
+    });
+    let dedicated = |id| audit(&[node("a", "hrobot://7", "10.0.0.1"), node("b", id, "10.0.0.2")], "");
+    dedicated("hcloud://bm-7").says("duplicate-provider-id");
+    dedicated("hcloud://7").ok();
 }
 
 #[test]

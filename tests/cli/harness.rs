@@ -180,6 +180,13 @@ pub fn named(row: &str, case: impl FnOnce() + Send) {
     assert!(outcome.is_ok(), "failed: {row}");
 }
 
+/// The words that an option takes.
+pub fn possible_values(option: &str) -> std::collections::BTreeSet<String> {
+    let refusal = Machine::new("host").run(&format!("explain --{option} ?"));
+    let listed = refusal.stderr.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
+    listed.split(", ").map(String::from).collect()
+}
+
 pub fn default_vpc() -> (Aws, Machine) {
     let aws = Aws::start();
     let machine = Machine::on_aws(&aws);

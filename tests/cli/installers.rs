@@ -1,6 +1,6 @@
 //! The installers that name the node themselves, and those that only the hostname reaches.
 
-use crate::harness::*;
+use crate::{harness::*, support::installer};
 
 const IP: &str = "192.0.2.10";
 
@@ -11,6 +11,29 @@ fn installed(installer: &str) -> (Aws, Machine) {
     aws.set("local-ipv4", IP);
     machine.set_addresses(&[IP]);
     (aws, machine)
+}
+
+#[test]
+fn every_installer_has_a_fixture_and_keeps_the_contract() {
+    let ids = installer::ALL.iter().map(|installer| installer.id).chain(["auto"]);
+    assert_eq!(possible_values("installer"), ids.map(String::from).collect());
+    for installer in &installer::ALL {
+        named(installer.id, || {
+            let (aws, machine) = installed(installer.id);
+            machine.write(installer.certificate, certificate("system:node:theirs"));
+            machine.write(installer.kubeconfig, kubeconfig(&format!("client-certificate: /{}", installer.certificate)));
+            let report = machine.run("explain -o json").ok().json();
+            let kubeconfig = &report["facts"]["kubelet"]["kubeconfig"];
+            assert_eq!([&report["installer"], &report["name"]], [installer.id, "theirs"]);
+            assert_eq!(*kubeconfig, format!("/{}", installer.kubeconfig));
+
+            machine.run("apply").ok();
+            assert_eq!(machine.path(&DROP_IN.replace("kubelet", installer.unit)).exists(), installer.takes_drop_in());
+            machine.run_unchanged("reset", 4);
+            machine.move_to_other_instance(&aws);
+            machine.run_unchanged("pre-start", 4).says("carries its credentials");
+        });
+    }
 }
 
 #[test]

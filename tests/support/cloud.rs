@@ -31,8 +31,17 @@ pub struct Fixture {
     #[serde(default)]
     pub unneeded: Vec<String>,
     pub expected: Expected,
+    pub grammar: Grammar,
     /// The replacements that make this file another instance's.
     clone: BTreeMap<String, String>,
+}
+
+/// How the controller reads provider IDs.
+#[derive(Clone, Deserialize)]
+pub struct Grammar {
+    /// Other spellings of the expected one.
+    pub same: Vec<String>,
+    pub refused: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]

@@ -27,7 +27,7 @@ const V1_DISABLED: &str = "AWS_EC2_METADATA_V1_DISABLED";
 
 pub const REGION: &str = "latest/meta-data/placement/region";
 
-static PROTOCOL: Protocol = Protocol {
+pub static PROTOCOL: Protocol = Protocol {
     addresses: || vec![LINK_LOCAL, IPV6],
     token: Some(Token {
         path: "latest/api/token",
@@ -66,7 +66,7 @@ pub fn connect<'a>(asking: &'a Asking) -> Result<Metadata<'a>, Fault> {
         Some(url) => Location::Given(url.parse().map_err(|cause: String| bad_variable(ENDPOINT, cause))?),
         None => Location::WellKnown(well_known(variable(MODE).as_deref())?),
     };
-    Ok(asking.metadata_at(&PROTOCOL, location))
+    Ok(asking.metadata_at(location))
 }
 
 /// Two round trips: the token, then everything else at once.

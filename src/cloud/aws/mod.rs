@@ -4,23 +4,30 @@
 
 #[cfg(feature = "ec2-api")]
 mod ec2;
+pub mod facts;
 mod imds;
 mod names;
 mod questions;
 
+pub use facts::api_in_effect;
+
 use super::{
-    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, FollowUp, Listing, USUAL, USUAL_CONTROLLER,
     detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
 };
-use crate::model::{
-    code::Code,
-    fact::{Fault, FaultKind},
-    finding::Problem,
-    instance::Server,
-    is_made_of,
-    name::first_label,
-    source::Field,
+use crate::{
+    host::machine,
+    model::{
+        code::Code,
+        fact::{Fault, FaultKind},
+        finding::Problem,
+        instance::Server,
+        is_made_of,
+        name::first_label,
+        source::Field,
+    },
 };
+use facts::AwsFacts;
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 
@@ -37,8 +44,16 @@ pub static CLOUD: Cloud = Cloud {
         CloudInit("aws-gov"),
         XenUuid("ec2"),
     ],
+    // Only Nitro instances have it.
+    id_in_dmi: |root| machine::dmi(root, "board_asset_tag").parse(|tag| Ok(tag.starts_with("i-").then_some(tag))),
+    protocol: &imds::PROTOCOL,
     ask: Some(|asking| Box::pin(imds::instance(asking))),
-    follow_up: Some(|asking, question, facts| Box::pin(questions::answer(asking, question, facts))),
+    follow_up: Some(FollowUp {
+        prepare: |facts| AwsFacts::default().store(facts),
+        describe: facts::describe,
+        ask: |asking, question, facts| Box::pin(questions::answer(asking, question, facts)),
+        deny: facts::deny,
+    }),
     read: |instance| instance.read().map(Ec2Instance::into_server),
     default_source: Field::PrivateDns,
     own_source: names::source,

@@ -1,11 +1,14 @@
 //! The private DNS name and tags, from the facts.
 
-use super::Ec2Instance;
+use super::{
+    Ec2Instance,
+    facts::{AwsFacts, AwsQuestion, api_in_effect},
+};
 use crate::{
     cloud::{CustomDomain, lookup::Lookup},
     model::{
         fact::{Fact, Fault, FaultKind},
-        facts::{Question, Reach, asked},
+        facts::{Reach, asked},
         finding::Failure,
         instance::{Detail, Instance, Server},
         name::{first_label, normalise},
@@ -46,7 +49,7 @@ fn instance(lookup: &Lookup, details: &[Detail]) -> Step<Ec2Instance> {
 }
 
 fn private_dns(lookup: &Lookup) -> Step<Answer> {
-    let api = lookup.options.ec2_api();
+    let api = api_in_effect(lookup.options, lookup.facts);
     if api == Ec2Api::Required {
         instance(lookup, &[Detail::Region])?;
         return from_api(lookup, None);
@@ -63,7 +66,7 @@ fn private_dns(lookup: &Lookup) -> Step<Answer> {
     if instance.local_hostname.as_deref().map(normalise).as_ref() == Some(&name) {
         return found(name, REPORTED);
     }
-    if lookup.options.all.ec2_api != Some(Ec2Api::Off) && resolver_confirms(lookup, &name)? {
+    if lookup.options.ec2_api != Ec2Api::Off && resolver_confirms(lookup, &name)? {
         return found(name, RESOLVED);
     }
     if api == Ec2Api::Off { found(name, DERIVED) } else { from_api(lookup, Some(name)) }
@@ -73,16 +76,18 @@ fn private_dns(lookup: &Lookup) -> Step<Answer> {
 /// private name only when one is off. So this instance's own address proves the derived name.
 fn resolver_confirms(lookup: &Lookup, name: &str) -> Step<bool> {
     let Ok(server) = lookup.try_server(&[Detail::Ipv4])? else { return Ok(false) };
-    let answer = asked(&lookup.facts.cloud_dns, lookup.need(Question::CloudDns(name.into())))?;
+    let own = AwsFacts::of(lookup.facts);
+    let answer = asked(&own.cloud_dns, lookup.follow_up(&AwsQuestion::Resolver { name: name.into() }))?;
     Ok(answer.value().is_some_and(|ips| !ips.is_empty() && ips.iter().all(|ip| server.addresses.contains(ip))))
 }
 
 /// `derived` is the name to fall back on if the API refuses.
 fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
-    if lookup.reach == Reach::Metadata && lookup.facts.private_dns.is_unasked() {
+    let own = AwsFacts::of(lookup.facts);
+    if lookup.reach == Reach::Metadata && own.private_dns.is_unasked() {
         return Err(Failure::lacking("the private DNS name without the EC2 API", &Fault::not_recorded()).into());
     }
-    let fault = match asked(&lookup.facts.private_dns, lookup.need(Question::PrivateDns))? {
+    let fault = match asked(&own.private_dns, lookup.follow_up(&AwsQuestion::PrivateDns))? {
         Fact::Present { value, .. } => return found(value, REPORTED),
         Fact::Failed(fault) => fault,
         _ => return missing("EC2 reports none"),
@@ -90,7 +95,8 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     let failure = Failure::lacking("the private DNS name from the EC2 API", fault);
     let remedy = match (fault.kind, derived) {
         (FaultKind::Refused, Some(raw)) => {
-            return Ok(Answer::Found(Value { raw, reason: DERIVED.into(), unconfirmed: Some(fault.cause.clone()) }));
+            let doubt = format!("the name is derived, and EC2 did not confirm it: {}", fault.cause);
+            return Ok(Answer::Found(Value { raw, reason: DERIVED.into(), unconfirmed: Some(doubt) }));
         }
         (FaultKind::Refused, None) => "give the instance a role that allows ec2:DescribeInstances",
         (FaultKind::Unanswered, _) => "see that the EC2 API can be reached (a route, VPC endpoint or proxy)",
@@ -102,7 +108,8 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
 fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
     lookup.instance(&[])?;
     let lacking = |fault: &Fault| Failure::lacking(&format!("the tag {key}"), fault);
-    match lookup.facts.tags.get(key).ok_or_else(|| lookup.need(Question::Tag(key.into(), lookup.reach)))? {
+    let question = AwsQuestion::Tag { key: key.into(), reach: lookup.reach };
+    match AwsFacts::of(lookup.facts).tags.get(key).ok_or_else(|| lookup.follow_up(&question))? {
         Fact::Present { value, .. } => found(value, format!("it is the value of the tag {key}")),
         Fact::Failed(fault) if fault.kind == FaultKind::Refused => {
             Err(lacking(fault).hint("turn on tags in instance metadata, or allow ec2:DescribeInstances").into())
@@ -129,7 +136,7 @@ pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Option<
         let is_private_dns = record.has_source(&Basis::From(Field::PrivateDns.into()));
         is_private_dns && record.confirmed && record.instance_id.as_ref() == Some(&server.id)
     });
-    let private_dns = (lookup.facts.private_dns.value().cloned())
+    let private_dns = (AwsFacts::of(lookup.facts).private_dns.value().cloned())
         .or_else(|| Some(recorded?.name.to_string()))
         .or_else(|| lookup.known_instance()?.read::<Ec2Instance>()?.derived_name())?;
     Some(normalise(&private_dns) == name)

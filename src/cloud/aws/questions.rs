@@ -1,11 +1,16 @@
 //! What is asked after the instance itself: the VPC's resolver, tags, and the EC2 API.
 
-use super::{Ec2Instance, imds};
+use super::{
+    Ec2Instance,
+    facts::{AwsFacts, AwsQuestion, api_in_effect},
+    imds,
+};
 use crate::{
     cloud::asking::Asking,
     model::{
         fact::{Fact, Fault},
-        facts::{Facts, Question, Reach},
+        facts::{Facts, Reach},
+        own_fields::OwnFields,
         values::Ec2Api,
     },
     net::http::{required, segment},
@@ -23,36 +28,34 @@ pub struct Description {
     pub tags: BTreeMap<String, String>,
 }
 
-pub async fn answer(asking: &Asking<'_>, question: &Question, facts: &mut Facts) -> Result<(), Fault> {
+pub async fn answer(asking: &Asking<'_>, question: &OwnFields, facts: &mut Facts) -> Result<(), Fault> {
     let instance: Ec2Instance = facts.instance.value().and_then(|it| it.read()).ok_or_else(Fault::not_recorded)?;
-    match question {
-        Question::CloudDns(name) => {
+    let mut own = AwsFacts::of(facts);
+    match question.read().ok_or_else(Fault::not_recorded)? {
+        AwsQuestion::Resolver { name } => {
             let (resolver, kind) = vpc_resolver(&instance);
-            facts.cloud_dns = asking.dns().ask_briefly(resolver, name, kind).await;
+            own.cloud_dns = asking.dns().ask_briefly(resolver, &name, kind).await;
         }
-        Question::PrivateDns => {
-            let description = describe(asking, &instance, true).await?;
-            keep(&description, asking, facts);
-        }
-        Question::Tag(key, reach) => {
-            let fact = match tag_in_metadata(asking, key).await? {
+        AwsQuestion::PrivateDns => keep(&describe(asking, &instance, true).await?, asking, &mut own),
+        AwsQuestion::Tag { key, reach } => {
+            let fact = match tag_in_metadata(asking, &key).await? {
                 Some(fact) => fact,
-                None if asking.options.ec2_api() == Ec2Api::Off => {
+                None if api_in_effect(asking.options, facts) == Ec2Api::Off => {
                     Fact::absent("instance metadata, which shows no tags, and the EC2 API is off")
                 }
-                None if *reach == Reach::Metadata => return Err(Fault::not_recorded()),
+                None if reach == Reach::Metadata => return Err(Fault::not_recorded()),
                 None => {
                     let description = describe(asking, &instance, false).await?;
-                    keep(&description, asking, facts);
+                    keep(&description, asking, &mut own);
                     let tag = |key: &str| Fact::new(&description.origin, Ok(description.tags.get(key).cloned()));
-                    facts.tags.extend(asking.options.all.tags().into_iter().map(|key| (key.into(), tag(key))));
-                    tag(key)
+                    own.tags.extend(asking.options.tags.iter().map(|key| (key.clone(), tag(key))));
+                    tag(&key)
                 }
             };
-            facts.tags.insert(key.clone(), fact);
+            own.tags.insert(key, fact);
         }
-        Question::Instance(..) => return Err(Fault::not_recorded()),
     }
+    own.store(facts);
     Ok(())
 }
 
@@ -64,11 +67,11 @@ fn vpc_resolver(instance: &Ec2Instance) -> (SocketAddr, RecordType) {
 }
 
 /// Keeps all that the options could ask of this reply, so that one call is enough. Other tags may hold secrets.
-fn keep(description: &Description, asking: &Asking, facts: &mut Facts) {
+fn keep(description: &Description, asking: &Asking, facts: &mut AwsFacts) {
     if let Some(name) = &description.private_dns {
         facts.private_dns = Fact::present(&description.origin, name.clone());
     }
-    for (key, value) in asking.options.all.tags().into_iter().filter_map(|key| description.tags.get_key_value(key)) {
+    for (key, value) in asking.options.tags.iter().filter_map(|key| description.tags.get_key_value(key)) {
         facts.tags.entry(key.clone()).or_insert_with(|| Fact::present(&description.origin, value.clone()));
     }
 }

@@ -41,6 +41,7 @@ pub static CLOUD: Cloud = Cloud {
         CloudInit("openstack"),
         Drive,
     ],
+    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     read: |instance| instance.read().map(NovaServer::into_server),
     own_source: |lookup, field| if let Field::Tag(key) = field { Some(tag(lookup, key)) } else { None },
@@ -60,7 +61,7 @@ pub static CLOUD: Cloud = Cloud {
 const METADATA: &str = "openstack/latest/meta_data.json";
 const METADATA_LIMIT: usize = 1024 * KIB;
 
-pub(super) static PROTOCOL: Protocol =
+static PROTOCOL: Protocol =
     Protocol { addresses: link_local_addresses, reply_limit: METADATA_LIMIT, ..Protocol::PLAIN };
 
 /// These field names are in saved facts.
@@ -82,11 +83,11 @@ impl NovaServer {
 }
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    let settings = &asking.options.all;
-    let tags = settings.tags();
+    let settings = asking.options;
+    let tags = &settings.tags;
     let from_drive = || {
         let text = drive::read(asking.root, settings.config_drive.as_deref());
-        text.parse(|text| Ok(Some(Instance::new(CLOUD.cloud_id(), &parse(&text, &tags)?))))
+        text.parse(|text| Ok(Some(Instance::new(CLOUD.cloud_id(), &parse(&text, tags)?))))
     };
     let drive = from_drive();
     if drive.value().is_some() || settings.config_drive.is_some() {
@@ -102,10 +103,10 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
         }
     };
     let location = settings.openstack_endpoint.clone().map_or(Location::WellKnown(PROTOCOL.addresses), Location::Given);
-    let metadata = asking.metadata_at(&PROTOCOL, location);
+    let metadata = asking.metadata_at(location);
     tokio::select! {
         found = late_drive => Ok(found),
-        answer = metadata.required(METADATA, |text| parse(&required(text)?, &tags).map_err(Miss::Passing)) => {
+        answer = metadata.required(METADATA, |text| parse(&required(text)?, tags).map_err(Miss::Passing)) => {
             match (answer, drive.fault()) {
                 (Ok(server), _) => metadata.answer(&server),
                 (Err(fault), None) => Err(fault),
@@ -118,7 +119,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
 }
 
 /// The document also holds a password and a random seed, so nothing of it is quoted or kept beyond what is asked for.
-pub fn parse(text: &str, tags: &[&str]) -> Result<NovaServer, String> {
+pub fn parse(text: &str, tags: &[String]) -> Result<NovaServer, String> {
     let document: Value = serde_json::from_str(text).map_err(|error| format!("meta_data.json is not JSON: {error}"))?;
     let string = |value: &Value| value.as_str().map(str::to_owned);
     Ok(NovaServer {

@@ -81,7 +81,7 @@ impl Round {
             Kubeconfig::Usual => None,
         });
         let mut apply = vec!["kube-nodename".into(), "apply".into()];
-        apply.extend(run.flags.words());
+        apply.extend(run.typed.words());
         apply.extend(run.root.folder().into_iter().flat_map(|folder| ["--root".into(), folder.display().to_string()]));
         Shell { apply, kubeconfig: kubeconfig.map(|path| path.display().to_string()) }
     }
@@ -90,7 +90,7 @@ impl Round {
 impl Look {
     fn exam<'a>(&'a self, as_typed: &'a Run) -> Examination<'a> {
         let Situation { facts, options, .. } = &self.situation;
-        Examination { facts, options, typed: &as_typed.flags.settings, decision: &self.decision }
+        Examination { facts, options, typed: &as_typed.typed.0, decision: &self.decision }
     }
 
     fn is_uninitialized(&self) -> bool {
@@ -100,10 +100,10 @@ impl Look {
     /// The same facts under one more option. Only those that it newly needs are gathered.
     fn with(&self, source: &NodeSource, key: &'static str, value: String) -> Result<Self, Failure> {
         let mut run = self.run.clone();
-        run.flags.add(key, value).map_err(bad_input)?;
+        run.typed.0.set(key, &value).map_err(bad_input)?;
         let mut situation = self.situation.clone();
         let facts = &mut situation.facts;
-        situation.options = Options::resolve(&run.given(), &facts.saved.config, facts.has_ec2_api);
+        situation.options = Options::for_machine(&run.given(), facts);
         if facts.node.is_absent() {
             facts.node = Fact::Unasked;
         }
@@ -123,8 +123,7 @@ impl Look {
         let is_routine = |path: &str| {
             path == paths::NODE_ENV || path == paths::SPARE_RECORD || (path == paths::RECORD && record.is_some())
         };
-        let has_new_literal =
-            self.run.flags.settings.clone().take_literals().is_some() && record != Some(&choice.record);
+        let has_new_literal = self.run.typed.0.clone().take_literals().is_some() && record != Some(&choice.record);
         let sets_hostname = plan::running_hostname(facts, options, &choice).is_some();
         if has_new_literal || sets_hostname || !changes.iter().all(|change| is_routine(&change.path)) {
             ApplyWould::ChangeFiles

@@ -49,7 +49,7 @@ pub struct Pick {
     pub name: NodeName,
     pub basis: Basis,
     pub reason: String,
-    /// Why the cloud did not confirm it.
+    /// Says that the cloud did not confirm it, and why.
     pub unconfirmed: Option<String>,
 }
 
@@ -132,10 +132,7 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
             Problem::warning(Code::CloneSameName, message)
         });
     }
-    if let Some(cause) = &pick.unconfirmed {
-        let message = format!("the name is derived, and EC2 did not confirm it: {cause}");
-        problems.push(Problem::warning(Code::NameUnconfirmed, message));
-    }
+    problems.extend(pick.unconfirmed.iter().map(|doubt| Problem::warning(Code::NameUnconfirmed, doubt)));
     if let (Disk::New, Membership::Unknown, Basis::From(_) | Basis::Stopped) =
         (&case.standing.disk, case.standing.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig

@@ -1,12 +1,13 @@
 //! The naming rule, by example.
 
 use crate::{
-    decide::{Purpose, world::World},
+    decide::Purpose,
     model::{
         fact::Fact,
         kubelet::{Flags, InstallerName, Running},
         paths,
     },
+    testing::world::World,
 };
 
 /// Each word is one thing that is true of a machine whose hostname is `host`.

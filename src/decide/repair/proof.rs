@@ -4,9 +4,10 @@ use super::Examination;
 use crate::{
     cloud::{self, Listing, lookup::Lookup},
     decide::{
-        Purpose, decide_offline,
+        Purpose,
         ownership::{Ownership, ownership},
         start::name_at_start,
+        supply::decide_offline,
     },
     installer,
     model::{
@@ -40,7 +41,13 @@ fn lacking_but<T>(missing: impl Into<String>, hint: impl Into<String>) -> Result
 
 fn lookup<'a>(exam: Examination<'a>) -> Lookup<'a> {
     let Examination { facts, options, decision, .. } = exam;
-    Lookup { cloud: cloud::get(&decision.cloud), facts, options, patience: Patience::Brief, reach: Reach::Metadata }
+    Lookup {
+        cloud: cloud::get(&decision.cloud),
+        facts,
+        options: &options.for_cloud,
+        patience: Patience::Brief,
+        reach: Reach::Metadata,
+    }
 }
 
 /// This machine has a kubelet, the configuration was read whole, and the command line makes sense here.
@@ -254,7 +261,7 @@ fn is_instances(exam: Examination, choice: &Choice, id: &ProviderId) -> bool {
 /// A start has the stored options, and none of this command line's.
 fn as_stored(exam: Examination) -> (Facts, Options) {
     let facts = exam.facts.clone();
-    let options = Options::resolve(&Given::default(), &facts.saved.config, facts.has_ec2_api);
+    let options = Options::for_machine(&Given::default(), &facts);
     (facts, options)
 }
 

@@ -130,8 +130,7 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
         ),
         (Fact::Absent { .. }, ..) if case.purpose != Purpose::PreStart => {
             // Naming an installer says that it is still to come.
-            let is_expected =
-                case.options.all.installer.is_some_and(|named| named.id().is_some()) && case.purpose != Purpose::Check;
+            let is_expected = case.options.all.named_installer().is_some() && case.purpose != Purpose::Check;
             let gravity = if is_expected { Gravity::Note } else { Gravity::Warning };
             Problem::new(gravity, Code::UnitMissing, format!("there is no {} with an ExecStart", kubelet.unit()))
         }

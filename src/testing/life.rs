@@ -1,10 +1,10 @@
 //! Walks machines through their lives at random, beside a model of what the cluster knows. `LIFE_STEPS` sets the length.
 
-use super::{
-    Purpose, removal,
-    world::{ALWAYS, World},
+use super::world::{ALWAYS, World};
+use crate::{
+    decide::{Purpose, removal},
+    model::{name::NodeName, paths},
 };
-use crate::model::{name::NodeName, paths};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 

@@ -14,7 +14,7 @@ use crate::{
         values::{NodeIpOption, ProviderIdOption},
     },
     net::backoff,
-    options::{Settings, file},
+    options::{OPTIONS, Settings, file},
     yaml,
 };
 use proptest::{
@@ -109,7 +109,7 @@ fn no_parser_panics_or_quotes_a_file_that_holds_secrets() {
         let text = format!("{before}hunter2{after}");
         let causes = [
             cluster::file::parse(text.as_bytes()).err(),
-            openstack::parse(&text, &["key"]).err(),
+            openstack::parse(&text, &["key".into()]).err(),
             credentials::node_name(&text).err(),
             yaml::parse::<credentials::Kubeconfig>(&text).err(),
             yaml::parse::<kubelet::ConfigFile>(&text).err(),
@@ -121,7 +121,7 @@ fn no_parser_panics_or_quotes_a_file_that_holds_secrets() {
             file::parse(&text, &mut Vec::new()),
             dhcp::CLIENTS.map(|(.., parse)| parse(text.as_bytes())),
         );
-        let _ = Settings::KEYS.map(|key| Settings::default().set(key, &text));
+        let _ = OPTIONS.iter().filter(|option| Settings::default().set(option.key, &text).is_ok()).count();
         let assigned = syntax::assignments(&text).into_iter().map(|it| (it.key, it.value));
         Flags::parse(&command::expand(&text, &assigned.chain(syntax::service_settings(&text)).collect()));
         causes.iter().all(Option::is_some)
@@ -167,21 +167,43 @@ fn a_dhcp_packet_gives_its_domain_or_a_cause() {
 }
 
 #[test]
-fn a_damaged_drive_gives_its_file_with_no_more_than_that_damage_or_a_cause() {
-    let metadata = include_bytes!("../tests/fixtures/drives/meta_data.json");
+fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
+    let metadata = include_bytes!("../../tests/fixtures/drives/meta_data.json");
     let images: [&[u8]; 3] = [
-        include_bytes!("../tests/fixtures/drives/genisoimage.iso"),
-        include_bytes!("../tests/fixtures/drives/rock-ridge-only.iso"),
-        include_bytes!("../tests/fixtures/drives/fat12.img"),
+        include_bytes!("../../tests/fixtures/drives/genisoimage.iso"),
+        include_bytes!("../../tests/fixtures/drives/rock-ridge-only.iso"),
+        include_bytes!("../../tests/fixtures/drives/fat12.img"),
     ];
     let edit = any::<(Index, u8)>().prop_map(|(at, byte)| (at, usize::from(byte % 3), byte));
-    for_all(0.4, (0..3usize, vec(edit, 1..12)), |(image, edits)| {
-        let Ok(bytes) = drive::from_image(Cursor::new(damage(images[image], &edits))) else { return false };
-        // A damaged directory entry may give another length or place, but never much more than the image holds.
-        assert!(bytes.len() <= images[image].len());
-        bytes.len() == metadata.len()
-            && bytes.iter().zip(metadata).filter(|(read, written)| read != written).count() <= edits.len()
+    // An image may hold the same bytes under other paths too.
+    let starts = images.map(|image| {
+        let is_the_file = |start: &usize| {
+            let mut marked = image.to_vec();
+            marked[*start] = 0;
+            drive::from_image(Cursor::new(marked)).is_ok_and(|bytes| bytes[0] == 0)
+        };
+        (0..image.len()).filter(|start| image[*start..].starts_with(metadata)).find(is_the_file).unwrap()
     });
+    for_all(1.0, (0..3usize, vec(edit.clone(), 1..12)), |(image, edits)| {
+        let content = damage(metadata, &edits);
+        let mut damaged = images[image].to_vec();
+        damaged[starts[image]..][..content.len()].copy_from_slice(&content);
+        assert_eq!(drive::from_image(Cursor::new(damaged)), Ok(content));
+        true
+    });
+
+    let misread = Cell::new(0);
+    for_all(0.6, (0..3usize, vec(edit, 1..12)), |(image, edits)| {
+        let start = starts[image];
+        let damaged = damage(images[image], &edits);
+        let Ok(bytes) = drive::from_image(Cursor::new(&damaged)) else { return false };
+        assert!(bytes.len() <= damaged.len());
+        let is_right = bytes == damaged[start..start + metadata.len()];
+        misread.update(|count| count + u32::from(!is_right));
+        is_right
+    });
+    // A damaged directory entry may give another length or place, which no reader can tell.
+    assert!(misread.get() <= CASES / 20, "{} of {CASES} cases gave other bytes", misread.get());
 }
 
 #[test]
@@ -191,7 +213,8 @@ fn pauses_grow_to_a_limit_and_differ_between_machines() {
         let mut backoff = backoff::EC2_API.throttled;
         [(); 12].map(|()| backoff.pause().as_secs_f64())
     };
-    let (one, other) = (pauses(1), pauses(2));
+    let one = pauses(1);
+    let other = pauses(2);
     assert!(one[0] <= 4.0 && one[11] >= 15.0 && one.iter().all(|pause| *pause <= 30.0));
     assert!(one.iter().zip(other).all(|(ours, theirs)| *ours != theirs));
 }

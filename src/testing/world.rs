@@ -1,10 +1,12 @@
 //! A machine and its cloud in memory, on which tests run the commands.
 
-use super::{
-    Purpose, decide,
-    start::{Failed, stops_kubelet},
-};
 use crate::{
+    cloud::aws::facts::{AwsFacts, AwsQuestion},
+    decide::{
+        Purpose,
+        start::{Failed, stops_kubelet},
+        supply,
+    },
     model::{
         decision::Decision,
         fact::{Fact, FaultKind},
@@ -13,6 +15,7 @@ use crate::{
         kubelet::{Kubelet, Running},
         name::NodeName,
         network::Interfaces,
+        own_fields::OwnFields,
         paths,
         record::Record,
     },
@@ -91,7 +94,7 @@ impl World {
             hostname: Fact::present("kernel", self.hostname.clone()),
             fingerprint: Fact::new("DMI", Ok(self.fingerprint.clone())),
             kubelet: self.kubelet.clone(),
-            has_ec2_api: true,
+            own: OwnFields::new(&json!({ "has_ec2_api": true })),
             ..Facts::default()
         }
     }
@@ -102,17 +105,12 @@ impl World {
         for (key, value) in flags.split_whitespace().map(|flag| flag.split_once('=').unwrap()) {
             given.settings.set(key, value).unwrap();
         }
-        let options = Options::resolve(&given, &facts.saved.config, true);
-        for _ in 0..20 {
-            match decide(&facts, &options, purpose) {
-                Ok(decision) => return (facts, options, decision),
-                Err(need) => {
-                    asked += usize::from(matches!(need, Need::Cloud(..)));
-                    self.supply(need, &mut facts, asked <= self.answers);
-                }
-            }
-        }
-        panic!("the decision keeps asking");
+        let options = Options::for_machine(&given, &facts);
+        let decision = supply::decide_with(&mut facts, &options, purpose, |need, facts| {
+            asked += usize::from(matches!(need, Need::Cloud(..)));
+            self.supply(need, facts, asked <= self.answers);
+        });
+        (facts, options, decision)
     }
 
     fn supply(&self, need: Need, facts: &mut Facts, cloud_is_up: bool) {
@@ -130,11 +128,19 @@ impl World {
                     let answer = json!({ "id": id, "region": "us-west-2", "zone": "z", "local_hostname": hostname, "ipv4": "10.0.0.5" });
                     facts.instance = Fact::present("metadata", Instance::new(cloud, &answer));
                 }
-                Question::CloudDns(_) => facts.cloud_dns = Fact::present("DNS", Vec::new()),
-                Question::PrivateDns => facts.private_dns = Fact::present("API", self.private_dns.clone()),
-                Question::Tag(key, _) => drop(facts.tags.insert(key, Fact::new("API", Ok(self.tag.clone())))),
+                Question::FollowUp(question) => {
+                    let mut own = AwsFacts::of(facts);
+                    match question.read().unwrap() {
+                        AwsQuestion::Resolver { .. } => own.cloud_dns = Fact::present("DNS", Vec::new()),
+                        AwsQuestion::PrivateDns => own.private_dns = Fact::present("API", self.private_dns.clone()),
+                        AwsQuestion::Tag { key, .. } => {
+                            _ = own.tags.insert(key, Fact::new("API", Ok(self.tag.clone())))
+                        }
+                    }
+                    own.store(facts);
+                }
             },
-            need => facts.deny(need, FaultKind::Unanswered.at("the network", "outage")),
+            need => supply::deny(facts, need, FaultKind::Unanswered.at("the network", "outage")),
         }
     }
 

@@ -2,14 +2,14 @@
 //! always failed could not pass it.
 
 use super::{
-    Purpose,
+    parsers::{for_all, hostile_text},
     world::{ALWAYS, World},
 };
 use crate::{
+    decide::Purpose,
     host::systemd::syntax,
     model::{name::NodeName, paths},
     output::plan,
-    properties::{for_all, hostile_text},
 };
 use proptest::{option, prelude::*, sample::select};
 

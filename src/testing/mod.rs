@@ -1,0 +1,11 @@
+//! Tests that need the crate's private parts, and what they share. None of this is in the program.
+
+pub mod fuzz;
+#[cfg(test)]
+mod life;
+#[cfg(test)]
+mod parsers;
+#[cfg(test)]
+mod promises;
+#[cfg(test)]
+pub mod world;
