@@ -8,7 +8,7 @@ use crate::{
         fact::{Fact, Fault, FaultKind},
         instance::{Detail, Instance},
     },
-    net::{dns::Dns, http::Location, metadata::Service, retry::Miss},
+    net::{dns::Dns, http::Location, metadata::Service, retry::AttemptError},
     root::Root,
 };
 use serde::Serialize;
@@ -71,9 +71,13 @@ impl Metadata<'_> {
         self.service.open(self.asking.deadline).await
     }
 
-    /// A path without which there is no answer. `check` gets `None` for a 404, and its miss means another try. In a
+    /// A path without which there is no answer. `check` gets `None` for a 404, and its error means another try. In a
     /// `try_join!`, list this before any `detail`.
-    pub async fn required<T>(&self, path: &str, check: impl Fn(Option<String>) -> Result<T, Miss>) -> Result<T, Fault> {
+    pub async fn required<T>(
+        &self,
+        path: &str,
+        check: impl Fn(Option<String>) -> Result<T, AttemptError>,
+    ) -> Result<T, Fault> {
         self.awaited.send_modify(|count| *count += 1);
         let result = self.service.get(path, self.asking.deadline, check).await;
         self.awaited.send_modify(|count| *count -= 1);
@@ -85,7 +89,7 @@ impl Metadata<'_> {
         &self,
         details: &[Detail],
         path: &str,
-        check: impl Fn(Option<String>) -> Result<T, Miss>,
+        check: impl Fn(Option<String>) -> Result<T, AttemptError>,
     ) -> Result<T, Fault> {
         let is_wanted = details.iter().any(|detail| self.asking.wants.contains(detail));
         let result = if is_wanted { self.required(path, check).await } else { self.try_once(path, check).await };
@@ -95,13 +99,13 @@ impl Metadata<'_> {
         }))
     }
 
-    /// For a detail that a document has, except just after launch. Its absence is a miss only once it is wanted.
-    pub fn expect(&self, detail: Detail, is_there: bool, what: &str) -> Result<(), Miss> {
+    /// For a detail that a document has, except just after launch. If it is absent, we ask again only once the decision needs it.
+    pub fn expect(&self, detail: Detail, is_there: bool, what: &str) -> Result<(), AttemptError> {
         let cause = format!("the reply has no {what} yet");
         if is_there {
             self.gaps.borrow_mut().remove(&detail);
         } else if self.asking.wants.contains(&detail) {
-            return Err(Miss::Passing(cause));
+            return Err(AttemptError::Passing(cause));
         } else {
             self.gaps.borrow_mut().insert(detail, FaultKind::NotRecorded.at(self.service.origin(), cause));
         }
@@ -114,7 +118,11 @@ impl Metadata<'_> {
         Ok(Fact::present(self.service.origin(), instance))
     }
 
-    async fn try_once<T>(&self, path: &str, check: impl Fn(Option<String>) -> Result<T, Miss>) -> Result<T, Fault> {
+    async fn try_once<T>(
+        &self,
+        path: &str,
+        check: impl Fn(Option<String>) -> Result<T, AttemptError>,
+    ) -> Result<T, Fault> {
         let cut_off = async {
             let _ = self.awaited.subscribe().wait_for(|count| *count == 0).await;
             tokio::time::sleep(if self.asking.dry_run { DRY_RUN_GRACE } else { GRACE }).await;
@@ -122,9 +130,10 @@ impl Metadata<'_> {
         let result = tokio::select! {
             biased;
             reply = self.service.get_once(path) => reply.and_then(check),
-            () = cut_off => Err(Miss::Passing("it is late".into())),
+            () = cut_off => Err(AttemptError::Passing("it is late".into())),
         };
-        let fault = |miss: Miss| FaultKind::NotRecorded.at(format!("{}/{path}", self.service.origin()), miss.cause());
+        let fault =
+            |error: AttemptError| FaultKind::NotRecorded.at(format!("{}/{path}", self.service.origin()), error.cause());
         result.map_err(fault).inspect_err(|fault| log::debug!("{fault}; going on without it"))
     }
 }

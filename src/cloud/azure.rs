@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes-sigs/cloud-provider-azure>
 
 use super::{
-    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -17,11 +17,12 @@ use crate::{
     },
     net::{
         backoff,
-        http::{json, shaped, text},
+        http::{filled, json, shaped},
         metadata::{KIB, Protocol},
     },
 };
-use serde_json::Value;
+use serde::Deserialize;
+use std::net::IpAddr;
 
 pub static CLOUD: Cloud = Cloud {
     id: "azure",
@@ -39,7 +40,7 @@ pub static CLOUD: Cloud = Cloud {
     controller: Controller {
         scheme: "azure",
         instance_in: |id| machine_path(id).map(|_| id.to_ascii_lowercase()),
-        finds: |_, server, name| Some(server.name.as_ref()?.eq_ignore_ascii_case(name)),
+        finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
         deletes_unknown: true,
         needs_name_for: Some("load balancers, routes and disks"),
         spares: |node| node.labels.get("kubernetes.azure.com/managed") == Some("false"),
@@ -66,23 +67,84 @@ const WITHOUT_USER_DATA: &str = "metadata/instance?api-version=2020-12-01";
 /// The first version that tells a flexible scale set's member from a plain VM.
 const WITH_SCALE_SET: &str = "metadata/instance?api-version=2021-03-01";
 
+/// Azure sends an empty string for a value that it does not have.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Document {
+    compute: Compute,
+    network: Network,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Compute {
+    vm_id: String,
+    name: Option<String>,
+    resource_id: Option<String>,
+    os_profile: OsProfile,
+    virtual_machine_scale_set: ScaleSet,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct OsProfile {
+    computer_name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ScaleSet {
+    id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Network {
+    interface: Vec<Card>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Card {
+    ipv4: AddressList,
+    ipv6: AddressList,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AddressList {
+    ip_address: Vec<CardAddress>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CardAddress {
+    private_ip_address: String,
+}
+
+impl AddressList {
+    /// The controller reports only the first address of each family on the first interface.
+    fn first_address(&self) -> Option<IpAddr> {
+        self.ip_address.first()?.private_ip_address.parse().ok()
+    }
+}
+
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     let parse = |reply| {
-        let document: Value = json(reply)?;
-        let (compute, card) = (&document["compute"], &document["network"]["interface"][0]);
-        // The controller reports only the first address of each family on the first interface.
-        let address = |family: &str| card[family]["ipAddress"][0]["privateIpAddress"].as_str()?.parse().ok();
+        let Document { compute, network } = json(reply)?;
+        let card = network.interface.into_iter().next().unwrap_or_default();
+        let ipv4 = card.ipv4.first_address();
         let server = Server {
-            id: shaped(text(&compute["vmId"]).unwrap_or_default(), "a VM's metadata", is_uuid)?,
-            name: text(&compute["name"]),
-            hostname: text(&compute["osProfile"]["computerName"]),
-            provider_id: text(&compute["resourceId"]).map(|resource| provider_id(&resource)),
-            addresses: address("ipv4").into_iter().chain(address("ipv6")).collect(),
+            id: shaped(compute.vm_id, "a VM's metadata", is_uuid)?,
+            name: filled(compute.name),
+            hostname: filled(compute.os_profile.computer_name),
+            provider_id: filled(compute.resource_id).map(|resource| provider_id(&resource)),
+            addresses: ipv4.into_iter().chain(card.ipv6.first_address()).collect(),
         };
         metadata.expect(Detail::Name, server.name.is_some() && server.provider_id.is_some(), "name or resource ID")?;
         metadata.expect(Detail::ProviderId, server.provider_id.is_some(), "resource ID")?;
-        metadata.expect(Detail::Ipv4, address("ipv4").is_some(), "address")?;
+        metadata.expect(Detail::Ipv4, ipv4.is_some(), "address")?;
         Ok(server)
     };
     let mut server = metadata.required(WITHOUT_USER_DATA, parse).await?;
@@ -91,7 +153,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let lower = |name: &Option<String>| name.as_deref().map(str::to_ascii_lowercase);
     if server.hostname.is_some() && lower(&server.name) != lower(&server.hostname) {
         let is_uniform = server.provider_id.as_deref().and_then(machine_path).is_some_and(|path| path.len() == 4);
-        let is_flexible = |reply| Ok(text(&json::<Value>(reply)?["compute"]["virtualMachineScaleSet"]["id"]).is_some());
+        let is_flexible = |reply| Ok(filled(json::<Document>(reply)?.compute.virtual_machine_scale_set.id).is_some());
         if is_uniform || metadata.detail(&[Detail::Name], WITH_SCALE_SET, is_flexible).await? {
             server.name = lower(&server.hostname);
         }

@@ -1,19 +1,22 @@
 //! Which cloud this is, from local evidence alone. Asking would prove nothing, since many platforms answer EC2's paths.
 
-use super::{ALL, Cloud, openstack::drive, others::OTHERS};
+use super::{
+    ALL, Cloud,
+    openstack::{drive, drive::DriveDocument},
+    others::OTHERS,
+};
 use crate::{
     host::machine,
     model::{fact::Fact, facts::Facts},
     root::Root,
 };
-use serde_json::Value;
 use std::{cell::OnceCell, collections::BTreeMap, path::Path};
 
 pub enum Sign {
     /// A DMI field that starts with this text, in any case.
     Dmi(&'static str, &'static str),
     /// Something in a config drive's `meta_data.json`.
-    DriveContent(fn(&Value) -> bool),
+    DriveContent(fn(&DriveDocument) -> bool),
     /// Ignition's or Flatcar's name for the platform, on the kernel command line.
     Ignition(&'static str),
     /// cloud-init's name for the cloud.
@@ -73,7 +76,7 @@ struct Evidence<'a> {
     root: &'a Root,
     given_drive: Option<&'a Path>,
     lines: BTreeMap<&'static str, Fact<String>>,
-    drive: OnceCell<Fact<Value>>,
+    drive: OnceCell<Fact<DriveDocument>>,
 }
 
 impl Evidence<'_> {
@@ -90,7 +93,7 @@ impl Evidence<'_> {
             Sign::XenUuid(start) => self.line("/sys/hypervisor/uuid", Root::line, |line| starts(line, start)),
             Sign::Drive => Some(drive::find(self.root, self.given_drive)?.display().to_string()),
             Sign::DriveContent(fits) => {
-                let read = || drive::read(self.root, self.given_drive).parse(|it| Ok(serde_json::from_str(&it).ok()));
+                let read = || drive::read(self.root, self.given_drive).parse(|it| Ok(DriveDocument::parse(&it).ok()));
                 let document = self.drive.get_or_init(read);
                 fits(document.value()?).then(|| document.origin().into())
             }

@@ -14,12 +14,12 @@ use crate::{
         instance::{Instance, Server},
     },
     net::{
-        http::{json, number, text},
+        http::{filled, json},
         metadata::{KIB, Protocol},
-        retry::Miss,
+        retry::AttemptError,
     },
 };
-use serde_json::Value;
+use serde::Deserialize;
 
 pub static CLOUD: Cloud = Cloud {
     id: "digitalocean",
@@ -48,17 +48,44 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     metadata.answer(&metadata.required("metadata/v1.json", parse).await?)
 }
 
+#[derive(Deserialize)]
+struct Droplet {
+    droplet_id: u64,
+    hostname: Option<String>,
+    interfaces: Option<Sides>,
+}
+
+#[derive(Default, Deserialize)]
+struct Sides {
+    private: Option<Vec<Card>>,
+    public: Option<Vec<Card>>,
+}
+
 /// The anchor address is left out, because the controller does not know it.
-fn parse(reply: Option<String>) -> Result<Server, Miss> {
-    let droplet: Value = json(reply)?;
-    let id = number(Some(droplet["droplet_id"].to_string()))?;
-    let address = |(side, family)| droplet["interfaces"][side][0][family]["ip_address"].as_str()?.parse().ok();
-    let places: [(&str, &str); 3] = [("private", "ipv4"), ("public", "ipv4"), ("public", "ipv6")];
+#[derive(Default, Deserialize)]
+struct Card {
+    ipv4: Option<CardAddress>,
+    ipv6: Option<CardAddress>,
+}
+
+#[derive(Deserialize)]
+struct CardAddress {
+    ip_address: Option<String>,
+}
+
+fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
+    let droplet: Droplet = json(reply)?;
+    let first = |cards: Option<Vec<Card>>| cards.into_iter().flatten().next().unwrap_or_default();
+    let sides = droplet.interfaces.unwrap_or_default();
+    let private = first(sides.private);
+    let public = first(sides.public);
+    let listed = [private.ipv4, public.ipv4, public.ipv6].into_iter().flatten();
+    let name = filled(droplet.hostname);
     Ok(Server {
-        provider_id: Some(format!("digitalocean://{id}")),
-        id,
-        name: text(&droplet["hostname"]),
-        hostname: text(&droplet["hostname"]),
-        addresses: places.into_iter().filter_map(address).collect(),
+        id: droplet.droplet_id.to_string(),
+        provider_id: Some(format!("digitalocean://{}", droplet.droplet_id)),
+        hostname: name.clone(),
+        name,
+        addresses: listed.filter_map(|address| address.ip_address?.parse().ok()).collect(),
     })
 }

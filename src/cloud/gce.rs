@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes/cloud-provider-gcp>
 
 use super::{
-    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -41,7 +41,7 @@ pub static CLOUD: Cloud = Cloud {
     controller: Controller {
         scheme: "gce",
         instance_in: |id| instance_name(id).map(|_| id.into()),
-        finds: |_, server, name| Some(server.name.as_ref()? == first_label(name)),
+        finds: |_, server, name| Search::by(server.name.as_deref(), |its| its == first_label(name)),
         deletes_unknown: true,
         needs_name_for: Some("load balancers and routes"),
         misfit: |name, provider_id| {

@@ -18,7 +18,7 @@ use crate::{
     net::{
         http::{number, required},
         metadata::{Protocol, link_local_addresses},
-        retry::Miss,
+        retry::AttemptError,
     },
     yaml,
 };
@@ -74,9 +74,10 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
         metadata.required("hetzner/v1/metadata/instance-id", number),
         metadata.detail(&[Detail::Name, Detail::Hostname], "hetzner/v1/metadata/hostname", |it| required(it).map(Some)),
         metadata.detail(&[Detail::Ipv4], "hetzner/v1/metadata/private-networks", |reply| {
-            yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(Miss::Passing)
+            yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(AttemptError::Passing)
         }),
     )?;
-    let (provider_id, addresses) = (Some(format!("hcloud://{id}")), networks.iter().map(|it| it.ip).collect());
+    let provider_id = Some(format!("hcloud://{id}"));
+    let addresses = networks.iter().map(|it| it.ip).collect();
     metadata.answer(&Server { id, hostname: name.clone(), name, provider_id, addresses })
 }

@@ -14,11 +14,11 @@ use crate::{
         instance::{Detail, Instance, Server},
     },
     net::{
-        http::{json, number, text},
+        http::{filled, json},
         metadata::{LINK_LOCAL, Protocol, Token},
     },
 };
-use serde_json::Value;
+use serde::Deserialize;
 use std::net::Ipv6Addr;
 
 pub static CLOUD: Cloud = Cloud {
@@ -46,6 +46,7 @@ static PROTOCOL: Protocol = Protocol {
         path: "v1/token",
         lifetime: ("metadata-token-expiry-seconds", "300"),
         header: "metadata-token",
+        if_silent: "",
         is_waived: |_| Ok(false),
     }),
     ..Protocol::PLAIN
@@ -55,17 +56,33 @@ static PROTOCOL: Protocol = Protocol {
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     metadata.open().await?;
-    let ((id, name), addresses) = tokio::try_join!(
-        metadata.required("v1/instance", |reply| {
-            let instance: Value = json(reply)?;
-            Ok((number(Some(instance["id"].to_string()))?, text(&instance["label"])))
-        }),
-        metadata.detail(&[Detail::Ipv4], "v1/network", |reply| {
-            let network: Value = json(reply)?;
-            let listed = network["ipv4"]["private"].as_array().into_iter().flatten();
-            Ok(listed.filter_map(|entry| entry.as_str()?.split('/').next()?.parse().ok()).collect())
-        }),
+    let (linode, network) = tokio::try_join!(
+        metadata.required("v1/instance", json::<Linode>),
+        metadata.detail(&[Detail::Ipv4], "v1/network", json::<Network>),
     )?;
-    let provider_id = Some(format!("linode://{id}"));
-    metadata.answer(&Server { id, hostname: name.clone(), name, provider_id, addresses })
+    let private = network.ipv4.and_then(|ipv4| ipv4.private).unwrap_or_default();
+    let name = filled(linode.label);
+    metadata.answer(&Server {
+        id: linode.id.to_string(),
+        provider_id: Some(format!("linode://{}", linode.id)),
+        hostname: name.clone(),
+        name,
+        addresses: private.iter().filter_map(|entry| entry.split('/').next()?.parse().ok()).collect(),
+    })
+}
+
+#[derive(Deserialize)]
+struct Linode {
+    id: u64,
+    label: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Network {
+    ipv4: Option<Ipv4Lists>,
+}
+
+#[derive(Deserialize)]
+struct Ipv4Lists {
+    private: Option<Vec<String>>,
 }

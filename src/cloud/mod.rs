@@ -126,7 +126,7 @@ pub struct Controller {
     /// Whether most clusters here run without it, so that a provider ID is sent only on a sign that they do not.
     pub is_optional: bool,
     /// Whether it finds this server by that node name alone.
-    pub finds: fn(&Lookup, &Server, &str) -> Option<bool>,
+    pub finds: fn(&Lookup, &Server, &str) -> Search,
     /// Whether it could find any server by that name.
     pub could_find: fn(&str) -> bool,
     /// Whether it deletes a Node that is not Ready, has no provider ID, and that it cannot find by name.
@@ -143,6 +143,22 @@ pub struct Controller {
     pub lists: fn(&Server, &Interfaces, IpAddr) -> Listing,
     /// What it must be told before it accepts this choice.
     pub caveat: fn(&Server, &Choice) -> Option<Problem>,
+}
+
+/// What becomes of the controller's search for this machine by a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    Finds,
+    Fails,
+    /// We do not know the name that it goes by.
+    Unknown,
+}
+
+impl Search {
+    /// By the name that the controller goes by, if we know it.
+    pub fn by(known_name: Option<&str>, is_match: impl FnOnce(&str) -> bool) -> Self {
+        known_name.map_or(Self::Unknown, |name| if is_match(name) { Self::Finds } else { Self::Fails })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,7 +197,7 @@ const USUAL_CONTROLLER: Controller = Controller {
     scheme: "",
     instance_in: |_| None,
     is_optional: false,
-    finds: |_, server, name| Some(server.name.as_ref()? == name),
+    finds: |_, server, name| Search::by(server.name.as_deref(), |its| its == name),
     could_find: |_| true,
     deletes_unknown: false,
     spares: |_| false,

@@ -3,7 +3,7 @@
 //! <https://github.com/oracle/oci-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -14,11 +14,11 @@ use crate::{
         is_made_of,
     },
     net::{
-        http::{json, shaped, text},
+        http::{filled, json, shaped},
         metadata::{KIB, LINK_LOCAL, Protocol},
     },
 };
-use serde_json::Value;
+use serde::Deserialize;
 use std::net::{IpAddr, Ipv6Addr};
 
 pub static CLOUD: Cloud = Cloud {
@@ -34,7 +34,8 @@ pub static CLOUD: Cloud = Cloud {
         // By the display name, else by the primary address, else by a hostname label that the node's name starts with.
         finds: |_, server, name| {
             let by_label = server.hostname.as_ref().is_some_and(|label| name.starts_with(label.as_str()));
-            Some(server.name.as_ref()? == name || by_label || server.addresses.iter().any(|ip| ip.to_string() == name))
+            let by_address = server.addresses.iter().any(|ip| ip.to_string() == name);
+            Search::by(server.name.as_deref(), |its| its == name || by_label || by_address)
         },
         deletes_unknown: true,
         lists: |server, _, ip| match ip {
@@ -62,15 +63,30 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     let (server, ip) = tokio::try_join!(
         metadata.required("opc/v2/instance/", |reply| {
-            let instance: Value = json(reply)?;
-            let id = shaped(text(&instance["id"]).unwrap_or_default(), "an instance's metadata", is_ocid)?;
-            let (name, hostname) = (text(&instance["displayName"]), text(&instance["hostname"]));
+            let instance: OciInstance = json(reply)?;
+            let id = shaped(instance.id, "an instance's metadata", is_ocid)?;
+            let name = filled(instance.display_name);
+            let hostname = filled(instance.hostname);
             Ok(Server { provider_id: Some(format!("oci://{id}")), id, name, hostname, addresses: Vec::new() })
         }),
         // The first is the primary one, and the controller knows no other.
         metadata.detail(&[Detail::Ipv4], "opc/v2/vnics/", |reply| {
-            Ok(json::<Value>(reply)?[0]["privateIp"].as_str().and_then(|ip| ip.parse().ok()))
+            Ok(json::<Vec<Vnic>>(reply)?.into_iter().next().and_then(|vnic| vnic.private_ip?.parse().ok()))
         }),
     )?;
     metadata.answer(&Server { addresses: Vec::from_iter(ip), ..server })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OciInstance {
+    id: String,
+    display_name: Option<String>,
+    hostname: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Vnic {
+    private_ip: Option<String>,
 }

@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes/cloud-provider-vsphere>
 
 use super::{
-    Cloud, Controller, Listing, Mark, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Mark, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -44,9 +44,10 @@ pub static CLOUD: Cloud = Cloud {
         },
         is_optional: true,
         // VMware Tools may report the hostname with or without its domain.
-        finds: |lookup, _, name| match lookup.facts.real_hostname()?.to_ascii_lowercase() {
-            hostname if hostname == name => Some(true),
-            hostname => (first_label(&hostname) != first_label(name)).then_some(false),
+        finds: |lookup, _, name| match lookup.facts.real_hostname().map(str::to_ascii_lowercase) {
+            Some(hostname) if hostname == name => Search::Finds,
+            Some(hostname) if first_label(&hostname) != first_label(name) => Search::Fails,
+            _ => Search::Unknown,
         },
         lists: |_, interfaces, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("ipFamily in its cloud config has ipv6"),

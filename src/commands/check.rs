@@ -76,7 +76,8 @@ impl NodeSource {
 pub fn check(run: &Run, node: OwnNode, strict: bool, format: CheckFormat) -> Outcome {
     let (Situation { facts, .. }, decision) = NodeSource::new(node)?.examine(run);
     let failing = decision.count(Level::Error) + if strict { decision.count(Level::Warning) } else { 0 };
-    let (is_sound, now) = (failing == 0, SystemTime::now());
+    let is_sound = failing == 0;
+    let now = SystemTime::now();
     match format {
         CheckFormat::Text => show(&report::checked(&decision, &facts, is_sound))?,
         CheckFormat::Json => emit(&json::checked(&decision, &facts, is_sound, now))?,

@@ -96,7 +96,8 @@ fn man_page() -> anyhow::Result<String> {
         Man,
         roff::{Roff, roman},
     };
-    let (command, mut page) = (Cli::command(), Vec::new());
+    let command = Cli::command();
+    let mut page = Vec::new();
     let man = Man::new(command.clone());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;

@@ -48,7 +48,8 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
 /// Returns the report.
 pub fn apply(run: &Run) -> Result<String, Failure> {
     let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
-    let (choice, lock) = (decision.choice.as_ref().map_err(Failure::clone)?, lock?);
+    let choice = decision.choice.as_ref().map_err(Failure::clone)?;
+    let lock = lock?;
     let mut changes = plan::apply(&facts, &options, choice, || units::binary_path(&run.root))?;
     let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
     // A run that held the lock before us may have installed the drop-in.

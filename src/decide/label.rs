@@ -1,7 +1,8 @@
 //! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS hostname.
 
 use super::{
-    Case, Staged,
+    Case,
+    levels::Ledger,
     name::Pick,
     standing::{Disk, Membership},
 };
@@ -13,6 +14,7 @@ use crate::{
         finding::{Failure, Problem},
         name::{LABEL_LIMIT, NodeName, is_placeholder},
         record::Basis,
+        step::Step,
     },
 };
 
@@ -26,28 +28,29 @@ pub struct Label {
     pub adopted: Option<NodeName>,
 }
 
-pub fn hostname_label(case: &Case, pick: &Pick) -> Result<Staged<Label>, Need> {
-    let (name, mut problems) = (&pick.name, Vec::new());
+pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Label> {
+    let name = &pick.name;
     let length = name.as_str().len();
     if case.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
         let failure = Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
         let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
-        problems.push(Problem::blocking(failure.because(cause)));
+        ledger.raise([Problem::blocking(failure.because(cause))])?;
     }
     let adopted = adopted_label(case, pick)?;
     if case.facts.kubelet.flags.hostname_label {
-        return Ok(Staged::with(Label { delivered: None, adopted }, problems));
+        return Ok(Label { delivered: None, adopted });
     }
-    // A certified node has got past this somehow.
+    // A first label over 63 characters cannot register. A node that has a certificate for such a name has registered all
+    // the same, so we do not stop it.
     if let Err(cause) = NodeName::fresh(name.as_str())
         && !is_placeholder(name.as_str())
         && !matches!(case.standing.membership, Membership::Certified(..))
     {
         let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
-        problems.push(Problem::blocking(failure.because(cause)));
+        ledger.raise([Problem::blocking(failure.because(cause))])?;
     }
     let delivered = adopted.as_ref().map(NodeName::as_str).or(name.hostname_label()).map(str::to_owned);
-    Ok(Staged::with(Label { delivered, adopted }, problems))
+    Ok(Label { delivered, adopted })
 }
 
 /// Under an in-tree provider the Node has the cloud's name, while the label holds the override or else the hostname.

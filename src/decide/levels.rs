@@ -1,6 +1,6 @@
-//! The one table that turns a problem and a command into a level.
+//! The one table that turns a problem and a command into a level, and the ledger that collects the results.
 
-use super::{Case, Purpose, Staged};
+use super::{Case, Purpose};
 use crate::model::{
     decision::{Candidate, Choice, Decision},
     finding::{Failure, Finding, Gravity, Level, Problem},
@@ -19,17 +19,11 @@ pub fn level(gravity: Gravity, purpose: Purpose, has_joined: bool) -> Option<Lev
     }
 }
 
-/// Collects what the stages report.
+/// Collects the findings, and the rows of the table in `explain`.
 pub struct Ledger<'a> {
     case: &'a Case<'a>,
     findings: Vec<Finding>,
-    pub rows: Vec<Candidate>,
-}
-
-impl Case<'_> {
-    pub(super) fn is_stopped_by(&self, problem: &Problem) -> bool {
-        level(problem.gravity, self.purpose, self.standing.has_joined()).is_none()
-    }
+    rows: Vec<Candidate>,
 }
 
 impl<'a> Ledger<'a> {
@@ -37,35 +31,42 @@ impl<'a> Ledger<'a> {
         Self { case, findings: Vec::new(), rows: Vec::new() }
     }
 
-    /// The stage's value, or the first of its problems that stops this command.
-    pub(super) fn take<T>(&mut self, staged: Staged<T>) -> Result<T, Failure> {
-        self.rows.extend(staged.rows);
-        for Problem { gravity, what } in staged.problems {
+    /// Turns the problems into findings, up to the first that stops this command, which it returns.
+    pub fn raise(&mut self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Failure> {
+        for Problem { gravity, what } in problems {
+            let what = what.with_unit(self.case.unit());
             let Some(level) = level(gravity, self.case.purpose, self.case.standing.has_joined()) else {
                 return Err(what);
             };
-            let finding = what.with_unit(self.case.unit()).into_finding(level);
+            let finding = what.into_finding(level);
             if !self.findings.contains(&finding) {
                 self.findings.push(finding);
             }
         }
-        Ok(staged.value)
+        Ok(())
     }
 
-    /// A review cannot stop anything.
-    pub(super) fn close(mut self, choice: Result<Choice, Failure>, review: Staged<()>) -> Decision {
-        let choice = self.take(review).and(choice).map_err(|failure| failure.with_unit(self.case.unit()));
-        let mut findings = self.findings;
-        match self.case.purpose {
+    pub fn show(&mut self, rows: impl IntoIterator<Item = Candidate>) {
+        self.rows.extend(rows);
+    }
+
+    /// Like `show`, leaving out the sources that have a row already.
+    pub fn show_new(&mut self, mut rows: Vec<Candidate>) {
+        rows.retain(|row| self.rows.iter().all(|shown| shown.source != row.source));
+        self.show(rows);
+    }
+
+    pub(super) fn close(self, choice: Result<Choice, Failure>) -> Decision {
+        let Self { case, mut findings, rows } = self;
+        match case.purpose {
             Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code)),
             _ => findings.sort_by_key(|finding| finding.level),
         }
-        let standing = &self.case.standing;
         Decision {
-            choice,
-            cloud: standing.cloud_id.clone(),
-            disk: standing.disk.owner(),
-            candidates: self.rows,
+            choice: choice.map_err(|failure| failure.with_unit(case.unit())),
+            cloud: case.standing.cloud_id.clone(),
+            disk: case.standing.disk.owner(),
+            candidates: rows,
             findings,
         }
     }

@@ -1,9 +1,9 @@
 //! The decision: a pure function of facts and options.
 //!
-//! It works out the machine's standing first. Each later stage takes that and returns a value with its problems, and
-//! `levels` says which of those stop this command.
+//! It works out the machine's standing first. Each later stage takes that, returns its value, and reports its problems
+//! to the ledger, which says which of them stop this command.
 //!
-//! When a stage meets a fact that has not been gathered, it stops with a `Need`. The caller supplies that fact and asks
+//! When a stage meets a fact that has not been gathered, it stops with a `Need`. `supply` gets that fact and decides
 //! again. So the rules alone say what is fetched, and a replay takes the same path as a live run.
 
 pub mod audit;
@@ -19,6 +19,7 @@ mod record;
 pub mod removal;
 pub mod repair;
 mod review;
+mod selector;
 mod sources;
 mod standing;
 pub mod start;
@@ -28,13 +29,13 @@ use crate::{
     cloud::{self, lookup::Lookup},
     installer::{self, Installer, Terms},
     model::{
-        decision::{Candidate, Choice, Decision},
+        decision::{Choice, Decision},
         facts::{Facts, Need, Patience, Reach},
         finding::Problem,
         name::normalise,
         step::{Step, settle},
     },
-    options::Options,
+    options::{Options, Settings},
 };
 use levels::Ledger;
 use standing::Standing;
@@ -62,18 +63,18 @@ fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision
     let case = Case { facts, options, purpose, installer, terms: installer::terms(&facts.kubelet), standing };
     let mut ledger = Ledger::new(&case);
     let choice = settle(choose(&case, problems, &mut ledger))?;
-    let review = review::review(&case, choice.as_ref().ok(), &ledger.rows)?;
-    Ok(ledger.close(choice, review))
+    let reviewed = settle(review::review(&case, choice.as_ref().ok(), &mut ledger))?;
+    Ok(ledger.close(reviewed.and(choice)))
 }
 
 fn choose(case: &Case, standing_problems: Vec<Problem>, ledger: &mut Ledger) -> Step<Choice> {
-    ledger.take(Staged::with((), own_files::problems(case)))?;
-    ledger.take(Staged::with((), standing_problems))?;
-    let pick = ledger.take(name::pick(case)?)??;
-    let label = ledger.take(label::hostname_label(case, &pick)?)?;
-    let node_ips = ledger.take(node_ip::choose(case)?)?;
+    ledger.raise(own_files::problems(case))?;
+    ledger.raise(standing_problems)?;
+    let pick = name::pick(case, ledger)?;
+    let label = label::hostname_label(case, &pick, ledger)?;
+    let node_ips = node_ip::choose(case, ledger)?;
     // This comes last, because it waits only briefly for metadata that no other stage has needed.
-    let identity = ledger.take(provider_id::identify(case)?)?;
+    let identity = provider_id::identify(case, ledger)?;
     Ok(Choice {
         record: record::build(case, &pick, &label, &node_ips, &identity)?,
         provisional: case.standing.is_provisional(),
@@ -95,19 +96,6 @@ struct Case<'a> {
     installer: &'static Installer,
     terms: Terms,
     standing: Standing<'a>,
-}
-
-/// What a stage returns: its value, what is wrong, and its rows for the table in `explain`.
-struct Staged<T> {
-    value: T,
-    problems: Vec<Problem>,
-    rows: Vec<Candidate>,
-}
-
-impl<T> Staged<T> {
-    fn with(value: T, problems: impl IntoIterator<Item = Problem>) -> Self {
-        Self { value, problems: problems.into_iter().collect(), rows: Vec::new() }
-    }
 }
 
 impl<'a> Case<'a> {
@@ -136,17 +124,18 @@ impl<'a> Case<'a> {
         Lookup { reach, ..self.lookup() }
     }
 
-    /// An option as given, else this machine's own literal, else as configured. While the configuration has a fault,
-    /// the recorded option stands in for one that may be among those that could not be read.
+    /// The option from the command line, else the fixed value in this machine's record, else the configured one. If the
+    /// configuration has an error, the option may be among those that could not be read, so the recorded one is used.
     fn layered<T: Clone + Default>(
         &self,
-        [given, configured]: [&Option<T>; 2],
+        option: impl Fn(&Settings) -> &Option<T>,
         recorded: Option<&T>,
         is_literal: fn(&T) -> bool,
     ) -> T {
         let literal = recorded.filter(|option| is_literal(option));
         let stand_in = if self.options.problems.is_empty() { None } else { recorded };
-        given.as_ref().or(literal).or(configured.as_ref()).or(stand_in).cloned().unwrap_or_default()
+        let given = option(&self.options.given).as_ref();
+        given.or(literal).or(option(&self.options.all).as_ref()).or(stand_in).cloned().unwrap_or_default()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which instance this is, and the provider ID that says so.
 
-use super::{Case, Purpose, Staged, sources, standing::Disk};
+use super::{Case, Purpose, levels::Ledger, sources, standing::Disk};
 use crate::{
     cloud::{self, Cloud, lookup::Lookup},
     model::{
@@ -30,11 +30,12 @@ pub struct InstanceIds {
     pub provider_id: Option<ProviderId>,
 }
 
-pub fn identify(case: &Case) -> Step<Staged<Identity>> {
-    let (kubelet, record) = (&case.facts.kubelet, case.standing.instance_record());
-    let layers = [&case.options.given.provider_id, &case.options.all.provider_id];
+pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
+    let kubelet = &case.facts.kubelet;
+    let record = case.standing.instance_record();
     let recorded_option = record.and_then(|record| record.provider_id_option.known());
-    let option = case.layered(layers, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
+    let option =
+        case.layered(|layer| &layer.provider_id, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
     let operators = kubelet.flags.provider_id.as_ref();
     // A config file that we cannot make out may hold one.
     let is_ours = operators.is_none() && kubelet.unclear.is_empty();
@@ -72,7 +73,8 @@ pub fn identify(case: &Case) -> Step<Staged<Identity>> {
     }
     problems.extend(value.as_ref().and_then(|id| foreign(case.standing.cloud, id, instance.provider_id.as_ref())));
     let provider_id = Setting { value, by_operator: operators.is_some() };
-    Ok(Staged::with(Identity { option, instance, provider_id }, problems))
+    ledger.raise(problems)?;
+    Ok(Identity { option, instance, provider_id })
 }
 
 fn is_sent_unasked(case: &Case) -> bool {
@@ -94,7 +96,8 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
 
 /// From the record if it has them. They are recorded even when nothing needs them, so that a later clone is noticed.
 fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
-    let (cloud, has_joined) = (case.standing.cloud, case.standing.has_joined());
+    let cloud = case.standing.cloud;
+    let has_joined = case.standing.has_joined();
     let record = case.standing.instance_record().filter(|record| record.cloud == case.standing.cloud_id);
     let recorded = record.map_or_else(InstanceIds::default, |record| InstanceIds {
         id: record.instance_id.clone(),

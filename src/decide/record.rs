@@ -40,7 +40,8 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
     let hostname = if case.options.all.sets_hostname() { Some(pick.name.as_str()) } else { case.facts.real_hostname() };
     let is_detected = case.facts.cloud.value() == Some(&case.standing.cloud_id);
     let is_template = matches!(identity.option, ProviderIdOption::Template(_));
-    let (all, later) = (&case.options.all, own.map(|record| record.later.clone()));
+    let all = &case.options.all;
+    let later = own.map(|record| record.later.clone());
     Ok(Record {
         version: record::VERSION,
         name: pick.name.clone(),

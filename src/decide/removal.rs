@@ -53,7 +53,8 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
 
 /// On a clone the Node is the original's, so the usual steps would take that one out of the cluster.
 fn rename_steps(facts: &Facts, name: &str) -> String {
-    let (kubelet, installer) = (&facts.kubelet, installer::get(&facts.kubelet.installer));
+    let kubelet = &facts.kubelet;
+    let installer = installer::get(&facts.kubelet.installer);
     if let Some(record) = facts.saved.usable_record()
         && clones::compare_marks(facts, record) == Ok(Marks::Different)
     {

@@ -15,38 +15,35 @@ use crate::{
         quoted,
         record::Basis,
         source::{Field, Part, Source, Sources},
-        step::{Answer, Step, Value, found, missing, settle},
+        step::{Answer, Step, Value, found, missing},
     },
 };
 
-/// Also lists each source that was tried, the winner with this verdict.
-pub fn pick(case: &Case, lookup: &Lookup, verdict: &str) -> Result<(Result<Pick, Failure>, Vec<Candidate>), Need> {
+/// Adds a row for each source that it tries. The winner's row gets this verdict.
+pub fn pick(case: &Case, lookup: &Lookup, verdict: &str, rows: &mut Vec<Candidate>) -> Step<Pick> {
     let sources = case.options.all.from.clone().unwrap_or_else(|| Sources::from(lookup.cloud.default_source.clone()));
-    let (mut rows, mut failure) =
-        (Vec::new(), Failure::conflict(Code::NameInvalid, "no source gives a valid node name"));
+    let mut failure = Failure::conflict(Code::NameInvalid, "no source gives a valid node name");
     for source in sources.iter() {
         let answer = match source.parts() {
             [Part::Field(only)] => field(lookup, only),
             _ => template(lookup, source, normalise),
         };
-        let (raw, why) = match settle(answer)? {
-            Ok(Answer::Found(Value { raw, reason, unconfirmed })) => match NodeName::fresh(&raw) {
+        // If a source fails, so does the run. The next source could give another name.
+        let answer = answer.inspect_err(|_| rows.push(Candidate::new(source, None::<&str>, "failed")))?;
+        let (raw, why) = match answer {
+            Answer::Found(Value { raw, reason, unconfirmed }) => match NodeName::fresh(&raw) {
                 Ok(name) => {
                     rows.push(Candidate::new(source, Some(&name), verdict));
-                    return Ok((Ok(Pick { name, basis: Basis::From(source.clone()), reason, unconfirmed }), rows));
+                    return Ok(Pick { name, basis: Basis::From(source.clone()), reason, unconfirmed });
                 }
                 Err(cause) => (Some(quoted(&raw)), cause),
             },
-            Ok(Answer::Missing(why)) => (None, why),
-            Err(failure) => {
-                rows.push(Candidate::new(source, None::<&str>, "failed"));
-                return Ok((Err(failure), rows));
-            }
+            Answer::Missing(why) => (None, why),
         };
         failure = failure.because(join([source.to_string()].iter().chain(&raw).chain([&why]), ": "));
         rows.push(Candidate::new(source, raw, why));
     }
-    Ok((Err(failure), rows))
+    Err(failure.into())
 }
 
 /// Fills in a template. `tidy` is applied to the value of each field.

@@ -35,7 +35,8 @@ pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool
 
 /// Whether the drop-in could give kubelet anything that it does not have.
 pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
-    let (kubelet, installer) = (&facts.kubelet, installer::get(&facts.kubelet.installer));
+    let kubelet = &facts.kubelet;
+    let installer = installer::get(&facts.kubelet.installer);
     let has_all = installer.names_node_by.is_some()
         && kubelet.installer_name.is_some()
         && (kubelet.flags.provider_id.is_some() || cloud::get(&decision.cloud).is_none())

@@ -65,12 +65,12 @@ fn decode(base64: &str) -> Result<Vec<u8>, String> {
 #[serde(rename_all = "kebab-case")]
 pub struct Kubeconfig {
     current_context: Option<String>,
-    contexts: Option<Vec<Entry>>,
-    users: Option<Vec<Entry>>,
+    contexts: Option<Vec<NamedItem>>,
+    users: Option<Vec<NamedItem>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct NamedItem {
     name: Option<String>,
     context: Option<Context>,
     user: Option<User>,

@@ -124,7 +124,9 @@ fn dhcpcd(bytes: &[u8]) -> Result<Vec<Lease>, String> {
         return Err("it is not a DHCP packet".into());
     }
     let message = contain(|| Message::from_bytes(bytes).map_err(|error| format!("a damaged DHCP packet: {error}")))?;
-    let (mut domain, mut search, mut hostname) = ("", String::new(), "");
+    let mut domain = "";
+    let mut search = String::new();
+    let mut hostname = "";
     for (_, option) in message.opts().iter() {
         match option {
             DhcpOption::DomainName(text) => domain = text,

@@ -123,7 +123,8 @@ fn link_of(ip: Ipv4Addr, routes: &str) -> Option<String> {
 fn ipv6_addresses(table: &str) -> Vec<Address> {
     let address = |row: Vec<&str>| {
         let [ip, _, prefix, _, flags, name] = *row else { return None };
-        let (ip, flags) = (Ipv6Addr::from(u128::from_str_radix(ip, 16).ok()?), hex(flags)?);
+        let ip = Ipv6Addr::from(u128::from_str_radix(ip, 16).ok()?);
+        let flags = hex(flags)?;
         let is_slaac = hex(prefix)? == 64 && (flags & PERMANENT == 0 || ip.octets()[11..13] == [0xff, 0xfe]);
         let stable = flags & (TEMPORARY | DEPRECATED) == 0;
         (flags & TENTATIVE == 0).then(|| (is_slaac, Address { ip: ip.into(), interface: Some(name.into()), stable }))

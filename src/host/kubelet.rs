@@ -45,7 +45,8 @@ pub struct ConfigFile {
 
 /// Flags beat the files of `--config-dir`, of which the last wins, and those beat `--config`.
 pub fn add_config_files(root: &Root, flags: &mut Flags) -> Vec<Fault> {
-    let (mut paths, mut faults) = (Vec::from_iter(flags.config.clone()), Vec::new());
+    let mut paths = Vec::from_iter(flags.config.clone());
+    let mut faults = Vec::new();
     if let Some(folder) = &flags.config_dir {
         walk(root, folder.trim_end_matches('/'), FOLDER_DEPTH_LIMIT, &mut paths, &mut faults);
     }

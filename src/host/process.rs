@@ -53,6 +53,7 @@ fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {
 /// though its runtime may give it a copy of the hostname.
 fn is_nested(root: &Root, pid: &str) -> bool {
     let link = |pid, kind| root.locate_entry(format!("/proc/{pid}/ns/{kind}")).and_then(std::fs::read_link).ok();
-    let is_shared = |kind| link(pid, kind).zip(link("1", kind)).map(|(its, ours)| its == ours);
-    is_shared("uts") == Some(false) && is_shared("net") != Some(true)
+    let differs = |kind| link(pid, kind).zip(link("1", kind)).is_some_and(|(its, hosts)| its != hosts);
+    let is_same = |kind| link(pid, kind).is_some_and(|its| Some(its) == link("1", kind));
+    differs("uts") && !is_same("net")
 }

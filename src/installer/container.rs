@@ -34,7 +34,8 @@ fn run_line(unit: &Unit) -> Option<&str> {
 
 fn read(probe: &Probe) -> Kubelet {
     let unit = probe.kubelet_unit();
-    let (line, environment) = (run_line(unit).unwrap_or_default(), probe.environment(unit));
+    let line = run_line(unit).unwrap_or_default();
+    let environment = probe.environment(unit);
     let mut kubelet = variable::from_command(probe, unit, line, &environment, &["/var/lib/kubelet/kubeconfig"]);
     variable::take_as_installers(&mut kubelet, "--hostname-override in kubelet.service");
     kubelet

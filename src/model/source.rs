@@ -60,7 +60,8 @@ impl Source {
 
     /// Parses fields in braces, with letters, digits and this punctuation between them. `what` names the result.
     pub fn template(text: &str, punctuation: &str, what: &str) -> Result<Self, String> {
-        let (mut rest, mut parts) = (text.trim(), Vec::new());
+        let mut rest = text.trim();
+        let mut parts = Vec::new();
         while !rest.is_empty() {
             if let Some(inside) = rest.strip_prefix('{') {
                 let (field, after) =

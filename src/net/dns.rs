@@ -60,7 +60,8 @@ impl Dns {
 
     /// An entry of either family settles it. Hickory would go on to ask DNS for the other, and wait if DNS is down.
     fn in_hosts_file(&self, host: &str) -> Option<Vec<IpAddr>> {
-        let (name, mut hosts) = (Name::from_ascii(host).ok()?, Hosts::default());
+        let name = Name::from_ascii(host).ok()?;
+        let mut hosts = Hosts::default();
         let _ = hosts.read_hosts_conf(self.root.bytes("/etc/hosts", 16 * MIB).value()?.as_slice());
         let found =
             [RecordType::A, RecordType::AAAA].map(|kind| hosts.lookup_static_host(&Query::query(name.clone(), kind)));

@@ -2,7 +2,7 @@
 
 use super::{
     dns::Dns,
-    retry::{Miss, root_cause},
+    retry::{AttemptError, root_cause},
 };
 use crate::model::cloud_options::Endpoint;
 use futures_util::{StreamExt, stream::FuturesUnordered};
@@ -59,13 +59,16 @@ impl Connection {
         }
     }
 
-    pub async fn send(&self, method: Method, path: &str, mut headers: HeaderMap) -> Result<Reply, Miss> {
+    pub async fn send(&self, method: Method, path: &str, mut headers: HeaderMap) -> Result<Reply, AttemptError> {
         let known = self.connection.borrow().clone();
         let (address, client) = match known {
             Some(connection) => connection,
             None => {
                 let first = self.addresses().await?.first().copied();
-                self.connect_to(first.ok_or_else(|| Miss::Passing("it has no address".into()))?, Some(FIRST_CONNECT))?
+                self.connect_to(
+                    first.ok_or_else(|| AttemptError::Passing("it has no address".into()))?,
+                    Some(FIRST_CONNECT),
+                )?
             }
         };
         let (base, authority) = match &self.location {
@@ -78,31 +81,31 @@ impl Connection {
         headers.insert(HOST, authority.parse().map_err(refused)?);
 
         log::debug!("{method} {}/{path}", self.origin());
-        let mut response = client.request(method.clone(), url).headers(headers).send().await.map_err(miss)?;
+        let mut response = client.request(method.clone(), url).headers(headers).send().await.map_err(failed_attempt)?;
         let status = response.status();
         log::debug!("{method} {}/{path}: HTTP {status}", self.origin());
         let is_html = response.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(miss)? {
+        while let Some(chunk) = response.chunk().await.map_err(failed_attempt)? {
             body.extend_from_slice(&chunk);
             if body.len() > self.reply_limit {
                 let limit = self.reply_limit / 1024;
-                return Err(Miss::Damaged(format!("the reply is larger than the limit of {limit} KiB")));
+                return Err(AttemptError::Damaged(format!("the reply is larger than the limit of {limit} KiB")));
             }
         }
         Ok(Reply { status, body: String::from_utf8_lossy(&body).into_owned(), is_html })
     }
 
-    async fn addresses(&self) -> Result<Vec<SocketAddr>, Miss> {
+    async fn addresses(&self) -> Result<Vec<SocketAddr>, AttemptError> {
         let url = match &self.location {
             Location::WellKnown(addresses) => return Ok(addresses()),
             Location::Given(endpoint) => endpoint.url(),
         };
-        let ips = self.dns.resolve(url.host_str().unwrap_or_default()).await.map_err(Miss::Passing)?;
+        let ips = self.dns.resolve(url.host_str().unwrap_or_default()).await.map_err(AttemptError::Passing)?;
         Ok(ips.into_iter().map(|ip| SocketAddr::new(ip, url.port().unwrap_or(80))).collect())
     }
 
-    fn connect_to(&self, address: SocketAddr, limit: Option<Duration>) -> Result<(SocketAddr, Client), Miss> {
+    fn connect_to(&self, address: SocketAddr, limit: Option<Duration>) -> Result<(SocketAddr, Client), AttemptError> {
         let mut builder = Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve(ALIAS, address);
         if let Some(limit) = limit {
             builder = builder.connect_timeout(limit);
@@ -145,15 +148,15 @@ fn host(address: SocketAddr) -> String {
     }
 }
 
-fn refused(error: impl ToString) -> Miss {
-    Miss::Refused(error.to_string())
+fn refused(error: impl ToString) -> AttemptError {
+    AttemptError::Refused(error.to_string())
 }
 
-fn miss(error: reqwest::Error) -> Miss {
+fn failed_attempt(error: reqwest::Error) -> AttemptError {
     match (error.is_connect(), error.is_timeout()) {
-        (true, true) => Miss::Unreachable("connecting timed out".into()),
-        (true, false) => Miss::Unreachable(root_cause(&error)),
-        _ => Miss::Passing(root_cause(&error)),
+        (true, true) => AttemptError::Unreachable("connecting timed out".into()),
+        (true, false) => AttemptError::Unreachable(root_cause(&error)),
+        _ => AttemptError::Passing(root_cause(&error)),
     }
 }
 
@@ -166,34 +169,36 @@ impl Reply {
     }
 
     /// The body of a 200, or `None` for a 404. No other body is ever a value, or quoted.
-    pub fn value(self) -> Result<Option<String>, Miss> {
+    pub fn value(self) -> Result<Option<String>, AttemptError> {
         let body = self.body.trim();
         match self.status {
-            StatusCode::OK if self.is_page() => Err(Miss::Passing("it sent an HTML page in place of a value".into())),
+            StatusCode::OK if self.is_page() => {
+                Err(AttemptError::Passing("it sent an HTML page in place of a value".into()))
+            }
             StatusCode::OK | StatusCode::CREATED => Ok(Some(body.to_owned())),
             StatusCode::NOT_FOUND => Ok(None),
-            StatusCode::TOO_MANY_REQUESTS => Err(Miss::Throttled(format!("HTTP {}", self.status))),
+            StatusCode::TOO_MANY_REQUESTS => Err(AttemptError::Throttled(format!("HTTP {}", self.status))),
             status if status.is_redirection() => {
-                Err(Miss::Passing(format!("HTTP {status}; redirects are not followed")))
+                Err(AttemptError::Passing(format!("HTTP {status}; redirects are not followed")))
             }
-            status => Err(Miss::Passing(format!("HTTP {status}"))),
+            status => Err(AttemptError::Passing(format!("HTTP {status}"))),
         }
     }
 }
 
 /// For a path that every instance has.
-pub fn required<T>(value: Option<T>) -> Result<T, Miss> {
-    value.ok_or_else(|| Miss::Passing("HTTP 404 Not Found".into()))
+pub fn required<T>(value: Option<T>) -> Result<T, AttemptError> {
+    value.ok_or_else(|| AttemptError::Passing("HTTP 404 Not Found".into()))
 }
 
-pub fn shaped(value: String, what: &str, fits: impl Fn(&str) -> bool) -> Result<String, Miss> {
-    if fits(&value) { Ok(value) } else { Err(Miss::Passing(format!("the reply is not {what}"))) }
+pub fn shaped(value: String, what: &str, fits: impl Fn(&str) -> bool) -> Result<String, AttemptError> {
+    if fits(&value) { Ok(value) } else { Err(AttemptError::Passing(format!("the reply is not {what}"))) }
 }
 
 /// A document that every instance has. It may hold secrets, so an error gives only the place.
-pub fn json<T: DeserializeOwned>(value: Option<String>) -> Result<T, Miss> {
+pub fn json<T: DeserializeOwned>(value: Option<String>) -> Result<T, AttemptError> {
     serde_json::from_str(&required(value)?).map_err(|error| {
-        Miss::Passing(format!(
+        AttemptError::Passing(format!(
             "the reply is not the expected JSON, at line {}, column {}",
             error.line(),
             error.column()
@@ -212,19 +217,21 @@ pub fn segment(text: &str) -> String {
 }
 
 /// The first of the addresses in a reply, one a line.
-pub fn first_address(value: Option<String>) -> Result<Option<IpAddr>, Miss> {
+pub fn first_address(value: Option<String>) -> Result<Option<IpAddr>, AttemptError> {
     let first = value.as_deref().and_then(|text| text.lines().next());
-    first.map(|text| text.parse().map_err(|_| Miss::Passing("the reply is not an IP address".into()))).transpose()
+    first
+        .map(|text| text.parse().map_err(|_| AttemptError::Passing("the reply is not an IP address".into())))
+        .transpose()
 }
 
 /// An instance ID that is a number.
-pub fn number(value: Option<String>) -> Result<String, Miss> {
+pub fn number(value: Option<String>) -> Result<String, AttemptError> {
     shaped(required(value)?, "an instance ID", |id| {
         id.bytes().all(|it| it.is_ascii_digit()) && id.parse::<u64>().is_ok()
     })
 }
 
 /// A string in a document, unless it is empty.
-pub fn text(value: &serde_json::Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+pub fn filled(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
 }

@@ -4,7 +4,7 @@ use super::{
     backoff::Policy,
     dns::Dns,
     http::{Connection, Location, required, shaped},
-    retry::{Miss, Tries},
+    retry::{AttemptError, Tries},
 };
 use crate::{
     host::interfaces,
@@ -58,8 +58,10 @@ pub struct Token {
     pub path: &'static str,
     pub lifetime: Header,
     pub header: &'static str,
+    /// Added to the error if the PUT connects and is never answered.
+    pub if_silent: &'static str,
     /// Whether this answer to the PUT means that no token is needed, or why asking again would not help.
-    pub is_waived: fn(StatusCode) -> Result<bool, Miss>,
+    pub is_waived: fn(StatusCode) -> Result<bool, AttemptError>,
 }
 
 pub struct Service {
@@ -82,7 +84,8 @@ impl Service {
     /// Gets the token, if there is one, so that the requests after it can go out together.
     pub async fn open(&self, deadline: Instant) -> Result<(), Fault> {
         let Some(token) = &self.protocol.token else { return Ok(()) };
-        self.retry(token.path, deadline, async || self.session().await.map(drop)).await
+        let tries = self.tries(token.path, deadline).if_silent(token.if_silent);
+        self.retry(tries, async || self.session().await.map(drop)).await
     }
 
     /// Gets a path until `check` accepts the reply, which is `None` for a 404.
@@ -90,12 +93,12 @@ impl Service {
         &self,
         path: &str,
         deadline: Instant,
-        check: impl Fn(Option<String>) -> Result<T, Miss>,
+        check: impl Fn(Option<String>) -> Result<T, AttemptError>,
     ) -> Result<T, Fault> {
-        self.retry(path, deadline, async || check(self.get_once(path).await?)).await
+        self.retry(self.tries(path, deadline), async || check(self.get_once(path).await?)).await
     }
 
-    pub async fn get_once(&self, path: &str) -> Result<Option<String>, Miss> {
+    pub async fn get_once(&self, path: &str) -> Result<Option<String>, AttemptError> {
         let session = self.session().await?;
         let reply = self.connection.send(Method::GET, path, session.clone()).await?;
         if reply.status == StatusCode::UNAUTHORIZED {
@@ -104,17 +107,15 @@ impl Service {
         reply.value()
     }
 
-    async fn retry<T>(
-        &self,
-        path: &str,
-        deadline: Instant,
-        attempt: impl AsyncFnMut() -> Result<T, Miss>,
-    ) -> Result<T, Fault> {
-        let tries = Tries::new(self.protocol.policy, deadline, format!("{}/{path}", self.origin()));
+    fn tries(&self, path: &str, deadline: Instant) -> Tries {
+        Tries::new(self.protocol.policy, deadline, format!("{}/{path}", self.origin()))
+    }
+
+    async fn retry<T>(&self, tries: Tries, attempt: impl AsyncFnMut() -> Result<T, AttemptError>) -> Result<T, Fault> {
         tries.run(attempt, async || self.connection.await_listener().await).await
     }
 
-    async fn session(&self) -> Result<HeaderMap, Miss> {
+    async fn session(&self) -> Result<HeaderMap, AttemptError> {
         let mut session = self.session.lock().await;
         if let Some(headers) = &*session {
             return Ok(headers.clone());
@@ -126,7 +127,8 @@ impl Service {
             let reply = self.connection.send(Method::PUT, token.path, request).await?;
             if !(token.is_waived)(reply.status)? {
                 let text = shaped(required(reply.value()?)?, "a token", |text| is_made_of(text, "+/=-_."))?;
-                let mut value = HeaderValue::try_from(text).map_err(|_| Miss::Passing("an unusable token".into()))?;
+                let mut value =
+                    HeaderValue::try_from(text).map_err(|_| AttemptError::Passing("an unusable token".into()))?;
                 value.set_sensitive(true);
                 headers.insert(token.header, value);
             }

@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout_at};
 
 /// Why one attempt gave nothing.
 #[derive(Debug)]
-pub enum Miss {
+pub enum AttemptError {
     Passing(String),
     Throttled(String),
     /// No connection came about.
@@ -18,7 +18,7 @@ pub enum Miss {
     Damaged(String),
 }
 
-impl Miss {
+impl AttemptError {
     pub fn cause(&self) -> &str {
         let (Self::Passing(cause)
         | Self::Throttled(cause)
@@ -36,18 +36,24 @@ pub struct Tries {
     /// The last thing that the other side did, as opposed to our own timeouts.
     cause: Option<String>,
     hung: bool,
+    if_silent: &'static str,
 }
 
 impl Tries {
     pub fn new(policy: Policy, deadline: Instant, origin: String) -> Self {
-        Self { policy, deadline, origin, cause: None, hung: false }
+        Self { policy, deadline, origin, cause: None, hung: false, if_silent: "" }
+    }
+
+    /// Adds this text to the error, if the other side never does anything at all.
+    pub fn if_silent(self, advice: &'static str) -> Self {
+        Self { if_silent: advice, ..self }
     }
 
     /// Repeats `attempt` until it succeeds, is refused or runs out of time. After a failed connection, `reconnect` takes
     /// the place of the pause; it returns false if it has no better way to wait.
     pub async fn run<T>(
         mut self,
-        mut attempt: impl AsyncFnMut() -> Result<T, Miss>,
+        mut attempt: impl AsyncFnMut() -> Result<T, AttemptError>,
         reconnect: impl AsyncFn() -> bool,
     ) -> Result<T, Fault> {
         match timeout_at(self.deadline.into(), self.repeat(&mut attempt, &reconnect)).await {
@@ -56,7 +62,7 @@ impl Tries {
                 let cause = match (self.cause, self.hung) {
                     (Some(cause), false) => format!("time ran out; the last error was: {cause}"),
                     (Some(cause), true) => format!("{HUNG}; the last error was: {cause}"),
-                    (None, _) => HUNG.into(),
+                    (None, _) => format!("{HUNG}{}", self.if_silent),
                 };
                 Err(FaultKind::Unanswered.at(self.origin, cause))
             }
@@ -65,7 +71,7 @@ impl Tries {
 
     async fn repeat<T>(
         &mut self,
-        attempt: &mut impl AsyncFnMut() -> Result<T, Miss>,
+        attempt: &mut impl AsyncFnMut() -> Result<T, AttemptError>,
         reconnect: &impl AsyncFn() -> bool,
     ) -> Result<T, Fault> {
         loop {
@@ -73,22 +79,22 @@ impl Tries {
             self.hung = answer.is_err();
             match &answer {
                 Ok(Ok(_)) => {}
-                Ok(Err(miss)) => log::debug!("{}: {}", self.origin, miss.cause()),
+                Ok(Err(error)) => log::debug!("{}: {}", self.origin, error.cause()),
                 Err(_) => log::debug!("{}: no complete answer in {:?}", self.origin, self.policy.attempt),
             }
             let pause = match answer {
                 Ok(Ok(value)) => return Ok(value),
-                Ok(Err(Miss::Refused(cause))) => return Err(FaultKind::Refused.at(&self.origin, cause)),
-                Ok(Err(Miss::Damaged(cause))) => return Err(FaultKind::Damaged.at(&self.origin, cause)),
-                Ok(Err(Miss::Passing(cause))) => {
+                Ok(Err(AttemptError::Refused(cause))) => return Err(FaultKind::Refused.at(&self.origin, cause)),
+                Ok(Err(AttemptError::Damaged(cause))) => return Err(FaultKind::Damaged.at(&self.origin, cause)),
+                Ok(Err(AttemptError::Passing(cause))) => {
                     self.cause = Some(cause);
                     self.policy.passing.pause()
                 }
-                Ok(Err(Miss::Throttled(cause))) => {
+                Ok(Err(AttemptError::Throttled(cause))) => {
                     self.cause = Some(cause);
                     self.policy.throttled.pause()
                 }
-                Ok(Err(Miss::Unreachable(cause))) => {
+                Ok(Err(AttemptError::Unreachable(cause))) => {
                     self.cause = Some(cause);
                     if reconnect().await {
                         log::debug!("{}: retrying, now that it takes connections", self.origin);

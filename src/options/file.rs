@@ -49,7 +49,8 @@ fn set(settings: &mut Settings, key: &str, item: &Item) -> Result<(), String> {
 /// The advice for a line that would be right with quotes around its value.
 fn missing_quotes(line: &str) -> Option<String> {
     let (key, value) = line.split('#').next()?.split_once('=')?;
-    let (key, value) = (key.trim(), value.trim());
+    let key = key.trim();
+    let value = value.trim();
     let is_bare = is_made_of(value, "-_.:/,{} ") && value.parse::<Value>().is_err();
     (definition(key).is_some() && is_bare).then(|| format!("add quotes, as in {key} = \"{value}\""))
 }

@@ -129,7 +129,9 @@ pub fn running_hostname<'a>(facts: &Facts, options: &Options, choice: &'a Choice
 }
 
 fn variables(choice: &Choice) -> String {
-    let (name, id, ip) = (&choice.name, choice.provider_id_text(), choice.node_ip_text());
+    let name = &choice.name;
+    let id = choice.provider_id_text();
+    let ip = choice.node_ip_text();
     format!("KUBELET_NODE_NAME={name}\nKUBELET_PROVIDER_ID={id}\nKUBELET_NODE_IP={ip}\n")
 }
 
@@ -160,7 +162,8 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
 
 /// The operator's value of the variable, intact, and then our flags.
 fn arguments(facts: &Facts, choice: &Choice) -> String {
-    let (kubelet, name) = (&facts.kubelet, choice.name.as_str());
+    let kubelet = &facts.kubelet;
+    let name = choice.name.as_str();
     // As one word, our flags would all end up in the name.
     if kubelet.delivery == Delivery::Unsplit {
         return kubelet.whole_extra_args.clone();

@@ -33,8 +33,8 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool) -> String {
 }
 
 pub fn result(decision: &Decision, facts: &Facts, is_sound: bool) -> String {
-    let (errors, warnings) =
-        (plural(decision.count(Level::Error), "error"), plural(decision.count(Level::Warning), "warning"));
+    let errors = plural(decision.count(Level::Error), "error");
+    let warnings = plural(decision.count(Level::Warning), "warning");
     let verdict = if is_sound { "sound" } else { "not sound" };
     let caveat = if is_node_seen(facts) { "" } else { "  (this machine only: the Node was not seen)" };
     field("Result", &format!("{verdict}: {errors}, {warnings}{caveat}"))
@@ -55,7 +55,8 @@ pub fn field(label: &str, value: &str) -> String {
 
 /// The cloud and the installer, unless there is nothing to say.
 fn evidence(decision: &Decision, facts: &Facts) -> String {
-    let (cloud, installer) = (cloud::get(&decision.cloud), installer::get(&facts.kubelet.installer));
+    let cloud = cloud::get(&decision.cloud);
+    let installer = installer::get(&facts.kubelet.installer);
     let name = if cloud.is_none() { &decision.cloud.0 } else { cloud.label };
     let mut text = match &facts.cloud {
         Fact::Present { value, origin } if *value == decision.cloud => field("Cloud", &format!("{name}, by {origin}")),
@@ -123,7 +124,8 @@ pub fn columns<'a, const N: usize>(rows: impl Iterator<Item = [&'a str; N]>) -> 
 /// In brief, a note is one line and no code is shown.
 pub fn finding(finding: &Finding, in_full: bool) -> String {
     let Finding { level, consequence, code, .. } = finding;
-    let (message, remedy) = (one_line(&finding.message), indented(&finding.remedy, "    "));
+    let message = one_line(&finding.message);
+    let remedy = indented(&finding.remedy, "    ");
     match (in_full, level) {
         (true, _) => format!("{level}[{}]: {message}\n  {consequence}\n  hint: {remedy}", code.as_str()),
         (false, Level::Note) => format!("{level}: {message}"),

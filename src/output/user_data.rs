@@ -124,7 +124,8 @@ impl Install {
 /// Long lines stay whole, so that the files in it can be read and searched.
 fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
     let mut options = SerializerOptions::default();
-    (options.min_fold_chars, options.folded_wrap_chars) = (usize::MAX, usize::MAX);
+    options.min_fold_chars = usize::MAX;
+    options.folded_wrap_chars = usize::MAX;
     options.anchor_generator = Some(|_| "kube-nodename".into());
     Ok(serde_saphyr::to_string_with_options(document, options)?)
 }

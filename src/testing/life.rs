@@ -29,7 +29,8 @@ fn a_joined_node_is_never_renamed_or_stopped_and_a_clone_never_takes_its_name() 
     let steps: usize = std::env::var("LIFE_STEPS").map_or(10_000, |steps| steps.parse().unwrap());
     let mut tried = BTreeMap::new();
     for seed in 0..steps / STEPS_A_LIFE {
-        let (mut rng, mut world) = (Rng::with_seed(seed as u64), World::new("host-0"));
+        let mut rng = Rng::with_seed(seed as u64);
+        let mut world = World::new("host-0");
         world.on_aws = rng.u8(..4) > 0;
         world.fingerprint.take_if(|_| world.on_aws && rng.u8(..5) == 0);
         let story = vec![format!("seed {seed}, AWS {}, fingerprint {:?}", world.on_aws, world.fingerprint)];
@@ -169,10 +170,12 @@ impl Life {
         if self.joined_as.is_none() {
             return;
         }
-        let (kubelet, has_record) = (self.world.kubelet.clone(), self.world.facts().saved.usable_record().is_some());
+        let kubelet = self.world.kubelet.clone();
+        let has_record = self.world.facts().saved.usable_record().is_some();
         self.world.remove_credentials();
         self.refresh();
-        let (applied, started) = (self.world.apply(""), self.world.start());
+        let applied = self.world.apply("");
+        let started = self.world.start();
         let is_kept = started == self.joined_as || (started.is_none() && !has_record);
         self.expect(
             "a late mount changes nothing",
@@ -187,7 +190,8 @@ impl Life {
         if self.original.is_some() {
             return;
         }
-        let (files, kind) = (&mut self.world.files, self.rng.u8(..8));
+        let files = &mut self.world.files;
+        let kind = self.rng.u8(..8);
         let has_typo = files.get(paths::CONFIG).is_some_and(|text| text.starts_with("typo"));
         match kind {
             0 if !has_typo => files.entry(paths::CONFIG.into()).or_default().insert_str(0, "typo\n"),
@@ -238,7 +242,8 @@ impl Life {
             Ok(warnings) => {
                 assert!(self.joined_as.is_none() || !warnings.is_empty(), "reset is silent on a joined node");
                 self.world.files.retain(|path, _| path == paths::CONFIG);
-                (self.joined_as, self.original) = (None, None);
+                self.joined_as = None;
+                self.original = None;
             }
             Err(_) => assert!(self.world.kubelet.client_certificate.value().is_some()),
         }

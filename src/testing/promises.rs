@@ -33,7 +33,8 @@ prop_compose! {
         let mut world = World { on_aws, local_hostname, private_dns, tag, ..World::new(&hostname) };
         world.files.extend(saved.map(|name| (paths::NAME.into(), name)));
         world.write(paths::CONFIG, &format!("from = '{from}'\nnode-ip = '{node_ip}'\nec2-api = '{ec2_api}'"));
-        (world.kubelet.whole_extra_args, world.kubelet.flags.hostname_override) = (extra_args, flag);
+        world.kubelet.whole_extra_args = extra_args;
+        world.kubelet.flags.hostname_override = flag;
         if joined {
             world.give_kubeconfig();
         }
@@ -46,7 +47,8 @@ fn a_joined_node_keeps_its_name_whatever_changes() {
     for_all(0.25, (world(), world(), 0..4usize), |(mut before, mut after, answers)| {
         let Some(name) = before.apply("") else { return false };
         after.files.extend(before.files.into_iter().filter(|(path, _)| path != paths::CONFIG));
-        (after.kubelet, after.answers) = (before.kubelet, answers);
+        after.kubelet = before.kubelet;
+        after.answers = answers;
         after.give_kubeconfig();
         assert_eq!(after.start(), Some(name));
         true

@@ -45,7 +45,8 @@ pub const ALWAYS: usize = usize::MAX;
 
 impl World {
     pub fn new(hostname: &str) -> Self {
-        let (client_certificate, serving_certificate) = (Fact::absent("pki"), Fact::absent("pki"));
+        let client_certificate = Fact::absent("pki");
+        let serving_certificate = Fact::absent("pki");
         let exec_start = Fact::present("unit", "kubelet".into());
         Self {
             files: BTreeMap::new(),
@@ -67,7 +68,9 @@ impl World {
     }
 
     pub fn give_kubeconfig(&mut self) {
-        (self.kubelet.kubeconfig, self.kubelet.joined, self.kubelet.joining) = (Some("kubeconfig".into()), true, false);
+        self.kubelet.kubeconfig = Some("kubeconfig".into());
+        self.kubelet.joined = true;
+        self.kubelet.joining = false;
     }
 
     pub fn certify(&mut self, name: &str) {
@@ -76,7 +79,8 @@ impl World {
     }
 
     pub fn remove_credentials(&mut self) {
-        (self.kubelet.kubeconfig, self.kubelet.joined) = (None, false);
+        self.kubelet.kubeconfig = None;
+        self.kubelet.joined = false;
         self.kubelet.client_certificate = Fact::absent("pki");
     }
 
@@ -101,7 +105,9 @@ impl World {
 
     /// `flags` are words such as `from=hostname`.
     pub fn decide(&self, purpose: Purpose, flags: &str) -> (Facts, Options, Decision) {
-        let (mut facts, mut given, mut asked) = (self.facts(), Given::default(), 0);
+        let mut facts = self.facts();
+        let mut given = Given::default();
+        let mut asked = 0;
         for (key, value) in flags.split_whitespace().map(|flag| flag.split_once('=').unwrap()) {
             given.settings.set(key, value).unwrap();
         }
@@ -124,7 +130,8 @@ impl World {
             }
             Need::Cloud(cloud, question) if cloud_is_up && self.on_aws => match question {
                 Question::Instance(..) => {
-                    let (id, hostname) = (&self.instance_id, &self.local_hostname);
+                    let id = &self.instance_id;
+                    let hostname = &self.local_hostname;
                     let answer = json!({ "id": id, "region": "us-west-2", "zone": "z", "local_hostname": hostname, "ipv4": "10.0.0.5" });
                     facts.instance = Fact::present("metadata", Instance::new(cloud, &answer));
                 }

@@ -11,15 +11,15 @@ use crate::{
         backoff,
         dns::Dns,
         http::{required, shaped},
-        retry::{Miss, Tries, root_cause},
+        retry::{AttemptError, Tries, root_cause},
     },
 };
 use aws_config::{BehaviorVersion, environment::EnvironmentVariableCredentialsProvider};
-use aws_credential_types::{Credentials, provider::ProvideCredentials};
 use aws_sdk_ec2::{
     Client, Config,
     config::{
-        ConfigBag, IdentityCache, Intercept, Region, RuntimeComponents, StalledStreamProtectionConfig,
+        ConfigBag, Credentials, IdentityCache, Intercept, ProvideCredentials, Region, RuntimeComponents,
+        StalledStreamProtectionConfig,
         endpoint::{DefaultResolver, Params, ResolveEndpoint},
         interceptors::BeforeDeserializationInterceptorContextMut,
         retry::RetryConfig,
@@ -43,7 +43,9 @@ const ROLE_WAIT: Duration = Duration::from_secs(10);
 
 /// With `needs_name`, an empty private DNS name means "ask again".
 pub async fn describe(asking: &Asking<'_>, instance: &Ec2Instance, needs_name: bool) -> Result<Description, Fault> {
-    let (now, deadline, metadata) = (Instant::now(), asking.deadline, imds::connect(asking)?);
+    let now = Instant::now();
+    let deadline = asking.deadline;
+    let metadata = imds::connect(asking)?;
     let role_wait = if asking.dry_run { ROLE_WAIT.min(deadline.saturating_duration_since(now) / 2) } else { ROLE_WAIT };
     let region = match &instance.region {
         Some(region) => region.clone(),
@@ -85,17 +87,17 @@ impl Query<'_> {
         tries.run(async || self.attempt(&client, &origin).await, async || false).await
     }
 
-    async fn attempt(&self, client: &Client, origin: &str) -> Result<Description, Miss> {
+    async fn attempt(&self, client: &Client, origin: &str) -> Result<Description, AttemptError> {
         let id = self.instance.id.as_str();
         log::debug!("{origin}, for {id}");
         let reply = client.describe_instances().instance_ids(id).send().await.map_err(classify)?;
         let mut instances = reply.reservations().iter().flat_map(|reservation| reservation.instances());
         let instance = instances
             .find(|instance| instance.instance_id() == Some(id))
-            .ok_or_else(|| Miss::Passing(format!("the reply does not list {id}")))?;
+            .ok_or_else(|| AttemptError::Passing(format!("the reply does not list {id}")))?;
         let private_dns = instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
         if self.needs_name && private_dns.is_none() {
-            return Err(Miss::Passing("PrivateDnsName is still empty".into()));
+            return Err(AttemptError::Passing("PrivateDnsName is still empty".into()));
         }
         let tags = instance.tags().iter().filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
         Ok(Description { origin: origin.into(), private_dns, tags: tags.collect() })
@@ -131,14 +133,20 @@ impl Query<'_> {
             token: String,
         }
 
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Status {
+            code: String,
+        }
+
         if let Ok(credentials) = EnvironmentVariableCredentialsProvider::new().provide_credentials().await {
             return Ok(credentials);
         }
         let present = |value: Option<String>| {
             let cause = "the instance has no IAM role, so it cannot call ec2:DescribeInstances";
             match value.filter(|value| !value.is_empty()) {
-                None if Instant::now() >= self.role_deadline => Err(Miss::Refused(cause.into())),
-                None => Err(Miss::Passing(cause.into())),
+                None if Instant::now() >= self.role_deadline => Err(AttemptError::Refused(cause.into())),
+                None => Err(AttemptError::Passing(cause.into())),
                 value => required(value),
             }
         };
@@ -146,13 +154,14 @@ impl Query<'_> {
         let name = self.metadata.required(ROLES, name).await?;
         // The parser's own message could quote the secret.
         let parse = |value| {
-            let document: serde_json::Value = serde_json::from_str(&present(value)?).unwrap_or_default();
-            if document["Code"] == "AssumeRoleUnauthorizedAccess" {
-                return Err(Miss::Refused(
+            let document = present(value)?;
+            if serde_json::from_str(&document).is_ok_and(|status: Status| status.code == "AssumeRoleUnauthorizedAccess")
+            {
+                return Err(AttemptError::Refused(
                     "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role".into(),
                 ));
             }
-            Role::deserialize(document).map_err(|_| Miss::Passing("the reply holds no keys".into()))
+            serde_json::from_str::<Role>(&document).map_err(|_| AttemptError::Passing("the reply holds no keys".into()))
         };
         let role = self.metadata.required(&format!("{ROLES}{name}"), parse).await?;
         Ok(Credentials::new(role.access_key_id, role.secret_access_key, Some(role.token), None, "instance role"))
@@ -176,25 +185,25 @@ fn http_client(endpoint: &str, dns: &Dns) -> Result<SharedHttpClient, Fault> {
     Ok(http_client_fn(move |_, _| connector.clone()))
 }
 
-fn classify(error: SdkError<DescribeInstancesError>) -> Miss {
+fn classify(error: SdkError<DescribeInstancesError>) -> AttemptError {
     let mut causes = std::iter::successors(Some(&error as &(dyn std::error::Error + 'static)), |it| (*it).source());
     if causes.any(|cause| cause.is::<http_body_util::LengthLimitError>()) {
-        return Miss::Damaged(format!("the reply is larger than the limit of {} KiB", REPLY_LIMIT / 1024));
+        return AttemptError::Damaged(format!("the reply is larger than the limit of {} KiB", REPLY_LIMIT / 1024));
     }
     let status = error.raw_response().map(|response| response.status().as_u16());
     // Only the code is shown: the message of a denial carries an encoded copy of the policy context.
     match (error.code().filter(|code| is_made_of(code, ".")), status) {
         (Some(code @ ("UnauthorizedOperation" | "AccessDenied" | "AccessDeniedException")), _) => {
-            Miss::Refused(format!("{code}: ec2:DescribeInstances is not allowed"))
+            AttemptError::Refused(format!("{code}: ec2:DescribeInstances is not allowed"))
         }
-        (Some(code @ ("RequestLimitExceeded" | "Throttling")), _) => Miss::Throttled(code.into()),
-        (Some(code), _) => Miss::Passing(code.into()),
-        (None, Some(429)) => Miss::Throttled("HTTP 429".into()),
+        (Some(code @ ("RequestLimitExceeded" | "Throttling")), _) => AttemptError::Throttled(code.into()),
+        (Some(code), _) => AttemptError::Passing(code.into()),
+        (None, Some(429)) => AttemptError::Throttled("HTTP 429".into()),
         (None, Some(200)) if matches!(error, SdkError::ServiceError(_)) => {
-            Miss::Passing("the reply is not EC2's XML".into())
+            AttemptError::Passing("the reply is not EC2's XML".into())
         }
-        (None, Some(200) | None) => Miss::Passing(root_cause(&error)),
-        (None, Some(status)) => Miss::Passing(format!("HTTP {status}")),
+        (None, Some(200) | None) => AttemptError::Passing(root_cause(&error)),
+        (None, Some(status)) => AttemptError::Passing(format!("HTTP {status}")),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
         backoff,
         http::{Location, first_address, required, shaped},
         metadata::{LINK_LOCAL, Protocol, Token},
-        retry::{HUNG, Miss},
+        retry::AttemptError,
     },
 };
 use reqwest::StatusCode;
@@ -33,17 +33,18 @@ pub static PROTOCOL: Protocol = Protocol {
         path: "latest/api/token",
         lifetime: ("x-aws-ec2-metadata-token-ttl-seconds", "21600"),
         header: "x-aws-ec2-metadata-token",
+        if_silent: "; in a container, the instance's PUT response hop limit may be too low",
         is_waived: offers_only_v1,
     }),
     policy: backoff::HOST_METADATA,
     ..Protocol::PLAIN
 };
 
-fn offers_only_v1(status: StatusCode) -> Result<bool, Miss> {
+fn offers_only_v1(status: StatusCode) -> Result<bool, AttemptError> {
     match status {
-        StatusCode::FORBIDDEN => Err(Miss::Refused("HTTP 403: metadata is disabled for this instance".into())),
+        StatusCode::FORBIDDEN => Err(AttemptError::Refused("HTTP 403: metadata is disabled for this instance".into())),
         StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED if is_true(V1_DISABLED) => {
-            Err(Miss::Refused(format!("it offers IMDSv1 only, which {V1_DISABLED} forbids")))
+            Err(AttemptError::Refused(format!("it offers IMDSv1 only, which {V1_DISABLED} forbids")))
         }
         _ => Ok(matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED)),
     }
@@ -72,12 +73,7 @@ pub fn connect<'a>(asking: &'a Asking) -> Result<Metadata<'a>, Fault> {
 /// Two round trips: the token, then everything else at once.
 pub async fn instance(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = connect(asking)?;
-    metadata.open().await.map_err(|mut fault| {
-        if fault.cause == HUNG {
-            fault.cause += "; in a container, the instance's PUT response hop limit may be too low";
-        }
-        fault
-    })?;
+    metadata.open().await?;
     let place = |value| place(value).map(Some);
     let (id, region, zone, local_hostname, ipv4, ipv6) = tokio::try_join!(
         metadata.required("latest/meta-data/instance-id", |id| shaped(required(id)?, "an instance ID", is_instance_id)),
@@ -92,7 +88,7 @@ pub async fn instance(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     metadata.answer(&Ec2Instance { id, region, zone, local_hostname, ipv4, ipv6 })
 }
 
-pub fn place(value: Option<String>) -> Result<String, Miss> {
+pub fn place(value: Option<String>) -> Result<String, AttemptError> {
     shaped(required(value)?, "a region or zone", |text| is_made_of(text, "-"))
 }
 

@@ -5,7 +5,7 @@ use super::{
     facts::{AwsFacts, AwsQuestion, api_in_effect},
 };
 use crate::{
-    cloud::{CustomDomain, lookup::Lookup},
+    cloud::{CustomDomain, Search, lookup::Lookup},
     model::{
         fact::{Fact, Fault, FaultKind},
         facts::{Reach, asked},
@@ -128,9 +128,9 @@ pub fn custom_domain(instance: &Instance) -> Option<CustomDomain> {
 }
 
 /// A name that starts with `i-` is an instance ID up to its first dot. Any other must be the private DNS name.
-pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Option<bool> {
+pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Search {
     if name.starts_with("i-") {
-        return Some(first_label(name) == server.id);
+        return Search::by(Some(&server.id), |id| id == first_label(name));
     }
     let recorded = lookup.facts.saved.usable_record().filter(|record| {
         let is_private_dns = record.has_source(&Basis::From(Field::PrivateDns.into()));
@@ -138,6 +138,6 @@ pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Option<
     });
     let private_dns = (AwsFacts::of(lookup.facts).private_dns.value().cloned())
         .or_else(|| Some(recorded?.name.to_string()))
-        .or_else(|| lookup.known_instance()?.read::<Ec2Instance>()?.derived_name())?;
-    Some(normalise(&private_dns) == name)
+        .or_else(|| lookup.known_instance()?.read::<Ec2Instance>()?.derived_name());
+    Search::by(private_dns.as_deref(), |its| normalise(its) == name)
 }

@@ -7,6 +7,8 @@ use crate::{
     root::{self, Root},
 };
 use hadris_iso::read::IsoImage;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
@@ -17,6 +19,30 @@ use std::{
 const LABELS: [&str; 2] = ["/dev/disk/by-label/config-2", "/dev/disk/by-label/CONFIG-2"];
 /// Far more than a real drive takes. It ends the walk through a looping FAT chain.
 const READ_LIMIT: u32 = 100_000;
+
+/// What we read of `meta_data.json`, which many platforms write.
+#[derive(Deserialize)]
+pub struct DriveDocument {
+    pub uuid: Option<String>,
+    pub name: Option<String>,
+    pub hostname: Option<String>,
+    pub meta: Option<Map<String, Value>>,
+    #[serde(rename = "metal3-name")]
+    pub metal3_name: Option<String>,
+}
+
+impl DriveDocument {
+    /// The parser's own message could quote a password, so an error gives only the place.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        serde_json::from_str(text).map_err(|error| {
+            format!(
+                "meta_data.json is not JSON of the expected shape, at line {}, column {}",
+                error.line(),
+                error.column()
+            )
+        })
+    }
+}
 
 /// The drive that was given, or else the labelled one if there is one.
 pub fn find(root: &Root, given: Option<&Path>) -> Option<PathBuf> {

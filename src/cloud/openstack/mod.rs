@@ -5,7 +5,7 @@
 pub mod drive;
 
 use super::{
-    Cloud, Controller, Listing, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Drive, Ignition},
     lookup::Lookup,
@@ -22,9 +22,10 @@ use crate::{
     net::{
         http::{Location, required},
         metadata::{KIB, Protocol, link_local_addresses},
-        retry::Miss,
+        retry::AttemptError,
     },
 };
+use drive::DriveDocument;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{collections::BTreeMap, time::Duration};
@@ -49,7 +50,7 @@ pub static CLOUD: Cloud = Cloud {
     controller: Controller {
         scheme: "openstack",
         instance_in,
-        finds: |_, server, name| Some(server.name.as_ref()?.eq_ignore_ascii_case(name)),
+        finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
         lists: |_, interfaces, ip| {
             if interfaces.default_route.contains(&ip) { Listing::Listed } else { Listing::Unknown }
         },
@@ -106,7 +107,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata_at(location);
     tokio::select! {
         found = late_drive => Ok(found),
-        answer = metadata.required(METADATA, |text| parse(&required(text)?, tags).map_err(Miss::Passing)) => {
+        answer = metadata.required(METADATA, |text| parse(&required(text)?, tags).map_err(AttemptError::Passing)) => {
             match (answer, drive.fault()) {
                 (Ok(server), _) => metadata.answer(&server),
                 (Err(fault), None) => Err(fault),
@@ -120,13 +121,13 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
 
 /// The document also holds a password and a random seed, so nothing of it is quoted or kept beyond what is asked for.
 pub fn parse(text: &str, tags: &[String]) -> Result<NovaServer, String> {
-    let document: Value = serde_json::from_str(text).map_err(|error| format!("meta_data.json is not JSON: {error}"))?;
-    let string = |value: &Value| value.as_str().map(str::to_owned);
+    let document = DriveDocument::parse(text)?;
+    let meta = document.meta.unwrap_or_default();
     Ok(NovaServer {
-        uuid: string(&document["uuid"]).filter(|uuid| is_uuid(uuid)).ok_or("meta_data.json has no valid uuid")?,
-        name: string(&document["name"]),
-        hostname: string(&document["hostname"]),
-        meta: tags.iter().map(|key| (key.to_string(), string(&document["meta"][key]))).collect(),
+        uuid: document.uuid.filter(|uuid| is_uuid(uuid)).ok_or("meta_data.json has no valid uuid")?,
+        name: document.name,
+        hostname: document.hostname,
+        meta: tags.iter().map(|key| (key.clone(), meta.get(key).and_then(Value::as_str).map(String::from))).collect(),
     })
 }
 

@@ -151,7 +151,8 @@ impl Repair<'_> {
     }
 
     fn report(&self, round: &Round) -> Outcome {
-        let (facts, decision) = (&round.look.situation.facts, &round.look.decision);
+        let facts = &round.look.situation.facts;
+        let decision = &round.look.decision;
         let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
         for finding in
             decision.findings.iter().filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))

@@ -2,7 +2,7 @@
 
 use super::{Cluster, as_finding, report};
 use crate::{
-    cloud::{self, Cloud},
+    cloud::{self, Cloud, Search},
     decide::review::node::{self as rules, Context},
     model::{
         audit::{AuditedNode, Report},
@@ -67,7 +67,7 @@ fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Conte
     Context {
         cloud,
         has_controller: cluster.has_controller,
-        is_found_by_name: (!(cloud.controller.could_find)(&node.name)).then_some(false),
+        search_by_name: if (cloud.controller.could_find)(&node.name) { Search::Unknown } else { Search::Fails },
         provider_id: None,
         how_to_set_id,
     }

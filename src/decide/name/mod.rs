@@ -7,14 +7,15 @@ mod tests;
 pub use rules::{installer_chooses, running_name};
 
 use super::{
-    Case, Staged, sources,
+    Case,
+    levels::Ledger,
+    sources,
     standing::{Disk, Membership},
 };
 use crate::model::{
     code::Code,
     decision::Candidate,
     fact::FaultKind,
-    facts::Need,
     finding::{Failure, Problem},
     name::NodeName,
     record::Basis,
@@ -23,26 +24,30 @@ use crate::model::{
 use rules::Offer;
 
 /// The first rule that has a name wins. If none has one, `--from` chooses. `tests.rs` has the examples.
-const RULES: [(&str, Rule); 8] = [
+const RULES: &[Rule] = &[
     // What the operator asks for now, unless the certificate or the installer would not follow.
-    ("--name", rules::given_name),
+    Rule { label: "--name", offer: rules::given_name },
     // What the cluster has certified.
-    ("credentials", rules::credentials),
+    Rule { label: "credentials", offer: rules::credentials },
     // What the installer sets, in its own terms.
-    ("installer", rules::installers_name),
+    Rule { label: "installer", offer: rules::installers_name },
     // What a person has written into kubelet's flags.
-    ("kubelet flag", rules::written_override),
+    Rule { label: "kubelet flag", offer: rules::written_override },
     // What we delivered last time, unless the node has not joined and the choice is out of date.
-    ("saved name", rules::saved_name),
+    Rule { label: "saved name", offer: rules::saved_name },
     // What kubelet is using right now.
-    ("running kubelet", rules::running_kubelet),
+    Rule { label: "running kubelet", offer: rules::running_kubelet },
     // What kubelet's flags work out at each start, such as `%H`.
-    ("kubelet flag", rules::computed_override),
+    Rule { label: "kubelet flag", offer: rules::computed_override },
     // What a stopped kubelet with no certificate would call itself, if it has been in a cluster.
-    ("stopped kubelet", rules::stopped_kubelet),
+    Rule { label: "stopped kubelet", offer: rules::stopped_kubelet },
 ];
 
-type Rule = fn(&Case) -> Step<Offer>;
+struct Rule {
+    /// Its row's name in the table of `explain`.
+    label: &'static str,
+    offer: fn(&Case) -> Step<Offer>,
+}
 
 /// A name, and why.
 pub struct Pick {
@@ -53,56 +58,69 @@ pub struct Pick {
     pub unconfirmed: Option<String>,
 }
 
-pub fn pick(case: &Case) -> Result<Staged<Result<Pick, Failure>>, Need> {
-    let (mut winner, mut problems, mut rows) = (None::<Pick>, Vec::new(), Vec::new());
-    for (label, rule) in RULES {
-        let offer = match (settle(rule(case))?, &winner) {
-            (Ok(Offer::Bad(failure, _)) | Err(failure), Some(_)) => Offer::Pass(None, failure.causes.join("; ")),
-            (Err(failure), None) => return Ok(Staged { value: Err(failure), problems, rows }),
-            (Ok(Offer::Bad(failure, otherwise)), None) => {
-                let problem = Problem::blocking(failure);
-                if case.is_stopped_by(&problem) {
-                    return Ok(Staged { value: Err(problem.what), problems, rows });
-                }
-                problems.push(problem);
-                *otherwise
-            }
-            (Ok(offer), _) => offer,
-        };
-        match (offer, &winner) {
-            (Offer::Pass(value, verdict), _) => rows.push(Candidate::new(label, value, verdict)),
-            (Offer::Name(pick), None) => rows.push(Candidate::new(label, Some(&winner.insert(pick).name), "chosen")),
-            (Offer::Name(Pick { name, .. }), Some(winner)) => {
-                rows.push(Candidate::new(label, Some(&name), if name == winner.name { "agrees" } else { "outranked" }));
-            }
-            (Offer::Silent | Offer::Bad(..), _) => {}
-        }
-        if winner.is_some() && !case.purpose.is_survey() {
-            break;
-        }
-    }
-    let value = match winner {
-        Some(pick) => Ok(pick),
-        None => {
-            let (pick, tried) = afresh(case)?;
-            rows.extend(tried);
-            pick
-        }
+pub fn pick(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
+    let pick = match by_the_rules(case, ledger)? {
+        Some(pick) => pick,
+        None => from_the_sources(case, ledger)?,
     };
-    let value = value.map(|pick| with_suffix(case, pick));
-    problems.extend(value.iter().flat_map(|pick| risks(case, pick)));
-    Ok(Staged { value, problems, rows })
+    let pick = with_suffix(case, pick);
+    ledger.raise(risks(case, &pick))?;
+    Ok(pick)
 }
 
-fn afresh(case: &Case) -> Result<(Result<Pick, Failure>, Vec<Candidate>), Need> {
+fn by_the_rules(case: &Case, ledger: &mut Ledger) -> Step<Option<Pick>> {
+    for (position, rule) in RULES.iter().enumerate() {
+        let mut offer = (rule.offer)(case)?;
+        if let Offer::Bad { failure, fallback } = offer {
+            // This stops a new node. A joined one gets a warning, and goes on.
+            ledger.raise([Problem::blocking(failure)])?;
+            offer = *fallback;
+        }
+        match offer {
+            Offer::Name(pick) => {
+                ledger.show([Candidate::new(rule.label, Some(&pick.name), "chosen")]);
+                if case.purpose.is_survey() {
+                    compare(case, &RULES[position + 1..], &pick.name, ledger)?;
+                }
+                return Ok(Some(pick));
+            }
+            Offer::Pass(value, verdict) => ledger.show([Candidate::new(rule.label, value, verdict)]),
+            Offer::Silent | Offer::Bad { .. } => {}
+        }
+    }
+    Ok(None)
+}
+
+/// `explain` and `check` also show what the later rules would have said.
+fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, ledger: &mut Ledger) -> Step<()> {
+    for Rule { label, offer } in later_rules {
+        let row = match settle(offer(case))? {
+            Ok(Offer::Name(Pick { name, .. })) if name == *chosen => Candidate::new(label, Some(name), "agrees"),
+            Ok(Offer::Name(Pick { name, .. })) => Candidate::new(label, Some(name), "outranked"),
+            Ok(Offer::Pass(value, verdict)) => Candidate::new(label, value, verdict),
+            Ok(Offer::Bad { failure, .. }) | Err(failure) => {
+                Candidate::new(label, None::<&str>, failure.causes.join("; "))
+            }
+            Ok(Offer::Silent) => continue,
+        };
+        ledger.show([row]);
+    }
+    Ok(())
+}
+
+fn from_the_sources(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
     // Credentials that cannot be parsed may still belong to a registered node.
     let kubelet = &case.facts.kubelet;
     let certificates = [&kubelet.client_certificate, &kubelet.serving_certificate];
     if let Some(fault) = certificates.iter().find_map(|it| it.failed_as(FaultKind::Damaged)) {
-        let failure = Failure::conflict(Code::CredentialsDamaged, "kubelet's credentials are damaged").because(fault);
-        return Ok((Err(failure), Vec::new()));
+        return Err(Failure::conflict(Code::CredentialsDamaged, "kubelet's credentials are damaged")
+            .because(fault)
+            .into());
     }
-    sources::pick(case, &case.lookup(), "chosen")
+    let mut rows = Vec::new();
+    let pick = sources::pick(case, &case.lookup(), "chosen", &mut rows);
+    ledger.show(rows);
+    pick
 }
 
 /// The name as the installer will make it.
@@ -115,7 +133,9 @@ pub fn with_suffix(case: &Case, pick: Pick) -> Pick {
 }
 
 fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
-    let (name, kubelet, mut problems) = (&pick.name, &case.facts.kubelet, Vec::new());
+    let name = &pick.name;
+    let kubelet = &case.facts.kubelet;
+    let mut problems = Vec::new();
     if let Disk::Clone(original) = case.standing.disk
         && pick.basis != Basis::Given
         && case.standing.retired.contains(name)

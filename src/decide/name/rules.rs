@@ -27,8 +27,11 @@ pub enum Offer {
     Name(Pick),
     /// No name: the value that was passed over, if there is one, and why.
     Pass(Option<String>, String),
-    /// Its value is unusable. A new node stops there, and a joined one goes on to this offer.
-    Bad(Failure, Box<Offer>),
+    /// Its value is unusable. A new node stops there, and a joined one goes on with the fallback.
+    Bad {
+        failure: Failure,
+        fallback: Box<Offer>,
+    },
     /// Nothing worth a row in `explain`.
     Silent,
 }
@@ -46,7 +49,7 @@ fn nothing(verdict: impl Into<String>) -> Offer {
 }
 
 fn refused(raw: &str, failure: Failure) -> Offer {
-    Offer::Bad(failure, Box::new(pass(raw, "refused")))
+    Offer::Bad { failure, fallback: Box::new(pass(raw, "refused")) }
 }
 
 /// A name that a person wrote somewhere.
@@ -106,7 +109,8 @@ pub fn credentials(case: &Case) -> Step<Offer> {
 }
 
 pub fn installers_name(case: &Case) -> Step<Offer> {
-    let (label, is_new) = (case.installer.label, !case.standing.has_joined());
+    let label = case.installer.label;
+    let is_new = !case.standing.has_joined();
     let (raw, setting) = match &case.facts.kubelet.installer_name {
         _ if is_in_tree(case.facts) || !installer_chooses(case) => return Ok(Offer::Silent),
         Some(set) => match &set.value {
@@ -127,11 +131,18 @@ pub fn installers_name(case: &Case) -> Step<Offer> {
     })
 }
 
+#[derive(PartialEq)]
+enum Override {
+    Written,
+    /// Worked out at each start.
+    Computed,
+}
+
 /// Kubelet's own override, or the offer that says why it does not count.
-fn override_in_force<'a>(case: &'a Case, is_computed: bool) -> Result<&'a str, Offer> {
+fn override_in_force<'a>(case: &'a Case, wanted: Override) -> Result<&'a str, Offer> {
     let kubelet = &case.facts.kubelet;
     let raw = kubelet.flags.hostname_override.as_deref().ok_or(Offer::Silent)?;
-    if kubelet.override_is_computed != is_computed {
+    if kubelet.override_is_computed != (wanted == Override::Computed) {
         return Err(Offer::Silent);
     }
     if let Some(provider) = in_tree_provider(case.facts) {
@@ -148,27 +159,30 @@ const OVERRIDE_REASON: &str = "kubelet is already given this --hostname-override
 
 pub fn written_override(case: &Case) -> Step<Offer> {
     let hint = format!("correct or remove that flag; `systemctl cat {}` shows where it is set", case.unit());
-    Ok(
-        match override_in_force(case, false)
-            .map(|raw| (raw, written(raw, "kubelet's --hostname-override", Code::NameInvalid)))
-        {
-            Ok((_, Ok(name))) => offer(name, Basis::Override, OVERRIDE_REASON),
-            Ok((raw, Err(failure))) => refused(raw, failure.hint(hint)),
-            Err(offer) => offer,
-        },
-    )
+    let raw = match override_in_force(case, Override::Written) {
+        Ok(raw) => raw,
+        Err(why_not) => return Ok(why_not),
+    };
+    Ok(match written(raw, "kubelet's --hostname-override", Code::NameInvalid) {
+        Ok(name) => offer(name, Basis::Override, OVERRIDE_REASON),
+        Err(failure) => refused(raw, failure.hint(hint)),
+    })
 }
 
 pub fn computed_override(case: &Case) -> Step<Offer> {
-    Ok(match override_in_force(case, true).map(|raw| (raw, NodeName::fresh(raw))) {
-        Ok((_, Ok(name))) => offer(name, Basis::Override, OVERRIDE_REASON),
-        Ok((raw, Err(_))) => pass(raw, "it is worked out at each start"),
-        Err(offer) => offer,
+    let raw = match override_in_force(case, Override::Computed) {
+        Ok(raw) => raw,
+        Err(why_not) => return Ok(why_not),
+    };
+    Ok(match NodeName::fresh(raw) {
+        Ok(name) => offer(name, Basis::Override, OVERRIDE_REASON),
+        Err(_) => pass(raw, "it is worked out at each start"),
     })
 }
 
 pub fn saved_name(case: &Case) -> Step<Offer> {
-    let (file, record) = (&case.facts.saved.name, case.standing.own_record());
+    let file = &case.facts.saved.name;
+    let record = case.standing.own_record();
     let text = file.value().filter(|text| !normalise(text).is_empty());
     if case.standing.is_clone() {
         return Ok(Offer::Pass(text.map(|text| normalise(text)), "another machine's".into()));
@@ -193,7 +207,7 @@ pub fn saved_name(case: &Case) -> Step<Offer> {
         (None, _) => return Ok(recorded.map_or(nothing("none yet"), |record| saved(&record.name))),
     };
     match recorded {
-        Some(record) => Ok(Offer::Bad(failure, Box::new(saved(&record.name)))),
+        Some(record) => Ok(Offer::Bad { failure, fallback: Box::new(saved(&record.name)) }),
         None => Err(failure.into()),
     }
 }
@@ -203,7 +217,8 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
     if !case.standing.is_provisional() {
         return None;
     }
-    let (then, now) = (&record.chosen_with, record::naming(case));
+    let then = &record.chosen_with;
+    let now = record::naming(case);
     let same_cloud_options = (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
     if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {
         return Some("the options have changed");

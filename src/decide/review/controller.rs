@@ -2,6 +2,7 @@
 
 use super::node::cannot_find;
 use crate::{
+    cloud::Search,
     decide::{Case, Purpose, is_in_tree, name_left_alone},
     model::{
         code::Code,
@@ -14,22 +15,24 @@ use crate::{
 use std::net::IpAddr;
 
 pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
-    let (name, cloud, flags) = (choice.name.as_str(), case.standing.cloud, &case.facts.kubelet.flags);
+    let name = choice.name.as_str();
+    let cloud = case.standing.cloud;
+    let flags = &case.facts.kubelet.flags;
     // A survey shows what the controller would do even where nothing else has needed the cloud.
     if case.purpose.is_survey() && !cloud.is_none() {
         let _ = case.lookup().try_instance(&[])?;
     }
     let gravity = if flags.has_external_provider() { Gravity::Unsound } else { Gravity::Warning };
-    let is_found = finds(case, name);
+    let search = finds(case, name);
     let mut problems = Vec::new();
 
     // If the Node has been read, its own provider ID counts, and `own_node` says this.
     let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
-    if !has_id && is_found == Some(false) && case.facts.node.value().is_none() && expects_controller(case) {
+    if !has_id && search == Search::Fails && case.facts.node.value().is_none() && expects_controller(case) {
         problems.push(cannot_find(gravity, cloud, name));
     }
     if let Some(default) =
-        name_left_alone(case.facts).filter(|default| default != name && finds(case, default) == Some(false))
+        name_left_alone(case.facts).filter(|default| default != name && finds(case, default) == Search::Fails)
         && case.purpose == Purpose::Explain
         && flags.provider_id.is_none()
         && !is_in_tree(case.facts)
@@ -41,7 +44,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         problems.push(Problem::warning(Code::DefaultNameNotFound, message));
     }
     match cloud.controller.needs_name_for {
-        Some(things) if is_found == Some(false) => {
+        Some(things) if search == Search::Fails => {
             let message = format!("{} {things} go by the server's name, which is not {name}", cloud.label);
             problems.push(Problem::new(gravity, Code::ControllerNeedsName, message));
         }
@@ -58,9 +61,9 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 }
 
 /// Whether the controller finds this machine by that name alone. Unknown without metadata.
-pub fn finds(case: &Case, name: &str) -> Option<bool> {
+pub fn finds(case: &Case, name: &str) -> Search {
     let lookup = case.lookup();
-    (lookup.cloud.controller.finds)(&lookup, &lookup.known_server()?, name)
+    lookup.known_server().map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
 }
 
 fn expects_controller(case: &Case) -> bool {

@@ -140,7 +140,9 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
 
 /// Only what can be seen counts as delivered: the hostname, and flags that the operator has passed on.
 fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
-    let (kubelet, label, mut problems) = (&case.facts.kubelet, case.installer.label, Vec::new());
+    let kubelet = &case.facts.kubelet;
+    let label = case.installer.label;
+    let mut problems = Vec::new();
     let has_own_name = kubelet.flags.hostname_override.is_some();
     let will_be_set =
         case.options.all.sets_hostname() && !has_own_name && matches!(case.purpose, Purpose::Apply | Purpose::Explain);

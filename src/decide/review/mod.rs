@@ -8,49 +8,35 @@ pub mod node;
 pub mod own_node;
 mod running;
 
-use super::{Case, Purpose, Staged};
-use crate::model::{
-    code::Code,
-    decision::{Candidate, Choice},
-    facts::Need,
-    finding::Problem,
-};
+use super::{Case, Purpose, levels::Ledger};
+use crate::model::{code::Code, decision::Choice, finding::Problem, step::Step};
 
-/// `shown` are the rows that the table has already.
-pub fn review(case: &Case, choice: Option<&Choice>, shown: &[Candidate]) -> Result<Staged<()>, Need> {
-    let mut review = Staged::with((), None);
+pub fn review(case: &Case, choice: Option<&Choice>, ledger: &mut Ledger) -> Step<()> {
     let disabled_by = case.facts.kubelet.disabled_by.as_ref();
+    let judges_node = case.purpose == Purpose::Check && disabled_by.is_none();
     if let Some(choice) = choice {
         // The Node is asked for first, so that a silent cloud or DNS server cannot use up its time.
-        if case.purpose == Purpose::Check && disabled_by.is_none() {
+        if judges_node {
             own_node::fact(case, choice)?;
         }
-        review.problems.extend(name::problems(case, choice));
-        review.add(name::drift(case, choice)?, shown);
-        review.problems.extend(controller::problems(case, choice)?);
+        ledger.raise(name::problems(case, choice))?;
+        name::drift(case, choice, ledger)?;
+        ledger.raise(controller::problems(case, choice)?)?;
     }
-    review.problems.extend(delivery::problems(case, choice));
+    ledger.raise(delivery::problems(case, choice))?;
     if !case.purpose.is_survey() {
-        return Ok(review);
+        return Ok(());
     }
-    review.add(network::hostnames(case)?, shown);
-    let Some(choice) = choice else { return Ok(review) };
-    review.add(network::dns(case, choice)?, shown);
+    network::hostnames(case, ledger)?;
+    let Some(choice) = choice else { return Ok(()) };
+    network::dns(case, choice, ledger)?;
     if let Some(setting) = disabled_by {
         let message = format!("this machine runs no kubelet, and so has no Node: {setting}");
-        review.problems.push(Problem::note(Code::KubeletDisabled, message));
-    } else if case.purpose == Purpose::Check {
-        review.problems.extend(running::problems(case, choice)?);
-        review.problems.extend(own_node::problems(case, choice)?);
+        ledger.raise([Problem::note(Code::KubeletDisabled, message)])?;
     }
-    Ok(review)
-}
-
-impl Staged<()> {
-    /// A source that an earlier part has a row for gets no second one.
-    fn add(&mut self, mut part: Self, shown: &[Candidate]) {
-        part.rows.retain(|row| !shown.iter().chain(&self.rows).any(|known| known.source == row.source));
-        self.problems.extend(part.problems);
-        self.rows.extend(part.rows);
+    if judges_node {
+        ledger.raise(running::problems(case, choice)?)?;
+        ledger.raise(own_node::problems(case, choice)?)?;
     }
+    Ok(())
 }

@@ -2,7 +2,8 @@
 
 use crate::{
     decide::{
-        Case, Purpose, Staged,
+        Case, Purpose,
+        levels::Ledger,
         name::{installer_chooses, with_suffix},
         name_left_alone, sources,
         standing::Membership,
@@ -17,11 +18,13 @@ use crate::{
         paths, quoted,
         record::{Basis, Open},
         source::Field,
+        step::{Step, settle},
     },
 };
 
 pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
-    let (name, kubelet) = (&choice.name, &case.facts.kubelet);
+    let name = &choice.name;
+    let kubelet = &case.facts.kubelet;
     let mut problems = Vec::from_iter(saved_name(case, choice));
     for certificate in [&kubelet.client_certificate, &kubelet.serving_certificate] {
         let fault = certificate.failed_as(FaultKind::Damaged);
@@ -86,7 +89,9 @@ fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
 }
 
 fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
-    let (kubelet, label, mut problems) = (&case.facts.kubelet, case.installer.label, Vec::new());
+    let kubelet = &case.facts.kubelet;
+    let label = case.installer.label;
+    let mut problems = Vec::new();
     if let Some(registered) = kubelet.client_certificate.value().filter(|registered| **registered != choice.name) {
         let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(case
             .terms
@@ -121,9 +126,9 @@ fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem>
 }
 
 /// Compares a name that was kept with the one that a new node would get today.
-pub fn drift(case: &Case, choice: &Choice) -> Result<Staged<()>, Need> {
+pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     if matches!(choice.basis, Basis::From(_)) {
-        return Ok(Staged::with((), None));
+        return Ok(());
     }
     let beaten =
         |from: &Option<_>| installer_wins(case, choice, &format!("--from {}", from.as_ref().map(ToString::to_string)?));
@@ -134,10 +139,11 @@ pub fn drift(case: &Case, choice: &Choice) -> Result<Staged<()>, Need> {
         let message = |from| format!("--from {from} does not rename this node: {}", choice.reason);
         let ignored = is_new.map(|from| Problem::warning(Code::NameDrift, message(from)));
         let from = if case.purpose == Purpose::Apply { &case.options.all.from } else { &case.options.given.from };
-        return Ok(Staged::with((), beaten(from).or(ignored)));
+        return Ok(ledger.raise(beaten(from).or(ignored))?);
     }
-    let (today, rows) = match sources::pick(case, &case.survey_lookup(), "a new node's name") {
-        Err(Need::Wait(_)) => return Ok(Staged::with((), None)),
+    let mut rows = Vec::new();
+    let today = match settle(sources::pick(case, &case.survey_lookup(), "a new node's name", &mut rows)) {
+        Err(Need::Wait(_)) => return Ok(()),
         result => result?,
     };
     let problem = match today.map(|pick| with_suffix(case, pick)) {
@@ -157,5 +163,6 @@ pub fn drift(case: &Case, choice: &Choice) -> Result<Staged<()>, Need> {
         }
         Err(_) => beaten(&case.options.all.from),
     };
-    Ok(Staged { value: (), problems: Vec::from_iter(problem), rows })
+    ledger.show_new(rows);
+    Ok(ledger.raise(problem)?)
 }

@@ -1,7 +1,7 @@
 //! How DHCP, DNS and the OS hostname relate to the chosen name.
 
 use crate::{
-    decide::{Case, Staged},
+    decide::{Case, levels::Ledger},
     model::{
         code::Code,
         decision::{Candidate, Choice},
@@ -13,15 +13,18 @@ use crate::{
         name::{first_label, normalise},
         network::{Lease, RESOLVER_FILES},
         source::Field,
+        step::Step,
     },
 };
 use std::collections::BTreeSet;
 
-pub fn hostnames(case: &Case) -> Result<Staged<()>, Need> {
+pub fn hostnames(case: &Case, ledger: &mut Ledger) -> Step<()> {
     let facts = case.facts.leases.as_ref().ok_or(Need::Leases)?;
     let leases: Vec<_> = facts.iter().filter_map(|fact| Some((fact.value()?, fact.origin()))).collect();
     let hostname = case.facts.hostname.value().map(|name| normalise(name));
-    let (lookup, mut problems, mut rows) = (case.lookup(), Vec::new(), Vec::new());
+    let lookup = case.lookup();
+    let mut problems = Vec::new();
+    let mut rows = Vec::new();
     let server = lookup.known_server().filter(|server| server.hostname.is_some());
 
     for fault in facts.iter().filter_map(Fact::fault) {
@@ -55,7 +58,8 @@ pub fn hostnames(case: &Case) -> Result<Staged<()>, Need> {
     rows.push(Candidate::new(Field::Hostname, case.facts.hostname.value(), "kubelet's default"));
     problems.extend(hostname.and_then(|hostname| fused(&hostname, &leases, server.as_ref())));
     rows.extend(domain_rows(&leases));
-    Ok(Staged { value: (), problems, rows })
+    ledger.show_new(rows);
+    Ok(ledger.raise(problems)?)
 }
 
 /// Some systems run several domains of option 15 together.
@@ -70,7 +74,8 @@ fn fused(hostname: &str, leases: &[(&Lease, &str)], server: Option<&Server>) -> 
 
 /// One row for each list of domains, the first time that it is seen.
 fn domain_rows(leases: &[(&Lease, &str)]) -> Vec<Candidate> {
-    let (mut seen, mut rows) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut rows = Vec::new();
     for (lease, origin) in leases {
         let search = if RESOLVER_FILES.contains(origin) { "from" } else { "option 119 in" };
         for (label, list, place) in
@@ -84,30 +89,30 @@ fn domain_rows(leases: &[(&Lease, &str)]) -> Vec<Candidate> {
     rows
 }
 
-pub fn dns(case: &Case, choice: &Choice) -> Result<Staged<()>, Need> {
+pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     let name = choice.name.as_str();
     let interfaces = asked(&case.facts.interfaces, Need::Interfaces)?.value();
     let answer = match case.facts.dns.get(name).ok_or_else(|| Need::Dns(name.into()))? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind != FaultKind::NotRecorded => {
-            return Ok(Staged::with((), [Problem::note(Code::DnsUnanswered, fault.to_string())]));
+            return Ok(ledger.raise([Problem::note(Code::DnsUnanswered, fault.to_string())])?);
         }
-        _ => return Ok(Staged::with((), None)),
+        _ => return Ok(()),
     };
     let mut own: Vec<_> = interfaces.iter().flat_map(|it| it.addresses.iter().copied()).collect();
     own.extend(case.lookup().known_server().into_iter().flat_map(|server| server.addresses));
-    let (addresses, mut review) = (join(&answer.addresses, " "), Staged::with((), None));
+    let addresses = join(&answer.addresses, " ");
     if answer.addresses.is_empty() {
-        review.problems.push(Problem::note(Code::DnsUnresolved, format!("{name} does not resolve in DNS")));
+        ledger.raise([Problem::note(Code::DnsUnresolved, format!("{name} does not resolve in DNS"))])?;
     } else if answer.addresses.iter().any(|ip| own.contains(ip)) {
-        review.rows.push(Candidate::new("DNS", Some(addresses), "the name resolves to this node"));
+        ledger.show([Candidate::new("DNS", Some(addresses), "the name resolves to this node")]);
     } else {
         let message = format!("{name} resolves to {addresses}, which is not on this machine");
-        review.problems.push(Problem::warning(Code::DnsElsewhere, message));
+        ledger.raise([Problem::warning(Code::DnsElsewhere, message)])?;
     }
     if let Some(reverse) = answer.reverse.as_ref().filter(|reverse| *reverse != name) {
         let verdict = if first_label(reverse) == first_label(name) { "has another domain" } else { "is another name" };
-        review.rows.push(Candidate::new("reverse DNS", Some(reverse), verdict));
+        ledger.show([Candidate::new("reverse DNS", Some(reverse), verdict)]);
     }
-    Ok(review)
+    Ok(())
 }

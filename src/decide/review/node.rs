@@ -1,7 +1,7 @@
 //! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
-    cloud::{self, Cloud},
+    cloud::{self, Cloud, Search},
     model::{
         code::Code,
         finding::{Gravity, Problem},
@@ -16,7 +16,7 @@ pub struct Context<'a> {
     /// Whether there is a sign that a controller looks after this Node.
     pub has_controller: bool,
     /// Whether that controller finds the instance by the Node's name alone.
-    pub is_found_by_name: Option<bool>,
+    pub search_by_name: Search,
     /// The provider ID that it should have.
     pub provider_id: Option<&'a str>,
     /// The remedy for a missing provider ID, if it is not the usual one.
@@ -63,7 +63,7 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
         }
         None => return problems,
     }
-    let is_lost = context.is_found_by_name == Some(false);
+    let is_lost = context.search_by_name == Search::Fails;
     if is_lost {
         problems.push(cannot_find(
             if has_controller { Gravity::Unsound } else { Gravity::Warning },
@@ -71,8 +71,9 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
             &node.name,
         ));
     }
-    if has_controller && context.cloud.controller.deletes_unknown && context.is_found_by_name != Some(true) {
-        let (label, name) = (context.cloud.label, &node.name);
+    if has_controller && context.cloud.controller.deletes_unknown && context.search_by_name != Search::Finds {
+        let label = context.cloud.label;
+        let name = &node.name;
         problems.push(match is_lost {
             true => {
                 Problem::unsound(Code::WouldBeDeleted, format!("the {label} cloud controller takes {name} for gone"))

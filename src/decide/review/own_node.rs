@@ -29,7 +29,8 @@ pub fn fact<'a>(case: &Case<'a>, choice: &Choice) -> Result<&'a Fact<Node>, Need
 }
 
 pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
-    let (name, facts) = (&choice.name, case.facts);
+    let name = &choice.name;
+    let facts = case.facts;
     let node = match fact(case, choice)? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind == FaultKind::NotRecorded => return Ok(Vec::new()),
@@ -52,7 +53,8 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     }
 
     let is_external = facts.kubelet.flags.has_external_provider();
-    let (cloud, clouds) = (case.standing.cloud, choice.record.cloud_provider_id.as_ref());
+    let cloud = case.standing.cloud;
+    let clouds = choice.record.cloud_provider_id.as_ref();
     let expected = match (choice.provider_id.value.as_ref(), clouds) {
         // Kubelet's own may have come along in an image, and is then no standard for the Node's.
         (Some(id), Some(_)) if provider_id::foreign(cloud, id, clouds).is_some() => clouds,
@@ -63,7 +65,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let context = Context {
         cloud,
         has_controller: is_external,
-        is_found_by_name: controller::finds(case, &node.name),
+        search_by_name: controller::finds(case, &node.name),
         provider_id: expected.map(ProviderId::as_str),
         how_to_set_id: how_to_set_id(case, choice),
     };
@@ -113,7 +115,8 @@ fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
         return Some(Problem::unsound(Code::NodeIpDiffers, message).hint(hint));
     }
     // The first one is what the API server dials.
-    let (first, interfaces) = (node.internal_ips().next()?, case.facts.interfaces.value()?);
+    let first = node.internal_ips().next()?;
+    let interfaces = case.facts.interfaces.value()?;
     let is_clouds = case.lookup().known_server().is_some_and(|server| server.addresses.contains(&first));
     if is_clouds || ours.clone().any(|ip| *ip == first) {
         return None;

@@ -38,7 +38,8 @@ fn is_shell_call(words: &[String]) -> bool {
 }
 
 fn substitute(word: &str, variables: &Values) -> String {
-    let (mut result, mut rest) = (String::new(), word);
+    let mut result = String::new();
+    let mut rest = word;
     while let Some((before, after)) = rest.split_once('$') {
         let (value, tail) = match after.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
             Some((name, tail)) => (variables.get(name).map_or("", String::as_str), tail),
@@ -51,7 +52,8 @@ fn substitute(word: &str, variables: &Values) -> String {
 }
 
 fn script_words(script: &str, variables: &Values) -> Vec<String> {
-    let (mut text, mut rest) = (String::new(), script);
+    let mut text = String::new();
+    let mut rest = script;
     while let Some(at) = rest.find(['$', '`', ';']) {
         let (value, length) = shell_expansion(&rest[at..], variables);
         text.extend([&rest[..at], value]);
@@ -92,7 +94,8 @@ fn shell_expansion<'a>(text: &'a str, variables: &'a Values) -> (&'a str, usize)
 
 /// Each value of a flag that has these names, as Go's flag parsers read them: one dash or two, and `=` or a space.
 pub fn values_of(words: &[String], names: &[&str]) -> Vec<String> {
-    let (mut values, mut words) = (Vec::new(), words.iter());
+    let mut values = Vec::new();
+    let mut words = words.iter();
     while let Some(word) = words.next() {
         let Some(flag) = word.strip_prefix("--").or(word.strip_prefix('-')) else { continue };
         let (name, inline) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));

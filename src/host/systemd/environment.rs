@@ -55,7 +55,8 @@ impl Environment {
         for pattern in unit.environment_files.iter().map(|path| unit.expand_specifiers(path, Some(hostname))) {
             match pattern.as_str() {
                 paths::KUBELET_ENV => {
-                    (environment.gets_flags, environment.gets_name) = (true, true);
+                    environment.gets_flags = true;
+                    environment.gets_name = true;
                     environment.set_later.clear();
                 }
                 paths::NODE_ENV => {

@@ -14,7 +14,8 @@ pub fn program(words: &[String]) -> &str {
 /// The assignments of the `[Service]` section, in order.
 pub fn service_settings(text: &str) -> Vec<(String, String)> {
     let mut settings = Vec::new();
-    let (mut in_service, mut line) = (false, String::new());
+    let mut in_service = false;
+    let mut line = String::new();
     let pieces = text.trim_start_matches('\u{feff}').lines().flat_map(|piece| piece.split(['\r', '\0']));
     for piece in pieces.filter(|piece| !piece.trim_start().starts_with(['#', ';'])).chain([""]) {
         line.push_str(piece);
@@ -42,7 +43,8 @@ fn ends_in_backslash(line: &str) -> bool {
 /// Splits the value of `ExecStart=` or `Environment=`, where a backslash starts one of C's escapes.
 pub fn split_setting(text: &str) -> Vec<String> {
     // Each escape is turned into a backslash and the character that it stands for, which is what `split` reads.
-    let (mut plain, mut rest) = (String::new(), text);
+    let mut plain = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
         let (meant, length) = c_escape(after).unwrap_or(('\\', 0));
         plain.push_str(before);
@@ -155,7 +157,8 @@ pub struct Assignment {
 pub fn assignments(text: &str) -> Vec<Assignment> {
     let reached = Cell::new(1);
     let mut chars = text.chars().inspect(|c| reached.update(|line| line + usize::from(*c == '\n'))).peekable();
-    let (mut found, mut continued_line) = (Vec::new(), None);
+    let mut found = Vec::new();
+    let mut continued_line = None;
     while let Some(first) = chars.find(|c| !is_space(*c)) {
         let line = reached.get();
         if matches!(first, '#' | ';') {
@@ -166,7 +169,8 @@ pub fn assignments(text: &str) -> Vec<Assignment> {
         let mut key = String::from(first);
         key.extend(std::iter::from_fn(|| chars.next_if(|c| *c != '=' && !is_newline(*c))));
         if chars.next() == Some('=') {
-            let (key, value) = (key.trim_end_matches(is_space).to_owned(), value(&mut chars));
+            let key = key.trim_end_matches(is_space).to_owned();
+            let value = value(&mut chars);
             found.push(Assignment { line, key, value, continues_comment: continued_line == Some(line) });
         }
     }

@@ -31,7 +31,7 @@ const FOLDERS: [&str; 13] = [
 ];
 
 #[derive(Clone)]
-pub struct Setting {
+pub struct Directive {
     pub value: String,
     pub file: String,
 }
@@ -40,7 +40,7 @@ pub struct Setting {
 #[derive(Clone, Default)]
 pub struct Unit {
     pub name: String,
-    pub exec_start: Option<Setting>,
+    pub exec_start: Option<Directive>,
     pub exec_start_pre: Vec<String>,
     pub environment: Vec<String>,
     pub unset_environment: Vec<String>,
@@ -107,7 +107,7 @@ impl<'a> Units<'a> {
                     if is_after_ours && value.is_empty() && empties_ours {
                         unit.undone_by = Some(path.clone());
                     }
-                    unit.apply(&key, Setting { value, file: path.clone() });
+                    unit.apply(&key, Directive { value, file: path.clone() });
                 }
             }
             is_after_ours |= *path == ours;
@@ -169,7 +169,7 @@ impl<'a> Units<'a> {
 }
 
 impl Unit {
-    fn apply(&mut self, key: &str, setting: Setting) {
+    fn apply(&mut self, key: &str, setting: Directive) {
         let resets = setting.value.is_empty();
         let (list, items) = match key {
             "ExecStart" => return self.exec_start = (!resets).then_some(setting),
@@ -189,13 +189,14 @@ impl Unit {
 
     /// The program of `ExecStart`, and the file that sets it.
     pub fn program(&self) -> Fact<String> {
-        let Some(Setting { value, file }) = &self.exec_start else { return Fact::absent(&self.name) };
+        let Some(Directive { value, file }) = &self.exec_start else { return Fact::absent(&self.name) };
         Fact::present(file, syntax::program(&syntax::split_setting(value)).into())
     }
 
     /// Expands the specifiers whose value we know. Those of the hostname stay if none is given.
     pub fn expand_specifiers(&self, text: &str, hostname: Option<&str>) -> String {
-        let (mut result, mut chars) = (String::new(), text.chars());
+        let mut result = String::new();
+        let mut chars = text.chars();
         while let Some(c) = chars.next() {
             let Some(letter) = (c == '%').then(|| chars.next()).flatten() else {
                 result.push(c);

@@ -19,7 +19,7 @@ use crate::{
     yaml,
 };
 use serde::Deserialize;
-use settings::{Place, Settings};
+use settings::{Config, Place};
 use state::{NODE_FOLDER, State};
 use std::{cmp::Reverse, net::IpAddr, path::Path};
 
@@ -35,7 +35,7 @@ pub const FAMILY: Installer = Installer {
 
 pub struct Reading {
     pub kubelet: Kubelet,
-    pub settings: Settings,
+    pub settings: Config,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ pub fn role(unit: &Unit) -> Option<Role> {
 struct Service {
     unit: Unit,
     environment: Environment,
-    settings: Settings,
+    settings: Config,
     data: String,
 }
 
@@ -64,7 +64,7 @@ impl Service {
     fn read(probe: &Probe, program: &str, name: &str) -> Self {
         let unit = probe.units.read(name);
         let environment = probe.environment(&unit);
-        let settings = Settings::read(probe.root, program, probe.command(&unit, &environment), &environment);
+        let settings = Config::read(probe.root, program, probe.command(&unit, &environment), &environment);
         let data = settings.filled(&["data-dir", "d"], Some("DATA_DIR"));
         let data = data.map_or(format!("/var/lib/rancher/{program}"), |found| found.value);
         Self { unit, environment, settings, data }
@@ -131,7 +131,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
 }
 
 /// An empty `node-name` hides any that is set below it, and means the hostname.
-fn operators_name(settings: &Settings, hostname: &str, has_joined: bool) -> Option<InstallerName> {
+fn operators_name(settings: &Config, hostname: &str, has_joined: bool) -> Option<InstallerName> {
     let found = settings.last(&["node-name"], Some("NODE_NAME"))?;
     if !found.value.trim().is_empty() {
         return Some(InstallerName { value: Some(found.value), setting: found.setting });
@@ -178,17 +178,17 @@ fn read_state(root: &Root, service: &Service) -> State {
 fn etcd_address(root: &Root, data: &str) -> Option<IpAddr> {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "kebab-case")]
-    struct Config {
+    struct EtcdConfig {
         initial_advertise_peer_urls: Option<String>,
         advertise_client_urls: Option<String>,
     }
-    let config: Config = yaml::parse(root.text(format!("{data}/server/db/etcd/config")).value()?).ok()?;
+    let config: EtcdConfig = yaml::parse(root.text(format!("{data}/server/db/etcd/config")).value()?).ok()?;
     let urls = config.initial_advertise_peer_urls.or(config.advertise_client_urls)?;
     reqwest::Url::parse(urls.split(',').next()?).ok()?.host_str()?.trim_matches(['[', ']']).parse().ok()
 }
 
 /// What the operator's settings give kubelet.
-fn kubelet_flags(settings: &Settings, data: &str) -> Flags {
+fn kubelet_flags(settings: &Config, data: &str) -> Flags {
     // Each entry is a whole flag, and one with no value is `true`.
     let as_flag =
         |entry: &str| format!("--{}{}", entry.trim_start_matches('-'), if entry.contains('=') { "" } else { "=true" });

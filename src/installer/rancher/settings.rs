@@ -27,7 +27,7 @@ use std::{collections::BTreeMap, fmt};
 const OUR_FILE: &str = "zzzz-kube-nodename.yaml";
 
 #[derive(Clone)]
-pub struct Found {
+pub struct ConfigValue {
     pub value: String,
     /// The key and where it is set.
     pub setting: String,
@@ -41,8 +41,8 @@ pub enum Place {
     CommandLine,
 }
 
-pub struct Settings {
-    files: BTreeMap<String, Vec<Found>>,
+pub struct Config {
+    files: BTreeMap<String, Vec<ConfigValue>>,
     arguments: Vec<String>,
     variables: Values,
     /// `K3S` or `RKE2`.
@@ -53,7 +53,7 @@ pub struct Settings {
     pub faults: Vec<Fault>,
 }
 
-impl Settings {
+impl Config {
     pub fn read(root: &Root, program: &str, arguments: Vec<String>, environment: &Environment) -> Self {
         let prefix = program.to_ascii_uppercase();
         let main = (environment.get(&format!("{prefix}_CONFIG_FILE")).map(str::to_owned))
@@ -70,7 +70,8 @@ impl Settings {
         };
         settings.merge(root.text(&main), false);
         for name in root.list(&format!("{main}.d")).map_err(|fault| settings.faults.push(fault)).unwrap_or_default() {
-            let (path, lower) = (format!("{main}.d/{name}"), name.to_ascii_lowercase());
+            let path = format!("{main}.d/{name}");
+            let lower = name.to_ascii_lowercase();
             let is_folder = || root.locate(&path).is_ok_and(|real| real.is_dir());
             if name == OUR_FILE || !(lower.ends_with(".yaml") || lower.ends_with(".yml")) || is_folder() {
                 continue;
@@ -100,13 +101,13 @@ impl Settings {
             }
             let items = if let Value::Array(items) = value { items } else { vec![value] };
             let found =
-                |item| Found { value: as_text(item), setting: format!("{key} in {origin}"), place: Place::File };
+                |item| ConfigValue { value: as_text(item), setting: format!("{key} in {origin}"), place: Place::File };
             list.extend(items.into_iter().map(found));
         }
     }
 
     /// Each value of a flag, under any of its names, in the order of the command line that k3s builds.
-    fn given(&self, names: &[&str]) -> Vec<Found> {
+    fn given(&self, names: &[&str]) -> Vec<ConfigValue> {
         let mut found: Vec<_> = names.iter().filter_map(|name| self.files.get(*name)).flatten().cloned().collect();
         found.extend(
             command::values_of(&self.arguments, names).into_iter().map(|value| on_command_line(names[0], value)),
@@ -115,17 +116,17 @@ impl Settings {
     }
 
     /// The entries of a list, without empty ones.
-    pub fn all(&self, names: &[&str]) -> Vec<Found> {
+    pub fn all(&self, names: &[&str]) -> Vec<ConfigValue> {
         self.given(names).into_iter().filter(|found| !found.value.trim().is_empty()).collect()
     }
 
     /// The value that wins, which may be empty. `variable` is the flag's variable without its prefix, if it has one.
-    pub fn last(&self, names: &[&str], variable: Option<&str>) -> Option<Found> {
+    pub fn last(&self, names: &[&str], variable: Option<&str>) -> Option<ConfigValue> {
         self.given(names).pop().or_else(|| self.variable(variable?))
     }
 
     /// The same, for a flag that an empty value unsets.
-    pub fn filled(&self, names: &[&str], variable: Option<&str>) -> Option<Found> {
+    pub fn filled(&self, names: &[&str], variable: Option<&str>) -> Option<ConfigValue> {
         self.last(names, variable).filter(|found| !found.value.trim().is_empty())
     }
 
@@ -140,15 +141,15 @@ impl Settings {
         (go_bool(&found.value) == Some(true)).then_some(found.setting)
     }
 
-    fn variable(&self, name: &str) -> Option<Found> {
+    fn variable(&self, name: &str) -> Option<ConfigValue> {
         let name = format!("{}_{name}", self.prefix);
         let value = self.variables.get(&name).filter(|value| !value.is_empty())?.clone();
-        Some(Found { value, setting: format!("{name} in the unit's environment"), place: Place::Variable })
+        Some(ConfigValue { value, setting: format!("{name} in the unit's environment"), place: Place::Variable })
     }
 }
 
-fn on_command_line(name: &str, value: String) -> Found {
-    Found { value, setting: format!("--{name} in the unit's ExecStart"), place: Place::CommandLine }
+fn on_command_line(name: &str, value: String) -> ConfigValue {
+    ConfigValue { value, setting: format!("--{name} in the unit's ExecStart"), place: Place::CommandLine }
 }
 
 /// As Go prints it. YAML makes a number of `089`, and Go prints that as `89`.

@@ -1,0 +1,96 @@
+//! The address that one selector of `--node-ip` means on this machine.
+
+use super::Case;
+use crate::model::{
+    code::Code,
+    facts::{Need, Wait, asked},
+    finding::Failure,
+    instance::Detail,
+    join,
+    network::Interfaces,
+    step::Step,
+    values::{Family, Selector},
+};
+use std::net::IpAddr;
+
+/// How many addresses an error lists. A node may have one for every service.
+const LISTED: usize = 12;
+
+/// The address of the first selector that has one. `kept` stays while it is up.
+pub fn address(case: &Case, selectors: &[&Selector], kept: Option<IpAddr>) -> Step<IpAddr> {
+    let fact = asked(&case.facts.interfaces, Need::Interfaces)?;
+    let interfaces = fact.value().ok_or_else(|| {
+        let failure = Failure::conflict(Code::NodeIpMissing, "cannot list the network interfaces");
+        fact.fault().into_iter().fold(failure, Failure::because)
+    })?;
+    if let Some(ip) = kept.filter(|ip| interfaces.addresses.contains(ip)) {
+        return Ok(ip);
+    }
+    let mut reasons = Vec::new();
+    for selector in selectors {
+        match select(case, selector, interfaces)? {
+            Ok(ip) if interfaces.addresses.contains(&ip) => return Ok(ip),
+            Ok(ip) => reasons.push(format!("the node IP {ip} is on no interface")),
+            Err(why) => reasons.push(why),
+        }
+    }
+    if !case.facts.waited.contains(&Wait::Address) {
+        return Err(Need::Wait(Wait::Address).into());
+    }
+    let failure = Failure::conflict(Code::NodeIpMissing, reasons.join(", and "));
+    Err(failure.because(format!("the usable addresses here are: {}", listing(interfaces))).into())
+}
+
+/// The address that a selector means, or why there is none yet.
+fn select(case: &Case, selector: &Selector, interfaces: &Interfaces) -> Step<Result<IpAddr, String>> {
+    let lasting = interfaces.lasting.iter();
+    Ok(match selector {
+        Selector::Address(ip) => Ok(*ip),
+        Selector::Subnet(subnet) => {
+            // Facts from 0.1.0 do not say which addresses last.
+            let mut ips = lasting.map(|address| address.ip).chain(interfaces.addresses.iter().copied());
+            ips.find(|ip| subnet.contains(ip)).ok_or_else(|| format!("no address is in the subnet {subnet}"))
+        }
+        Selector::Interface(name) => {
+            let ips = lasting.filter(|address| address.interface.as_ref() == Some(name)).map(|address| address.ip);
+            ips.min_by_key(IpAddr::is_ipv6).ok_or_else(|| format!("no interface {name} has an address"))
+        }
+        Selector::Main(family) => {
+            let by_route = interfaces.default_route.iter().copied().find(|ip| Family::of(*ip) == *family);
+            let found = clouds_address(case, *family, interfaces)?.or(by_route);
+            found.ok_or_else(|| format!("no default route leads to an interface with an {family} address"))
+        }
+    })
+}
+
+/// The best address of the family that the cloud lists, if possible one that is up.
+fn clouds_address(case: &Case, family: Family, interfaces: &Interfaces) -> Step<Option<IpAddr>> {
+    let cloud = case.standing.cloud;
+    if !cloud.lists_addresses {
+        return Ok(None);
+    }
+    let mut listed =
+        case.lookup().server(&[if family == Family::Ipv4 { Detail::Ipv4 } else { Detail::Ipv6 }])?.addresses;
+    listed.retain(|ip| Family::of(*ip) == family);
+    if listed.is_empty() && cloud.lists_every_address {
+        let failure = Failure::conflict(Code::NodeIpMissing, format!("this instance has no {family} address"));
+        return Err(failure.because("metadata lists none").hint("choose another family with --node-ip").into());
+    }
+    // The better one may only be late, so it gets the usual wait.
+    let has_waited = case.facts.waited.contains(&Wait::Address);
+    let up = listed.iter().find(|ip| has_waited && interfaces.addresses.contains(ip));
+    Ok(up.or(listed.first()).copied())
+}
+
+fn listing(interfaces: &Interfaces) -> String {
+    let describe = |ip: &IpAddr| {
+        let interface =
+            interfaces.lasting.iter().find(|address| address.ip == *ip).and_then(|it| it.interface.as_ref());
+        interface.map_or(ip.to_string(), |name| format!("{ip} on {name}"))
+    };
+    if interfaces.addresses.is_empty() {
+        "none".into()
+    } else {
+        join(interfaces.addresses.iter().take(LISTED).map(describe), ", ")
+    }
+}
