@@ -60,7 +60,7 @@ pub struct Gatherer<'a> {
     root: &'a Root,
     options: &'a Options,
     deadline: Instant,
-    /// A dry run has a short deadline, yet must reach the answer of a real one.
+    /// A dry run has a short deadline, so it shortens its waits in order to reach the same answer as a real run.
     dry_run: bool,
     service: OnceCell<Service>,
     runtime: OnceCell<std::io::Result<Runtime>>,

@@ -1,10 +1,6 @@
 //! The file system as `--root` shows it, and reads with a size limit.
 
 use crate::model::fact::{Fact, Fault, FaultKind};
-use rustix::{
-    fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
-    io::Errno,
-};
 use std::{
     fs::{self, File},
     io::{self, ErrorKind, Read},
@@ -36,10 +32,6 @@ impl Root {
     /// Where `path` really is. Symbolic links, absolute ones too, never lead out of the root.
     pub fn locate(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         let Some(root) = &self.0 else { return Ok(Path::new("/").join(path)) };
-        let plain = root.join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()));
-        if is_direct(&plain) {
-            return Ok(plain);
-        }
         let mut real = root.clone();
         follow(root, &mut real, path.as_ref(), &mut 0)?;
         Ok(real)
@@ -98,12 +90,6 @@ impl Root {
         names.sort();
         Ok(names)
     }
-}
-
-/// Whether the path has no link and no `..` in it, as most have not. This takes one call, and `follow` one for each part.
-fn is_direct(path: &Path) -> bool {
-    let open = || openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
-    !path.components().any(|part| part == Component::ParentDir) && matches!(open(), Ok(_) | Err(Errno::NOENT))
 }
 
 fn follow(root: &Path, real: &mut PathBuf, path: &Path, links: &mut u32) -> io::Result<()> {

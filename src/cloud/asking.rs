@@ -29,7 +29,7 @@ pub struct Asking<'a> {
     pub root: &'a Root,
     pub options: &'a CloudOptions,
     pub deadline: Instant,
-    /// A dry run has a short deadline, yet must reach the answer of a real one.
+    /// A dry run has a short deadline, so it shortens its waits in order to reach the same answer as a real run.
     pub dry_run: bool,
     pub wants: &'a [Detail],
     /// It outlasts the question, with its connections and its token.
@@ -84,7 +84,8 @@ impl Metadata<'_> {
         result
     }
 
-    /// A path that only these details depend on. If it fails they become gaps, and the rest of the answer stands.
+    /// A path that only these details depend on. If it fails, the error is kept with the details, and is ignored unless the
+    /// decision needs one of them.
     pub async fn detail<T: Default>(
         &self,
         details: &[Detail],

@@ -83,7 +83,7 @@ impl<'a> Lookup<'a> {
         self.with_way_out(Failure::lacking(&format!("{} metadata", self.cloud.label), fault))
     }
 
-    /// Silence may mean that the evidence has misled us.
+    /// If metadata does not answer, we may have detected the wrong cloud, so the hint says how to turn detection off.
     pub fn with_way_out(&self, failure: Failure) -> Failure {
         if failure.exit != Exit::Unanswered {
             return failure;

@@ -19,7 +19,7 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
             let facts = read_input(path)
                 .and_then(|text| parse_facts(&text))
                 .map_err(|cause| unusable("--facts", path, cause, hint))?;
-            // The node's own configuration is among the facts, and the flags given now lie over it.
+            // Options on the command line override the recorded configuration.
             let options = Options::for_machine(&run.given(), &facts);
             let mut situation = Situation { facts, options, purpose: Purpose::Explain, deadline: run.start };
             (situation.decide_offline(), situation)

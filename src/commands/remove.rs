@@ -78,7 +78,7 @@ fn remove(run: &Run, situation: &Situation, paths: impl Iterator<Item = String>)
     }
     let lock = Lock::take(&run.root, situation.deadline)?;
     write::sweep(&run.root, &situation.facts.kubelet, &lock);
-    write::commit(&run.root, &changes)?;
+    write::commit(&run.root, &changes, Some(&lock))?;
     changes.iter().for_each(|change| console::say(format!("removed {}", change.path)));
     Ok(true)
 }

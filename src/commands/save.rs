@@ -21,7 +21,7 @@ use crate::{
 };
 use std::time::Instant;
 
-/// A decision that still holds now that we have the lock, or have failed to get it.
+/// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it decides again.
 fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<Lock, Failure>) {
     loop {
         let mut situation = run.look(purpose);
@@ -54,10 +54,10 @@ pub fn apply(run: &Run) -> Result<String, Failure> {
     let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
     // A run that held the lock before us may have installed the drop-in.
     changes.retain(|change| !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref());
-    write::commit(&run.root, &changes)?;
+    write::commit(&run.root, &changes, Some(&lock))?;
     let hostname = plan::running_hostname(&facts, &options, choice);
     if let Some(name) = hostname {
-        write::set_running_hostname(&run.root, name)?;
+        write::set_running_hostname(&run.root, name, &lock)?;
     }
     drop(lock);
 
@@ -69,7 +69,7 @@ pub fn apply(run: &Run) -> Result<String, Failure> {
 
 pub fn pre_start(run: &Run) -> Outcome {
     let (Situation { facts, .. }, decision, lock) = decide_and_lock(run, Purpose::PreStart);
-    let bear = |failed, result: Result<(), Failure>| match result {
+    let tolerate = |failed, result: Result<(), Failure>| match result {
         Err(failure) if !stops_kubelet(&facts, &decision, failed) => {
             console::say(report::finding(&failure.into_finding(Level::Warning), false));
             Ok(())
@@ -78,10 +78,11 @@ pub fn pre_start(run: &Run) -> Outcome {
     };
     let choice = match &decision.choice {
         Ok(choice) => choice,
-        Err(failure) => return bear(Failed::Choosing, Err(failure.clone())).map(|()| Exit::Done),
+        Err(failure) => return tolerate(Failed::Choosing, Err(failure.clone())).map(|()| Exit::Done),
     };
-    let commit_locked =
-        |changes: &[Change]| lock.as_ref().map_err(Failure::clone).and_then(|_| write::commit(&run.root, changes));
+    let commit_locked = |changes: &[Change]| {
+        lock.as_ref().map_err(Failure::clone).and_then(|lock| write::commit(&run.root, changes, Some(lock)))
+    };
     let mut saved = plan::saved_files(&facts, choice);
     let delivered: Vec<_> = plan::node_env(&facts, choice).into_iter().chain(plan::delivery(&facts, choice)).collect();
 
@@ -90,8 +91,8 @@ pub fn pre_start(run: &Run) -> Outcome {
         saved.extend(delivered);
         commit_locked(&saved)?;
     } else {
-        bear(Failed::Saving, commit_locked(&saved))?;
-        bear(Failed::Delivering, write::commit(&run.root, &delivered))?;
+        tolerate(Failed::Saving, commit_locked(&saved))?;
+        tolerate(Failed::Delivering, write::commit(&run.root, &delivered, lock.as_ref().ok()))?;
     }
     console::say(format!("node name {}: {}", choice.name, console::one_line(&choice.reason)));
     Ok(Exit::Done)

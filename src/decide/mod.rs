@@ -104,7 +104,7 @@ impl<'a> Case<'a> {
         self.facts.kubelet.short_unit()
     }
 
-    /// The cloud, for something that the choice needs. A joined node does not wait long even for that.
+    /// The cloud, for something that the choice needs. A joined node waits only briefly, since it can start without it.
     fn lookup(&self) -> Lookup<'a> {
         let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
         Lookup {

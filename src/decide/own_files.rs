@@ -22,7 +22,7 @@ pub fn problems(case: &Case) -> Vec<Problem> {
     problems
 }
 
-/// Unreadable is not absent.
+/// A file that we may not read could hold another name, so it must not be treated as missing.
 fn unreadable(facts: &Facts) -> Option<Problem> {
     let Facts { saved, kubelet, .. } = facts;
     let mut faults = vec![saved.config.fault(), saved.name.fault(), saved.record.fault()];

@@ -37,7 +37,7 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
     let option =
         case.layered(|layer| &layer.provider_id, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
     let operators = kubelet.flags.provider_id.as_ref();
-    // A config file that we cannot make out may hold one.
+    // A config file that we cannot parse may hold a provider ID, which ours would override.
     let is_ours = operators.is_none() && kubelet.unclear.is_empty();
     let mut problems = Vec::new();
 

@@ -53,7 +53,7 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
         fingerprint: fingerprint.or_else(|| own?.fingerprint.clone()),
         hostname: hostname.map(str::to_owned).or_else(|| own?.hostname.clone()),
         cloud_provider_id: identity.instance.provider_id.clone(),
-        // Beside a template this is what the template gave, and kubelet's own value must not pass for that.
+        // The next start takes this field for the template's result, so kubelet's own provider ID is not stored in it.
         provider_id: if is_template && identity.provider_id.by_operator {
             None
         } else {
@@ -83,7 +83,7 @@ fn joined_with(case: &Case) -> Option<BTreeMap<String, String>> {
     let kubelet = &case.facts.kubelet;
     // With bootstrap credentials, this start is the one that registers the name.
     let is_joining = case.purpose == Purpose::PreStart && kubelet.joining;
-    // A wrapper's node may have joined, but we have not seen it do so.
+    // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate gets that recorded.
     let is_seen = kubelet.kubeconfig.is_some() || (case.standing.has_joined() && kubelet.credentials().is_some());
     let before = case.standing.own_record().and_then(|record| record.joined_with.clone());
     match before {

@@ -76,7 +76,7 @@ fn clouds_address(case: &Case, family: Family, interfaces: &Interfaces) -> Step<
         let failure = Failure::conflict(Code::NodeIpMissing, format!("this instance has no {family} address"));
         return Err(failure.because("metadata lists none").hint("choose another family with --node-ip").into());
     }
-    // The better one may only be late, so it gets the usual wait.
+    // The first address may not be up yet, so we wait for it before we fall back to another.
     let has_waited = case.facts.waited.contains(&Wait::Address);
     let up = listed.iter().find(|ip| has_waited && interfaces.addresses.contains(ip));
     Ok(up.or(listed.first()).copied())

@@ -134,7 +134,7 @@ fn metadata_hostname(lookup: &Lookup) -> Step<Answer> {
         let mut offered: Vec<_> = leases.flat_map(|lease| &lease.domains).chain(&domains).collect();
         offered.sort();
         offered.dedup();
-        // The lease may only be late, so the next source must not get its turn.
+        // The lease may not have been written yet, so this fails, and does not fall back to the next source.
         if !offered.iter().any(|domain| wanted.is(domain)) {
             let given = if offered.is_empty() { "none".into() } else { join(offered, ", ") };
             let failure = Failure::conflict(Code::NameInvalid, format!("DHCP does not give the domain {wanted}"));

@@ -21,7 +21,7 @@ pub struct Standing<'a> {
     pub cloud_id: CloudId,
     pub disk: Disk<'a>,
     pub membership: Membership<'a>,
-    /// Old names whose copies count for nothing.
+    /// Names that this machine has given up. They are ignored where a flag or a serving certificate still has them.
     pub retired: Vec<NodeName>,
 }
 
@@ -143,7 +143,8 @@ fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[N
         return Membership::Certified(name, path);
     }
     let has_saved_name = || facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
-    // The kubeconfig may only be late. New naming options say that a new name is meant.
+    // A missing kubeconfig may be on a disk that is not mounted yet, so the node still counts as joined. It stops counting
+    // once the operator changes the naming options.
     let joined_before = |record: &Record| {
         record
             .joined_with
@@ -183,7 +184,7 @@ fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membershi
     if let Some(detected) = asked(&facts.cloud, Need::Evidence)?.value() {
         return Ok(detected.clone());
     }
-    // The evidence may only be late.
+    // If the cloud cannot be detected early in a boot, the one from the last run is used.
     Ok(match disk {
         _ if facts.platform.value().is_some() => cloud::NONE.cloud_id(),
         Disk::Own(record) | Disk::Restored(record) | Disk::Unverified(record) => record.cloud.clone(),

@@ -24,7 +24,7 @@ pub enum Failed {
 pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool {
     let may_be_clone = matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified);
     match (&decision.choice, failed) {
-        // Whatever we could deliver, two machines must not act as one node.
+        // Two machines must not act as one node, even where we have nothing to give kubelet.
         (Err(_), _) if may_be_clone && facts.kubelet.has_credentials() => true,
         _ if !can_deliver(facts, decision) => false,
         (Ok(choice), Failed::Saving) => !choice.has_joined,
@@ -33,7 +33,8 @@ pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool
     }
 }
 
-/// Whether the drop-in could give kubelet anything that it does not have.
+/// Whether the drop-in could give kubelet anything that it does not have. If not, a failure in `pre-start` does not stop
+/// kubelet, unless this machine is a clone.
 pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);

@@ -58,7 +58,7 @@ pub struct Kubelet {
     pub serving_certificate: Fact<NodeName>,
     /// Files, or lines of them, that kubelet does not get.
     pub faults: Vec<Fault>,
-    /// Configuration files that we cannot make out. They may hold a provider ID.
+    /// Configuration files that we cannot parse. They may hold a provider ID.
     pub unclear: Vec<Fault>,
     /// What only this installer has, and only its own module reads.
     #[serde(flatten)]
@@ -155,7 +155,7 @@ pub enum Delivery {
     Overridden(String),
     /// A later `--hostname-override` has this value.
     Outvoted(String),
-    /// The installer's configuration cannot be made out, so we add nothing to it.
+    /// The installer's configuration cannot be parsed, so we add nothing to it.
     Withheld,
 }
 

@@ -164,7 +164,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
 fn arguments(facts: &Facts, choice: &Choice) -> String {
     let kubelet = &facts.kubelet;
     let name = choice.name.as_str();
-    // As one word, our flags would all end up in the name.
+    // Systemd would pass the variable as one word, so kubelet would take all of our flags for the name.
     if kubelet.delivery == Delivery::Unsplit {
         return kubelet.whole_extra_args.clone();
     }

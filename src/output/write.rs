@@ -55,22 +55,17 @@ impl Lock {
     }
 }
 
-/// Writes every new content beside its file before it touches any file, so a full disk changes nothing.
-pub fn commit(root: &Root, changes: &[Change]) -> Result<(), Failure> {
-    let mut staged = Vec::new();
+/// Writes and flushes every new content beside its file before it touches any file, so a full disk changes nothing.
+///
+/// Only `pre-start` on a joined node goes on without the lock. Its temporary files then get names of their own.
+pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<(), Failure> {
+    let writer = lock.is_none().then(std::process::id);
+    let mut pending = Vec::new();
     for change in changes {
         log::debug!("{} {}", if change.content.is_some() { "writing" } else { "removing" }, change.path);
-        staged.push(Staged::new(root, change).map_err(|error| failed(&change.path, error))?);
+        pending.push(PendingChange::new(root, change, writer).map_err(|error| failed(&change.path, error))?);
     }
-    flush(&staged)?;
-    let mut files = staged.into_iter().peekable();
-    while let Some(mut file) = files.next() {
-        // Two new files replace nothing, so their order on the disk does not matter, and one flush of the folder serves both.
-        let shares_flush =
-            file.is_new && files.peek().is_some_and(|next| next.is_new && next.target.parent() == file.target.parent());
-        file.publish(!shares_flush).map_err(|error| failed(file.path, error))?;
-    }
-    Ok(())
+    pending.into_iter().try_for_each(|mut change| change.publish().map_err(|error| failed(change.path, error)))
 }
 
 /// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no root.
@@ -94,34 +89,33 @@ fn target(root: &Root, path: &str) -> io::Result<PathBuf> {
     Ok(real.canonicalize().unwrap_or(real))
 }
 
-/// Side by side, since waiting for the disk is most of what a first start costs beside the network.
-fn flush(staged: &[Staged]) -> Result<(), Failure> {
-    let mut files = staged.iter().filter_map(|it| Some((it.path, it.unflushed.as_ref()?)));
-    let Some((path, first)) = files.next() else { return Ok(()) };
-    thread::scope(|scope| {
-        let start = |(path, file)| (path, thread::Builder::new().spawn_scoped(scope, move || File::sync_all(file)));
-        let others: Vec<_> = files.map(start).collect();
-        first.sync_all().map_err(|error| failed(path, error))?;
-        others.into_iter().try_for_each(|(path, other)| {
-            let result = other.and_then(|it| it.join().unwrap_or(Err(ErrorKind::Other.into())));
-            result.map_err(|error| failed(path, error))
-        })
-    })
-}
-
 /// Removes what a killed run left behind.
 pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
-    let fixed = paths::WRITTEN.map(String::from);
+    let our_file = installer::terms(kubelet).our_file.map(|file| file.path);
     let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
-    for path in fixed.into_iter().chain(drop_ins).chain(installer::terms(kubelet).our_file.map(|file| file.path)) {
-        let _ = target(root, &path).and_then(|target| fs::remove_file(temporary(&target)));
+    for path in paths::WRITTEN.map(String::from).into_iter().chain(drop_ins).chain(our_file.clone()) {
+        let _ = target(root, &path).and_then(|target| fs::remove_file(temporary(&target, None)));
+    }
+    // A run without the lock may still be writing, and what it leaves in `/run` goes with the next boot.
+    if let Some(target) = our_file.and_then(|path| target(root, &path).ok()) {
+        let pattern = glob::Pattern::escape(&temporary(&target, None).with_extension("").to_string_lossy()) + ".*.tmp";
+        let is_abandoned = |path: &PathBuf| {
+            let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
+            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(60)))
+        };
+        glob::glob(&pattern)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(is_abandoned)
+            .for_each(|path| _ = fs::remove_file(path));
     }
 }
 
 /// Under `--root` the running hostname is only a file.
-pub fn set_running_hostname(root: &Root, name: &str) -> Result<(), Failure> {
+pub fn set_running_hostname(root: &Root, name: &str, lock: &Lock) -> Result<(), Failure> {
     if !root.is_live() {
-        return commit(root, &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))]);
+        return commit(root, &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))], Some(lock));
     }
     rustix::system::sethostname(name.as_bytes()).map_err(|error| {
         let failure = Failure::new(Exit::Other, Code::HostnameNotSet, "cannot set the running hostname");
@@ -136,61 +130,52 @@ fn for_writing() -> OpenOptions {
     options
 }
 
-/// Runs take turns, so one name for each file is enough. Systemd skips hidden files, and k3s those that end so.
-fn temporary(target: &Path) -> PathBuf {
-    target.with_file_name(format!(".{}.tmp", target.file_name().unwrap_or_default().display()))
+/// Runs that hold the lock take turns, so they share one name for each file. Systemd skips hidden files, and k3s those that
+/// end in `.tmp`.
+fn temporary(target: &Path, unlocked_writer: Option<u32>) -> PathBuf {
+    let process = unlocked_writer.map_or(String::new(), |id| format!(".{id}"));
+    target.with_file_name(format!(".{}{process}.tmp", target.file_name().unwrap_or_default().display()))
 }
 
-struct Staged<'a> {
+struct PendingChange<'a> {
     /// As messages spell it.
     path: &'a str,
     target: PathBuf,
-    is_new: bool,
     /// `None` for a removal, and once published.
     temporary: Option<PathBuf>,
-    /// Nothing in `/run` outlasts the crash that fsync guards against.
-    durable: bool,
-    unflushed: Option<File>,
 }
 
-impl<'a> Staged<'a> {
-    fn new(root: &Root, change: &'a Change) -> io::Result<Self> {
-        let durable = !change.path.starts_with("/run/");
+impl<'a> PendingChange<'a> {
+    fn new(root: &Root, change: &'a Change, unlocked_writer: Option<u32>) -> io::Result<Self> {
+        let path = change.path.as_str();
         let Some(content) = &change.content else {
-            return Ok(Self {
-                path: &change.path,
-                target: root.locate_entry(&change.path)?,
-                is_new: false,
-                temporary: None,
-                durable,
-                unflushed: None,
-            });
+            return Ok(Self { path, target: root.locate_entry(path)?, temporary: None });
         };
-        let target = target(root, &change.path)?;
-        let path = temporary(&target);
-        let old = fs::metadata(&target);
-        let mode = match &old {
-            Ok(old) if durable => old.permissions().mode() & 0o666,
+        let target = target(root, path)?;
+        let temporary = temporary(&target, unlocked_writer);
+        let pending = Self { path, target, temporary: Some(temporary.clone()) };
+        let mode = match fs::metadata(&pending.target) {
+            Ok(old) if pending.is_durable() => old.permissions().mode() & 0o666,
             // It holds the operator's own flags, which may come from a file that only root can read.
-            _ if change.path == paths::KUBELET_ENV => 0o600,
+            _ if path == paths::KUBELET_ENV => 0o600,
             _ => 0o644,
         };
-        let mut staged = Self {
-            path: &change.path,
-            target,
-            is_new: old.is_err(),
-            temporary: Some(path.clone()),
-            durable,
-            unflushed: None,
-        };
-        let mut file = in_folder(&path, |path| for_writing().truncate(true).open(path))?;
+        let mut file = in_folder(&temporary, |path| for_writing().truncate(true).mode(mode).open(path))?;
         file.set_permissions(Permissions::from_mode(mode))?;
         file.write_all(content.as_bytes())?;
-        staged.unflushed = durable.then_some(file);
-        Ok(staged)
+        if pending.is_durable() {
+            file.sync_all()?;
+        }
+        Ok(pending)
     }
 
-    fn publish(&mut self, flushes_folder: bool) -> io::Result<()> {
+    /// Nothing in `/run` outlasts the crash that a flush guards against.
+    fn is_durable(&self) -> bool {
+        !self.path.starts_with("/run/")
+    }
+
+    /// Each change is on the disk before the next one begins.
+    fn publish(&mut self) -> io::Result<()> {
         match &self.temporary {
             Some(temporary) => fs::rename(temporary, &self.target)?,
             None => match fs::remove_file(&self.target) {
@@ -199,11 +184,11 @@ impl<'a> Staged<'a> {
             },
         }
         self.temporary = None;
-        if self.durable && flushes_folder { sync_parent(&self.target) } else { Ok(()) }
+        if self.is_durable() { sync_parent(&self.target) } else { Ok(()) }
     }
 }
 
-impl Drop for Staged<'_> {
+impl Drop for PendingChange<'_> {
     fn drop(&mut self) {
         if let Some(temporary) = &self.temporary {
             let _ = fs::remove_file(temporary);

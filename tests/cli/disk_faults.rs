@@ -26,8 +26,7 @@ fn run_with(machine: &Machine, line: &str, faults: &[(&str, String)]) -> Run {
 /// How to get there, the command that writes, and the name that it saves.
 type Scenario = (fn(&Aws, &Machine), &'static str, &'static str);
 
-const SCENARIOS: [Scenario; 5] = [
-    (|_, _| {}, "apply --set-hostname", PDN),
+const SCENARIOS: [Scenario; 4] = [
     (|_, _| {}, "pre-start", PDN),
     (|_, _| {}, "apply --node-ip ipv4", PDN),
     (|_, machine| drop(machine.start()), "apply --from instance-id", ID),
@@ -41,9 +40,12 @@ const SCENARIOS: [Scenario; 5] = [
     ),
 ];
 
+/// The running hostname takes no room on a real disk, so only a kill can interrupt it.
+const SETTING_THE_HOSTNAME: Scenario = (|_, _| {}, "apply --set-hostname", PDN);
+
 /// Tries each scenario with the fault at step 1, 2, 3 and so on, until it comes too late to matter.
-fn at_every_step(fault: &str, inspect: impl Fn(&Machine, &Run, &dyn Fn() -> bool)) {
-    for (set_up, line, name) in SCENARIOS {
+fn at_every_step(fault: &str, scenarios: &[Scenario], inspect: impl Fn(&Machine, &Run, &dyn Fn() -> bool)) {
+    for &(set_up, line, name) in scenarios {
         for step in 1.. {
             let (aws, machine) = default_vpc();
             set_up(&aws, &machine);
@@ -67,7 +69,7 @@ fn at_every_step(fault: &str, inspect: impl Fn(&Machine, &Run, &dyn Fn() -> bool
 
 #[test]
 fn a_kill_at_any_step_leaves_whole_files_that_belong_together() {
-    at_every_step("kill", |machine, run, _| {
+    at_every_step("kill", &[&SCENARIOS[..], &[SETTING_THE_HOSTNAME]].concat(), |machine, run, _| {
         assert_eq!(run.code, None);
         if let Some(name) = machine.saved() {
             assert_eq!(machine.record()["name"], name);
@@ -82,7 +84,7 @@ fn a_kill_at_any_step_leaves_whole_files_that_belong_together() {
 
 #[test]
 fn a_full_disk_at_any_step_changes_nothing() {
-    at_every_step("full", |_, run, is_unchanged| {
+    at_every_step("full", &SCENARIOS, |_, run, is_unchanged| {
         run.exits(1).says("No space left on device");
         assert!(is_unchanged());
     });

@@ -176,7 +176,9 @@ fn a_held_lock_does_not_stop_a_registered_node() {
     lock.lock().unwrap();
     machine.run_unchanged("pre-start --timeout 100ms", 3).says("another run");
     machine.register("host");
+    machine.write("run/kube-nodename/.kubelet.env.tmp", "the holder's");
     assert_eq!(machine.start(), "host");
+    assert_eq!(machine.read("run/kube-nodename/.kubelet.env.tmp").unwrap(), "the holder's");
 }
 
 #[test]

@@ -191,7 +191,7 @@ pub fn saved_name(case: &Case) -> Step<Offer> {
         Some(why) => pass(name, format!("provisional, and {why}")),
         None => offer(name.clone(), Basis::Saved, format!("it is saved in {}", paths::NAME)),
     };
-    // The record is written first, so it covers for a name file that a crash or a person has lost or damaged.
+    // The record is written before the name file, so its name is the fallback if that file is lost or damaged.
     let recorded = record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
     let failure = match (text, file.fault()) {
         (Some(text), _) => match written(text, paths::NAME, Code::SavedNameInvalid) {
@@ -225,7 +225,7 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
     }
     let follows_hostname = record.source_uses(Field::is_hostname)
         || (record.has_source(&Basis::Override) && case.facts.kubelet.override_is_computed);
-    // Under `--set-hostname` the hostname follows the name, and must not lead it in turn.
+    // Under `--set-hostname` we change the hostname ourselves, which is no reason to choose again.
     let is_our_doing = now.hostname.as_deref().is_some_and(|hostname| record.name.is(hostname));
     if follows_hostname && then.hostname != now.hostname && !is_our_doing {
         return Some("the hostname has changed");

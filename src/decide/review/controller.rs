@@ -26,7 +26,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let search = finds(case, name);
     let mut problems = Vec::new();
 
-    // If the Node has been read, its own provider ID counts, and `own_node` says this.
+    // If the Node has been read, `own_node` reports this instead, by the Node's actual provider ID.
     let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
     if !has_id && search == Search::Fails && case.facts.node.value().is_none() && expects_controller(case) {
         problems.push(cannot_find(gravity, cloud, name));
