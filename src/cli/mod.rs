@@ -98,8 +98,8 @@ pub enum Command {
         /// The same as explain
         #[arg(long)]
         dry_run: bool,
-        /// The form of the dry run's report
-        #[arg(long, short, requires = "dry_run")]
+        /// The form of the report; json says whether anything changed
+        #[arg(long, short)]
         output: Option<Format>,
         /// Replay the JSON of an earlier dry run
         #[arg(long, value_name = "FILE", requires = "dry_run")]
@@ -113,16 +113,7 @@ pub enum Command {
     Print { value: Printable },
     /// Say whether this machine and its Node are sound
     #[command(after_help = examples!("kube-nodename check", "kube-nodename check --output json > \"$(hostname).json\""))]
-    Check {
-        #[command(flatten)]
-        node: OwnNode,
-        /// Fail on warnings too
-        #[arg(long)]
-        strict: bool,
-        /// The form of the report
-        #[arg(long, short, default_value = "text")]
-        output: CheckFormat,
-    },
+    Check(Check),
     /// Print the steps that would make this node sound, or do the safe ones
     #[command(after_help = examples!("kube-nodename repair", "kube-nodename repair --yes"))]
     Repair {
@@ -141,7 +132,7 @@ pub enum Command {
     /// Forget the saved name
     #[command(after_help = examples!("kubeadm reset && kube-nodename reset"))]
     Reset,
-    /// Remove the drop-in and disable the boot unit
+    /// Remove the drop-in, disable our units, and take the report off the Node
     #[command(after_help = examples!("kube-nodename uninstall"))]
     Uninstall {
         /// Go on even if kubelet's name would change
@@ -164,6 +155,24 @@ pub struct OwnNode {
 }
 
 #[derive(Args)]
+pub struct Check {
+    /// Fail on warnings too
+    #[arg(long)]
+    pub strict: bool,
+    /// The form of the report
+    #[arg(long, short, default_value = "text")]
+    pub output: CheckFormat,
+    /// Also write the result on this machine's Node, for audit and for alerts
+    #[arg(long, conflicts_with = "node")]
+    pub publish: bool,
+    /// Also write the result as Prometheus metrics to this file, whole or not at all
+    #[arg(long, value_name = "FILE")]
+    pub metrics_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub node: OwnNode,
+}
+
+#[derive(Args)]
 pub struct Audit {
     /// Judge only these Nodes
     #[arg(value_name = "NODE")]
@@ -174,6 +183,9 @@ pub struct Audit {
     /// Leave out the findings with these codes
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = known_code)]
     pub ignore: Vec<Code>,
+    /// Fail unless every Node is known to be protected
+    #[arg(long)]
+    pub require_protected: bool,
     /// Kubectl's users give this out of habit, and Nodes have no namespace
     #[arg(long, short, hide = true)]
     pub namespace: Option<String>,

@@ -83,14 +83,16 @@ impl Access {
 
     pub fn patch(&self, patch: &Patch) -> Result<Patched, Fault> {
         let Patch { node, target, body } = patch;
+        let parameters = PatchParams { field_manager: Some(env!("CARGO_PKG_NAME").into()), ..PatchParams::default() };
         let (request, permission) = match target {
-            PatchTarget::Node => {
-                (nodes().patch(node, &PatchParams::default(), &params::Patch::Merge(body)), "patch nodes")
+            PatchTarget::Node => (nodes().patch(node, &parameters, &params::Patch::Merge(body)), "patch nodes"),
+            PatchTarget::Status => {
+                let patch = params::Patch::Strategic(body);
+                (nodes().patch_subresource("status", node, &parameters, &patch), "patch nodes/status")
             }
             PatchTarget::StatusByOperations => {
                 // Kube's own type for a JSON patch needs another crate, and differs only in the content type.
-                let request =
-                    nodes().patch_subresource("status", node, &PatchParams::default(), &params::Patch::Merge(body));
+                let request = nodes().patch_subresource("status", node, &parameters, &params::Patch::Merge(body));
                 (with_content_type(request, "application/json-patch+json"), "patch nodes/status")
             }
         };

@@ -4,6 +4,7 @@ use crate::model::{
     labels::Labels,
     name::HOSTNAME_LABEL,
     node::{Node, NodeAddress, NodeList, UNINITIALIZED},
+    report::{CONDITION, SIZE_LIMIT},
 };
 use serde::Deserialize;
 
@@ -36,8 +37,15 @@ struct Metadata {
     resource_version: Option<String>,
     creation_timestamp: Option<String>,
     labels: Option<Labels>,
+    annotations: Option<Annotations>,
     #[serde(rename = "continue")]
     next_page: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Annotations {
+    #[serde(rename = "kube-nodename/report")]
+    report: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,6 +83,8 @@ struct Info {
     system_uuid: Option<String>,
     #[serde(rename = "machineID")]
     machine_id: Option<String>,
+    #[serde(rename = "bootID")]
+    boot_id: Option<String>,
 }
 
 impl Object {
@@ -106,7 +116,11 @@ impl Object {
         let status = self.status.unwrap_or_default();
         let labels = metadata.labels.unwrap_or_default();
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
-        let ready = status.conditions.into_iter().flatten().find(|it| it.kind.as_deref() == Some("Ready"));
+        let conditions = status.conditions.unwrap_or_default();
+        let condition = |kind| conditions.iter().find(|it| it.kind.as_deref() == Some(kind))?.status.clone();
+        // One character past the limit is enough to refuse it by.
+        let cut =
+            |text: String| if text.len() > SIZE_LIMIT { text.chars().take(SIZE_LIMIT + 1).collect() } else { text };
         let info = status.node_info.unwrap_or_default();
         Some(Node {
             name: metadata.name?,
@@ -116,7 +130,10 @@ impl Object {
             provider_id: filled(spec.provider_id),
             addresses: status.addresses.unwrap_or_default(),
             uninitialized: spec.taints.into_iter().flatten().any(|taint| taint.key.as_deref() == Some(UNINITIALIZED)),
-            ready: ready.and_then(|condition| condition.status),
+            ready: condition("Ready"),
+            identity_problem: condition(CONDITION),
+            report: metadata.annotations.and_then(|annotations| annotations.report).map(cut),
+            boot_id: filled(info.boot_id),
             hostname_label: filled(labels.get(HOSTNAME_LABEL).map(String::from)),
             labels,
             kubelet_version: filled(info.kubelet_version),

@@ -7,10 +7,11 @@ use crate::{
     cluster::{self, Access, Kubeconfig},
     console, decide,
     model::{
-        audit::{Report, Scope},
+        audit::Scope,
         code::Code,
         finding::{Exit, Failure, Level},
         quoted,
+        report::Report,
     },
     net::dns::Dns,
     output::{audit::audited, json},
@@ -48,7 +49,12 @@ pub fn audit(run: &Run, arguments: Audit) -> Outcome {
             })?
         }
     };
-    let scope = Scope { names: arguments.names, selector: arguments.selector, ignored: arguments.ignore };
+    let scope = Scope {
+        names: arguments.names,
+        selector: arguments.selector,
+        ignored: arguments.ignore,
+        requires_protection: arguments.require_protected,
+    };
     let named_cloud = given.settings.named_cloud().map(|id| cloud::get(&id));
     let now = SystemTime::now();
     let audit = decide::audit::audit(&nodes, &reports, &scope, named_cloud, now);

@@ -1,8 +1,8 @@
 //! `check`.
 
-use super::{Outcome, Run, Situation, emit, show, unusable};
+use super::{Outcome, Run, Situation, emit, publish, show, unusable};
 use crate::{
-    cli::{CheckFormat, OwnNode},
+    cli::{Check, CheckFormat, OwnNode},
     cluster::{self, Access, Kubeconfig},
     decide::Purpose,
     model::{
@@ -12,7 +12,7 @@ use crate::{
         node::Node,
     },
     net::dns::Dns,
-    output::{json, prometheus, report},
+    output::{json, prometheus, report, write},
 };
 use std::{
     path::{Path, PathBuf},
@@ -73,18 +73,27 @@ impl NodeSource {
     }
 }
 
-pub fn check(run: &Run, node: OwnNode, strict: bool, format: CheckFormat) -> Outcome {
-    let (Situation { facts, .. }, decision) = NodeSource::new(node)?.examine(run);
-    let failing = decision.count(Level::Error) + if strict { decision.count(Level::Warning) } else { 0 };
+pub fn check(run: &Run, arguments: Check) -> Outcome {
+    let source = NodeSource::new(arguments.node)?;
+    let (situation, decision) = source.examine(run);
+    let facts = &situation.facts;
+    let failing = decision.count(Level::Error) + if arguments.strict { decision.count(Level::Warning) } else { 0 };
     let is_sound = failing == 0;
-    let now = SystemTime::now();
-    match format {
-        CheckFormat::Text => show(&report::checked(&decision, &facts, is_sound))?,
-        CheckFormat::Json => emit(&json::checked(&decision, &facts, is_sound, now))?,
-        CheckFormat::Prometheus => emit(&prometheus::checked(&decision, &facts, is_sound, now))?,
+    let own = publish::own_report(run, &decision, is_sound);
+    let metrics = || prometheus::checked(&decision, facts, is_sound, SystemTime::now());
+    match arguments.output {
+        CheckFormat::Text => show(&report::checked(&decision, facts, is_sound))?,
+        CheckFormat::Json => emit(&json::checked(&decision, facts, &own))?,
+        CheckFormat::Prometheus => emit(&metrics())?,
     };
+    // The verdict has been printed, so these two fail on stderr alone, and neither keeps the other from its turn.
+    let written = arguments.metrics_file.map(|path| write::replace(&path, metrics()));
+    let published =
+        arguments.publish.then(|| publish::OwnNode::find(run, &source, &situation, &decision)?.publish(own));
+    let failures = [written, published].into_iter().flatten().filter_map(Result::err);
+    let exits: Vec<_> = failures.map(|failure| report::fail(&failure)).collect();
     Ok(match &decision.choice {
-        _ if is_sound => Exit::Done,
+        _ if is_sound => exits.first().copied().unwrap_or(Exit::Done),
         Err(failure) if failure.exit == Exit::Unanswered && decision.count(Level::Error) == 1 => Exit::Unanswered,
         _ => Exit::Conflict,
     })

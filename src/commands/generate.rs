@@ -8,6 +8,7 @@ use crate::{
         code::Code,
         fact::Fact,
         finding::{Exit, Failure},
+        hex,
     },
     options::{Given, Options, file},
     output::user_data::{Binary, Install},
@@ -87,7 +88,7 @@ fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Failure> {
 
 fn own_hash() -> anyhow::Result<String> {
     let binary = std::fs::read(std::env::current_exe()?)?;
-    Ok(Sha256::digest(binary).iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex(&Sha256::digest(binary)))
 }
 
 /// One page: the options, then each command with its own.

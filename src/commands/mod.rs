@@ -4,6 +4,7 @@ mod audit;
 mod check;
 mod generate;
 mod inspect;
+mod publish;
 mod remove;
 mod repair;
 mod save;
@@ -59,10 +60,10 @@ pub fn run(cli: Cli) -> Outcome {
         Command::Apply { dry_run: true, output, facts } => {
             inspect::explain(&run, Explain { output: output.unwrap_or_default(), facts })
         }
-        Command::Apply { .. } => show(&save::apply(&run)?),
+        Command::Apply { output, .. } => show(&save::apply(&run, output.unwrap_or_default())?),
         Command::PreStart => save::pre_start(&run),
         Command::Print { value } => inspect::print(&run, value),
-        Command::Check { node, strict, output } => check::check(&run, node, strict, output),
+        Command::Check(arguments) => check::check(&run, arguments),
         Command::Repair { node, yes } => repair::repair(&run, node, yes),
         Command::Audit(arguments) => audit::audit(&run, arguments),
         Command::Reset => remove::reset(&run),

@@ -1,13 +1,14 @@
-//! `reset` and `uninstall`. Both work offline, and whatever state the configuration is in.
+//! `reset` and `uninstall`. Both work without a network, and whatever state the configuration is in.
 
-use super::{Outcome, Run, Situation};
+use super::{Outcome, Run, Situation, check::NodeSource, publish::OwnNode};
 use crate::{
     console,
     decide::{Purpose, removal},
-    gather::Gatherer,
-    host::systemd::unit::Units,
+    gather::{BRIEF, Gatherer},
+    host::systemd::{manager, unit::Units},
     installer,
     model::{
+        decision::Decision,
         facts::Need,
         finding::{Exit, Failure},
         kubelet::DropIn,
@@ -15,7 +16,7 @@ use crate::{
     },
     output::{
         plan::Change,
-        units::{self, BOOT_UNIT},
+        units::{self, BOOT_UNIT, CHECK_TIMER},
         write::{self, Lock},
     },
 };
@@ -31,23 +32,49 @@ pub fn reset(run: &Run) -> Outcome {
 }
 
 pub fn uninstall(run: &Run, force: bool) -> Outcome {
+    let (mut situation, decision) = remove_delivery(run, force)?;
+    // Without a kubeconfig, nothing was published.
+    if situation.facts.kubelet.kubeconfig.is_some() {
+        situation.options.all.timeout.get_or_insert(BRIEF);
+        match withdraw_report(run, &situation, &decision) {
+            Err(failure) if failure.exit == Exit::Usage => log::debug!("{}", failure.in_one_line()),
+            Err(failure) => console::say(format!("note: any report stays on the Node: {}", failure.in_one_line())),
+            Ok(()) => {}
+        }
+    }
+    Ok(Exit::Done)
+}
+
+pub fn withdraw_report(run: &Run, situation: &Situation, decision: &Decision) -> Result<(), Failure> {
+    if OwnNode::find(run, &NodeSource::ApiServer(None), situation, decision)?.withdraw()? {
+        console::say("removed the report and the condition from the Node");
+    }
+    Ok(())
+}
+
+/// The part of `uninstall` that is on the machine. It returns how the machine stood before.
+pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), Failure> {
     let mut situation = look(run);
+    // This is about the machine as it stands, so options for a new choice have no part in it.
+    situation.options.all.name = None;
+    let decision = situation.clone().decide_offline();
     let kubelet = &situation.facts.kubelet;
     let is_installed = matches!(kubelet.drop_in, DropIn::Installed(_) | DropIn::Broken(..));
     let has_file = installer::terms(kubelet).our_file.is_some_and(|file| file.content.is_some());
     if (is_installed && installer::get(&kubelet.installer).has_drop_in()) || has_file {
-        // This is about the machine as it stands, so options for a new choice have no part in it.
-        situation.options.all.name = None;
-        let choice = situation.decide_offline().choice.ok();
-        warn(&removal::uninstall(&situation.facts, choice, force)?);
+        warn(&removal::uninstall(&situation.facts, decision.choice.clone().ok(), force)?);
     }
-    // The boot unit goes first, or it could put the drop-in back.
+    // Our own units go first, or they could put the drop-in and the report back.
     let units = Units::new(&run.root);
-    let files = units.links_to(BOOT_UNIT).into_iter().chain(units.our_drop_ins());
+    let timer = units.links_to(CHECK_TIMER);
+    if !timer.is_empty() && manager::is_reachable(&run.root) {
+        units::systemctl(&["stop", CHECK_TIMER], situation.deadline)?;
+    }
+    let files = timer.into_iter().chain(units.links_to(BOOT_UNIT)).chain(units.our_drop_ins());
     if remove(run, &situation, files.chain(delivered_file(&situation)).chain([paths::KUBELET_ENV.into()]))? {
         units::reload(&run.root, situation.deadline)?;
     }
-    Ok(Exit::Done)
+    Ok((situation, decision))
 }
 
 /// Every fact that needs no network.

@@ -2,6 +2,7 @@
 
 use super::{Outcome, Run, Situation, log_warnings};
 use crate::{
+    cli::Format,
     console,
     decide::{
         Purpose,
@@ -14,6 +15,7 @@ use crate::{
         paths::DROP_IN_NAME,
     },
     output::{
+        json,
         plan::{self, Change},
         report, units,
         write::{self, Lock},
@@ -46,7 +48,7 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
 }
 
 /// Returns the report.
-pub fn apply(run: &Run) -> Result<String, Failure> {
+pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
     let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
     let choice = decision.choice.as_ref().map_err(Failure::clone)?;
     let lock = lock?;
@@ -61,10 +63,15 @@ pub fn apply(run: &Run) -> Result<String, Failure> {
     }
     drop(lock);
 
-    if changes.iter().any(is_drop_in) || facts.kubelet.awaits_reload() {
+    let reloads = changes.iter().any(is_drop_in) || facts.kubelet.awaits_reload();
+    if reloads {
         units::reload(&run.root, deadline)?;
     }
-    Ok(report::applied(&decision, &plan::written(&changes, hostname)))
+    let files = plan::written(&changes, hostname);
+    Ok(match format {
+        Format::Text => report::applied(&decision, &files),
+        Format::Json => json::applied(&decision, &files, reloads || hostname.is_some() || !changes.is_empty(), &facts),
+    })
 }
 
 pub fn pre_start(run: &Run) -> Outcome {

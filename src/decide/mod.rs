@@ -15,6 +15,7 @@ mod node_ip;
 mod own_files;
 mod ownership;
 mod provider_id;
+pub mod publish;
 mod record;
 pub mod removal;
 pub mod repair;

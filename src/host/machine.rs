@@ -16,6 +16,10 @@ pub fn hostname(root: &Root) -> Fact<String> {
     }
 }
 
+pub fn boot_id(root: &Root) -> Fact<String> {
+    root.line("/proc/sys/kernel/random/boot_id")
+}
+
 pub fn dmi(root: &Root, field: &str) -> Fact<String> {
     root.line(&format!("/sys/class/dmi/id/{field}"))
 }

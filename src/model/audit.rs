@@ -5,10 +5,9 @@ use super::{
     finding::{Finding, Level},
     instance::CloudId,
     labels::LabelSelector,
-    node::Node,
+    report::Protection,
 };
 use serde::{Deserialize, Serialize};
-use std::time::{Duration, SystemTime};
 
 /// The part of the cluster, and of the findings, that an audit is about.
 #[derive(Default)]
@@ -17,44 +16,11 @@ pub struct Scope {
     pub names: Vec<String>,
     pub selector: Option<LabelSelector>,
     pub ignored: Vec<Code>,
-}
-
-/// A node's own `check --output json`.
-#[derive(Deserialize)]
-pub struct Report {
-    /// The file that it came from.
-    #[serde(skip)]
-    pub origin: String,
-    /// `None` if that run could choose no name.
-    pub name: Option<String>,
-    pub findings: Vec<AuditFinding>,
-    pub cloud: Option<CloudId>,
-    /// The Node as that run saw it.
-    pub node: Option<Node>,
-    time: Option<String>,
-    #[serde(rename = "sound")]
-    _is_from_check: bool,
-}
-
-impl Report {
-    /// A report with no name is matched by its file's.
-    pub fn node_name(&self) -> &str {
-        self.name.as_deref().unwrap_or(self.origin.strip_suffix(".json").unwrap_or(&self.origin))
-    }
-
-    pub fn is_for_another_object(&self, node: &Node) -> bool {
-        let then = self.node.as_ref().and_then(|seen| seen.uid.as_ref());
-        then.zip(node.uid.as_ref()).is_some_and(|(then, now)| then != now)
-    }
-
-    /// `None` if it does not say when it was made.
-    pub fn age(&self, now: SystemTime) -> Option<Duration> {
-        Some(now.duration_since(humantime::parse_rfc3339(self.time.as_ref()?).ok()?).unwrap_or_default())
-    }
+    pub requires_protection: bool,
 }
 
 /// A finding whose code may come from another release.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct AuditFinding {
     pub code: String,
     pub level: Level,
@@ -86,9 +52,19 @@ impl From<Finding> for AuditFinding {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Forecast {
+    KeepsName,
+    Refuses,
+}
+
 #[derive(Serialize)]
 pub struct AuditedNode {
     pub name: String,
+    pub protection: Protection,
+    /// What the chart's `protect` mode would do, if the node's report says.
+    pub if_protected: Option<Forecast>,
     pub has_report: bool,
     pub report_age_seconds: Option<u64>,
     /// The code of the finding to act on first.
@@ -110,6 +86,10 @@ impl Audit {
     /// How many Nodes have a finding of this level.
     pub fn count(&self, level: Level) -> usize {
         self.nodes.iter().filter(|node| node.findings.iter().any(|finding| finding.level == level)).count()
+    }
+
+    pub fn with(&self, protection: Protection) -> impl Iterator<Item = &AuditedNode> {
+        self.nodes.iter().filter(move |node| node.protection == protection)
     }
 
     /// Whether it has no finding of this level, or a graver one.

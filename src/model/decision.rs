@@ -8,6 +8,7 @@ use super::{
     kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
     name::{HOSTNAME_LABEL, NodeName},
     record::{Basis, Record},
+    report::Protection,
     values::ProviderId,
 };
 use serde::Serialize;
@@ -51,6 +52,10 @@ impl Decision {
 
     pub fn has_error(&self, tag: Tag) -> bool {
         self.findings.iter().any(|finding| finding.level == Level::Error && finding.code.is(tag))
+    }
+
+    pub fn protection(&self) -> Protection {
+        Protection::of(self.choice.is_ok(), self.all_findings().map(|finding| finding.code))
     }
 
     pub fn count(&self, level: Level) -> usize {

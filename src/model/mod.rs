@@ -33,6 +33,7 @@ pub mod node;
 pub mod own_fields;
 pub mod paths;
 pub mod record;
+pub mod report;
 pub mod source;
 pub mod step;
 pub mod values;
@@ -56,6 +57,19 @@ fn quoted_up_to(text: &str, limit: usize) -> String {
 
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn timestamp(time: std::time::SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string()
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Whether both are known, and are not the same in any letter case.
+pub fn differ(one: Option<&String>, other: Option<&String>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| !one.eq_ignore_ascii_case(other))
 }
 
 /// A time in its largest whole unit.

@@ -1,7 +1,8 @@
 //! The parts of a Node object that we judge.
 
-use super::labels::Labels;
+use super::{hex, labels::Labels};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use std::{net::IpAddr, time::SystemTime};
 
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -22,6 +23,13 @@ pub struct Node {
     pub kubelet_version: Option<String>,
     pub system_uuid: Option<String>,
     pub machine_id: Option<String>,
+    pub boot_id: Option<String>,
+    /// Our annotation, as outside text.
+    #[serde(skip)]
+    pub report: Option<String>,
+    /// The status of our condition.
+    #[serde(skip)]
+    pub identity_problem: Option<String>,
     #[serde(skip)]
     pub labels: Labels,
     #[serde(skip)]
@@ -53,6 +61,17 @@ impl Node {
         self.ips().next().is_some()
     }
 
+    /// Without a UUID in DMI, kubelet reports the machine ID in its place.
+    pub fn firmware_uuid(&self) -> Option<&String> {
+        self.system_uuid.as_ref().filter(|uuid| Some(*uuid) != self.machine_id.as_ref())
+    }
+
+    /// A digest of what `check` compares with the machine.
+    pub fn state(&self) -> String {
+        let parts = (&self.provider_id, &self.addresses, &self.hostname_label, &self.system_uuid, &self.ready);
+        hex(&Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default())[..8])
+    }
+
     /// The 25 of `v1.25.3`.
     pub fn minor_version(&self) -> Option<u32> {
         self.kubelet_version.as_ref()?.split('.').nth(1)?.parse().ok()
@@ -79,6 +98,8 @@ pub struct Patch {
 pub enum PatchTarget {
     /// The Node, by a merge patch.
     Node,
+    /// Its status and annotations, by a strategic merge patch, which keeps the other conditions.
+    Status,
     /// Its status, by a JSON patch.
     StatusByOperations,
 }

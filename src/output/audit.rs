@@ -6,9 +6,10 @@ use crate::{
     console::one_line,
     decide::audit::triage::{self, Urgency},
     model::{
-        audit::{Audit, AuditFinding, AuditedNode},
+        audit::{Audit, AuditFinding, AuditedNode, Forecast},
         finding::Level,
         join, plural,
+        report::Protection,
     },
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,6 +61,17 @@ fn summary(audit: &Audit, is_sound: bool) -> String {
     let errors = audit.count(Level::Error);
     let warnings = audit.count(Level::Warning);
     let mut text = field("Result", &format!("{verdict}: {nodes}, {errors} with errors, {warnings} with warnings"));
+    let [protected, unprotected, unknown] =
+        [Protection::Protected, Protection::Unprotected, Protection::Unknown].map(|it| audit.with(it).count());
+    let all = audit.nodes.len();
+    text +=
+        &field("Protection", &format!("{protected} of {all} protected, {unprotected} unprotected, {unknown} unknown"));
+    let [keeps, refuses] = [Forecast::KeepsName, Forecast::Refuses]
+        .map(|forecast| audit.nodes.iter().filter(|node| node.if_protected == Some(forecast)).count());
+    if keeps + refuses > 0 {
+        text +=
+            &field("Protecting", &format!("keeps the name of {}, and is refused on {refuses}", plural(keeps, "Node")));
+    }
     text += &field("Cloud", cloud::get(&audit.cloud).label);
     text.extend(audit.unknown.iter().map(|line| field("Not known", line)));
     text

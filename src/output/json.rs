@@ -9,6 +9,8 @@ use crate::{
         decision::{Choice, Decision},
         facts::{FORMAT, Facts},
         finding::Failure,
+        report::Report,
+        timestamp,
     },
 };
 use serde::Serialize;
@@ -50,15 +52,27 @@ pub fn explanation(decision: &Decision, files: &Result<Vec<String>, Failure>, fa
     report["error"] = json!(files.as_ref().err().map(error));
     report["candidates"] = json!(decision.candidates);
     report["files"] = json!(files.as_deref().unwrap_or_default());
+    report["changed"] = json!(files.as_ref().is_ok_and(|files| !files.is_empty()));
     report["facts"] = json!(facts);
     format!("{report:#}\n")
 }
 
-pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTime) -> String {
+pub fn applied(decision: &Decision, files: &[String], has_changed: bool, facts: &Facts) -> String {
     let mut report = summary(decision, facts);
-    report["findings"] = json!(decision.all_findings().collect::<Vec<_>>());
-    report["sound"] = json!(is_sound);
-    report["time"] = json!(humantime::format_rfc3339_seconds(now).to_string());
+    report["findings"] = json!(decision.findings);
+    report["files"] = json!(files);
+    report["changed"] = json!(has_changed);
+    format!("{report:#}\n")
+}
+
+pub fn checked(decision: &Decision, facts: &Facts, own: &Report) -> String {
+    let mut report = summary(decision, facts);
+    report["findings"] = json!(own.findings);
+    report["sound"] = json!(own.sound);
+    report["protection"] = json!(own.protection);
+    report["time"] = json!(own.time);
+    report["boot_id"] = json!(own.boot_id);
+    report["machine_uuid"] = json!(own.machine_uuid);
     report["tool_version"] = json!(VERSION);
     report["node_seen"] = json!(is_node_seen(facts));
     report["node"] = json!(facts.node.value());
@@ -68,7 +82,7 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
 /// Written straight from the audit, since a copy as a JSON value would double the memory of a large one.
 pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
     #[derive(Serialize)]
-    struct Report<'a> {
+    struct Whole<'a> {
         version: u32,
         tool_version: &'a str,
         time: String,
@@ -79,8 +93,8 @@ pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
         nodes: &'a [AuditedNode],
     }
     let Audit { cloud, nodes, findings, unknown } = audit;
-    let time = humantime::format_rfc3339_seconds(now).to_string();
-    let report = Report {
+    let time = timestamp(now);
+    let report = Whole {
         version: FORMAT,
         tool_version: VERSION,
         time,

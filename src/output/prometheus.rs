@@ -2,13 +2,16 @@
 
 use super::{json::VERSION, report::is_node_seen};
 use crate::{
+    decide::publish,
     installer,
-    model::{decision::Decision, facts::Facts, finding::Level, join},
+    model::{decision::Decision, facts::Facts, finding::Level, join, report::Protection},
 };
 use std::{collections::BTreeMap, time::SystemTime};
 
 pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTime) -> String {
-    let name = decision.choice.as_ref().map_or("", |choice| choice.name.as_str());
+    let name = decision.choice.as_ref().ok().map(|choice| choice.name.as_str());
+    // An alert needs a name most when none could be chosen.
+    let name = name.or(publish::own_name(facts, decision)).unwrap_or_default();
     let installer = installer::get(&facts.kubelet.installer).id;
     let info = labels(&[("name", name), ("cloud", &decision.cloud.0), ("installer", installer), ("version", VERSION)]);
     let count = |level: Level| (labels(&[("level", &level.to_string())]), decision.count(level) as u64);
@@ -22,6 +25,11 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
     let seconds = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     [
         gauge("sound", "Whether the check passed.", plain(is_sound.into())),
+        gauge(
+            "protected",
+            "Whether kubelet is known to get the saved name at its next start.",
+            plain((decision.protection() == Protection::Protected).into()),
+        ),
         gauge(
             "node_seen",
             "Whether the API server was asked about the Node, and answered.",

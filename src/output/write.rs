@@ -57,7 +57,7 @@ impl Lock {
 
 /// Writes and flushes every new content beside its file before it touches any file, so a full disk changes nothing.
 ///
-/// Only `pre-start` on a joined node goes on without the lock. Its temporary files then get names of their own.
+/// A writer without the lock, such as `pre-start` on a joined node, gives its temporary files names of their own.
 pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<(), Failure> {
     let writer = lock.is_none().then(std::process::id);
     let mut pending = Vec::new();
@@ -66,6 +66,12 @@ pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<()
         pending.push(PendingChange::new(root, change, writer).map_err(|error| failed(&change.path, error))?);
     }
     pending.into_iter().try_for_each(|mut change| change.publish().map_err(|error| failed(change.path, error)))
+}
+
+/// Replaces a file that was named on the command line, whole or not at all.
+pub fn replace(path: &Path, content: String) -> Result<(), Failure> {
+    let path = std::path::absolute(path).map_err(|error| failed(&path.to_string_lossy(), error))?;
+    commit(&Root::new(None), &[Change::write(&path.to_string_lossy(), content)], None)
 }
 
 /// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no root.

@@ -189,6 +189,8 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
         it.run("repair --node none")
     }),
     ("cluster-unreachable", "the cluster's Nodes", |_, it| it.run("audit --kubeconfig /no/such/file")),
+    ("protection-required", "not known to be protected", |_, _| audit(&[good()], "--require-protected")),
+    ("not-published", "cannot write on this machine's Node", |_, it| it.run("check --publish")),
     ("reset-refused", "this node is registered", |_, it| it.run("reset")),
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),
 ];

@@ -154,3 +154,13 @@ fn a_drop_in_needs_its_binary_under_that_root() {
     ["run", DROP_IN].into_iter().for_each(|file| machine.remove(file));
     machine.run("apply").ok().says("Kubelet cannot start until it is there");
 }
+
+#[test]
+fn apply_says_whether_it_has_changed_anything() {
+    let (_aws, machine) = default_vpc();
+    for (options, expected) in
+        [("--dry-run", true), ("", true), ("", false), ("--dry-run", false), ("--node-ip ipv4", true)]
+    {
+        assert_eq!(machine.run(&format!("apply -o json {options}")).ok().json()["changed"], expected, "{options}");
+    }
+}

@@ -30,6 +30,8 @@ mod options;
 #[cfg(feature = "cluster")]
 mod own_node;
 mod platforms;
+#[cfg(feature = "cluster")]
+mod publish;
 mod rancher;
 mod release;
 mod remove;

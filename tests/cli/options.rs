@@ -140,14 +140,9 @@ fn oversized_and_special_files_are_refused() {
 #[test]
 fn bad_usage_is_exit_2_and_a_closed_pipe_is_no_error() {
     let machine = Machine::new("host");
-    for line in [
-        "frobnicate",
-        "print",
-        "apply --output json",
-        "apply --timeout 0s",
-        "apply --provider-id a;b",
-        "apply --from x",
-    ] {
+    for line in
+        ["frobnicate", "print", "apply --facts file", "apply --timeout 0s", "apply --provider-id a;b", "apply --from x"]
+    {
         machine.run_unchanged(line, 2);
     }
     let (reader, writer) = std::io::pipe().unwrap();

@@ -31,12 +31,13 @@ pub fn node(name: &str, provider_id: &str, ip: &str) -> Value {
     let addresses: Vec<_> = internal.into_iter().chain([json!({"type": "Hostname", "address": name})]).collect();
     json!({
         "kind": "Node",
-        "metadata": {"name": name, "uid": format!("uid-{name}"), "resourceVersion": "1", "labels": {"kubernetes.io/hostname": name}},
+        "metadata": {"name": name, "uid": format!("uid-{name}"), "resourceVersion": "1", "annotations": {},
+            "labels": {"kubernetes.io/hostname": name}},
         "spec": {"providerID": provider_id, "taints": []},
         "status": {
             "addresses": addresses,
             "conditions": [{"type": "Ready", "status": "True"}],
-            "nodeInfo": {"kubeletVersion": "v1.25.3", "systemUUID": ""},
+            "nodeInfo": {"kubeletVersion": "v1.25.3", "systemUUID": "", "bootID": ""},
         },
     })
 }
@@ -89,6 +90,15 @@ fn status(code: u16) -> Reply {
     Reply::Text(code, json!({"kind": "Status", "code": code, "message": "secret-message"}).to_string())
 }
 
+/// Applies a strategic merge patch of one annotation and one condition.
+fn merge_report(node: &mut Value, patch: &Value) {
+    node["metadata"]["annotations"] = patch["metadata"]["annotations"].clone();
+    let condition = &patch["status"]["conditions"][0];
+    let conditions = node["status"]["conditions"].as_array_mut().unwrap();
+    conditions.retain(|other| other["type"] != condition["type"]);
+    conditions.extend(condition.get("$patch").is_none().then(|| condition.clone()));
+}
+
 impl State {
     fn answer(&mut self, request: &Request) -> Reply {
         std::thread::sleep(self.latency);
@@ -121,6 +131,7 @@ impl State {
                 }
                 node["status"]["addresses"] = Value::Null;
             }
+            patch if request.headers["content-type"].contains("strategic") => merge_report(node, &patch),
             merge if merge["metadata"]["resourceVersion"] != node["metadata"]["resourceVersion"] => return status(409),
             merge => node["spec"]["providerID"] = merge["spec"]["providerID"].clone(),
         }

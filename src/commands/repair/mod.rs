@@ -4,7 +4,7 @@ mod round;
 
 use super::{Outcome, Run, check::NodeSource, emit, save};
 use crate::{
-    cli::OwnNode,
+    cli::{Format, OwnNode},
     cluster::Access,
     console,
     decide::repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
@@ -127,7 +127,7 @@ impl Repair<'_> {
         match action {
             Action::Apply(_) => {
                 let run = Run { cutoff: Some(self.deadline), ..round.look.run.restarted() };
-                save::apply(&run).map(drop).map_err(Setback::Lasting)
+                save::apply(&run, Format::Text).map(drop).map_err(Setback::Lasting)
             }
             Action::Restart(restart) => {
                 units::systemctl(&["restart", restart.unit()], self.deadline).map_err(Setback::Lasting)

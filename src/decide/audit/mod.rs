@@ -9,11 +9,13 @@ use crate::{
     cloud::{self, Cloud},
     decide::{Purpose, levels},
     model::{
-        audit::{Audit, AuditFinding, AuditedNode, Report, Scope},
+        audit::{Audit, AuditFinding, AuditedNode, Scope},
         code::Code,
         finding::{Level, Problem},
+        join,
         node::{Node, NodeList},
         quoted,
+        report::{Protection, Report},
     },
 };
 use std::{
@@ -47,7 +49,7 @@ pub fn audit(
         .filter(|(node, _)| is_selected(node))
         .map(|(node, shared)| node::audit(&cluster, node, shared, by_name.get(node.name.as_str()).copied()))
         .collect();
-    let findings = about_the_list(list, nodes.len());
+    let mut findings = about_the_list(list, nodes.len());
     let unknown = unknown(&nodes, cloud);
 
     // A Node that is gone has no labels to select it by.
@@ -61,6 +63,7 @@ pub fn audit(
         node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
     }
     nodes.sort_by(|one, other| one.name.cmp(&other.name));
+    findings.extend(lack_of_protection(&nodes).filter(|_| scope.requires_protection));
     Audit { cloud: cloud.cloud_id(), nodes, findings, unknown }
 }
 
@@ -89,6 +92,15 @@ fn about_the_list(list: &NodeList, selected: usize) -> Vec<AuditFinding> {
     empty.into_iter().chain(partial).map(as_finding).collect()
 }
 
+fn lack_of_protection(nodes: &[AuditedNode]) -> Option<AuditFinding> {
+    const NAMED: usize = 5;
+    let lacking: Vec<_> = nodes.iter().filter(|node| node.protection != Protection::Protected).collect();
+    let names = join(lacking.iter().take(NAMED).map(|node| &node.name), ", ");
+    let more = if lacking.len() > NAMED { ", and more" } else { "" };
+    let message = format!("{} of {} Nodes are not known to be protected: {names}{more}", lacking.len(), nodes.len());
+    (!lacking.is_empty()).then(|| as_finding(Problem::unsound(Code::ProtectionRequired, message)))
+}
+
 fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode {
     let message = match report {
         Some(report) => format!("{} is about this node, and the cluster has no such Node", quoted(&report.origin)),
@@ -97,7 +109,7 @@ fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode 
     let own = as_finding(Problem::unsound(Code::NodeMissing, message));
     let mut findings = vec![own];
     findings.extend(report.iter().flat_map(|report| report::still_true(report, None, now)));
-    report::audited(name, findings, report, now)
+    AuditedNode { protection: Protection::Unknown, ..report::audited(name, findings, report, now) }
 }
 
 fn as_finding(problem: Problem) -> AuditFinding {
@@ -110,8 +122,8 @@ fn unknown(nodes: &[AuditedNode], cloud: &Cloud) -> Vec<String> {
     let without = nodes.iter().filter(|node| !node.has_report).count();
     if without > 0 {
         unknown.push(format!(
-            "{without} of {} Nodes have no report. Only a node's own `kube-nodename check --output json` (see --reports) \
-             shows whether its name is protected, and whether its name and provider ID are really its instance's.",
+            "{without} of {} Nodes have no report. Only a node itself can tell whether its name is protected, and whether its \
+             name and provider ID are really its instance's. Install the chart, or give --reports.",
             nodes.len()
         ));
     }

@@ -5,11 +5,12 @@ use crate::{
     cloud::{self, Cloud, Search},
     decide::review::node::{self as rules, Context},
     model::{
-        audit::{AuditedNode, Report},
+        audit::AuditedNode,
         code::{Code, Tag},
         finding::{Gravity, Problem},
         name::{LABEL_LIMIT, first_label},
         node::Node,
+        report::{Protection, Report},
     },
 };
 use std::time::Duration;
@@ -25,19 +26,15 @@ pub fn is_unmanaged(node: &Node) -> bool {
 }
 
 /// `problems` are those that it has with other Nodes.
-pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, mut report: Option<&Report>) -> AuditedNode {
-    if let Some(earlier) = report.take_if(|report| report.is_for_another_object(node)) {
-        problems.push(Problem::warning(
-            Code::ReportUnused,
-            format!("{} is about an earlier Node of this name", earlier.origin),
-        ));
-    }
+pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_file: Option<&Report>) -> AuditedNode {
+    let report = report::newest(node, from_file, cluster.now, &mut problems);
+    let report = report.as_ref();
     if is_unmanaged(node) {
         problems.extend(rules::readiness(node));
     } else {
         problems.extend(rules::judge(node, &context(cluster, node, report)));
         problems.extend(provider_id_beside_others(node, cluster.cloud));
-        if !report.is_some_and(|report| report::shows_protection(report, cluster.now)) {
+        if report::protection(report, cluster.now) != Protection::Protected {
             problems.extend(would_be_renamed(node));
         }
     }

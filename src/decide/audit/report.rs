@@ -2,29 +2,62 @@
 
 use super::as_finding;
 use crate::model::{
-    audit::{AuditFinding, AuditedNode, Report},
+    audit::{AuditFinding, AuditedNode},
     code::{Code, Tag},
+    differ,
     finding::{Level, Problem},
     in_words,
     node::Node,
+    report::{ANNOTATION, Protection, Report},
 };
 use std::time::{Duration, SystemTime};
 
 /// A node that publishes does so about once an hour, so it has then missed two turns.
 const SHELF_LIFE: Duration = Duration::from_secs(3 * 3600);
 
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(15 * 60);
+
 fn is_old(report: &Report, now: SystemTime) -> bool {
     report.age(now).is_some_and(|age| age > SHELF_LIFE)
 }
 
-pub fn shows_protection(report: &Report, now: SystemTime) -> bool {
-    report.name.is_some() && !is_old(report, now) && !report.findings.iter().any(|finding| finding.is(Tag::Unprotected))
+/// The newest of a Node's annotation and its report from a file. Those that cannot be used become problems.
+pub fn newest(node: &Node, from_file: Option<&Report>, now: SystemTime, problems: &mut Vec<Problem>) -> Option<Report> {
+    let published = Report::published_on(node)
+        .map(|read| read.map_err(|cause| format!("the annotation {ANNOTATION} cannot be used: {cause}")));
+    let mut usable = Vec::new();
+    for report in published.into_iter().chain(from_file.cloned().map(Ok)) {
+        match report.and_then(|report| if_about(node, report, now)) {
+            Ok(report) => usable.push(report),
+            Err(message) => problems.push(Problem::warning(Code::ReportUnused, message)),
+        }
+    }
+    usable.into_iter().max_by_key(Report::made)
+}
+
+fn if_about(node: &Node, report: Report, now: SystemTime) -> Result<Report, String> {
+    let objection = if differ(report.seen_uid(), node.uid.as_ref()) {
+        "is about an earlier Node of this name"
+    } else if differ(report.machine_uuid.as_ref(), node.firmware_uuid()) {
+        "is from another machine"
+    } else if differ(report.boot_id.as_ref(), node.boot_id.as_ref()) {
+        "is from another boot than the one that kubelet has last reported"
+    } else if report.made().is_some_and(|made| made > now + CLOCK_TOLERANCE) {
+        "is dated in the future, so its age is not known"
+    } else {
+        return Ok(report);
+    };
+    Err(format!("{} {objection}", report.origin))
+}
+
+pub fn protection(report: Option<&Report>, now: SystemTime) -> Protection {
+    report.filter(|report| !is_old(report, now)).map_or(Protection::Unknown, Report::protection)
 }
 
 /// What it says of the Node object counts only while that is as it was then.
 pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec<AuditFinding> {
-    let is_unchanged = today.is_some_and(|today| match &report.node {
-        Some(then) => is_same_state(then, today),
+    let is_unchanged = today.is_some_and(|today| match report.seen_state() {
+        Some(then) => then == today.state(),
         None => today.provider_id.is_none(),
     });
     let holds = |finding: &&AuditFinding| {
@@ -38,21 +71,28 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
         ..finding.clone()
     };
     let old = is_old(report, now).then(|| Problem::warning(Code::ReportOld, format!("its last report was made {age}")));
-    report.findings.iter().filter(holds).map(dated).chain(old.map(as_finding)).collect()
+    report.findings.iter().filter(holds).map(dated).map(filled_in).chain(old.map(as_finding)).collect()
 }
 
-fn is_same_state(then: &Node, today: &Node) -> bool {
-    then.provider_id == today.provider_id
-        && then.addresses == today.addresses
-        && then.hostname_label == today.hostname_label
-        && then.system_uuid == today.system_uuid
-        && then.ready == today.ready
+/// An annotation leaves out the texts that the registry has.
+fn filled_in(mut finding: AuditFinding) -> AuditFinding {
+    if let Some(code) = finding.known_code() {
+        if finding.consequence.is_empty() {
+            finding.consequence = code.consequence().into();
+        }
+        if finding.remedy.is_empty() {
+            finding.remedy = "run `kube-nodename check` on the node, which prints the steps".into();
+        }
+    }
+    finding
 }
 
 pub fn audited(name: &str, mut findings: Vec<AuditFinding>, report: Option<&Report>, now: SystemTime) -> AuditedNode {
     findings.sort_by_cached_key(|finding| (finding.level, finding.known_code()));
     AuditedNode {
         name: name.into(),
+        protection: protection(report, now),
+        if_protected: None,
         has_report: report.is_some(),
         report_age_seconds: report.and_then(|report| report.age(now)).map(|age| age.as_secs()),
         cause: None,

@@ -607,15 +607,15 @@ registry! {
         }
         ReportUnused "report-unused" {
             level: "warning",
-            means: "A report is about an earlier Node of that name.",
+            means: "A report cannot be read, or is about an earlier Node, another machine or another boot.",
             consequence: "The audit has only the cluster's view of that node.",
-            remedy: "collect `kube-nodename check --output json` from the node again",
+            remedy: "run `kube-nodename check --publish` on the node; the chart's pod does so within ten minutes",
         }
         ReportOld "report-old" {
             level: "warning",
             means: "A report is more than three hours old.",
             consequence: "It may no longer be true.",
-            remedy: "run `kube-nodename check` on the node again",
+            remedy: "see that the chart's pod or the timer runs there, or run `kube-nodename check --publish` on the node",
         }
         NoNodes "no-nodes" {
             level: "error",
@@ -623,11 +623,23 @@ registry! {
             consequence: "Nothing was judged. Kubectl prints an empty list when it is refused.",
             remedy: "see that `kubectl get nodes` lists them, with the same names and selector",
         }
+        ProtectionRequired "protection-required" {
+            level: "error",
+            means: "Under `--require-protected`, a Node is unprotected or has no current report.",
+            consequence: "Its name may change at kubelet's next start.",
+            remedy: "act on those Nodes' findings, install the chart with `mode=protect`, or leave out Windows and virtual Nodes with --selector",
+        }
         ListIncomplete "list-incomplete" {
             level: "error",
             means: "The file holds only a page of the Nodes.",
             consequence: "The other Nodes were not judged.",
             remedy: "give it the output of `kubectl get nodes -o json`",
+        }
+        NotPublished "not-published" {
+            level: "error",
+            means: "`check --publish` could not write on this machine's Node.",
+            consequence: "`audit` will show this node's protection as unknown.",
+            remedy: "run `kube-nodename check` on the node, and act on what it says of the Node",
         }
         ClusterUnreachable "cluster-unreachable" {
             level: "error",

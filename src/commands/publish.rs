@@ -1,0 +1,97 @@
+//! `check --publish`, and taking the report back.
+
+use super::{Run, Situation, check::NodeSource};
+use crate::{
+    cluster::Access,
+    decide::publish::{self, RENEWAL},
+    host::machine,
+    model::{
+        code::Code,
+        decision::Decision,
+        fact::{Fact, Fault},
+        facts::FORMAT,
+        finding::{Exit, Failure},
+        node::{Node, Patch, Patched},
+        report::Report,
+        timestamp,
+    },
+    output::json::VERSION,
+};
+use std::time::{Duration, Instant, SystemTime};
+
+/// The check may have spent its own time on a slow cloud, and that is when its report matters most.
+const TIME_TO_PUBLISH: Duration = Duration::from_secs(10);
+
+pub fn own_report(run: &Run, decision: &Decision, is_sound: bool) -> Report {
+    Report {
+        origin: String::new(),
+        version: Some(FORMAT),
+        tool_version: Some(VERSION.into()),
+        time: Some(timestamp(SystemTime::now())),
+        renew_after: None,
+        name: decision.choice.as_ref().ok().map(|choice| choice.name.to_string()),
+        sound: is_sound,
+        protection: Some(decision.protection()),
+        cloud: Some(decision.cloud.clone()),
+        boot_id: machine::boot_id(&run.root).value().cloned(),
+        machine_uuid: machine::uuid(&run.root).value().cloned(),
+        node_uid: None,
+        node_state: None,
+        node: None,
+        findings: decision.all_findings().map(Into::into).collect(),
+    }
+}
+
+/// This machine's Node, and the means to write on it.
+pub struct OwnNode {
+    access: Access,
+    node: Node,
+}
+
+impl OwnNode {
+    pub fn find(run: &Run, source: &NodeSource, situation: &Situation, decision: &Decision) -> Result<Self, Failure> {
+        let facts = &situation.facts;
+        let access = source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
+        let time = situation.options.all.timeout.unwrap_or(TIME_TO_PUBLISH);
+        let access = Access { deadline: Instant::now() + time, ..access };
+        let name = publish::own_name(facts, decision).ok_or_else(|| refusal("this machine has no node name"))?;
+        let node = match facts.node.value().filter(|node| node.name == name) {
+            Some(node) => node.clone(),
+            None => match access.node(name) {
+                Fact::Present { value, .. } => value,
+                Fact::Failed(fault) => return Err(unreachable(&fault)),
+                _ => return Err(refusal(format!("the cluster has no Node {name}"))),
+            },
+        };
+        publish::refuse_foreign(&node, decision.disk, machine::uuid(&run.root).value())?;
+        Ok(Self { access, node })
+    }
+
+    pub fn publish(&self, report: Report) -> Result<(), Failure> {
+        let renewal = Duration::from_secs(fastrand::u64(RENEWAL));
+        self.send(publish::publication(report, &self.node, SystemTime::now(), renewal)).map(drop)
+    }
+
+    /// Returns whether there was a report.
+    pub fn withdraw(&self) -> Result<bool, Failure> {
+        self.send(publish::withdrawal(&self.node))
+    }
+
+    fn send(&self, patch: Option<Patch>) -> Result<bool, Failure> {
+        let Some(patch) = patch else { return Ok(false) };
+        match self.access.patch(&patch).map_err(|fault| unreachable(&fault))? {
+            Patched::Done => Ok(true),
+            Patched::Conflict => Err(refusal("the Node has been replaced since it was read")),
+        }
+    }
+}
+
+fn refusal(cause: impl ToString) -> Failure {
+    Failure::new(Exit::Other, Code::NotPublished, "cannot write on this machine's Node").because(cause)
+}
+
+fn unreachable(fault: &Fault) -> Failure {
+    let mut failure = refusal(fault);
+    failure.exit = Failure::lacking("the Node", fault).exit;
+    failure
+}

@@ -1,0 +1,117 @@
+//! When a node writes its report on its Node, and the patches that do so.
+
+use crate::model::{
+    audit::AuditFinding,
+    code::Code,
+    decision::{Decision, DiskOwner},
+    facts::Facts,
+    finding::{Failure, Level},
+    node::{Node, Patch, PatchTarget},
+    report::{ANNOTATION, CONDITION, Report, SIZE_LIMIT},
+    timestamp,
+};
+use serde_json::{Value, json};
+use std::{
+    ops::Range,
+    time::{Duration, SystemTime},
+};
+
+/// After how many seconds an unchanged report is written again. Each draws its own, so nodes do not fall into step.
+pub const RENEWAL: Range<u64> = 40 * 60..70 * 60;
+/// The most characters of a finding's message or remedy.
+const TEXT_LIMIT: usize = 400;
+
+/// The name under which kubelet acts in the cluster, also when no name could be chosen.
+pub fn own_name<'a>(facts: &'a Facts, decision: &'a Decision) -> Option<&'a str> {
+    let certified = facts.kubelet.credentials().map(|(name, _)| name);
+    let recorded = facts.saved.usable_record().map(|record| &record.name);
+    certified.or(decision.choice.as_ref().ok().map(|choice| &choice.name)).or(recorded).map(|name| name.as_str())
+}
+
+/// A clone has the original's credentials, and must not speak for it.
+pub fn refuse_foreign(node: &Node, disk: DiskOwner, machine_uuid: Option<&String>) -> Result<(), Failure> {
+    let is_foreign = match node.firmware_uuid().zip(machine_uuid) {
+        Some((nodes, own)) => !nodes.eq_ignore_ascii_case(own),
+        None => matches!(disk, DiskOwner::Another | DiskOwner::Unverified),
+    };
+    if is_foreign {
+        return Err(Failure::conflict(Code::NotPublished, format!("the Node {} may be another machine's", node.name)));
+    }
+    Ok(())
+}
+
+/// `None` while the Node says the same already. `report` is this run's, with every finding.
+pub fn publication(report: Report, node: &Node, now: SystemTime, renewal: Duration) -> Option<Patch> {
+    let report = shortened(Report {
+        time: Some(timestamp(now)),
+        renew_after: Some(timestamp(now + renewal)),
+        node_uid: node.uid.clone(),
+        node_state: Some(node.state()),
+        ..report
+    });
+    let status = if report.sound { "False" } else { "True" };
+    let has_turned = node.identity_problem.as_deref() != Some(status);
+    let old = Report::published_on(node).and_then(Result::ok);
+    if !has_turned && old.is_some_and(|old| says_the_same(&old, &report) && is_current(&old, now)) {
+        return None;
+    }
+    let mut condition = match report.findings.first().filter(|_| !report.sound) {
+        Some(first) => json!({"reason": "CheckFailed", "message": format!("{}: {}", first.code, first.message)}),
+        None => json!({"reason": "CheckPassed", "message": "kube-nodename finds this node sound"}),
+    };
+    condition["type"] = json!(CONDITION);
+    condition["status"] = json!(status);
+    condition["lastHeartbeatTime"] = json!(report.time);
+    if has_turned {
+        condition["lastTransitionTime"] = json!(report.time);
+    }
+    Some(patch(node, json!(as_text(&report)), condition))
+}
+
+/// `None` if the Node has nothing of ours.
+pub fn withdrawal(node: &Node) -> Option<Patch> {
+    let has_ours = node.report.is_some() || node.identity_problem.is_some();
+    has_ours.then(|| patch(node, Value::Null, json!({"type": CONDITION, "$patch": "delete"})))
+}
+
+/// One request changes both, and the UID keeps it from a Node that has been made anew.
+fn patch(node: &Node, annotation: Value, condition: Value) -> Patch {
+    let body = json!({
+        "metadata": {"uid": node.uid, "annotations": {ANNOTATION: annotation}},
+        "status": {"conditions": [condition]},
+    });
+    Patch { node: node.name.clone(), target: PatchTarget::Status, body }
+}
+
+fn as_text(report: &Report) -> String {
+    serde_json::to_string(report).unwrap_or_default()
+}
+
+/// Leaves out what the reader's own registry has, and then the least grave findings until it fits.
+fn shortened(mut report: Report) -> Report {
+    let cut = |text: &str| match text.char_indices().nth(TEXT_LIMIT) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    };
+    let short = |finding: AuditFinding| AuditFinding {
+        message: cut(&finding.message),
+        // Part of a command would be worse than none.
+        remedy: Some(finding.remedy).filter(|remedy| remedy.len() <= TEXT_LIMIT).unwrap_or_default(),
+        consequence: String::new(),
+        ..finding
+    };
+    report.findings = report.findings.into_iter().filter(|finding| finding.level != Level::Note).map(short).collect();
+    while as_text(&report).len() > SIZE_LIMIT && report.findings.pop().is_some() {}
+    report
+}
+
+fn says_the_same(old: &Report, new: &Report) -> bool {
+    let timeless = |report: &Report| Report { origin: String::new(), time: None, renew_after: None, ..report.clone() };
+    timeless(old) == timeless(new)
+}
+
+/// One whose renewal is too far ahead was written under a wrong clock.
+fn is_current(report: &Report, now: SystemTime) -> bool {
+    let due = report.renew_after.as_ref().and_then(|time| humantime::parse_rfc3339(time).ok());
+    due.and_then(|due| due.duration_since(now).ok()).is_some_and(|left| left.as_secs() <= RENEWAL.end)
+}
