@@ -57,6 +57,13 @@ impl Root {
         self.locate_entry(path).and_then(fs::symlink_metadata).is_ok()
     }
 
+    /// Whether the file system that has this path, or would have it, is mounted read-only.
+    pub fn is_read_only(&self, path: &str) -> bool {
+        let real = self.locate(path).unwrap_or_default();
+        let file_system = real.ancestors().find_map(|place| rustix::fs::statvfs(place).ok());
+        file_system.is_some_and(|it| it.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY))
+    }
+
     pub fn bytes(&self, path: impl AsRef<Path>, limit: u64) -> Fact<Vec<u8>> {
         let path = path.as_ref();
         let result = found(path, self.locate(path).and_then(|real| read_file(&real, limit)));

@@ -1,5 +1,6 @@
 //! The command line. Help, the man page and completions all come from here.
 
+pub mod agent;
 mod options;
 pub mod usage;
 
@@ -114,14 +115,16 @@ pub enum Command {
     /// Say whether this machine and its Node are sound
     #[command(after_help = examples!("kube-nodename check", "kube-nodename check --output json > \"$(hostname).json\""))]
     Check(Check),
-    /// Print the steps that would make this node sound, or do the safe ones
-    #[command(after_help = examples!("kube-nodename repair", "kube-nodename repair --yes"))]
+    /// Print the steps that would make a node sound, or do the safe ones
+    #[command(after_help = examples!("kube-nodename repair", "kube-nodename repair --yes", "kubectl nodename repair worker-7 --yes"))]
     Repair {
-        #[command(flatten)]
-        node: OwnNode,
         /// Do the safe steps: apply, set an empty provider ID, restart kubelet, clear an address list with no IP
         #[arg(long, short)]
         yes: bool,
+        #[command(flatten)]
+        node: OwnNode,
+        #[command(flatten)]
+        remote: Option<Remote>,
     },
     /// Judge every Node of a cluster, from any machine
     #[command(after_help = examples!(
@@ -142,16 +145,36 @@ pub enum Command {
     /// Print user data that installs this program, its man page, or completions
     #[command(subcommand, after_help = examples!("kube-nodename generate cloud-init --url https://downloads.example/kube-nodename"))]
     Generate(Generate),
+    /// What the chart's pods run
+    #[command(subcommand, hide = true)]
+    Agent(agent::Task),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct OwnNode {
     /// Take the Node from this JSON or YAML file (- for stdin), or skip it with none [default: ask the API server]
     #[arg(long, value_name = "FILE")]
     pub node: Option<PathBuf>,
-    /// Ask the API server with this kubeconfig [default: kubelet's]
+    /// Ask the API server with this kubeconfig [default: kubelet's; for `repair NODE`, kubectl's]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[group(requires = "remote_node", conflicts_with = "node")]
+pub struct Remote {
+    /// Repair this Node from a workstation, in a one-off pod [default: this machine]
+    #[arg(id = "remote_node", value_name = "NODE", required = false)]
+    pub name: String,
+    /// The image of that pod [default: the chart's]
+    #[arg(long)]
+    pub image: Option<String>,
+    /// The namespace of that pod [default: the chart's, else kube-system]
+    #[arg(long, short)]
+    pub namespace: Option<String>,
+    /// The context in the kubeconfig [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
 }
 
 #[derive(Args)]

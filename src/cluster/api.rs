@@ -107,7 +107,7 @@ impl Access {
 
     /// On a thread of its own, because kube runs a credential plugin with no time limit. Kube also panics on some
     /// kubeconfigs and tokens.
-    fn run<T: Send + 'static>(
+    pub(super) fn run<T: Send + 'static>(
         &self,
         work: impl AsyncFnOnce(Connection) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
@@ -132,14 +132,22 @@ fn with_content_type(request: Built, content_type: &'static str) -> Built {
     Ok(request)
 }
 
-struct Reply {
+pub(super) struct Reply {
     status: StatusCode,
     body: Vec<u8>,
 }
 
 impl Reply {
+    /// What the API server says of a pod that it does not admit.
+    pub fn admission_message(&self) -> Option<String> {
+        let status: serde_json::Value = serde_json::from_slice(&self.body).ok()?;
+        let is_about_pod =
+            status["kind"] == "Status" && self.status.is_client_error() && self.status != StatusCode::UNAUTHORIZED;
+        Some(status["message"].as_str().filter(|_| is_about_pod)?.chars().take(500).collect())
+    }
+
     /// Anything that is no API server says 404 too.
-    fn says_not_found(&self) -> bool {
+    pub fn says_not_found(&self) -> bool {
         #[derive(Deserialize)]
         struct Status {
             kind: Option<String>,
@@ -152,7 +160,7 @@ impl Reply {
 }
 
 impl Connection {
-    async fn send(&self, request: Built) -> Result<Reply, Fault> {
+    pub(super) async fn send(&self, request: Built) -> Result<Reply, Fault> {
         let mut request = request.map_err(|error| self.damaged(error))?;
         request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
         let line = format!("{} {}{}", request.method(), self.origin, request.uri());
@@ -166,11 +174,13 @@ impl Connection {
     }
 
     /// `permission` is the verb and the resource that the request needs.
-    fn parse<T: DeserializeOwned>(&self, reply: &Reply, permission: &str) -> Result<T, Fault> {
+    pub(super) fn parse<T: DeserializeOwned>(&self, reply: &Reply, permission: &str) -> Result<T, Fault> {
         let refused =
             |cause: String| Err(FaultKind::Refused.at(&self.origin, format!("HTTP {}: {cause}", reply.status)));
         match reply.status {
-            StatusCode::OK => serde_json::from_slice(&reply.body).map_err(|_| self.damaged("the reply holds no Nodes")),
+            status if status.is_success() => {
+                serde_json::from_slice(&reply.body).map_err(|_| self.damaged("the reply holds no Nodes"))
+            }
             StatusCode::UNAUTHORIZED => refused("it does not accept these credentials".into()),
             StatusCode::FORBIDDEN => refused(format!("these credentials lack the permission to {permission}")),
             status => Err(FaultKind::Unanswered.at(&self.origin, format!("HTTP {status}"))),

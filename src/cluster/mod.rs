@@ -1,4 +1,4 @@
-//! The cluster's Nodes, from its API server or from a file. Only `check`, `repair` and `audit` use this.
+//! The cluster's Nodes, from its API server or from a file. Kubelet's start never uses this.
 
 #[cfg(feature = "cluster")]
 mod api;
@@ -6,6 +6,8 @@ mod api;
 mod connect;
 pub mod file;
 mod object;
+#[cfg(feature = "cluster")]
+mod pods;
 
 use crate::{net::dns::Dns, root::Root};
 use std::{path::PathBuf, time::Instant};
@@ -37,6 +39,7 @@ mod absent {
     use crate::model::{
         fact::{Fact, Fault, FaultKind},
         node::{Node, NodeList, Patch, Patched},
+        pod::{Progress, Template},
     };
 
     fn not_built() -> Fault {
@@ -49,6 +52,22 @@ mod absent {
         }
 
         pub fn nodes(&self) -> Result<NodeList, Fault> {
+            Err(not_built())
+        }
+
+        pub fn templates(&self, _namespace: Option<&str>) -> Result<Vec<Template>, Fault> {
+            Err(not_built())
+        }
+
+        pub fn create_pod(&self, _namespace: &str, _manifest: &serde_json::Value) -> Result<(), Fault> {
+            Err(not_built())
+        }
+
+        pub fn pod_progress(&self, _namespace: &str, _name: &str) -> Result<Progress, Fault> {
+            Err(not_built())
+        }
+
+        pub fn delete_pod(&self, _namespace: &str, _name: &str) -> Result<(), Fault> {
             Err(not_built())
         }
 

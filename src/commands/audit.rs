@@ -1,6 +1,6 @@
 //! `audit`.
 
-use super::{Outcome, Run, bad_input, emit, read_input, show, unusable};
+use super::{Outcome, Run, emit, read_input, show, unusable};
 use crate::{
     cli::{Audit, Format},
     cloud,
@@ -24,11 +24,7 @@ use std::{
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn audit(run: &Run, arguments: Audit) -> Outcome {
-    // This machine need not be a node, so its configuration file has no part in this.
-    let given = run.given();
-    if !given.problems.is_empty() {
-        return Err(given.problems.iter().fold(bad_input("the options are invalid"), Failure::because));
-    }
+    let given = run.valid_given()?;
     let reports = arguments.reports.as_deref().map(read_reports).transpose()?.unwrap_or_default();
     let nodes = match &arguments.nodes {
         Some(path) => {
@@ -40,8 +36,8 @@ pub fn audit(run: &Run, arguments: Audit) -> Outcome {
                 kubeconfig: arguments.kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
                 context: arguments.context,
                 root: run.root.clone(),
-                dns: Dns::new(&run.root, given.settings.dns_server),
-                deadline: run.start + given.settings.timeout.unwrap_or(DEFAULT_TIMEOUT),
+                dns: Dns::new(&run.root, given.dns_server),
+                deadline: run.start + given.timeout.unwrap_or(DEFAULT_TIMEOUT),
             };
             access.nodes().map_err(|fault| {
                 let hint = "if kubectl works with this kubeconfig, run `kubectl get nodes -o json | kube-nodename audit --nodes -`";
@@ -55,7 +51,7 @@ pub fn audit(run: &Run, arguments: Audit) -> Outcome {
         ignored: arguments.ignore,
         requires_protection: arguments.require_protected,
     };
-    let named_cloud = given.settings.named_cloud().map(|id| cloud::get(&id));
+    let named_cloud = given.named_cloud().map(|id| cloud::get(&id));
     let now = SystemTime::now();
     let audit = decide::audit::audit(&nodes, &reports, &scope, named_cloud, now);
     let is_sound = audit.is_free_of(if arguments.strict { Level::Warning } else { Level::Error });

@@ -1,5 +1,6 @@
 //! The commands: each joins gathering, the decision and an output.
 
+mod agent;
 mod audit;
 mod check;
 mod generate;
@@ -9,6 +10,7 @@ mod remove;
 mod repair;
 mod save;
 
+use crate::options::Settings;
 use crate::{
     cli::{Cli, Command, Explain, TypedOptions},
     console,
@@ -27,6 +29,10 @@ use crate::{
     options::{Given, Options},
     output::report,
     root::{self, MIB, Root},
+};
+use crate::{
+    model::decision::Choice,
+    output::{binary, units},
 };
 use std::{
     fs::File,
@@ -54,7 +60,15 @@ pub fn run(cli: Cli) -> Outcome {
     for key in cli.unused {
         console::say(format!("warning: this command does not use --{key}, so it has no effect"));
     }
-    let run = Run { root: Root::new(folder), typed: cli.common.typed, is_verbose, start, cutoff: None };
+    let run = Run {
+        root: Root::new(folder),
+        typed: cli.common.typed,
+        variables: Given::from_variables(),
+        pod_on: None,
+        is_verbose,
+        start,
+        cutoff: None,
+    };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
         Command::Apply { dry_run: true, output, facts } => {
@@ -64,7 +78,11 @@ pub fn run(cli: Cli) -> Outcome {
         Command::PreStart => save::pre_start(&run),
         Command::Print { value } => inspect::print(&run, value),
         Command::Check(arguments) => check::check(&run, arguments),
-        Command::Repair { node, yes } => repair::repair(&run, node, yes),
+        Command::Repair { node, yes, remote: None } => repair::repair(&run, node, yes),
+        Command::Repair { node, yes, remote: Some(remote) } => {
+            repair::remote::repair(&run, remote, node.kubeconfig, yes)
+        }
+        Command::Agent(task) => agent::run(run, task),
         Command::Audit(arguments) => audit::audit(&run, arguments),
         Command::Reset => remove::reset(&run),
         Command::Uninstall { force } => remove::uninstall(&run, force),
@@ -77,6 +95,9 @@ pub fn run(cli: Cli) -> Outcome {
 struct Run {
     root: Root,
     typed: TypedOptions,
+    variables: Given,
+    /// The Node on which this run is a pod. Its own file is then not on the host.
+    pod_on: Option<String>,
     is_verbose: bool,
     start: Instant,
     /// The deadline of a longer run that this one is a part of.
@@ -94,12 +115,35 @@ struct Situation {
 
 impl Run {
     fn given(&self) -> Given {
-        Given::over_variables(self.typed.0.clone())
+        self.variables.clone().under(self.typed.0.clone())
+    }
+
+    /// For a machine that need not be a node, whose configuration file has no part in the run.
+    fn valid_given(&self) -> Result<Settings, Failure> {
+        let Given { settings, problems } = self.given();
+        if problems.is_empty() {
+            Ok(settings)
+        } else {
+            Err(problems.iter().fold(bad_input("the options are invalid"), Failure::because))
+        }
     }
 
     /// The same run, with its timeout counted from this moment.
     fn restarted(&self) -> Self {
         Self { start: Instant::now(), ..self.clone() }
+    }
+
+    /// The binary that a drop-in would run.
+    fn binary_path(&self) -> Result<String, Failure> {
+        if self.pod_on.is_some() { binary::place(&self.root).map(String::from) } else { units::binary_path(&self.root) }
+    }
+
+    /// Whatever else says otherwise, the Node that a pod runs on has the name that kubelet uses now.
+    fn refuse_rename(&self, choice: &Choice) -> Result<(), Failure> {
+        let Some(node) = self.pod_on.as_ref().filter(|node| !choice.name.is(node)) else { return Ok(()) };
+        let message = format!("the name would change from {node} to {}", choice.name);
+        let hint = format!("to keep the name, run `kubectl nodename repair {node} --name {node} --yes`");
+        Err(Failure::conflict(Code::ProtectRefused, message).because(&choice.reason).hint(hint))
     }
 
     fn options(&self) -> Options {

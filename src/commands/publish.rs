@@ -54,7 +54,8 @@ impl OwnNode {
         let access = source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
         let time = situation.options.all.timeout.unwrap_or(TIME_TO_PUBLISH);
         let access = Access { deadline: Instant::now() + time, ..access };
-        let name = publish::own_name(facts, decision).ok_or_else(|| refusal("this machine has no node name"))?;
+        let name = run.pod_on.as_deref().or(publish::own_name(facts, decision));
+        let name = name.ok_or_else(|| refusal("this machine has no node name"))?;
         let node = match facts.node.value().filter(|node| node.name == name) {
             Some(node) => node.clone(),
             None => match access.node(name) {
@@ -67,9 +68,10 @@ impl OwnNode {
         Ok(Self { access, node })
     }
 
-    pub fn publish(&self, report: Report) -> Result<(), Failure> {
+    /// Returns whether it was due.
+    pub fn publish(&self, report: Report) -> Result<bool, Failure> {
         let renewal = Duration::from_secs(fastrand::u64(RENEWAL));
-        self.send(publish::publication(report, &self.node, SystemTime::now(), renewal)).map(drop)
+        self.send(publish::publication(report, &self.node, SystemTime::now(), renewal))
     }
 
     /// Returns whether there was a report.

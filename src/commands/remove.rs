@@ -78,7 +78,7 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
 }
 
 /// Every fact that needs no network.
-fn look(run: &Run) -> Situation {
+pub fn look(run: &Run) -> Situation {
     let mut situation = run.look(Purpose::Check);
     let mut gatherer = Gatherer::new(&run.root, &situation.options, situation.deadline, true);
     for need in [Need::Evidence, Need::Serial, Need::MachineUuid, Need::Interfaces] {

@@ -21,6 +21,7 @@ use crate::{
         write::{self, Lock},
     },
 };
+use crate::{cli::TypedOptions, output::binary};
 use std::time::Instant;
 
 /// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it decides again.
@@ -49,10 +50,14 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
 
 /// Returns the report.
 pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
+    if run.pod_on.is_some() {
+        bring_binary(run)?;
+    }
     let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
     let choice = decision.choice.as_ref().map_err(Failure::clone)?;
+    run.refuse_rename(choice)?;
     let lock = lock?;
-    let mut changes = plan::apply(&facts, &options, choice, || units::binary_path(&run.root))?;
+    let mut changes = plan::apply(&facts, &options, choice, || run.binary_path())?;
     let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
     // A run that held the lock before us may have installed the drop-in.
     changes.retain(|change| !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref());
@@ -72,6 +77,13 @@ pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
         Format::Text => report::applied(&decision, &files),
         Format::Json => json::applied(&decision, &files, reloads || hostname.is_some() || !changes.is_empty(), &facts),
     })
+}
+
+/// A drop-in may name only a binary that is on the host, and that systemd has been seen to run with these options.
+fn bring_binary(run: &Run) -> Result<(), Failure> {
+    let options = TypedOptions(run.given().settings).words();
+    binary::update(&run.root, &options)?;
+    binary::try_out(&run.root, &run.binary_path()?, &options)
 }
 
 pub fn pre_start(run: &Run) -> Outcome {

@@ -6,6 +6,7 @@ pub mod dhcp;
 pub mod interfaces;
 pub mod kubelet;
 pub mod machine;
+pub mod pod;
 pub mod process;
 pub mod resolver;
 pub mod systemd;

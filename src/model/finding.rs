@@ -96,6 +96,14 @@ pub enum Exit {
     Conflict = 4,
 }
 
+impl Exit {
+    /// What another run of this program has ended with.
+    pub fn of_child(code: Option<i32>) -> Self {
+        let known = [Self::Done, Self::Usage, Self::Unanswered, Self::Conflict];
+        known.into_iter().find(|exit| code == Some(*exit as i32)).unwrap_or(Self::Other)
+    }
+}
+
 impl From<Exit> for u8 {
     fn from(exit: Exit) -> u8 {
         exit as u8

@@ -32,6 +32,7 @@ pub mod network;
 pub mod node;
 pub mod own_fields;
 pub mod paths;
+pub mod pod;
 pub mod record;
 pub mod report;
 pub mod source;

@@ -1,5 +1,7 @@
 //! Options, from flags, `KUBE_NODENAME_*` variables and the configuration file. `table.rs` defines them.
 
+#[cfg(test)]
+mod chart;
 pub mod definition;
 pub mod file;
 #[cfg(test)]
@@ -21,7 +23,7 @@ use crate::{
         values::{Ec2Api, ProviderIdOption},
     },
 };
-use definition::{Definition, Stored, Takes};
+use definition::{Definition, Heading, Stored, Takes};
 use std::collections::BTreeMap;
 
 pub fn definition(key: &str) -> Option<&'static Definition> {
@@ -86,6 +88,15 @@ impl Settings {
         options
     }
 
+    /// Only the options that say how to look at the machine, and none that would change what kubelet gets.
+    pub fn for_looking(&self) -> Self {
+        let mut kept = Self { installer: self.installer.clone(), ..Self::default() };
+        for (option, text) in self.spelled().filter(|(option, _)| option.heading != Heading::Naming) {
+            let _ = kept.set(option.key, &text);
+        }
+        kept
+    }
+
     fn tags(&self) -> Vec<String> {
         let mut sources: Vec<_> = self.from.iter().flat_map(Sources::iter).collect();
         if let Some(ProviderIdOption::Template(template)) = &self.provider_id {
@@ -147,7 +158,11 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn over_variables(flags: Settings) -> Self {
+    pub fn under(self, flags: Settings) -> Self {
+        Self { settings: flags.over(self.settings), ..self }
+    }
+
+    pub fn from_variables() -> Self {
         let mut variables = Settings::default();
         let mut problems = Vec::new();
         for option in OPTIONS {
@@ -158,6 +173,6 @@ impl Given {
                 problems.push(format!("{variable}: {cause}"));
             }
         }
-        Self { settings: flags.over(variables), problems }
+        Self { settings: variables, problems }
     }
 }

@@ -1,8 +1,10 @@
 //! What becomes of a decision: files, reports and user data.
 
 pub mod audit;
+pub mod binary;
 pub mod json;
 pub mod plan;
+pub mod pod;
 pub mod prometheus;
 pub mod repair;
 pub mod report;

@@ -16,7 +16,7 @@ use std::{path::Path, time::Instant};
 pub const BOOT_UNIT: &str = "kube-nodename.service";
 pub const CHECK_TIMER: &str = "kube-nodename-check.timer";
 /// Where the files in `systemd/` expect the binary.
-const PACKAGED: &str = "/usr/bin/kube-nodename";
+pub const PACKAGED: &str = "/usr/bin/kube-nodename";
 pub const LOCAL: &str = "/usr/local/bin/kube-nodename";
 pub const OPT: &str = "/opt/bin/kube-nodename";
 

@@ -76,14 +76,8 @@ pub fn replace(path: &Path, content: String) -> Result<(), Failure> {
 
 /// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no root.
 pub fn refuse_read_only(root: &Root, changes: &[Change]) -> Result<(), Failure> {
-    for path in changes.iter().map(|change| change.path.as_str()).chain([paths::LOCK]) {
-        let target = target(root, path).map_err(|error| failed(path, error))?;
-        let file_system = target.ancestors().find_map(|place| rustix::fs::statvfs(place).ok());
-        if file_system.is_some_and(|it| it.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY)) {
-            return Err(failed(path, rustix::io::Errno::ROFS.into()));
-        }
-    }
-    Ok(())
+    let mut paths = changes.iter().map(|change| change.path.as_str()).chain([paths::LOCK]);
+    paths.find(|path| root.is_read_only(path)).map_or(Ok(()), |path| Err(failed(path, rustix::io::Errno::ROFS.into())))
 }
 
 /// The configuration may be a link into a folder of the operator's. Our other files are replaced where they stand.
@@ -104,18 +98,18 @@ pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
     }
     // A run without the lock may still be writing, and what it leaves in `/run` goes with the next boot.
     if let Some(target) = our_file.and_then(|path| target(root, &path).ok()) {
-        let pattern = glob::Pattern::escape(&temporary(&target, None).with_extension("").to_string_lossy()) + ".*.tmp";
         let is_abandoned = |path: &PathBuf| {
             let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
             modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(60)))
         };
-        glob::glob(&pattern)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(is_abandoned)
-            .for_each(|path| _ = fs::remove_file(path));
+        unlocked_temporaries(&target).filter(is_abandoned).for_each(|path| _ = fs::remove_file(path));
     }
+}
+
+/// The temporary files for this target of the writers that have no lock.
+pub(super) fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let pattern = glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy()) + ".*.tmp";
+    glob::glob(&pattern).into_iter().flatten().flatten()
 }
 
 /// Under `--root` the running hostname is only a file.
@@ -138,7 +132,7 @@ fn for_writing() -> OpenOptions {
 
 /// Runs that hold the lock take turns, so they share one name for each file. Systemd skips hidden files, and k3s those that
 /// end in `.tmp`.
-fn temporary(target: &Path, unlocked_writer: Option<u32>) -> PathBuf {
+pub(super) fn temporary(target: &Path, unlocked_writer: Option<u32>) -> PathBuf {
     let process = unlocked_writer.map_or(String::new(), |id| format!(".{id}"));
     target.with_file_name(format!(".{}{process}.tmp", target.file_name().unwrap_or_default().display()))
 }
@@ -203,7 +197,7 @@ impl Drop for PendingChange<'_> {
 }
 
 /// Opens a file, making its folder if need be.
-fn in_folder(path: &Path, open: impl Fn(&Path) -> io::Result<File>) -> io::Result<File> {
+pub(super) fn in_folder(path: &Path, open: impl Fn(&Path) -> io::Result<File>) -> io::Result<File> {
     match (open(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
             make_folder(folder)?;
@@ -224,10 +218,10 @@ fn make_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-fn sync_parent(path: &Path) -> io::Result<()> {
+pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
-fn failed(path: &str, error: io::Error) -> Failure {
+pub(super) fn failed(path: &str, error: io::Error) -> Failure {
     Failure::new(Exit::Other, Code::WriteFailed, format!("cannot write {path}")).because(error)
 }

@@ -231,8 +231,17 @@ fn each_row_raises_its_code_at_the_documented_level() {
 #[test]
 fn every_code_has_a_row() {
     use std::collections::BTreeSet;
-    /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd.
-    const ELSEWHERE: [&str; 3] = ["incomplete", "drop-in-not-loaded", "reload-failed"];
+    /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd. The modules `agent`
+    /// and `remote` have the rest.
+    const ELSEWHERE: [&str; 7] = [
+        "incomplete",
+        "drop-in-not-loaded",
+        "reload-failed",
+        "host-unfit",
+        "protect-refused",
+        "protect-pending",
+        "no-pod",
+    ];
     let codes: BTreeSet<_> = documented().into_keys().collect();
     let rows = IN_JSON
         .iter()

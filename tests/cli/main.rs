@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "cluster")]
+mod agent;
 mod audit;
 mod aws;
 mod check;
@@ -34,6 +36,8 @@ mod platforms;
 mod publish;
 mod rancher;
 mod release;
+#[cfg(feature = "cluster")]
+mod remote;
 mod remove;
 #[cfg(feature = "cluster")]
 mod repair;

@@ -1,5 +1,6 @@
 //! `repair` on the node itself.
 
+pub mod remote;
 mod round;
 
 use super::{Outcome, Run, check::NodeSource, emit, save};

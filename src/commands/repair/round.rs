@@ -12,7 +12,7 @@ use crate::{
     },
     model::{decision::Decision, fact::Fact, finding::Failure, paths},
     options::Options,
-    output::{plan, repair::Shell, units},
+    output::{plan, repair::Shell},
 };
 use std::time::{Duration, Instant};
 
@@ -115,7 +115,7 @@ impl Look {
         let Situation { facts, options, .. } = &self.situation;
         let mut for_apply = Situation { purpose: Purpose::Apply, ..self.situation.clone() };
         let Ok(choice) = for_apply.decide_offline().choice else { return ApplyWould::Refuse };
-        let Ok(changes) = plan::apply(facts, options, &choice, || units::binary_path(&self.run.root)) else {
+        let Ok(changes) = plan::apply(facts, options, &choice, || self.run.binary_path()) else {
             return ApplyWould::Refuse;
         };
         let record = facts.saved.record.value();

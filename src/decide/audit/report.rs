@@ -1,6 +1,7 @@
 //! What a node's own report still says about it today.
 
 use super::as_finding;
+use crate::model::audit::Forecast;
 use crate::model::{
     audit::{AuditFinding, AuditedNode},
     code::{Code, Tag},
@@ -74,6 +75,14 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
     report.findings.iter().filter(holds).map(dated).map(filled_in).chain(old.map(as_finding)).collect()
 }
 
+fn forecast(report: &Report) -> Option<Forecast> {
+    report.findings.iter().find_map(|finding| match finding.known_code()? {
+        Code::ProtectPending => Some(Forecast::KeepsName),
+        Code::ProtectRefused | Code::HostUnfit => Some(Forecast::Refuses),
+        _ => None,
+    })
+}
+
 /// An annotation leaves out the texts that the registry has.
 fn filled_in(mut finding: AuditFinding) -> AuditFinding {
     if let Some(code) = finding.known_code() {
@@ -92,7 +101,7 @@ pub fn audited(name: &str, mut findings: Vec<AuditFinding>, report: Option<&Repo
     AuditedNode {
         name: name.into(),
         protection: protection(report, now),
-        if_protected: None,
+        if_protected: report.filter(|report| !is_old(report, now)).and_then(forecast),
         has_report: report.is_some(),
         report_age_seconds: report.and_then(|report| report.age(now)).map(|age| age.as_secs()),
         cause: None,

@@ -20,6 +20,8 @@ use std::{
 /// Even a run that is out of time gives systemd this long to answer.
 const LEAST_WAIT: Duration = Duration::from_secs(2);
 
+pub const TRIAL_UNIT: &str = "kube-nodename-trial";
+
 /// How strongly a unit looks like the one in use, the weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
@@ -82,12 +84,28 @@ fn parse_state(text: &str, exists: impl Fn(&str) -> bool) -> UnitState {
     UnitState { activity, loaded }
 }
 
-/// Returns what it prints. At the deadline we stop waiting, and a job that systemd has taken goes on.
 pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
-    let line = format!("systemctl {}", arguments.join(" "));
+    ask("systemctl", arguments, deadline)
+}
+
+/// Has systemd run this command as a service, and waits for it to succeed.
+pub fn run_as_service(command: &[String], deadline: Instant) -> Result<(), Fault> {
+    // Systemd would expand a variable.
+    let command: Vec<_> = command.iter().map(|word| word.replace('$', "$$")).collect();
+    let options = ["--quiet", "--unit", TRIAL_UNIT, "--service-type=oneshot", "--"];
+    let arguments: Vec<_> = options.into_iter().chain(command.iter().map(String::as_str)).collect();
+    // A failed unit would keep its name from the next trial.
+    ask("systemd-run", &arguments, deadline)
+        .map(drop)
+        .inspect_err(|_| _ = systemctl(&["reset-failed", TRIAL_UNIT], deadline))
+}
+
+/// Returns what it prints. At the deadline we stop waiting, and a job that systemd has taken goes on.
+fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
+    let line = format!("{program} {}", arguments.join(" "));
     log::debug!("running {line}");
     let failed = |error: io::Error| FaultKind::Damaged.at(&line, error);
-    let mut child = Command::new("systemctl").args(arguments).stdout(Stdio::piped()).spawn().map_err(failed)?;
+    let mut child = Command::new(program).args(arguments).stdout(Stdio::piped()).spawn().map_err(failed)?;
     let (sender, receiver) = mpsc::channel();
     let stdout = child.stdout.take();
     let read = move || {

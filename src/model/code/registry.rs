@@ -18,6 +18,35 @@ macro_rules! registry {
 }
 
 registry! {
+    "The chart" [
+        HostUnfit "host-unfit" {
+            level: "warning; an error under `mode: protect`",
+            means: "The host has no systemd, no `/etc` that is writable and lasts, or no place for the binary.",
+            consequence: "It can be observed, and not protected.",
+            remedy: "name the node in this system's own configuration, and leave it out with the chart's nodeSelector",
+            explains: &[NotSaved, UnitMissing, DropInMissing],
+        }
+        ProtectRefused "protect-refused" {
+            level: "warning; an error under `mode: protect`",
+            means: "Protecting this node would change its name, or cannot be done.",
+            consequence: "The chart changes nothing there, and a rolling update in `protect` mode halts at this node.",
+            remedy: "correct `options` in the chart's values",
+            explains: &[NotSaved, DropInMissing, NodeMissing, NodeNotSeen],
+        }
+        ProtectPending "protect-pending" {
+            level: "warning",
+            means: "The chart only observes this node, and protecting it would keep its name.",
+            consequence: "Until then, a new hostname or cloud provider can change the name at kubelet's next start.",
+            remedy: "run `helm upgrade` on the chart with `--reuse-values --set mode=protect`",
+            explains: &[NotSaved, DropInMissing, DropInNotLoaded, WouldBeRenamed],
+        }
+        NoPod "no-pod" {
+            level: "error",
+            means: "`repair NODE` could not run a pod there to its end.",
+            consequence: "The node has not been repaired, or only in part.",
+            remedy: "run `kube-nodename repair` as root on the node's console",
+        }
+    ]
     "Our own input and files" [
         ConfigInvalid "config-invalid" {
             level: "error¹",

@@ -1,0 +1,104 @@
+//! The requests of `repair NODE`, which are made with the operator's own credentials.
+
+use super::Access;
+use crate::model::{
+    fact::Fault,
+    pod::{Progress, Template},
+};
+use kube::core::{
+    Request,
+    params::{DeleteParams, GetParams, ListParams, PostParams},
+};
+use serde_json::Value;
+
+const CHART_LABEL: &str = "app.kubernetes.io/name=kube-nodename";
+/// The reasons for which a container waits that are no sign of trouble.
+const STARTING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
+
+fn pods(namespace: &str) -> Request {
+    Request::new(format!("/api/v1/namespaces/{namespace}/pods"))
+}
+
+impl Access {
+    /// One for each DaemonSet of the chart, in this namespace or in any.
+    pub fn templates(&self, namespace: Option<&str>) -> Result<Vec<Template>, Fault> {
+        let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
+        let request =
+            Request::new(format!("/apis/apps/v1{scope}/daemonsets")).list(&ListParams::default().labels(CHART_LABEL));
+        let list: Value = self.run(async |server| server.parse(&server.send(request).await?, "list daemonsets"))?;
+        Ok(items(&list["items"]).iter().map(template).collect())
+    }
+
+    pub fn create_pod(&self, namespace: &str, manifest: &Value) -> Result<(), Fault> {
+        let request = pods(namespace).create(&PostParams::default(), manifest.to_string().into());
+        self.run(async |server| {
+            let reply = server.send(request).await?;
+            // An admission policy gives its reason only in its message, which quotes nothing but our own pod.
+            let explain = |fault: Fault| match reply.admission_message() {
+                Some(message) => Fault { cause: message, ..fault },
+                None => fault,
+            };
+            server.parse::<Value>(&reply, "create pods").map(drop).map_err(explain)
+        })
+    }
+
+    pub fn pod_progress(&self, namespace: &str, name: &str) -> Result<Progress, Fault> {
+        let request = pods(namespace).get(name, &GetParams::default());
+        self.run(async |server| {
+            let reply = server.send(request).await?;
+            if reply.says_not_found() {
+                return Ok(Progress::Stuck("someone else has deleted it".into()));
+            }
+            Ok(progress(&server.parse::<Value>(&reply, "get pods")?["status"]))
+        })
+    }
+
+    /// With no grace period, the pod goes even if its kubelet is dead.
+    pub fn delete_pod(&self, namespace: &str, name: &str) -> Result<(), Fault> {
+        let request = pods(namespace).delete(name, &DeleteParams::default().grace_period(0));
+        self.run(async |server| {
+            let reply = server.send(request).await?;
+            if reply.says_not_found() { Ok(()) } else { server.parse::<Value>(&reply, "delete pods").map(drop) }
+        })
+    }
+}
+
+fn items(list: &Value) -> Vec<Value> {
+    list.as_array().cloned().unwrap_or_default()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn template(daemon_set: &Value) -> Template {
+    let pod = &daemon_set["spec"]["template"]["spec"];
+    let container = &pod["containers"][0];
+    Template {
+        namespace: text(&daemon_set["metadata"]["namespace"]),
+        image: text(&container["image"]),
+        variables: items(&container["env"]),
+        pull_secrets: items(&pod["imagePullSecrets"]),
+    }
+}
+
+fn progress(status: &Value) -> Progress {
+    let state = &status["containerStatuses"][0]["state"];
+    let why = |part: &Value| format!("{}: {}", text(&part["reason"]), text(&part["message"]));
+    let ended = &state["terminated"];
+    if ended["reason"] == "StartError" {
+        Progress::Stuck(why(ended))
+    } else if let Some(code) = ended["exitCode"].as_i64() {
+        Progress::Ended { code: code.try_into().ok(), message: text(&ended["message"]) }
+    } else if state["waiting"]["reason"].as_str().is_some_and(|reason| !STARTING.contains(&reason)) {
+        Progress::Stuck(why(&state["waiting"]))
+    } else if status["phase"] == "Failed" {
+        Progress::Stuck(why(status))
+    } else if state.is_null() {
+        Progress::Unseen
+    } else if state["running"].is_null() {
+        Progress::Starting
+    } else {
+        Progress::Running
+    }
+}
