@@ -55,6 +55,11 @@ boot_1() {
     systemctl start kube-nodename
     exits 0 '"source": "running-kubelet"' cat /etc/kubernetes/node.json
     exits 0 "pre-start" systemctl show --property ExecStartPre kubelet
-    is "what systemd-analyze verify says" "$(systemd-analyze verify --man=no kube-nodename.service kubelet.service 2>&1)" ""
+    is "the timer" "$(systemctl is-enabled kube-nodename-check.timer)" disabled
+    systemctl enable --quiet --now kube-nodename-check.timer
+    systemctl start kube-nodename-check
+    exits 0 "kube_nodename_protected 1" cat /var/lib/kube-nodename/metrics.prom
+    exits 0 "1 of 1 protected" kubectl nodename --require-protected
+    is "what systemd-analyze verify says" "$(systemd-analyze verify --man=no kube-nodename{,-check}.service kubelet.service 2>&1)" ""
     systemd-analyze security kube-nodename | tail -n 1
 }
