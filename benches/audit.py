@@ -1,17 +1,14 @@
 """`audit` on 5,000 Nodes in a real API server, beside kubectl, and on files. Run it with `benches/run`."""
 
-import http.client
 import json
-import ssl
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-BINARY, KUBERNETES = sys.argv[1:3]
-TOKEN = "bench-token"
+from api_server import BINARY, Cluster, cluster_in
+
 ROUNDS = 7
 
 
@@ -64,42 +61,27 @@ def compare(cases: dict[str, list[str]]) -> None:
         print(f"{label:<36} {statistics.median(seconds):>7.2f} s {max(megabytes):>7.1f} MB", flush=True)
 
 
-def start_cluster(folder: Path) -> list[subprocess.Popen[bytes]]:
-    (folder / "tokens").write_text(f"{TOKEN},admin,admin,system:masters\n")
-    subprocess.run(["openssl", "genrsa", "-out", "key"], cwd=folder, check=True, capture_output=True)
-    api_server = """kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir . --token-auth-file tokens
-        --bind-address 127.0.0.1 --advertise-address 192.0.2.10 --service-cluster-ip-range 10.96.0.0/12
-        --authorization-mode RBAC --service-account-issuer https://bench
-        --service-account-key-file key --service-account-signing-key-file key"""
-    lines = ["etcd --unsafe-no-fsync", api_server]
-    return [subprocess.Popen(f"{KUBERNETES}/{line}".split(), cwd=folder, stderr=subprocess.DEVNULL) for line in lines]
+def report(name: str, uid: str) -> str:
+    """As a protected node publishes it."""
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    stamps = {"version": 1, "tool_version": "0.3.0", "time": now, "renew_after": now, "node_state": "0" * 16}
+    marks = {"name": name, "node_uid": uid, "cloud": "aws", "boot_id": None, "machine_uuid": None}
+    return json.dumps(stamps | marks | {"sound": True, "protection": "protected", "findings": []})
 
 
-def from_api_server(folder: Path) -> None:
-    (folder / "kubeconfig").write_text(f"""
-current-context: c
-clusters: [{{name: c, cluster: {{server: "https://127.0.0.1:6443", certificate-authority: apiserver.crt}}}}]
-contexts: [{{name: c, context: {{cluster: c, user: c}}}}]
-users: [{{name: c, user: {{token: {TOKEN}}}}}]
-""")
-    kubeconfig = f"--kubeconfig={folder}/kubeconfig"
-    kubectl = [f"{KUBERNETES}/kubectl", kubeconfig, f"--cache-dir={folder}/cache", "get"]
-    deadline = time.monotonic() + 120
-    while subprocess.run([*kubectl, "--raw=/readyz"], capture_output=True, check=False).returncode:
-        assert time.monotonic() < deadline, "the API server did not start"
-        time.sleep(1)
-    connection = http.client.HTTPSConnection(
-        "127.0.0.1", 6443, context=ssl.create_default_context(cafile=folder / "apiserver.crt")
-    )
-    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+def from_api_server(cluster: Cluster, folder: Path) -> None:
     for number in range(5000):
-        connection.request("POST", "/api/v1/nodes", json.dumps(node(number)), headers)
-        reply = connection.getresponse()
-        body = reply.read()
-        assert reply.status == http.client.CREATED, body
-    print(f"\n5,000 Nodes of {len(body) / 1000:.1f} kB, median of {ROUNDS}")
-    audit = [BINARY, "audit", kubeconfig, f"--root={folder}", "--dns-server=none", "--strict"]
-    compare({"kubectl get nodes -o json": [*kubectl, "nodes", "-o", "json"], "audit, from the API server": audit})
+        made = json.loads(cluster.send("POST", "/api/v1/nodes", node(number)))["metadata"]
+        patch = {"metadata": {"annotations": {"kube-nodename/report": report(made["name"], made["uid"])}}}
+        body = cluster.send("PATCH", f"/api/v1/nodes/{made['name']}", patch)
+    print(f"\n5,000 Nodes of {len(body) / 1000:.1f} kB with their reports, median of {ROUNDS}")
+    audit = [BINARY, "audit", f"--kubeconfig={cluster.kubeconfig}", f"--root={folder}", "--dns-server=none"]
+    compare(
+        {
+            "kubectl get nodes -o json": [*cluster.kubectl, "get", "nodes", "-o", "json"],
+            "audit, from the API server": [*audit, "--strict", "--require-protected"],
+        }
+    )
 
 
 def from_files(folder: Path) -> None:
@@ -119,11 +101,6 @@ def from_files(folder: Path) -> None:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    servers = start_cluster(Path(scratch))
-    try:
-        from_api_server(Path(scratch))
-    finally:
-        for server in servers:
-            server.kill()
-            server.wait()
+    with cluster_in(Path(scratch)) as running:
+        from_api_server(running, Path(scratch))
     from_files(Path(scratch))
