@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes-sigs/cloud-provider-azure>
 
 use super::{
-    Cloud, Controller, Listing, Search, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -38,13 +38,14 @@ pub static CLOUD: Cloud = Cloud {
     lists_addresses: true,
     names_are_unique: true,
     controller: Controller {
-        scheme: "azure",
+        schemes: &["azure"],
         instance_in: |id| machine_path(id).map(|_| id.to_ascii_lowercase()),
         finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
-        deletes_unknown: true,
+        without_id: |_| Fate::Deleted,
         needs_name_for: Some("load balancers, routes and disks"),
         spares: |node| node.labels.get("kubernetes.azure.com/managed") == Some("false"),
         misfit,
+        caveat: |_, server, _| needs_standard_vm_type(server),
         lists: |server, _, ip| match server.addresses.contains(&ip) {
             true => Listing::Listed,
             false => Listing::Never("the first address of each family on the first interface"),
@@ -184,4 +185,16 @@ fn misfit(name: &str, provider_id: &str) -> Option<Problem> {
     let ending = name.len().checked_sub(6).and_then(|at| u64::from_str_radix(name.get(at..)?, 36).ok());
     let message = format!("{name} is not the computer name of member {number} of the scale set {set}");
     (ending != Some(number.parse().ok()?)).then(|| Problem::warning(Code::ControllerNeedsName, message))
+}
+
+/// By default the controller takes every node for a scale set's member, and those it finds by their computer names.
+fn needs_standard_vm_type(server: &Server) -> Option<Problem> {
+    let [_, vm] = *machine_path(server.provider_id.as_deref()?)? else { return None };
+    let name = server.name.as_ref()?;
+    let computer_name = server.hostname.as_ref().filter(|hostname| !hostname.eq_ignore_ascii_case(name))?;
+    let message = format!(
+        "the VM {vm} has the computer name {computer_name}, so with its default vmType the Azure cloud controller takes \
+         this node for gone"
+    );
+    Some(Problem::warning(Code::ControllerNeedsSetting, message).hint("set `vmType: standard` in its cloud config"))
 }

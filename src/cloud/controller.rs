@@ -1,35 +1,71 @@
 //! The terms in which a cloud describes its controller.
 
 use super::lookup::Lookup;
-use crate::model::{decision::Choice, finding::Problem, instance::Server, network::Interfaces, node::Node};
+use crate::model::{
+    finding::{Gravity, Problem},
+    instance::Server,
+    network::Interfaces,
+    node::Node,
+};
 use std::net::IpAddr;
 
 /// The rules of the cloud's controller.
 pub struct Controller {
     /// What its provider IDs start with.
-    pub scheme: &'static str,
+    pub schemes: &'static [&'static str],
     /// The instance that it reads from a provider ID, or `None` if it refuses that ID.
     pub instance_in: fn(&str) -> Option<String>,
-    /// Whether most clusters here run without it, so that a provider ID is sent only on a sign that they do not.
-    pub is_optional: bool,
+    /// What goes wrong elsewhere with an ID that the controller itself accepts.
+    pub misspelt: fn(&str) -> Option<&'static str>,
+    /// Whether this ID names a region, on a cloud where some do and some do not.
+    pub names_region: fn(&str) -> bool,
+    /// Whether an instance that is named by a UUID has that UUID in its firmware too.
+    pub id_is_machine_uuid: bool,
+    /// How much it matters that a Node's ID is not its machine's.
+    pub wrong_id: Gravity,
+    /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed in a shell.
+    pub id_for_outsiders: &'static str,
+
     /// Whether it finds this server by that node name alone.
     pub finds: fn(&Lookup, &Server, &str) -> Search,
     /// Whether it could find any server by that name.
     pub could_find: fn(&str) -> bool,
-    /// Whether it deletes a Node that is not Ready, has no provider ID, and that it cannot find by name.
-    pub deletes_unknown: bool,
+    /// What it does with this Node, if that has no provider ID and is not found by its name.
+    pub without_id: fn(&Node) -> Fate,
     /// Whether it leaves this Node alone, because the Node has no machine of this cloud.
     pub spares: fn(&Node) -> bool,
-    /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed in a shell.
-    pub id_for_outsiders: &'static str,
     /// What goes by the node's name even when there is a provider ID.
     pub needs_name_for: Option<&'static str>,
     /// What is wrong with this name beside this provider ID.
     pub misfit: fn(&str, &str) -> Option<Problem>,
+    /// What must be so before it accepts this server under that node name.
+    pub caveat: fn(&Lookup, &Server, &str) -> Option<Problem>,
+    /// The likeliest remedy if it leaves this Node tainted.
+    pub if_tainted: fn(&Node) -> Option<&'static str>,
+
     /// Whether it gives a Node this address. It leaves a Node tainted whose node IP it does not list.
     pub lists: fn(&Server, &Interfaces, IpAddr) -> Listing,
-    /// What it must be told before it accepts this choice.
-    pub caveat: fn(&Server, &Choice) -> Option<Problem>,
+    /// Whether it lists an IPv6 address unasked, and drops it once there is a node IP of the other family.
+    pub drops_ipv6: bool,
+}
+
+/// What becomes of a Node that is not Ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// The controller has another way to find the machine.
+    Found,
+    Kept,
+    /// It depends on something that we cannot see, such as the controller's version.
+    MayBeDeleted,
+    Deleted,
+}
+
+impl Fate {
+    /// Where the in-tree provider deletes the Node and the external one keeps it. `last_minor` is the last Kubernetes
+    /// whose controller manager has the former.
+    pub(super) fn in_tree_until(last_minor: u32, node: &Node) -> Self {
+        if node.minor_version().is_some_and(|minor| minor <= last_minor) { Self::MayBeDeleted } else { Self::Kept }
+    }
 }
 
 /// What becomes of the controller's search for this machine by a name.
@@ -60,16 +96,27 @@ pub enum Listing {
 }
 
 pub(super) const USUAL_CONTROLLER: Controller = Controller {
-    scheme: "",
+    schemes: &[],
     instance_in: |_| None,
-    is_optional: false,
+    misspelt: |_| None,
+    names_region: |_| false,
+    id_is_machine_uuid: false,
+    wrong_id: Gravity::Unsound,
+    id_for_outsiders: "'metal://{hostname}'",
     finds: |_, server, name| Search::by(server.name.as_deref(), |its| its == name),
     could_find: |_| true,
-    deletes_unknown: false,
+    without_id: |_| Fate::Kept,
     spares: |_| false,
-    id_for_outsiders: "'metal://{hostname}'",
     needs_name_for: None,
     misfit: |_, _| None,
+    caveat: |_, _, _| None,
+    if_tainted: |_| None,
     lists: |server, _, ip| if server.addresses.contains(&ip) { Listing::Listed } else { Listing::Unknown },
-    caveat: |_, _| None,
+    drops_ipv6: false,
 };
+
+/// For `lists`, where the controller lists the main interface's addresses and metadata does not show them all.
+pub(super) fn lists_default_route(server: &Server, interfaces: &Interfaces, ip: IpAddr) -> Listing {
+    let is_listed = server.addresses.contains(&ip) || interfaces.default_route.contains(&ip);
+    if is_listed { Listing::Listed } else { Listing::Unknown }
+}

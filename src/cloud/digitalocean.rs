@@ -30,7 +30,7 @@ pub static CLOUD: Cloud = Cloud {
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
-        scheme: "digitalocean",
+        schemes: &["digitalocean"],
         instance_in: |id| number_after("digitalocean://", id),
         lists: |server, _, ip| match server.addresses.contains(&ip) {
             true => Listing::Listed,

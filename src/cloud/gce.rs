@@ -3,7 +3,7 @@
 //! <https://github.com/kubernetes/cloud-provider-gcp>
 
 use super::{
-    Cloud, Controller, Search, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -39,16 +39,17 @@ pub static CLOUD: Cloud = Cloud {
     lists_addresses: true,
     names_are_unique: true,
     controller: Controller {
-        scheme: "gce",
+        schemes: &["gce"],
         instance_in: |id| instance_name(id).map(|_| id.into()),
         finds: |_, server, name| Search::by(server.name.as_deref(), |its| its == first_label(name)),
-        deletes_unknown: true,
+        without_id: |_| Fate::Deleted,
         needs_name_for: Some("load balancers and routes"),
         misfit: |name, provider_id| {
             let instance = instance_name(provider_id).filter(|instance| *instance != name)?;
             let message = format!("GCE's load balancers and routes go by the name {instance}, and the node is {name}");
             Some(Problem::warning(Code::ControllerNeedsName, message))
         },
+        drops_ipv6: true,
         ..USUAL_CONTROLLER
     },
     ..USUAL

@@ -3,16 +3,14 @@
 //! <https://github.com/hetznercloud/hcloud-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Listing, Mark, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, Listing, Mark, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
     number_after,
 };
 use crate::{
     model::{
-        code::Code,
         fact::{Fact, Fault},
-        finding::Problem,
         instance::{Detail, Instance, Server},
     },
     net::{
@@ -35,18 +33,17 @@ pub static CLOUD: Cloud = Cloud {
     lists_addresses: true,
     names_are_unique: true,
     controller: Controller {
-        scheme: "hcloud",
+        schemes: &["hcloud", "hrobot"],
         instance_in: |id| {
             let dedicated = number_after("hrobot://", id).or_else(|| number_after("hcloud://bm-", id));
             dedicated.map(|number| format!("bm-{number}")).or_else(|| number_after("hcloud://", id))
         },
-        deletes_unknown: true,
+        without_id: |_| Fate::Deleted,
         id_for_outsiders: "hrobot://SERVER-NUMBER",
         needs_name_for: Some("routes"),
-        caveat: |server, choice| {
-            let ip = choice.node_ips.value.iter().find(|ip| server.addresses.contains(ip))?;
-            let message = format!("Hetzner's controller knows {ip} only if HCLOUD_NETWORK names that private network");
-            Some(Problem::note(Code::NodeIpUnlisted, message))
+        if_tainted: |node| {
+            let is_dedicated = node.provider_id.as_ref().is_some_and(|id| id.starts_with("hrobot://"));
+            is_dedicated.then_some("give the server the node's name in Robot, since the controller compares the two")
         },
         lists: |server, _, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("HCLOUD_INSTANCES_ADDRESS_FAMILY is dualstack or ipv6"),

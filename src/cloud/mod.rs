@@ -13,6 +13,7 @@ use crate::{
         fact::{Fact, Fault},
         facts::Facts,
         instance::{CloudId, Instance, Server},
+        is_uuid,
         own_fields::OwnFields,
         source::Field,
         step::{Answer, Step},
@@ -21,8 +22,8 @@ use crate::{
     root::Root,
 };
 use asking::Asking;
-use controller::USUAL_CONTROLLER;
-pub use controller::{Controller, Listing, Search};
+pub use controller::{Controller, Fate, Listing, Search};
+use controller::{USUAL_CONTROLLER, lists_default_route};
 use detect::Sign;
 use futures_util::future::LocalBoxFuture;
 use lookup::Lookup;
@@ -74,6 +75,7 @@ pub struct Cloud {
     pub signs: &'static [Sign],
     /// Which mark in DMI changes from one instance to the next.
     pub fingerprint: Mark,
+    pub involvement: Involvement,
     /// The instance ID, where the cloud puts that into DMI for anyone to read.
     pub id_in_dmi: fn(&Root) -> Fact<String>,
 
@@ -94,11 +96,27 @@ pub struct Cloud {
     pub lists_addresses: bool,
     /// Whether an instance has no address of a family for which it lists none.
     pub lists_every_address: bool,
-    /// Where kubelet's in-tree provider of this name takes the node's name from, if it ignores the override.
-    pub in_tree_source: Option<Field>,
+    /// Kubelet's in-tree provider of this name, if it ignores the override.
+    pub in_tree: Option<InTree>,
     /// A DHCP domain that has displaced the cloud's own in the metadata hostname.
     pub custom_domain: fn(&Instance) -> Option<CustomDomain>,
     pub controller: Controller,
+}
+
+/// How much a cloud counts before anything shows that its controller runs. An external provider in kubelet's flags shows
+/// that, and so does `--cloud NAME`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Involvement {
+    Always,
+    /// Most clusters here run without the controller, so no provider ID is sent.
+    IdOnDemand,
+}
+
+pub struct InTree {
+    /// Where it takes the node's name from.
+    pub source: Field,
+    /// The last kubelet that has it, as the 26 of 1.26.
+    pub last_minor: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,6 +139,7 @@ const USUAL: Cloud = Cloud {
     label: "none",
     signs: &[],
     fingerprint: Mark::Usual,
+    involvement: Involvement::Always,
     id_in_dmi: |_| Fact::absent("DMI"),
     protocol: &Protocol::PLAIN,
     ask: None,
@@ -131,7 +150,7 @@ const USUAL: Cloud = Cloud {
     names_are_unique: false,
     lists_addresses: false,
     lists_every_address: false,
-    in_tree_source: None,
+    in_tree: None,
     custom_domain: |_| None,
     controller: USUAL_CONTROLLER,
 };
@@ -143,6 +162,11 @@ impl Cloud {
 
     pub fn is_none(&self) -> bool {
         self.ask.is_none()
+    }
+
+    /// Whether most clusters here run without its controller.
+    pub fn is_optional(&self) -> bool {
+        self.involvement != Involvement::Always
     }
 
     pub fn has_config_drive(&self) -> bool {
@@ -175,19 +199,24 @@ pub fn owner_of(provider_id: &str) -> Option<&'static Cloud> {
     let scheme = provider_id.split_once(':').map(|(scheme, _)| scheme);
     ALL.iter().copied().filter(|cloud| !cloud.is_none()).find(|cloud| {
         let controller = &cloud.controller;
-        scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(controller.scheme))
+        scheme.is_some_and(|scheme| controller.schemes.iter().any(|its| scheme.eq_ignore_ascii_case(its)))
             || (controller.instance_in)(provider_id).is_some()
     })
 }
 
 /// The source that kubelet's in-tree provider names the node by, if `--cloud-provider` is one that does.
 pub fn in_tree_source(provider: Option<&str>) -> Option<&'static Field> {
-    ALL.iter().find(|cloud| Some(cloud.id) == provider)?.in_tree_source.as_ref()
+    Some(&ALL.iter().find(|cloud| Some(cloud.id) == provider)?.in_tree.as_ref()?.source)
 }
 
 /// For a provider ID that is a prefix and a number.
 fn number_after(prefix: &str, provider_id: &str) -> Option<String> {
     Some(provider_id.strip_prefix(prefix)?.parse::<u64>().ok()?.to_string())
+}
+
+/// For a provider ID that is a prefix and a UUID.
+fn uuid_after(prefix: &str, provider_id: &str) -> Option<String> {
+    provider_id.strip_prefix(prefix).filter(|uuid| is_uuid(uuid)).map(str::to_ascii_lowercase)
 }
 
 #[cfg(test)]

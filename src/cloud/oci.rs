@@ -3,7 +3,7 @@
 //! <https://github.com/oracle/oci-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Listing, Search, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
@@ -29,15 +29,15 @@ pub static CLOUD: Cloud = Cloud {
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
-        scheme: "oci",
+        schemes: &["oci"],
         instance_in: |id| Some(id.strip_prefix("oci://").unwrap_or(id)).filter(|id| is_ocid(id)).map(str::to_owned),
-        // By the display name, else by the primary address, else by a hostname label that the node's name starts with.
-        finds: |_, server, name| {
-            let by_label = server.hostname.as_ref().is_some_and(|label| name.starts_with(label.as_str()));
-            let by_address = server.addresses.iter().any(|ip| ip.to_string() == name);
-            Search::by(server.name.as_deref(), |its| its == name || by_label || by_address)
+        misspelt: |id| {
+            id.starts_with("oci://").then_some("cluster-autoscaler reads only the bare OCID, and terminates the node")
         },
-        deletes_unknown: true,
+        // It initialises no Node that has no provider ID. Only its search for machines that are gone goes by the name.
+        finds: |_, _, _| Search::Fails,
+        could_find: |_| false,
+        without_id: |_| Fate::MayBeDeleted,
         lists: |server, _, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("the Node has the label oci.oraclecloud.com/ip-family-ipv6=true"),
             _ if server.addresses.contains(&ip) => Listing::Listed,
@@ -67,7 +67,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
             let id = shaped(instance.id, "an instance's metadata", is_ocid)?;
             let name = filled(instance.display_name);
             let hostname = filled(instance.hostname);
-            Ok(Server { provider_id: Some(format!("oci://{id}")), id, name, hostname, addresses: Vec::new() })
+            Ok(Server { provider_id: Some(id.clone()), id, name, hostname, addresses: Vec::new() })
         }),
         // The first is the primary one, and the controller knows no other.
         metadata.detail(&[Detail::Ipv4], "opc/v2/vnics/", |reply| {

@@ -21,6 +21,8 @@ pub const OTHERS: &[(&str, &[Sign])] = &[
     ),
     ("Metal3", &[DriveContent(|it| it.metal3_name.is_some())]),
     ("Nutanix", &[Dmi("sys_vendor", "Nutanix"), Ignition("nutanix")]),
+    // Its config drive has a random `uuid`.
+    ("oVirt", &[Dmi("sys_vendor", "oVirt"), Dmi("product_name", "RHEV"), Dmi("product_family", "RHV")]),
     ("Proxmox", &[DriveContent(|it| it.uuid.as_ref().is_some_and(|id| id.len() == 40)), Ignition("proxmoxve")]),
     ("Scaleway", &[Dmi("sys_vendor", "Scaleway"), Ignition("scaleway"), CloudInit("scaleway")]),
     ("UpCloud", &[Dmi("sys_vendor", "UpCloud"), Ignition("upcloud"), CloudInit("upcloud")]),

@@ -3,9 +3,10 @@
 //! <https://github.com/kubernetes/cloud-provider-vsphere>
 
 use super::{
-    Cloud, Controller, Listing, Mark, Search, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, InTree, Involvement, Listing, Mark, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Ignition},
+    uuid_after,
 };
 use crate::{
     host::machine,
@@ -16,7 +17,6 @@ use crate::{
         name::first_label,
         source::Field,
         step::{found, missing},
-        swapped_uuid,
     },
 };
 use std::net::IpAddr;
@@ -26,6 +26,7 @@ pub static CLOUD: Cloud = Cloud {
     label: "vSphere",
     signs: &[Dmi("product_name", "VMware"), Ignition("vmware"), CloudInit("vmware")],
     fingerprint: Mark::Serial,
+    involvement: Involvement::IdOnDemand,
     ask: Some(|asking| Box::pin(ask(asking))),
     default_source: Field::Hostname,
     own_source: |lookup, field| {
@@ -34,15 +35,12 @@ pub static CLOUD: Cloud = Cloud {
             None => missing("the hostname is not set"),
         })
     },
-    in_tree_source: Some(Field::Hostname),
+    in_tree: Some(InTree { source: Field::Hostname, last_minor: 29 }),
     controller: Controller {
-        scheme: "vsphere",
-        // It reads either case and either byte order.
-        instance_in: |id| {
-            let uuid = id.strip_prefix("vsphere://").filter(|uuid| is_uuid(uuid))?.to_ascii_lowercase();
-            Some(swapped_uuid(&uuid)?.min(uuid))
-        },
-        is_optional: true,
+        schemes: &["vsphere"],
+        // It reads either case, but only the serial's byte order.
+        instance_in: |id| uuid_after("vsphere://", id),
+        id_is_machine_uuid: true,
         // VMware Tools may report the hostname with or without its domain.
         finds: |lookup, _, name| match lookup.facts.real_hostname().map(str::to_ascii_lowercase) {
             Some(hostname) if hostname == name => Search::Finds,

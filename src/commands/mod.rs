@@ -43,6 +43,10 @@ use std::{
 
 type Outcome = Result<Exit, Failure>;
 
+/// Azure's metadata service may be away for 70 seconds, and systemd gives a unit 90 to start.
+const START_TIMEOUT: Duration = Duration::from_secs(80);
+const SURVEY_TIMEOUT: Duration = Duration::from_secs(5);
+
 const INPUT_LIMIT: u64 = 16 * MIB;
 
 pub fn run(cli: Cli) -> Outcome {
@@ -154,7 +158,7 @@ impl Run {
     fn look(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
         let options = Options::resolve(&self.given(), &saved.config);
-        let timeout = options.all.timeout.unwrap_or(Duration::from_secs(if purpose.is_survey() { 5 } else { 60 }));
+        let timeout = options.all.timeout.unwrap_or(if purpose.is_survey() { SURVEY_TIMEOUT } else { START_TIMEOUT });
         let deadline = self.cutoff.into_iter().fold(self.start + timeout, Instant::min);
         let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };
         let facts = gather::local(&self.root, saved, &options, vantage);

@@ -155,7 +155,7 @@ impl<'a> Suspicion<'a, '_> {
         self.record.provider_id.is_some()
             || flags.provider_id.is_some()
             || flags.cloud_provider.is_some()
-            || !(self.cloud.controller.is_optional || is_declined)
+            || !(self.cloud.is_optional() || is_declined)
     }
 
     /// The original's name, and the file that certifies this machine under it.

@@ -159,6 +159,7 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
     let kubelet = &facts.kubelet;
     let name = match &kubelet.installer_name {
         Some(set) => set.value.as_ref()?,
+        None if installer::get(&kubelet.installer).takes_clouds_name => kubelet.flags.hostname_override.as_ref()?,
         None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
     };
     let suffix = installer::terms(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;

@@ -10,7 +10,7 @@ use crate::{
         facts::Patience,
         finding::{Failure, Problem},
         instance::Detail,
-        quoted,
+        quoted, quoted_id,
         source::Source,
         step::{Answer, Step, settle},
         values::{ProviderId, ProviderIdOption},
@@ -72,6 +72,10 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
         problems.push(Problem::warning(Code::OperatorValueStands, message));
     }
     problems.extend(value.as_ref().and_then(|id| foreign(case.standing.cloud, id, instance.provider_id.as_ref())));
+    if case.standing.is_provisional() {
+        problems
+            .extend(value.as_ref().and_then(|id| misspelt(id.as_str())).map(|it| it.hint("use --provider-id auto")));
+    }
     let provider_id = Setting { value, by_operator: operators.is_some() };
     ledger.raise(problems)?;
     Ok(Identity { option, instance, provider_id })
@@ -79,7 +83,7 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
 
 fn is_sent_unasked(case: &Case) -> bool {
     let has_sign = case.facts.kubelet.flags.has_external_provider() || case.options.all.named_cloud().is_some();
-    !case.standing.cloud.controller.is_optional || has_sign
+    !case.standing.cloud.is_optional() || has_sign
 }
 
 fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
@@ -98,7 +102,11 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
 fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
     let cloud = case.standing.cloud;
     let has_joined = case.standing.has_joined();
-    let record = case.standing.instance_record().filter(|record| record.cloud == case.standing.cloud_id);
+    // An earlier release may have recorded a spelling that we no longer send. Only a joined node must keep it.
+    let is_outdated = |id: &ProviderId| case.standing.is_provisional() && misspelt(id.as_str()).is_some();
+    let record = (case.standing.instance_record())
+        .filter(|record| record.cloud == case.standing.cloud_id)
+        .filter(|record| !record.cloud_provider_id.as_ref().is_some_and(is_outdated));
     let recorded = record.map_or_else(InstanceIds::default, |record| InstanceIds {
         id: record.instance_id.clone(),
         provider_id: record.cloud_provider_id.clone(),
@@ -152,4 +160,12 @@ pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> O
         _ => return None,
     };
     Some(Problem::unsound(Code::ProviderIdForeign, message))
+}
+
+/// For an ID that its controller accepts, and another tool does not.
+pub fn misspelt(id: &str) -> Option<Problem> {
+    let controller = &cloud::owner_of(id)?.controller;
+    (controller.instance_in)(id)?;
+    let message = format!("the provider ID is {}, but {}", quoted_id(id), (controller.misspelt)(id)?);
+    Some(Problem::warning(Code::ProviderIdSpelling, message))
 }

@@ -55,6 +55,8 @@ pub struct Installer {
     pub units: &'static [&'static str],
     /// The setting by which it chooses the name itself, if it always does.
     pub names_node_by: Option<&'static str>,
+    /// Whether it gives a node the cloud's usual name, and not the hostname.
+    pub takes_clouds_name: bool,
     /// The names of its processes that have kubelet built in.
     pub processes: &'static [&'static str],
     /// Where the operator gives kubelet a flag.
@@ -141,6 +143,7 @@ const USUAL: Installer = Installer {
     terms: |_| Terms::default(),
     units: &[KUBELET_UNIT],
     names_node_by: None,
+    takes_clouds_name: false,
     processes: &[],
     flags_go_in: "kubelet's unit",
     leave: delete_credentials,

@@ -16,6 +16,7 @@ pub static INSTALLER: Installer = Installer {
     read: |probe| variable::read(probe, &INSTALLER, &LAYOUT),
     way: Way::Variable(VARIABLE),
     names_node_by: Some("the NodeConfig, where the feature gate InstanceIdNodeName selects the instance ID"),
+    takes_clouds_name: true,
     flags_go_in: "spec.kubelet.flags in the NodeConfig",
     join: |_| "replace the instance",
     ..USUAL

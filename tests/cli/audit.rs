@@ -100,7 +100,11 @@ fn a_file_of_nodes_reads_the_same_in_any_form() {
         utf16(yaml(&list)),
     ];
     for (row, bytes) in forms.iter().enumerate() {
-        assert_eq!(codes(&audit_bytes(bytes, "-o json")), ["", "node-provider-id-missing"], "row {row}");
+        assert_eq!(
+            codes(&audit_bytes(bytes, "-o json")),
+            ["", "node-provider-id-missing would-be-deleted"],
+            "row {row}"
+        );
     }
     for (text, cause) in [
         ("\n", "kubectl has probably failed"),
@@ -186,7 +190,7 @@ fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
     audit(&nodes, "-v").says("worker-29");
     let report = audit(&nodes, "-o json").json();
     assert_eq!(report["nodes"][31]["cause"], "node-provider-id-missing");
-    assert_eq!(report["nodes"][31]["findings"].as_array().unwrap().len(), 4);
+    assert_eq!(report["nodes"][31]["findings"].as_array().unwrap().len(), 5);
 }
 
 #[test]

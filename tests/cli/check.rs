@@ -82,7 +82,8 @@ fn a_node_that_has_kubelets_foreign_provider_id_is_wrong_too() {
 #[test]
 fn a_provider_id_is_judged_by_its_own_controllers_grammar() {
     let (_aws, machine) = sound();
-    for id in [ID, "k3s://a", "nutanix://a"] {
+    machine.check_with(&with(good(), "/spec/providerID", ID), "").ok().lacks("drain");
+    for id in ["k3s://a", "metal://a"] {
         machine.check_with(&with(good(), "/spec/providerID", id), "--strict").ok().lacks("drain");
     }
     let (cloud, machine) = Cloud::start("openstack");

@@ -103,6 +103,12 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("warning default-name-not-found", |_, it| afresh(it, "")),
     ("warning controller-cannot-find", |_, it| afresh(it, "--name custom --provider-id none")),
     ("warning controller-needs-name", |_, _| Cloud::start("gce").1.run("explain -o json --name worker-1.example")),
+    ("warning controller-needs-setting", |_, _| {
+        let (cloud, machine) = Cloud::start("azure-vm");
+        cloud.edit("\"computerName\": \"Worker-1\"", "\"computerName\": \"other\"");
+        machine.run("explain -o json")
+    }),
+    ("warning provider-id-spelling", |_, it| afresh(it, "--provider-id aws://us-west-2a/{instance-id}")),
     ("warning route-misread", |_, it| afresh(it, "--name i-am-custom")),
     ("error provider-id-foreign", |_, it| with_flags(it, "--provider-id=i-0")),
     ("error provider-id-unknown", |_, it| { it.remove(UUID); afresh(it, "--provider-id x://{machine-uuid}") }),
@@ -110,7 +116,17 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("error node-ip-missing", |_, it| with_flags(it, "--node-ip=10.9.9.9")),
     ("note node-ip-unset", |_, it| afresh(it, "--node-ip none")),
     ("note node-ipv6", |_, it| { it.set_addresses(&["2001:db8::5"]); afresh(it, "--node-ip 2001:db8::5") }),
-    ("note node-ipv6-dropped", |_, it| { it.set_addresses(&["10.0.0.5", "2001:db8::5"]); check(it) }),
+    ("note node-ipv6-dropped", |_, _| {
+        let (_cloud, machine) = Cloud::start("gce");
+        machine.set_addresses(&["192.0.2.10", "2001:db8::5"]);
+        machine.run("explain -o json --node-ip ipv4")
+    }),
+    ("note node-ip-public", |_, _| {
+        let (cloud, machine) = Cloud::start("linode");
+        cloud.edit("private", "shared");
+        machine.set_addresses(&["203.0.113.9"]);
+        machine.run("explain -o json --node-ip ipv4")
+    }),
     ("note node-ip-unlisted", |_, _| Cloud::start("hetzner").1.run("explain -o json --node-ip ipv4")),
     ("warning node-ip-kept", |_, it| {
         it.write("var/lib/rancher/k3s/server/db/etcd/member/wal", "");

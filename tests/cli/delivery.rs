@@ -44,7 +44,7 @@ fn our_own_last_output_does_not_double() {
 
 #[test]
 fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
-    let id = format!("aws:///{ID}");
+    let id = format!("aws:////{ID}");
     for files in [
         vec![(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id {id} --node-ip=10.0.0.4"))],
         vec![(

@@ -12,6 +12,7 @@ mod clones;
 mod codes;
 mod console;
 mod contract;
+mod controllers;
 mod delivery;
 mod dhcp;
 mod disk_faults;

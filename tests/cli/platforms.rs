@@ -17,6 +17,7 @@ fn a_config_drive_is_openstack_only_if_nothing_says_otherwise() {
         ("proc/cmdline", "ro ignition.platform.id=powervs", "IBM Cloud"),
         (CLOUD_ID, "cloudstack", "CloudStack"),
         ("sys/class/dmi/id/chassis_asset_tag", "HUAWEICLOUD", "Huawei"),
+        (VENDOR, "oVirt", "oVirt"),
         (DRIVE, &metal3, "Metal3"),
         (DRIVE, &proxmox, "Proxmox"),
     ] {
@@ -36,6 +37,14 @@ fn what_a_platform_says_of_itself_beats_a_hint() {
     machine.write(CLOUD_ID, "openstack");
     machine.write("proc/cmdline", "ignition.platform.id=openstack");
     assert_eq!(machine.print("provider-id --config-drive /media/drive"), cloud.expected().provider_id);
+}
+
+#[test]
+fn samsungs_cloud_is_openstack() {
+    let (cloud, machine) = Cloud::start("openstack");
+    machine.remove("sys/class/dmi/id/product_name");
+    machine.write("sys/class/dmi/id/chassis_asset_tag", "Samsung Cloud Platform");
+    assert_eq!(machine.print("provider-id"), cloud.expected().provider_id);
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod questions;
 pub use facts::api_in_effect;
 
 use super::{
-    Cloud, Controller, FollowUp, Listing, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, FollowUp, InTree, Listing, USUAL, USUAL_CONTROLLER,
     detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
 };
 use crate::{
@@ -59,12 +59,17 @@ pub static CLOUD: Cloud = Cloud {
     own_source: names::source,
     lists_addresses: true,
     lists_every_address: true,
-    in_tree_source: Some(Field::PrivateDns),
+    in_tree: Some(InTree { source: Field::PrivateDns, last_minor: 26 }),
     custom_domain: names::custom_domain,
     controller: Controller {
-        scheme: "aws",
+        schemes: &["aws"],
         instance_in,
+        misspelt: |id| {
+            let has_zone_and_id = id.strip_prefix("aws:///").is_some_and(|path| path.contains('/'));
+            (!has_zone_and_id).then_some("cluster-autoscaler reads only aws:///ZONE/ID")
+        },
         finds: names::controller_finds,
+        without_id: |node| Fate::in_tree_until(27, node),
         could_find: |name| {
             is_instance_id(first_label(name)) || name.ends_with(".compute.internal") || name.ends_with(".ec2.internal")
         },
@@ -77,10 +82,6 @@ pub static CLOUD: Cloud = Cloud {
             let is_misread = name.starts_with("i-") && instance_in(provider_id)? != first_label(name);
             let message = format!("{name} starts with i- but is not this instance's ID");
             is_misread.then(|| Problem::warning(Code::RouteMisread, message))
-        },
-        caveat: |_, choice| {
-            let message = "by default, the AWS cloud controller knows IPv4 addresses only";
-            choice.node_ips.value.iter().any(IpAddr::is_ipv6).then(|| Problem::note(Code::NodeIpv6, message))
         },
         lists: |server, _, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("NodeIPFamilies in its cloud config has ipv6"),

@@ -5,9 +5,10 @@
 pub mod drive;
 
 use super::{
-    Cloud, Controller, Listing, Search, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, InTree, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Drive, Ignition},
+    lists_default_route,
     lookup::Lookup,
 };
 use crate::{
@@ -38,6 +39,7 @@ pub static CLOUD: Cloud = Cloud {
         Dmi("chassis_asset_tag", "OpenStack"),
         Dmi("chassis_asset_tag", "OpenTelekomCloud"),
         Dmi("chassis_asset_tag", "SAP CCloud VM"),
+        Dmi("chassis_asset_tag", "Samsung Cloud Platform"),
         Ignition("openstack"),
         CloudInit("openstack"),
         Drive,
@@ -46,14 +48,15 @@ pub static CLOUD: Cloud = Cloud {
     ask: Some(|asking| Box::pin(ask(asking))),
     read: |instance| instance.read().map(NovaServer::into_server),
     own_source: |lookup, field| if let Field::Tag(key) = field { Some(tag(lookup, key)) } else { None },
-    in_tree_source: Some(Field::ServerName),
+    in_tree: Some(InTree { source: Field::ServerName, last_minor: 25 }),
     controller: Controller {
-        scheme: "openstack",
+        schemes: &["openstack"],
         instance_in,
         finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
-        lists: |_, interfaces, ip| {
-            if interfaces.default_route.contains(&ip) { Listing::Listed } else { Listing::Unknown }
-        },
+        names_region: |id| id.strip_prefix("openstack://").is_some_and(|rest| !rest.starts_with('/')),
+        without_id: |node| Fate::in_tree_until(25, node),
+        lists: lists_default_route,
+        drops_ipv6: true,
         ..USUAL_CONTROLLER
     },
     ..USUAL

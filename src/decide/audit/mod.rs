@@ -7,7 +7,7 @@ pub mod triage;
 
 use crate::{
     cloud::{self, Cloud},
-    decide::{Purpose, levels},
+    decide::{Purpose, levels, review::node::names_region},
     model::{
         audit::{Audit, AuditFinding, AuditedNode, Scope},
         code::Code,
@@ -27,6 +27,8 @@ use std::{
 struct Cluster {
     cloud: &'static Cloud,
     has_controller: bool,
+    /// Whether any provider ID names a region.
+    is_regional: bool,
     now: SystemTime,
 }
 
@@ -40,7 +42,8 @@ pub fn audit(
 ) -> Audit {
     let cloud = named.unwrap_or_else(|| commonest_cloud(&list.nodes));
     let has_ids = list.nodes.iter().any(|node| node.provider_id.is_some() && !node::is_unmanaged(node));
-    let cluster = Cluster { cloud, has_controller: !cloud.is_none() || has_ids, now };
+    let is_regional = list.nodes.iter().filter_map(|node| node.provider_id.as_deref()).any(names_region);
+    let cluster = Cluster { cloud, has_controller: !cloud.is_none() || has_ids, is_regional, now };
     let by_name = newest_reports(reports, now);
 
     let is_named = |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);

@@ -15,8 +15,6 @@ use crate::{
 };
 use std::time::Duration;
 
-/// The first kubelet that has no in-tree provider at all.
-const FIRST_WITHOUT_IN_TREE: u32 = 31;
 /// How long a new Node may take to get its provider ID and address, and to become Ready.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(10 * 60);
 
@@ -66,6 +64,7 @@ fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Conte
         has_controller: cluster.has_controller,
         search_by_name: if (cloud.controller.could_find)(&node.name) { Search::Unknown } else { Search::Fails },
         provider_id: None,
+        is_regional: cluster.is_regional,
         how_to_set_id,
     }
 }
@@ -83,8 +82,12 @@ fn provider_id_beside_others(node: &Node, cloud: &Cloud) -> Option<Problem> {
 /// Under an in-tree provider, the hostname label holds the name that kubelet would take under an external one.
 fn would_be_renamed(node: &Node) -> Option<Problem> {
     let label = node.hostname_label.as_ref().filter(|label| !label.eq_ignore_ascii_case(&node.name))?;
-    let could_be_in_tree = node.minor_version().is_none_or(|minor| minor < FIRST_WITHOUT_IN_TREE)
-        && node.provider_id.as_ref().is_none_or(|id| cloud::owner_of(id).is_some_and(|it| it.in_tree_source.is_some()));
+    let last_minor = |cloud: &Cloud| Some(cloud.in_tree.as_ref()?.last_minor);
+    let last_in_tree = match &node.provider_id {
+        Some(id) => last_minor(cloud::owner_of(id)?)?,
+        None => cloud::ALL.iter().copied().filter_map(last_minor).max()?,
+    };
+    let could_be_in_tree = node.minor_version().is_none_or(|minor| minor <= last_in_tree);
     // A name that is too long for the label has always had its first label there.
     let is_shortened = node.name.len() > LABEL_LIMIT && first_label(&node.name) == label;
     let message = format!("under an external controller, {} would become {label}", node.name);

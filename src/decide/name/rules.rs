@@ -120,10 +120,14 @@ pub fn installers_name(case: &Case) -> Step<Offer> {
             }
             None => return Ok(Offer::Silent),
         },
-        None if is_new && case.facts.kubelet.flags.hostname_override.is_none() => {
-            (sources::os_hostname(case.facts)?.into(), "the OS hostname")
+        None if !is_new || case.facts.kubelet.flags.hostname_override.is_some() => return Ok(Offer::Silent),
+        None if case.installer.takes_clouds_name => {
+            match sources::field(&case.lookup(), &case.standing.cloud.default_source)? {
+                Answer::Found(value) => (value.raw, "the cloud's name for this machine"),
+                Answer::Missing(_) => return Ok(Offer::Silent),
+            }
         }
-        None => return Ok(Offer::Silent),
+        None => (sources::os_hostname(case.facts)?.into(), "the OS hostname"),
     };
     Ok(match written(&raw, &format!("the name that {label} sets"), Code::NameInvalid) {
         Ok(name) => offer(name, Basis::Installer, format!("{label} takes it from {setting}")),

@@ -101,7 +101,7 @@ fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
             clouds.is_none_or(|ours| cloud.is_same_instance(id.as_str(), ours.as_str()))
         }
         Some(_) => cloud.is_none(),
-        None => id.has_scheme() && (cloud.is_none() || cloud.controller.is_optional),
+        None => id.has_scheme() && (cloud.is_none() || cloud.is_optional()),
     }
 }
 

@@ -10,9 +10,10 @@ use crate::{
         facts::Need,
         finding::{Gravity, Problem},
         kubelet::{Delivery, DropIn},
+        name::NodeName,
+        quoted,
     },
 };
-use std::net::IpAddr;
 
 pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let name = choice.name.as_str();
@@ -43,18 +44,12 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         );
         problems.push(Problem::warning(Code::DefaultNameNotFound, message));
     }
-    match cloud.controller.needs_name_for {
-        Some(things) if search == Search::Fails => {
-            let message = format!("{} {things} go by the server's name, which is not {name}", cloud.label);
-            problems.push(Problem::new(gravity, Code::ControllerNeedsName, message));
-        }
-        _ => problems.extend(
-            choice.record.cloud_provider_id.as_ref().and_then(|id| (cloud.controller.misfit)(name, id.as_str())),
-        ),
-    }
+    problems.extend(needs_name(case, choice, search, gravity));
     // Only a first start or a survey has the metadata, which keeps this out of the log of every restart.
-    problems.extend(case.lookup().known_server().and_then(|server| (cloud.controller.caveat)(&server, choice)));
-    problems.extend(addresses(case, choice));
+    let lookup = case.lookup();
+    if let Some(server) = lookup.known_server().filter(|_| flags.has_external_provider() || choice.provisional) {
+        problems.extend((cloud.controller.caveat)(&lookup, &server, name));
+    }
     problems.extend(unsupported_platform(case, choice));
     problems.extend(would_be_renamed(case, choice));
     Ok(problems)
@@ -66,22 +61,32 @@ pub fn finds(case: &Case, name: &str) -> Search {
     lookup.known_server().map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
 }
 
-fn expects_controller(case: &Case) -> bool {
-    !case.standing.cloud.controller.is_optional || case.facts.kubelet.flags.has_external_provider()
+pub fn expects_controller(case: &Case) -> bool {
+    !case.standing.cloud.is_optional() || case.facts.kubelet.flags.has_external_provider()
 }
 
-fn addresses(case: &Case, choice: &Choice) -> Option<Problem> {
-    if !case.facts.kubelet.flags.has_external_provider() {
-        return None;
-    }
-    let ips = &choice.node_ips.value;
-    if ips.is_empty() {
-        let message = "with no --node-ip, the Node has no address until the cloud controller gives it one";
-        return case.facts.node.value().is_none().then(|| Problem::note(Code::NodeIpUnset, message));
-    }
-    let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
-    let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
-    ips.iter().all(IpAddr::is_ipv4).then(|| Problem::note(Code::NodeIpv6Dropped, message))
+/// Whether anything goes by a name that the node does not have, whatever its provider ID.
+fn needs_name(case: &Case, choice: &Choice, search: Search, gravity: Gravity) -> Option<Problem> {
+    let name = choice.name.as_str();
+    let cloud = case.standing.cloud;
+    let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
+        let misfit = (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
+        return Some(if misfit.what.code == Code::ControllerNeedsName {
+            Problem { gravity, ..misfit }
+        } else {
+            misfit
+        });
+    };
+    let message = format!("{} {things} go by the server's name, which is not {name}", cloud.label);
+    let problem = Problem::new(gravity, Code::ControllerNeedsName, message);
+    let servers_name = case.lookup().known_server().and_then(|server| server.name).unwrap_or_default();
+    let could_be_nodes = NodeName::fresh(&servers_name).is_ok_and(|valid| finds(case, valid.as_str()) == Search::Finds);
+    Some(match could_be_nodes {
+        true => problem,
+        false => {
+            problem.hint(format!("rename the server to {name}, since no node can be called {}", quoted(&servers_name)))
+        }
+    })
 }
 
 fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {

@@ -1,5 +1,6 @@
 //! Findings about a choice. Nothing here can change it.
 
+mod addresses;
 mod controller;
 mod delivery;
 mod name;
@@ -22,6 +23,7 @@ pub fn review(case: &Case, choice: Option<&Choice>, ledger: &mut Ledger) -> Step
         ledger.raise(name::problems(case, choice))?;
         name::drift(case, choice, ledger)?;
         ledger.raise(controller::problems(case, choice)?)?;
+        ledger.raise(addresses::problems(case, choice))?;
     }
     ledger.raise(delivery::problems(case, choice))?;
     if !case.purpose.is_survey() {

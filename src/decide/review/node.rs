@@ -1,12 +1,14 @@
 //! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
-    cloud::{self, Cloud, Search},
+    cloud::{self, Cloud, Fate, Search},
+    decide::provider_id::misspelt,
     model::{
         code::Code,
         finding::{Gravity, Problem},
+        is_uuid,
         node::{Node, UNINITIALIZED},
-        quoted_id,
+        quoted, quoted_id, swapped_uuid,
     },
 };
 
@@ -19,24 +21,34 @@ pub struct Context<'a> {
     pub search_by_name: Search,
     /// The provider ID that it should have.
     pub provider_id: Option<&'a str>,
+    /// Whether its provider ID should name a region, as the configured one or those of other Nodes do.
+    pub is_regional: bool,
     /// The remedy for a missing provider ID, if it is not the usual one.
     pub how_to_set_id: Option<String>,
 }
 
 pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
     let mut problems = match &node.provider_id {
-        Some(id) => Vec::from_iter(provider_id(id, context)),
+        Some(id) => {
+            let problem = provider_id(id, context).or_else(|| other_machines(node, id, context));
+            Vec::from_iter(problem.or_else(|| misspelt(id)).or_else(|| without_region(id, context)))
+        }
         None => without_provider_id(node, context),
     };
     if !node.has_ip() {
         problems.push(Problem::unsound(Code::NodeNoAddresses, "the Node has no IP address"));
     }
     if node.uninitialized {
-        problems
-            .push(Problem::unsound(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}")));
+        problems.push(tainted(node, context));
     }
     problems.extend(readiness(node));
     problems
+}
+
+fn tainted(node: &Node, context: &Context) -> Problem {
+    let problem = Problem::unsound(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}"));
+    let cloud = node.provider_id.as_deref().and_then(cloud::owner_of).unwrap_or(context.cloud);
+    (cloud.controller.if_tainted)(node).into_iter().fold(problem, Problem::hint)
 }
 
 pub fn readiness(node: &Node) -> Option<Problem> {
@@ -63,7 +75,8 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
         }
         None => return problems,
     }
-    let is_lost = context.search_by_name == Search::Fails;
+    let fate = (context.cloud.controller.without_id)(node);
+    let is_lost = context.search_by_name == Search::Fails && fate != Fate::Found;
     if is_lost {
         problems.push(cannot_find(
             if has_controller { Gravity::Unsound } else { Gravity::Warning },
@@ -71,18 +84,19 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
             &node.name,
         ));
     }
-    if has_controller && context.cloud.controller.deletes_unknown && context.search_by_name != Search::Finds {
+    let may_delete = matches!(fate, Fate::Deleted | Fate::MayBeDeleted);
+    if has_controller && may_delete && context.search_by_name != Search::Finds {
         let label = context.cloud.label;
         let name = &node.name;
-        problems.push(match is_lost {
-            true => {
-                Problem::unsound(Code::WouldBeDeleted, format!("the {label} cloud controller takes {name} for gone"))
-            }
-            false => Problem::warning(
-                Code::WouldBeDeleted,
+        let (gravity, message) = match (fate, is_lost) {
+            (Fate::Deleted, true) => (Gravity::Unsound, format!("the {label} cloud controller takes {name} for gone")),
+            (_, true) => (Gravity::Warning, format!("the {label} cloud controller may take {name} for gone")),
+            (_, false) => (
+                Gravity::Warning,
                 format!("unless {name} is a server's name, the {label} cloud controller takes it for gone"),
             ),
-        });
+        };
+        problems.push(Problem::new(gravity, Code::WouldBeDeleted, message));
     }
     match &context.how_to_set_id {
         Some(hint) => problems.into_iter().map(|problem| problem.hint(hint)).collect(),
@@ -117,6 +131,32 @@ fn provider_id(id: &str, context: &Context) -> Option<Problem> {
     Some(match owner {
         None if scheme(id) != scheme(ours) => Problem::note(Code::NodeProviderIdOther, message),
         None if id.eq_ignore_ascii_case(ours) => return None,
-        _ => Problem::unsound(Code::NodeProviderIdWrong, message),
+        _ => Problem::new(owner.unwrap_or(&cloud::NONE).controller.wrong_id, Code::NodeProviderIdWrong, message),
     })
+}
+
+/// Where a provider ID is the machine's UUID, the Node alone shows whether it is another machine's. Firmware and
+/// kernels disagree on the byte order, so either one passes.
+fn other_machines(node: &Node, id: &str, context: &Context) -> Option<Problem> {
+    let controller = &cloud::owner_of(id)?.controller;
+    let uuid = (controller.instance_in)(id).filter(|uuid| controller.id_is_machine_uuid && is_uuid(uuid))?;
+    let reported = node.firmware_uuid().filter(|uuid| is_uuid(uuid))?.to_ascii_lowercase();
+    let is_same = uuid == reported || swapped_uuid(&uuid)? == reported;
+    let message =
+        format!("the Node's provider ID is {}, and its machine's UUID is {}", quoted_id(id), quoted(&reported));
+    (!is_same && context.provider_id.is_none())
+        .then(|| Problem::new(controller.wrong_id, Code::NodeProviderIdWrong, message))
+}
+
+pub fn names_region(id: &str) -> bool {
+    cloud::owner_of(id).is_some_and(|owner| (owner.controller.names_region)(id))
+}
+
+fn without_region(id: &str, context: &Context) -> Option<Problem> {
+    let is_clouds = cloud::owner_of(id)?.id == context.cloud.id;
+    let message = format!(
+        "the provider ID {} names no region where others do, so another region's controller takes the Node for gone",
+        quoted_id(id)
+    );
+    (is_clouds && context.is_regional && !names_region(id)).then(|| Problem::warning(Code::ProviderIdSpelling, message))
 }

@@ -67,6 +67,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         has_controller: is_external,
         search_by_name: controller::finds(case, &node.name),
         provider_id: expected.map(ProviderId::as_str),
+        is_regional: expected.is_some_and(|id| node::names_region(id.as_str())),
         how_to_set_id: how_to_set_id(case, choice),
     };
     let mut problems = node::judge(node, &context);

@@ -310,6 +310,12 @@ registry! {
             consequence: "A provider ID does not make up for that.",
             remedy: "use the cloud's own name, --from server-name; `kube-nodename reset` lists the steps of a rename",
         }
+        ControllerNeedsSetting "controller-needs-setting" {
+            level: "warning",
+            means: "The controller finds this machine only with a setting that is not its default.",
+            consequence: "Without that setting it deletes the Node, whatever its provider ID.",
+            remedy: "change the controller's cloud config",
+        }
         RouteMisread "route-misread" {
             level: "warning",
             means: "On AWS, the name starts with `i-` and is not the instance ID.",
@@ -322,6 +328,13 @@ registry! {
             consequence: "The controller deletes a Node whose provider ID matches no instance.",
             remedy: "remove the fixed provider ID, and use --provider-id auto",
             explains: &[NodeProviderIdWrong, DuplicateProviderId],
+        }
+        ProviderIdSpelling "provider-id-spelling" {
+            level: "warning",
+            means: "The controller accepts the provider ID, but an autoscaler or another region's controller does not.",
+            consequence: "If you run that tool, it may remove the node.",
+            remedy: "if you do, replace the node, since a Node's provider ID cannot change; otherwise `audit --ignore provider-id-spelling` hides this",
+            tags: &[JudgedByAudit],
         }
         ProviderIdUnknown "provider-id-unknown" {
             level: "warning; for a template, error¹",
@@ -346,13 +359,13 @@ registry! {
             level: "note",
             means: "An external controller is in use, and there is no node IP.",
             consequence: "Until then, logs and exec fail with `no preferred addresses found`.",
-            remedy: "use --node-ip ipv4, ipv6 or dual",
+            remedy: "give --node-ip an address that the controller lists",
         }
         NodeIpv6 "node-ipv6" {
-            level: "note",
+            level: "note; a warning while the Node is tainted",
             means: "The controller must be told to list IPv6 addresses.",
             consequence: "The controller does not initialise a node whose IP it does not know.",
-            remedy: "add ipv6 to NodeIPFamilies in its cloud config",
+            remedy: "turn on IPv6 in the controller, or use --node-ip ipv4",
         }
         NodeIpv6Dropped "node-ipv6-dropped" {
             level: "note",
@@ -361,10 +374,17 @@ registry! {
             remedy: "use --node-ip dual to keep both",
         }
         NodeIpUnlisted "node-ip-unlisted" {
-            level: "note",
-            means: "The controller must be told about this address.",
+            level: "note; fails check² if no setting would help",
+            means: "The controller does not list the node IP, or must be told about it.",
             consequence: "The controller does not initialise a node whose IP it does not know.",
-            remedy: "see that the controller is set up for that network, or choose another address with --node-ip",
+            remedy: "give --node-ip an address that the controller lists, or leave the choice to it with --node-ip none",
+            explains: &[NodeUninitialized],
+        }
+        NodeIpPublic "node-ip-public" {
+            level: "note",
+            means: "`--node-ip ipv4` found no private address.",
+            consequence: "The cluster's own traffic to this node uses the public network.",
+            remedy: "attach a private network before the node joins, or name the address with --node-ip SUBNET",
         }
         NodeIpKept "node-ip-kept" {
             level: "warning, then a note",
@@ -572,7 +592,7 @@ registry! {
             remedy: "nothing to do",
         }
         WouldBeDeleted "would-be-deleted" {
-            level: "error; a warning if the server's name is unknown",
+            level: "error; a warning if the server's name or the controller's version is unknown",
             means: "The controller deletes such a Node once it is not Ready.",
             consequence: "That controller deletes such a Node as soon as it is not Ready.",
             remedy: "run `kube-nodename repair` on the node, which sets the provider ID",

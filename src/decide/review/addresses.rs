@@ -1,0 +1,83 @@
+//! Will the cloud controller accept the node IP? If not, it leaves the Node tainted.
+
+use super::controller::expects_controller;
+use crate::{
+    cloud::Listing,
+    decide::Case,
+    model::{
+        code::Code,
+        decision::Choice,
+        finding::{Gravity, Problem},
+        values::{Family, Selector},
+    },
+};
+use std::net::IpAddr;
+
+pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let ips = &choice.node_ips.value;
+    let mut problems: Vec<_> = ips.iter().filter_map(|ip| unlisted(case, *ip)).collect();
+    problems.extend(public(case, choice));
+    if case.facts.kubelet.flags.has_external_provider() {
+        problems.extend(if ips.is_empty() { unset(case) } else { ipv6_dropped(case, ips) });
+    }
+    problems
+}
+
+fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
+    let node = case.facts.node.value();
+    let is_accepted = node.is_some_and(|node| !node.uninitialized && node.ips().any(|its| its == ip));
+    if ip.is_unspecified() || is_accepted || !expects_controller(case) {
+        return None;
+    }
+    let controller = format!("the {} cloud controller", case.standing.cloud.label);
+    match case.lookup().listing(ip) {
+        Listing::OnlyIf(condition) => {
+            let gravity = if node.is_some_and(|node| node.uninitialized) { Gravity::Warning } else { Gravity::Note };
+            let code = if ip.is_ipv6() { Code::NodeIpv6 } else { Code::NodeIpUnlisted };
+            let problem = Problem::new(gravity, code, format!("{controller} lists {ip} only if {condition}"));
+            Some(problem.hint(format!("see that {condition}, or give another --node-ip")))
+        }
+        Listing::Never(listed) => {
+            let gravity =
+                if case.facts.kubelet.flags.has_external_provider() { Gravity::Unsound } else { Gravity::Note };
+            Some(Problem::new(gravity, Code::NodeIpUnlisted, format!("{controller} lists only {listed}, and not {ip}")))
+        }
+        Listing::Listed | Listing::Unknown => None,
+    }
+}
+
+/// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a surprise.
+fn public(case: &Case, choice: &Choice) -> Option<Problem> {
+    let is_our_pick = choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
+    let server = case.lookup().known_server().filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
+    let is_public = |ip: &&IpAddr| matches!(ip, IpAddr::V4(ip) if !ip.is_private());
+    let ip = choice.node_ips.value.iter().find(is_public).filter(|_| !choice.node_ips.by_operator)?;
+    let message = format!("metadata lists no private address, so the node IP is the public {ip}");
+    server.addresses.is_empty().then(|| Problem::note(Code::NodeIpPublic, message))
+}
+
+/// The hint offers an address only together with what the controller must be told about it.
+fn unset(case: &Case) -> Option<Problem> {
+    if case.facts.node.value().is_some() {
+        return None;
+    }
+    let message = "with no --node-ip, the Node has no address until the cloud controller gives it one";
+    let problem = Problem::note(Code::NodeIpUnset, message);
+    let lookup = case.lookup();
+    let listed = lookup.known_server().filter(|_| lookup.cloud.lists_addresses).unwrap_or_default().addresses;
+    let routed = case.facts.interfaces.value().into_iter().flat_map(|interfaces| &interfaces.default_route);
+    let Some(ip) = listed.iter().chain(routed).next() else { return Some(problem) };
+    let option = Selector::Main(Family::of(*ip));
+    Some(match lookup.listing(*ip) {
+        Listing::Listed => problem.hint(format!("use --node-ip {option}")),
+        Listing::OnlyIf(condition) => problem.hint(format!("if {condition}, use --node-ip {option}")),
+        Listing::Never(_) | Listing::Unknown => problem,
+    })
+}
+
+fn ipv6_dropped(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
+    let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
+    let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
+    let is_dropped = case.standing.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
+    is_dropped.then(|| Problem::note(Code::NodeIpv6Dropped, message))
+}
