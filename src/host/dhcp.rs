@@ -1,6 +1,6 @@
-//! The domains and hostname that DHCP gave, from each client's own files.
+//! The domains and hostname that DHCP gave, from each client's own files, or from systemd-networkd itself.
 
-use super::{contain::contain, resolver};
+use super::{contain::contain, networkd, resolver};
 use crate::{
     model::{
         fact::Fact,
@@ -19,11 +19,13 @@ use std::collections::BTreeMap;
 /// Dhclient's file is a log, and grows.
 const LEASE_LIMIT: u64 = 16 * MIB;
 
+const NETWORKD_LEASES: &str = "/run/systemd/netif/leases";
+
 pub type Parser = fn(&[u8]) -> Result<Vec<Lease>, String>;
 
 /// A folder, the start and the possible ends of its leases' names, and their format.
 pub const CLIENTS: [(&str, &str, &[&str], Parser); 8] = [
-    ("/run/systemd/netif/leases", "", &[""], networkd),
+    (NETWORKD_LEASES, "", &[""], networkd),
     ("/run/NetworkManager/devices", "", &[""], network_manager),
     ("/var/lib/dhcp", "dhclient", &[".lease", ".leases"], dhclient),
     ("/var/lib/dhclient", "dhclient", &[".lease", ".leases"], dhclient),
@@ -47,6 +49,10 @@ pub fn read(root: &Root) -> Vec<Fact<Lease>> {
                 _ => {}
             }
         }
+    }
+    if !facts.iter().any(|fact| fact.origin().starts_with(NETWORKD_LEASES)) {
+        let leases = networkd::packets(root).into_iter().map(|packet| dhcpcd(&packet).map(|mut leases| leases.pop()));
+        facts.extend(leases.map(|lease| Fact::present(networkd::SOCKET, ()).parse(|()| lease)));
     }
     for path in RESOLVER_FILES {
         let search = |config| Ok(Some(Lease { search: resolver::search_list(&config), ..Lease::default() }));

@@ -6,6 +6,7 @@ pub mod dhcp;
 pub mod interfaces;
 pub mod kubelet;
 pub mod machine;
+mod networkd;
 pub mod pod;
 pub mod process;
 pub mod resolver;

@@ -109,3 +109,35 @@ fn a_silent_dns_server_is_never_fatal_and_a_restart_does_not_ask_it() {
     assert!(silent.recv(&mut [0; 512]).is_err());
     machine.run("explain -o json").ok().finds("note dns-unanswered");
 }
+
+#[test]
+fn a_networkd_without_lease_files_is_asked_over_varlink() {
+    use std::io::{BufRead, BufReader, Write};
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let options = [(15, hex(b"corp.example")), (12, hex(b"host")), (119, hex(b"\x01a\x07example\0")), (1, "?".into())];
+    let options = options.map(|(tag, data)| serde_json::json!({"tag": tag, "data": data}));
+    let interfaces =
+        serde_json::json!([{"Name": "lo"}, {"DHCPv4Client": {"Lease": {"Message": {"options": options}}}}]);
+    for (reply, has_lease) in [
+        (format!("{{\"parameters\": {{\"Interfaces\": {interfaces}}}}}\0"), true),
+        ("{\"error\": \"org.varlink.service.MethodNotFound\", \"parameters\": {}}\0".into(), false),
+        ("{".into(), false),
+    ] {
+        let machine = Machine::new("host");
+        machine.write("run/systemd/netif/state", "");
+        let socket =
+            std::os::unix::net::UnixListener::bind(machine.path("run/systemd/netif/io.systemd.Network")).unwrap();
+        let networkd = std::thread::spawn(move || {
+            let (mut stream, _) = socket.accept().unwrap();
+            let mut request = Vec::new();
+            BufReader::new(&stream).read_until(0, &mut request).unwrap();
+            stream.write_all(reply.as_bytes()).unwrap();
+            String::from_utf8(request).unwrap()
+        });
+        let run = machine.run("explain");
+        for text in ["corp.example", "a.example", "option 12"] {
+            assert_eq!(run.ok().lacks("warning").stdout.contains(text), has_lease, "{}", run.stdout);
+        }
+        assert!(networkd.join().unwrap().contains("io.systemd.Network.Describe"));
+    }
+}
