@@ -3,10 +3,12 @@
 
 use super::Cloud;
 use crate::{
+    host::machine,
     model::{
         cloud_options::CloudOptions,
         fact::{Fact, Fault, FaultKind},
-        instance::{Detail, Instance},
+        instance::{Detail, Instance, Server},
+        is_uuid,
     },
     net::{dns::Dns, http::Location, metadata::Service, retry::AttemptError},
     root::Root,
@@ -50,6 +52,18 @@ impl<'a> Asking<'a> {
         let location = self.options.metadata_endpoint.clone().map_or(otherwise, Location::Given);
         let service = self.service.get_or_init(|| Service::new(self.cloud.protocol, location, self.dns()));
         Metadata { asking: self, service, gaps: RefCell::default(), awaited: watch::Sender::new(0) }
+    }
+
+    /// The server as far as the firmware's UUID tells it, where that UUID is the instance's ID. The provider ID is this
+    /// prefix and the UUID.
+    pub fn server_in_firmware(&self, prefix: Option<&str>) -> Result<Server, Fault> {
+        let uuid = machine::uuid(self.root);
+        if let Some(fault) = uuid.fault() {
+            return Err(fault.clone());
+        }
+        let id = uuid.value().filter(|uuid| is_uuid(uuid));
+        let provider_id = prefix.zip(id).map(|(prefix, id)| format!("{prefix}{id}"));
+        Ok(Server { id: id.cloned().unwrap_or_default(), provider_id, ..Server::default() })
     }
 
     pub fn answer(&self, origin: impl ToString, answer: &impl Serialize) -> Fact<Instance> {

@@ -23,6 +23,8 @@ pub struct Controller {
     pub id_is_machine_uuid: bool,
     /// How much it matters that a Node's ID is not its machine's.
     pub wrong_id: Gravity,
+    /// Set where IDs have no one spelling, so that we send none. It says when the operator may give which.
+    pub id_advice: Option<&'static str>,
     /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed in a shell.
     pub id_for_outsiders: &'static str,
 
@@ -102,6 +104,7 @@ pub(super) const USUAL_CONTROLLER: Controller = Controller {
     names_region: |_| false,
     id_is_machine_uuid: false,
     wrong_id: Gravity::Unsound,
+    id_advice: None,
     id_for_outsiders: "'metal://{hostname}'",
     finds: |_, server, name| Search::by(server.name.as_deref(), |its| its == name),
     could_find: |_| true,

@@ -2,7 +2,7 @@
 
 use super::{
     ALL, Cloud,
-    openstack::{drive, drive::DriveDocument},
+    drive::{self, CONFIG_DRIVE, DriveDocument, NoCloudDocument},
     others::OTHERS,
 };
 use crate::{
@@ -17,11 +17,13 @@ pub enum Sign {
     Dmi(&'static str, &'static str),
     /// Something in a config drive's `meta_data.json`.
     DriveContent(fn(&DriveDocument) -> bool),
+    /// Something in a `cidata` drive's `meta-data`.
+    NoCloudContent(fn(&NoCloudDocument) -> bool),
     /// Ignition's or Flatcar's name for the platform, on the kernel command line.
     Ignition(&'static str),
     /// cloud-init's name for the cloud.
     CloudInit(&'static str),
-    /// A config drive, which many platforms have.
+    /// A config drive with metadata, which many platforms have.
     Drive,
     /// A Xen UUID that starts with this text, as one in 4,096 does by chance.
     XenUuid(&'static str),
@@ -32,7 +34,7 @@ impl Sign {
     fn rank(&self) -> u8 {
         match self {
             Self::Dmi(..) => 0,
-            Self::DriveContent(_) => 1,
+            Self::DriveContent(_) | Self::NoCloudContent(_) => 1,
             Self::Ignition(_) => 2,
             Self::CloudInit(_) => 3,
             Self::XenUuid(_) => 4,
@@ -41,7 +43,7 @@ impl Sign {
     }
 
     fn may_be_late(&self) -> bool {
-        matches!(self, Self::CloudInit(_) | Self::Drive)
+        matches!(self, Self::CloudInit(_) | Self::Drive | Self::DriveContent(_) | Self::NoCloudContent(_))
     }
 }
 
@@ -58,7 +60,8 @@ pub fn detect(root: &Root, given_drive: Option<&Path>, facts: &mut Facts) {
     let mut signs: Vec<_> = others.chain(ours).collect();
     signs.sort_by_key(|(sign, _)| sign.rank());
 
-    let mut machine = Evidence { root, given_drive, lines: BTreeMap::new(), drive: OnceCell::new() };
+    let mut machine =
+        Evidence { root, given_drive, lines: BTreeMap::new(), drive: OnceCell::new(), nocloud: OnceCell::new() };
     facts.cloud = Fact::absent("DMI, the kernel command line, cloud-init and disk labels");
     for (sign, platform) in signs {
         let Some(origin) = machine.shows(sign) else { continue };
@@ -77,6 +80,7 @@ struct Evidence<'a> {
     given_drive: Option<&'a Path>,
     lines: BTreeMap<&'static str, Fact<String>>,
     drive: OnceCell<Fact<DriveDocument>>,
+    nocloud: OnceCell<Fact<NoCloudDocument>>,
 }
 
 impl Evidence<'_> {
@@ -91,10 +95,16 @@ impl Evidence<'_> {
             }),
             Sign::CloudInit(id) => self.line("/run/cloud-init/cloud-id", Root::line, |line| line == *id),
             Sign::XenUuid(start) => self.line("/sys/hypervisor/uuid", Root::line, |line| starts(line, start)),
-            Sign::Drive => Some(drive::find(self.root, self.given_drive)?.display().to_string()),
+            Sign::Drive => {
+                let metadata = CONFIG_DRIVE.read(self.root, self.given_drive);
+                (!metadata.is_absent()).then(|| metadata.origin().into())
+            }
             Sign::DriveContent(fits) => {
-                let read = || drive::read(self.root, self.given_drive).parse(|it| Ok(DriveDocument::parse(&it).ok()));
-                let document = self.drive.get_or_init(read);
+                let document = self.drive.get_or_init(|| drive::config_drive_document(self.root, self.given_drive));
+                fits(document.value()?).then(|| document.origin().into())
+            }
+            Sign::NoCloudContent(fits) => {
+                let document = self.nocloud.get_or_init(|| drive::nocloud_document(self.root));
                 fits(document.value()?).then(|| document.origin().into())
             }
         }

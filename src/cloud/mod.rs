@@ -4,6 +4,7 @@
 pub mod asking;
 mod controller;
 pub mod detect;
+pub mod drive;
 pub mod lookup;
 mod others;
 
@@ -28,15 +29,23 @@ use detect::Sign;
 use futures_util::future::LocalBoxFuture;
 use lookup::Lookup;
 
+pub mod alibaba;
 pub mod aws;
 pub mod azure;
 pub mod digitalocean;
+pub mod exoscale;
 pub mod gce;
 pub mod hetzner;
+pub mod kubevirt;
 pub mod linode;
+pub mod nutanix;
 pub mod oci;
 pub mod openstack;
+pub mod proxmox;
+pub mod scaleway;
+pub mod upcloud;
 pub mod vsphere;
+pub mod vultr;
 
 pub static ALL: &[&Cloud] = &[
     &aws::CLOUD,
@@ -48,6 +57,14 @@ pub static ALL: &[&Cloud] = &[
     &vsphere::CLOUD,
     &oci::CLOUD,
     &linode::CLOUD,
+    &alibaba::CLOUD,
+    &scaleway::CLOUD,
+    &vultr::CLOUD,
+    &exoscale::CLOUD,
+    &upcloud::CLOUD,
+    &nutanix::CLOUD,
+    &proxmox::CLOUD,
+    &kubevirt::CLOUD,
     &NONE,
 ];
 
@@ -110,6 +127,8 @@ pub enum Involvement {
     Always,
     /// Most clusters here run without the controller, so no provider ID is sent.
     IdOnDemand,
+    /// The machine is treated as if it were on no cloud. A source that needs the cloud ends that too.
+    OnDemand,
 }
 
 pub struct InTree {
@@ -155,6 +174,9 @@ const USUAL: Cloud = Cloud {
     controller: USUAL_CONTROLLER,
 };
 
+/// What a cloud has that counts only on demand.
+const ON_DEMAND: Cloud = Cloud { involvement: Involvement::OnDemand, default_source: Field::Hostname, ..USUAL };
+
 impl Cloud {
     pub fn cloud_id(&self) -> CloudId {
         CloudId(self.id.into())
@@ -197,7 +219,7 @@ pub fn usual_fingerprint(root: &Root) -> Fact<String> {
 /// The cloud whose controller this provider ID is meant for, even if it is malformed.
 pub fn owner_of(provider_id: &str) -> Option<&'static Cloud> {
     let scheme = provider_id.split_once(':').map(|(scheme, _)| scheme);
-    ALL.iter().copied().filter(|cloud| !cloud.is_none()).find(|cloud| {
+    ALL.iter().copied().chain(others::KNOWN_BY_ID).find(|cloud| {
         let controller = &cloud.controller;
         scheme.is_some_and(|scheme| controller.schemes.iter().any(|its| scheme.eq_ignore_ascii_case(its)))
             || (controller.instance_in)(provider_id).is_some()

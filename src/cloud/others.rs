@@ -1,30 +1,54 @@
-//! Platforms that we recognise and do not support. They are listed so that a config drive, or an image that was built
-//! for another cloud, does not get them a provider ID that their own controller would refuse.
+//! Platforms that we recognise and do not support.
 
-use super::detect::Sign::{self, CloudInit, Dmi, DriveContent, Ignition};
+use super::{
+    Cloud, Controller, USUAL, USUAL_CONTROLLER,
+    detect::Sign::{self, CloudInit, Dmi, DriveContent, Ignition},
+    uuid_after,
+};
 
+/// They are listed so that a config drive, or an image that was built for another cloud, does not get them a provider ID
+/// that their own controller would refuse.
 pub const OTHERS: &[(&str, &[Sign])] = &[
-    ("Alibaba Cloud", &[Dmi("product_name", "Alibaba Cloud ECS"), Ignition("aliyun"), CloudInit("aliyun")]),
-    ("CloudStack", &[Dmi("product_name", "CloudStack"), Ignition("cloudstack"), CloudInit("cloudstack")]),
-    ("Exoscale", &[Dmi("product_name", "Exoscale"), Ignition("exoscale"), CloudInit("exoscale")]),
+    (CLOUDSTACK.label, &[Dmi("product_name", "CloudStack"), Ignition("cloudstack"), CloudInit("cloudstack")]),
     // It is OpenStack, but its controller takes only `huaweicloud://ID`.
     ("Huawei Cloud", &[Dmi("chassis_asset_tag", "HUAWEICLOUD")]),
     ("IBM Cloud", &[Ignition("ibmcloud"), Ignition("powervs"), CloudInit("ibmcloud"), CloudInit("powervs")]),
-    (
-        "KubeVirt",
-        &[
-            Dmi("sys_vendor", "KubeVirt"),
-            Dmi("product_family", "KubeVirt"),
-            Dmi("product_name", "OpenShift Virtualization"),
-            Ignition("kubevirt"),
-        ],
-    ),
-    ("Metal3", &[DriveContent(|it| it.metal3_name.is_some())]),
-    ("Nutanix", &[Dmi("sys_vendor", "Nutanix"), Ignition("nutanix")]),
+    (METAL3.label, &[DriveContent(|it| it.metal3_name.is_some())]),
     // Its config drive has a random `uuid`.
     ("oVirt", &[Dmi("sys_vendor", "oVirt"), Dmi("product_name", "RHEV"), Dmi("product_family", "RHV")]),
-    ("Proxmox", &[DriveContent(|it| it.uuid.as_ref().is_some_and(|id| id.len() == 40)), Ignition("proxmoxve")]),
-    ("Scaleway", &[Dmi("sys_vendor", "Scaleway"), Ignition("scaleway"), CloudInit("scaleway")]),
-    ("UpCloud", &[Dmi("sys_vendor", "UpCloud"), Ignition("upcloud"), CloudInit("upcloud")]),
-    ("Vultr", &[Dmi("sys_vendor", "Vultr"), Ignition("vultr"), CloudInit("vultr")]),
 ];
+
+/// Of these we know the provider IDs that Nodes have, and never ask them anything.
+pub static KNOWN_BY_ID: [&Cloud; 2] = [&CLOUDSTACK, &METAL3];
+
+const CLOUDSTACK: Cloud = Cloud {
+    id: "cloudstack",
+    label: "CloudStack",
+    controller: Controller {
+        schemes: &["external-cloudstack", "cloudstack"],
+        // The controller, Cluster API and Talos each have a spelling of their own.
+        instance_in: |id| {
+            ["external-cloudstack://", "cloudstack:///", "cloudstack://"]
+                .iter()
+                .find_map(|prefix| uuid_after(prefix, id))
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};
+
+const METAL3: Cloud = Cloud {
+    id: "metal3",
+    label: "Metal3",
+    controller: Controller {
+        schemes: &["metal3"],
+        // `NAMESPACE/HOST/MACHINE`, or the host object's UID in older releases.
+        instance_in: |id| {
+            let path = id.strip_prefix("metal3://")?;
+            let is_path = path.split('/').count() == 3 && !path.split('/').any(str::is_empty);
+            if is_path { Some(path.into()) } else { uuid_after("", path) }
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..USUAL
+};

@@ -83,7 +83,8 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
 
 fn is_sent_unasked(case: &Case) -> bool {
     let has_sign = case.facts.kubelet.flags.has_external_provider() || case.options.all.named_cloud().is_some();
-    !case.standing.cloud.is_optional() || has_sign
+    let cloud = case.standing.cloud;
+    cloud.controller.id_advice.is_none() && (!cloud.is_optional() || has_sign)
 }
 
 fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
@@ -154,7 +155,7 @@ pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> O
         _ if (owner.controller.instance_in)(id.as_str()).is_none() => {
             format!("the {} cloud controller does not accept the provider ID {id}", owner.label)
         }
-        Some(clouds) if !cloud.is_same_instance(id.as_str(), clouds.as_str()) => {
+        Some(clouds) if !owner.is_none() && !cloud.is_same_instance(id.as_str(), clouds.as_str()) => {
             format!("the provider ID {id} is not this instance's, {clouds}")
         }
         _ => return None,

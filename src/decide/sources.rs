@@ -112,8 +112,11 @@ fn server_name(lookup: &Lookup) -> Step<Answer> {
         return found(name, reason);
     }
     match (lookup.server(&[Detail::Hostname])?.hostname, name) {
-        (Some(hostname), name) => {
-            let name = quoted(name.as_deref().unwrap_or_default());
+        (Some(hostname), None) => {
+            found(first_label(&hostname), "metadata has no server name, and this is its hostname")
+        }
+        (Some(hostname), Some(name)) => {
+            let name = quoted(&name);
             found(first_label(&hostname), format!("the server's name {name} is invalid, and this is its hostname"))
         }
         (None, Some(name)) => found(name, reason),

@@ -2,7 +2,7 @@
 
 use super::{Purpose, clones};
 use crate::{
-    cloud::{self, Cloud},
+    cloud::{self, Cloud, Involvement},
     model::{
         decision::DiskOwner,
         facts::{Facts, Need, asked},
@@ -11,13 +11,16 @@ use crate::{
         kubelet::Kubelet,
         name::NodeName,
         record::Record,
+        source::{Field, Sources},
+        values::ProviderIdOption,
     },
     options::Options,
 };
 
 pub struct Standing<'a> {
+    /// The cloud that counts. It is none on a cloud that counts only on demand, until there is a demand.
     pub cloud: &'static Cloud,
-    /// The same, unless the record names a cloud that only a later release knows.
+    /// The cloud that the machine is on, which may be one that only a later release knows.
     pub cloud_id: CloudId,
     pub disk: Disk<'a>,
     pub membership: Membership<'a>,
@@ -75,6 +78,11 @@ impl<'a> Standing<'a> {
     /// The record, if what it says of the instance holds too.
     pub fn instance_record(&self) -> Option<&'a Record> {
         self.own_record().filter(|_| !matches!(self.disk, Disk::Restored(_)))
+    }
+
+    /// The cloud that the machine is on, if it does not count yet.
+    pub fn unasked_cloud(&self) -> Option<&'static Cloud> {
+        Some(cloud::get(&self.cloud_id)).filter(|cloud| cloud.id != self.cloud.id)
     }
 
     pub fn is_clone(&self) -> bool {
@@ -135,7 +143,22 @@ fn standing<'a>(
 ) -> Result<Standing<'a>, Need> {
     let membership = membership(facts, options, &disk, &retired);
     let cloud_id = cloud_id(facts, options, &disk, membership)?;
-    Ok(Standing { cloud: cloud::get(&cloud_id), cloud_id, disk, membership, retired })
+    let cloud = cloud::get(&cloud_id);
+    let counts = cloud.involvement != Involvement::OnDemand || is_demanded(facts, options, &disk);
+    Ok(Standing { cloud: if counts { cloud } else { &cloud::NONE }, cloud_id, disk, membership, retired })
+}
+
+/// A cloud that has counted once goes on counting, so that the node keeps its provider ID and address.
+fn is_demanded(facts: &Facts, options: &Options, disk: &Disk) -> bool {
+    let template = match &options.all.provider_id {
+        Some(ProviderIdOption::Template(template)) => Some(template),
+        _ => None,
+    };
+    let mut sources = options.all.from.iter().flat_map(Sources::iter).chain(template);
+    facts.kubelet.flags.has_external_provider()
+        || options.all.named_cloud().is_some()
+        || sources.any(|source| source.uses(Field::needs_cloud))
+        || disk.own_record().is_some_and(|record| record.instance_id.is_some())
 }
 
 fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {

@@ -2,7 +2,7 @@
 
 use super::{is_in_tree, name_left_alone};
 use crate::{
-    cloud,
+    cloud::{self, Involvement},
     installer::{self},
     model::{
         decision::{Choice, Decision, DiskOwner},
@@ -40,9 +40,16 @@ pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
     let installer = installer::get(&facts.kubelet.installer);
     let has_all = installer.names_node_by.is_some()
         && kubelet.installer_name.is_some()
-        && (kubelet.flags.provider_id.is_some() || cloud::get(&decision.cloud).is_none())
+        && (kubelet.flags.provider_id.is_some() || !may_have_provider_id(decision))
         && decision.choice.as_ref().map_or(true, |choice| keeps_name_anyway(facts, choice));
     installer.has_drop_in() && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_)) && !has_all
+}
+
+/// Whether the cloud gives a provider ID. One that counts only on demand has left no instance ID if it did not count.
+fn may_have_provider_id(decision: &Decision) -> bool {
+    let cloud = cloud::get(&decision.cloud);
+    let was_asked = decision.choice.as_ref().is_ok_and(|choice| choice.record.instance_id.is_some());
+    !cloud.is_none() && (cloud.involvement != Involvement::OnDemand || was_asked)
 }
 
 /// The name under which kubelet runs once `pre-start` has made this choice, if that can be told.

@@ -94,6 +94,10 @@ impl Field {
     pub fn is_hostname(&self) -> bool {
         matches!(self, Self::Hostname | Self::ShortHostname)
     }
+
+    pub fn needs_cloud(&self) -> bool {
+        !self.is_hostname() && *self != Self::MachineUuid
+    }
 }
 
 impl Sources {

@@ -1,7 +1,7 @@
 //! Our parsers on seeded random input: none panics, and each reads back what was written for it.
 
 use crate::{
-    cloud::openstack::{self, drive},
+    cloud::{drive, openstack},
     cluster,
     host::{
         credentials, dhcp, kubelet,
@@ -168,6 +168,7 @@ fn a_dhcp_packet_gives_its_domain_or_a_cause() {
 
 #[test]
 fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
+    let read = |image: &[u8]| drive::from_image(Cursor::new(image), drive::CONFIG_DRIVE.file).ok().flatten();
     let metadata = include_bytes!("../../tests/fixtures/drives/meta_data.json");
     let images: [&[u8]; 3] = [
         include_bytes!("../../tests/fixtures/drives/genisoimage.iso"),
@@ -180,7 +181,7 @@ fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
         let is_the_file = |start: &usize| {
             let mut marked = image.to_vec();
             marked[*start] = 0;
-            drive::from_image(Cursor::new(marked)).is_ok_and(|bytes| bytes[0] == 0)
+            read(&marked).is_some_and(|bytes| bytes[0] == 0)
         };
         (0..image.len()).filter(|start| image[*start..].starts_with(metadata)).find(is_the_file).unwrap()
     });
@@ -188,7 +189,7 @@ fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
         let content = damage(metadata, &edits);
         let mut damaged = images[image].to_vec();
         damaged[starts[image]..][..content.len()].copy_from_slice(&content);
-        assert_eq!(drive::from_image(Cursor::new(damaged)), Ok(content));
+        assert_eq!(read(&damaged), Some(content));
         true
     });
 
@@ -196,7 +197,7 @@ fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
     for_all(0.6, (0..3usize, vec(edit, 1..12)), |(image, edits)| {
         let start = starts[image];
         let damaged = damage(images[image], &edits);
-        let Ok(bytes) = drive::from_image(Cursor::new(&damaged)) else { return false };
+        let Some(bytes) = read(&damaged) else { return false };
         assert!(bytes.len() <= damaged.len());
         let is_right = bytes == damaged[start..start + metadata.len()];
         misread.update(|count| count + u32::from(!is_right));

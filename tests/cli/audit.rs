@@ -63,7 +63,7 @@ fn a_controller_that_deletes_what_it_cannot_find_is_named() {
 
 #[test]
 fn an_id_for_a_controller_that_we_do_not_know_is_no_fault() {
-    let nodes = [node("a", "k3s://a", "10.0.0.1"), node("b", "nutanix://b", "10.0.0.2")];
+    let nodes = [node("a", "k3s://a", "10.0.0.1"), node("b", "metal://b", "10.0.0.2")];
     audit(&nodes, "--strict").ok().says("no controller's rules were applied");
 }
 

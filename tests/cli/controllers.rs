@@ -207,7 +207,9 @@ fn the_in_tree_providers_delete_what_their_successors_keep() {
 #[test]
 fn audit_compares_an_id_that_is_a_uuid_with_the_machines() {
     let uuid = "42421234-5678-9abc-def0-123456789abc";
-    for (prefix, exit) in [("vsphere://", 4)] {
+    for (prefix, exit) in
+        [("vsphere://", 4), ("exoscale://", 4), ("upcloud:////", 4), ("proxmox://", 4), ("nutanix://", 0)]
+    {
         let beside =
             |reported| audit(&[with(node("a", &format!("{prefix}{uuid}"), "10.0.0.1"), SYSTEM_UUID, reported)], "");
         beside(uuid).ok().lacks("node-provider-id-wrong");

@@ -28,6 +28,7 @@ mod joined;
 #[cfg(feature = "cluster")]
 mod life;
 mod network_faults;
+mod on_demand;
 mod openstack;
 mod options;
 #[cfg(feature = "cluster")]

@@ -25,7 +25,7 @@ fn a_config_drive_is_openstack_only_if_nothing_says_otherwise() {
         machine.write(DRIVE, METADATA);
         machine.run("explain --config-drive /media/drive").ok().says("openstack:///");
         machine.write(file, text);
-        machine.run("explain --config-drive /media/drive").ok().says(&format!("this is {platform}"));
+        machine.run("explain --config-drive /media/drive").ok().says(platform);
         assert_eq!(machine.print("kubelet-args --config-drive /media/drive"), "--hostname-override=host", "{platform}");
     }
 }
@@ -88,7 +88,10 @@ fn a_node_that_joined_with_no_cloud_stays_so_until_it_is_told() {
             assert_eq!(machine.print("kubelet-args"), "--hostname-override=os-hostname --node-ip=10.0.2.15");
             assert_eq!(cloud.server.requests().len(), 0);
             let id = cloud.state().fixture.cloud.clone();
-            machine.run(&format!("apply --cloud {id}")).ok().says(&cloud.expected().provider_id);
+            machine.run(&format!("apply --cloud {id}")).ok();
+            let sent =
+                if cloud.expected().id_is_the_controllers { String::new() } else { cloud.expected().provider_id };
+            assert_eq!(machine.print("provider-id"), sent);
             assert_eq!(machine.start(), "os-hostname");
         });
     }
@@ -129,7 +132,7 @@ fn another_name_is_a_finding_only_where_the_controller_needs_the_name() {
     for name in crate::support::cloud::all() {
         let (_cloud, machine) = Cloud::start(&name);
         let findings = machine.run("explain -o json --name custom").ok().findings();
-        let matters = ["gce", "azure", "hetzner"].iter().any(|cloud| name.starts_with(cloud));
+        let matters = ["gce", "azure", "hetzner", "proxmox"].iter().any(|cloud| name.starts_with(cloud));
         assert_eq!(findings.contains(&"warning controller-needs-name".into()), matters, "{name}");
     }
 }

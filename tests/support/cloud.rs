@@ -55,14 +55,20 @@ pub struct Token {
 pub struct Expected {
     pub id: String,
     pub name: String,
+    /// What the Node has in the end.
     pub provider_id: String,
+    /// Whether we send none, and leave it to the controller.
+    #[serde(default)]
+    pub id_is_the_controllers: bool,
     /// The default route has 10.0.2.15, so the other address must have come from metadata.
     pub ip: String,
 }
 
 impl Expected {
     pub fn flags(&self) -> String {
-        format!("--hostname-override={} --provider-id={} --node-ip={}", self.name, self.provider_id, self.ip)
+        let id =
+            if self.id_is_the_controllers { String::new() } else { format!(" --provider-id={}", self.provider_id) };
+        format!("--hostname-override={}{id} --node-ip={}", self.name, self.ip)
     }
 }
 

@@ -78,7 +78,8 @@ fn newest_reports(reports: &[Report], now: SystemTime) -> HashMap<&str, &Report>
 
 fn commonest_cloud(nodes: &[Node]) -> &'static Cloud {
     let mut counts = BTreeMap::new();
-    for owner in nodes.iter().filter_map(|node| cloud::owner_of(node.provider_id.as_ref()?)) {
+    let owners = nodes.iter().filter_map(|node| cloud::owner_of(node.provider_id.as_ref()?));
+    for owner in owners.filter(|owner| !owner.is_none()) {
         counts.entry(owner.id).or_insert((0, owner)).0 += 1;
     }
     counts.into_values().max_by_key(|(count, _)| *count).map_or(&cloud::NONE, |(_, owner)| owner)

@@ -2,7 +2,7 @@
 
 use super::Examination;
 use crate::{
-    cloud::{self, Listing, lookup::Lookup},
+    cloud::{self, Involvement, Listing, lookup::Lookup},
     decide::{
         Purpose,
         ownership::{Ownership, ownership},
@@ -100,8 +100,8 @@ fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
         Some(owner) if owner.id == cloud.id => {
             clouds.is_none_or(|ours| cloud.is_same_instance(id.as_str(), ours.as_str()))
         }
-        Some(_) => cloud.is_none(),
-        None => id.has_scheme() && (cloud.is_none() || cloud.is_optional()),
+        Some(owner) if !owner.is_none() => cloud.is_none() || cloud.involvement == Involvement::OnDemand,
+        _ => id.has_scheme() && (cloud.is_none() || cloud.is_optional()),
     }
 }
 
@@ -253,7 +253,9 @@ impl SafeRestart {
 fn is_instances(exam: Examination, choice: &Choice, id: &ProviderId) -> bool {
     let cloud = cloud::get(&exam.decision.cloud);
     let clouds = choice.record.cloud_provider_id.as_ref();
+    let has_no_standard = cloud.involvement == Involvement::OnDemand && clouds.is_none();
     cloud.is_none()
+        || has_no_standard
         || cloud::owner_of(id.as_str()).is_none()
         || clouds.is_some_and(|ours| cloud.is_same_instance(id.as_str(), ours.as_str()))
 }

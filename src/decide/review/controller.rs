@@ -51,6 +51,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         problems.extend((cloud.controller.caveat)(&lookup, &server, name));
     }
     problems.extend(unsupported_platform(case, choice));
+    problems.extend(left_to_the_controller(case, choice).filter(|_| case.purpose == Purpose::Explain));
     problems.extend(would_be_renamed(case, choice));
     Ok(problems)
 }
@@ -95,6 +96,22 @@ fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {
         format!("this is {} ({}), which we recognise and do not support", platform.value()?, platform.origin());
     (case.standing.cloud.is_none() && choice.provider_id.value.is_none())
         .then(|| Problem::note(Code::PlatformUnsupported, message))
+}
+
+/// Why a platform that we know gets no provider ID.
+fn left_to_the_controller(case: &Case, choice: &Choice) -> Option<Problem> {
+    if choice.provider_id.value.is_some() {
+        return None;
+    }
+    if let Some(cloud) = case.standing.unasked_cloud() {
+        let message = format!("nothing shows that a {} cloud controller runs, so the cloud is not asked", cloud.label);
+        return Some(
+            Problem::note(Code::CloudNotAsked, message).hint(format!("if one does, use --cloud {}", cloud.id)),
+        );
+    }
+    let cloud = case.standing.cloud;
+    let message = format!("provider IDs on {} have no one spelling, so the controller is left to set it", cloud.label);
+    Some(Problem::note(Code::ProviderIdUnknown, message).hint(cloud.controller.id_advice?))
 }
 
 /// An in-tree provider ignores the hostname and the override, and an external controller does not.

@@ -128,7 +128,7 @@ fn provider_id(id: &str, context: &Context) -> Option<Problem> {
     let ours = context.provider_id.filter(|ours| !owner.unwrap_or(&cloud::NONE).is_same_instance(id, ours))?;
     let scheme = |id: &str| id.split(':').next().map(str::to_ascii_lowercase);
     let message = format!("the Node's provider ID is {}, not {ours}", quoted_id(id));
-    Some(match owner {
+    Some(match owner.filter(|owner| !owner.is_none()) {
         None if scheme(id) != scheme(ours) => Problem::note(Code::NodeProviderIdOther, message),
         None if id.eq_ignore_ascii_case(ours) => return None,
         _ => Problem::new(owner.unwrap_or(&cloud::NONE).controller.wrong_id, Code::NodeProviderIdWrong, message),

@@ -5,6 +5,7 @@ use super::{
     node::{self, Context},
 };
 use crate::{
+    cloud,
     decide::{
         Case,
         ownership::{Ownership, ownership},
@@ -82,13 +83,22 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 
 /// `None` if a plain `repair` sets it.
 fn how_to_set_id(case: &Case, choice: &Choice) -> Option<String> {
-    let option = match choice.record.provider_id_option.known() {
-        Some(ProviderIdOption::Template(template)) => shell_words([template.braced().as_str()]),
+    const OR: &str = "see why the controller has set none, or";
+    let cloud = case.standing.cloud;
+    let detected = case.facts.cloud.value().map(cloud::get).filter(|_| case.options.all.cloud.is_none());
+    let option = match (choice.record.provider_id_option.known(), cloud.controller.id_advice) {
+        (Some(ProviderIdOption::Template(template)), _) => {
+            format!("--provider-id {}", shell_words([template.braced().as_str()]))
+        }
         _ if choice.provider_id.value.is_some() => return None,
-        _ if case.standing.cloud.is_none() => return Some(node::id_for_outsiders(case.standing.cloud)),
-        _ => "auto".into(),
+        (_, Some(advice)) => return Some(format!("{OR}, {advice} with `kube-nodename repair --yes`")),
+        _ if !cloud.is_none() => "--provider-id auto".into(),
+        _ => match detected {
+            Some(detected) => format!("--cloud {}", detected.id),
+            None => return Some(node::id_for_outsiders(cloud)),
+        },
     };
-    Some(format!("see why the controller has set none, or run `kube-nodename repair --yes --provider-id {option}`"))
+    Some(format!("{OR} run `kube-nodename repair --yes {option}`"))
 }
 
 /// An ID from the installer's own controller is a fault once another controller has taken over.

@@ -284,6 +284,12 @@ registry! {
             consequence: "The name comes from the hostname, and no provider ID is derived.",
             remedy: "if its controller needs a provider ID, give a template with that controller's scheme, as in --provider-id 'metal://{machine-uuid}'",
         }
+        CloudNotAsked "cloud-not-asked" {
+            level: "note, in `explain`",
+            means: "This cloud is asked only on a sign that its controller runs, and there is none.",
+            consequence: "The name comes from the hostname, and no provider ID is sent.",
+            remedy: "if its controller runs, name the cloud with --cloud",
+        }
         WouldBeRenamed "would-be-renamed" {
             level: "warning",
             means: "A switch to an external controller would rename the node.",
@@ -305,8 +311,8 @@ registry! {
             tags: &[MendedBy(SetProviderId), RestsOnNode],
         }
         ControllerNeedsName "controller-needs-name" {
-            level: "fails check²; a warning where only the ID shows it",
-            means: "Routes, load balancers or disks go by a name that the node does not have.",
+            level: "fails check²; a warning in `audit`, and on Proxmox and KubeVirt",
+            means: "The controller, or its routes, load balancers or disks, go by a name that the node does not have.",
             consequence: "A provider ID does not make up for that.",
             remedy: "use the cloud's own name, --from server-name; `kube-nodename reset` lists the steps of a rename",
         }
@@ -337,7 +343,7 @@ registry! {
             tags: &[JudgedByAudit],
         }
         ProviderIdUnknown "provider-id-unknown" {
-            level: "warning; for a template, error¹",
+            level: "warning; for a template, error¹; a note on Proxmox and KubeVirt",
             means: "The provider ID cannot be established, so none is sent.",
             consequence: "Kubelet is given none, since a wrong one can never be changed.",
             remedy: "give it with --provider-id, or leave it to the controller with --provider-id none",

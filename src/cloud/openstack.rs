@@ -2,12 +2,11 @@
 //!
 //! <https://github.com/kubernetes/cloud-provider-openstack>
 
-pub mod drive;
-
 use super::{
     Cloud, Controller, Fate, InTree, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Drive, Ignition},
+    drive::{self, CONFIG_DRIVE, DriveDocument},
     lists_default_route,
     lookup::Lookup,
 };
@@ -22,11 +21,10 @@ use crate::{
     },
     net::{
         http::{Location, required},
-        metadata::{KIB, Protocol, link_local_addresses},
+        metadata::{Protocol, link_local_addresses},
         retry::AttemptError,
     },
 };
-use drive::DriveDocument;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{collections::BTreeMap, time::Duration};
@@ -62,11 +60,8 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-const METADATA: &str = "openstack/latest/meta_data.json";
-const METADATA_LIMIT: usize = 1024 * KIB;
-
 static PROTOCOL: Protocol =
-    Protocol { addresses: link_local_addresses, reply_limit: METADATA_LIMIT, ..Protocol::PLAIN };
+    Protocol { addresses: link_local_addresses, reply_limit: drive::FILE_LIMIT, ..Protocol::PLAIN };
 
 /// These field names are in saved facts.
 #[derive(Serialize, Deserialize)]
@@ -90,7 +85,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let settings = asking.options;
     let tags = &settings.tags;
     let from_drive = || {
-        let text = drive::read(asking.root, settings.config_drive.as_deref());
+        let text = CONFIG_DRIVE.read(asking.root, settings.config_drive.as_deref());
         text.parse(|text| Ok(Some(Instance::new(CLOUD.cloud_id(), &parse(&text, tags)?))))
     };
     let drive = from_drive();
@@ -110,7 +105,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata_at(location);
     tokio::select! {
         found = late_drive => Ok(found),
-        answer = metadata.required(METADATA, |text| parse(&required(text)?, tags).map_err(AttemptError::Passing)) => {
+        answer = metadata.required(CONFIG_DRIVE.file, |text| parse(&required(text)?, tags).map_err(AttemptError::Passing)) => {
             match (answer, drive.fault()) {
                 (Ok(server), _) => metadata.answer(&server),
                 (Err(fault), None) => Err(fault),

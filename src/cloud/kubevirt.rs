@@ -1,0 +1,61 @@
+//! KubeVirt, and Harvester, which a guest cannot tell from it. Their provider IDs differ, so we send none. Both
+//! controllers find a machine by its VM's name.
+//!
+//! <https://github.com/kubevirt/cloud-provider-kubevirt>, <https://github.com/harvester/cloud-provider-harvester>
+
+use super::{
+    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
+    asking::Asking,
+    detect::Sign::{Dmi, Ignition},
+    drive, uuid_after,
+};
+use crate::model::{
+    code::Code,
+    fact::{Fact, Fault},
+    finding::Problem,
+    instance::{Instance, Server},
+    is_made_of, quoted,
+};
+
+pub static CLOUD: Cloud = Cloud {
+    id: "kubevirt",
+    label: "KubeVirt",
+    signs: &[
+        Dmi("sys_vendor", "KubeVirt"),
+        Dmi("product_family", "KubeVirt"),
+        Dmi("product_name", "OpenShift Virtualization"),
+        Ignition("kubevirt"),
+    ],
+    ask: Some(|asking| Box::pin(ask(asking))),
+    controller: Controller {
+        schemes: &["kubevirt", "harvester"],
+        instance_in: |id| match id.strip_prefix("kubevirt://") {
+            Some(name) => is_made_of(name, "_-").then(|| name.into()),
+            None => uuid_after("harvester://", id),
+        },
+        id_advice: Some("unless this is Harvester, use --provider-id 'kubevirt://{server-name}'"),
+        // A label on the Node, or Harvester's guest agent, may lead it to a VM of another name.
+        finds: |_, server, name| if server.name.as_deref() == Some(name) { Search::Finds } else { Search::Unknown },
+        caveat: |_, server, name| {
+            let vm = server.name.as_ref().or(server.hostname.as_ref()).filter(|vm| *vm != name)?;
+            let message = format!(
+                "the VM seems to be {}, and the node is {name}: KubeVirt's controller may not find it, and Harvester's may delete it",
+                quoted(vm)
+            );
+            Some(Problem::warning(Code::ControllerNeedsName, message))
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..ON_DEMAND
+};
+
+/// A config drive has `NAME.NAMESPACE`. A `cidata` drive has only the hostname, which is the name unless the VM sets one.
+async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
+    let server = asking.server_in_firmware(None)?;
+    let config_drive = drive::config_drive_document(asking.root, asking.options.config_drive.as_deref());
+    let nocloud = drive::nocloud_document(asking.root);
+    let name = config_drive.value().and_then(|it| Some(it.instance_id.as_ref()?.rsplit_once('.')?.0.to_owned()));
+    let hostname =
+        config_drive.value().and_then(|it| it.hostname.clone()).or_else(|| nocloud.value()?.local_hostname.clone());
+    Ok(asking.answer("DMI and the cloud-init drive", &Server { name, hostname, ..server }))
+}

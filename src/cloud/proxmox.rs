@@ -1,0 +1,60 @@
+//! Proxmox VE. It has two controllers, with two spellings, so we send no provider ID. The ID on either of its drives is a
+//! hash of the VM's settings, and cannot tell a clone; the firmware's UUID can.
+//!
+//! <https://github.com/sergelogvinov/proxmox-cloud-controller-manager>
+
+use super::{
+    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
+    detect::Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
+    number_after, uuid_after,
+};
+use crate::model::{code::Code, finding::Problem, name::normalise};
+
+const PREFIX: &str = "proxmox://";
+
+pub static CLOUD: Cloud = Cloud {
+    id: "proxmox",
+    label: "Proxmox",
+    signs: &[
+        // Only with UEFI.
+        Dmi("bios_vendor", "Proxmox"),
+        DriveContent(|it| it.uuid.as_deref().is_some_and(is_sha1)),
+        NoCloudContent(|it| it.instance_id.as_deref().is_some_and(is_sha1)),
+        NoCloudContent(|it| it.provider_id.as_ref().is_some_and(|id| id.starts_with(PREFIX))),
+        Ignition("proxmoxve"),
+    ],
+    ask: Some(|asking| Box::pin(async { Ok(asking.answer("DMI", &asking.server_in_firmware(None)?)) })),
+    controller: Controller {
+        schemes: &["proxmox"],
+        // `REGION/VMID`, or the UUID.
+        instance_in: |id| match id.strip_prefix(PREFIX)?.split_once('/') {
+            Some((region, vm)) => Some(format!("{region}/{}", number_after("", vm)?)),
+            None => uuid_after(PREFIX, id),
+        },
+        id_is_machine_uuid: true,
+        id_advice: Some(
+            "if the controller uses UUIDs, as under Cluster API, use --provider-id 'proxmox://{machine-uuid}'",
+        ),
+        finds: |_, _, _| Search::Unknown,
+        misfit: |name, _| name.contains('.').then(|| must_begin_with(name)),
+        // A guest cannot see its VM's name. Proxmox makes the hostname of its first label.
+        caveat: |lookup, _, name| {
+            let fits_hostname =
+                lookup.facts.real_hostname().is_some_and(|hostname| normalise(hostname).starts_with(name));
+            (name.contains('.') || !fits_hostname).then(|| must_begin_with(name))
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..ON_DEMAND
+};
+
+fn is_sha1(text: &str) -> bool {
+    text.len() == 40 && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+fn must_begin_with(name: &str) -> Problem {
+    let message =
+        format!("unless the VM's name begins with {name}, Proxmox's controller deletes the Node once it is not Ready");
+    Problem::warning(Code::ControllerNeedsName, message)
+        .hint(format!("if it does not, run `qm set VMID --name {name}` on the host"))
+}

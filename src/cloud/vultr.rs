@@ -1,0 +1,90 @@
+//! Vultr. Without a provider ID its controller goes by the server's label, which metadata does not show.
+//!
+//! <https://github.com/vultr/vultr-cloud-controller-manager>
+
+use super::{
+    Cloud, Controller, Fate, ON_DEMAND, USUAL_CONTROLLER,
+    asking::Asking,
+    detect::Sign::{CloudInit, Dmi, Ignition},
+    uuid_after,
+};
+use crate::{
+    model::{
+        fact::{Fact, Fault},
+        instance::{Instance, Server},
+        is_uuid,
+    },
+    net::{
+        http::{filled, json, shaped},
+        metadata::{KIB, Protocol},
+        retry::AttemptError,
+    },
+};
+use serde::Deserialize;
+
+pub static CLOUD: Cloud = Cloud {
+    id: "vultr",
+    label: "Vultr",
+    signs: &[Dmi("sys_vendor", "Vultr"), Ignition("vultr"), CloudInit("vultr")],
+    protocol: &PROTOCOL,
+    ask: Some(|asking| Box::pin(ask(asking))),
+    lists_addresses: true,
+    controller: Controller {
+        schemes: &["vultr"],
+        instance_in: |id| uuid_after("vultr://", id),
+        without_id: |_| Fate::Deleted,
+        if_tainted: |node| {
+            let hint = "if this is bare metal, give the Node the label vultr.com/baremetal=true; if not, read the cloud controller's log";
+            node.labels.get("vultr.com/baremetal").is_none().then_some(hint)
+        },
+        ..USUAL_CONTROLLER
+    },
+    ..ON_DEMAND
+};
+
+/// The document also holds user data, which is dropped as soon as it is parsed.
+static PROTOCOL: Protocol =
+    Protocol { headers: &[("metadata-token", "cloudinit")], reply_limit: 1024 * KIB, ..Protocol::PLAIN };
+
+async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
+    let metadata = asking.metadata();
+    metadata.answer(&metadata.required("v1.json", parse).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Document {
+    /// The controller does not know the numeric `instanceid`.
+    instance_v2_id: String,
+    hostname: Option<String>,
+    interfaces: Option<Vec<Card>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Card {
+    network_type: Option<String>,
+    ipv4: Option<CardAddress>,
+}
+
+#[derive(Deserialize)]
+struct CardAddress {
+    address: Option<String>,
+}
+
+fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
+    let document: Document = json(reply)?;
+    let id = shaped(document.instance_v2_id, "a server's metadata", is_uuid)?;
+    let cards = document.interfaces.unwrap_or_default();
+    let first_address = |kind| {
+        let card = cards.iter().find(|card| card.network_type.as_deref() == Some(kind))?;
+        card.ipv4.as_ref()?.address.as_ref()?.parse().ok()
+    };
+    Ok(Server {
+        provider_id: Some(format!("vultr://{id}")),
+        id,
+        name: None,
+        hostname: filled(document.hostname),
+        addresses: ["private", "public"].into_iter().filter_map(first_address).collect(),
+    })
+}
