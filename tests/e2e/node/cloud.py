@@ -39,7 +39,7 @@ class Handler(BaseHTTPRequestHandler):
             for path in (self.path, self.path.split("?")[0].rstrip("/"), self.path.split("?")[0])
             if path in cloud["paths"]
         ]
-        if any(self.headers[name] != value for name, value in headers.items()):
+        if any(self.headers.get(name, "").lower() != value.lower() for name, value in headers.items()):
             self.reply(401)
         elif found:
             self.reply(200, cloud["paths"][found[0]])
@@ -47,4 +47,4 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(404)
 
 
-ThreadingHTTPServer(("169.254.169.254", 80), Handler).serve_forever()
+ThreadingHTTPServer(("", 80), Handler).serve_forever()

@@ -54,13 +54,22 @@ be_ec2_instance() { # ID LOCAL-HOSTNAME
     echo ip-192-0-2-10 >/etc/hostname
 }
 
+field() { python3 -c "import json; it = json.load(open('/var/lib/lab/cloud.json')); print($1)"; }
+
+be_on() { # FIXTURE
+    cp "$1" /var/lib/lab/cloud.json
+    rm -f /var/lib/lab/dmi/*
+    field "*(f'{key} {value}' for key, value in it['dmi'].items()), sep='\n'" |
+        while read -r key value; do put "/var/lib/lab/dmi/$key" "$value"; done
+}
+
 start_moto() {
     systemd-run --quiet --unit moto --setenv PYTHONPATH=/opt/moto python3 -m moto.server -H 127.0.0.1 -p 5000 \
         -c $PKI/apiserver.crt -k $PKI/apiserver.key
     eventually "moto is up" curl -fs --cacert $PKI/ca.crt "$EC2/moto-api/"
 }
 
-# Launches this machine in moto, and prints its instance ID.
+# Launches this machine in moto, and prints the IDs of the instance, its VPC, its subnet and a route table.
 launch_in_moto() {
     PYTHONPATH=/opt/moto AWS_ACCESS_KEY_ID=lab AWS_SECRET_ACCESS_KEY=lab python3 - <<EOF
 import boto3
@@ -71,7 +80,7 @@ tags = [{"ResourceType": "instance", "Tags": [{"Key": "Name", "Value": "Tools"},
                                              {"Key": "kubernetes.io/cluster/lab", "Value": "owned"}]}]
 reply = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1, SubnetId=subnet,
                           PrivateIpAddress="192.0.2.10", TagSpecifications=tags)
-print(reply["Instances"][0]["InstanceId"])
+print(reply["Instances"][0]["InstanceId"], vpc, subnet, ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"])
 EOF
 }
 

@@ -19,7 +19,7 @@ boot_1() {
     kubectl delete node $wrong
 
     start_moto
-    id=$(launch_in_moto)
+    read -r id _ < <(launch_in_moto)
     be_ec2_instance "$id" $wrong
     exits 3 "invalid peer certificate" kube-nodename print name --timeout 5s
     cp "$PKI/ca.crt" /usr/local/share/ca-certificates/ && update-ca-certificates &>/dev/null

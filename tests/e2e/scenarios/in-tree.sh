@@ -37,7 +37,7 @@ audit() {
 boot_1() {
     local id mac=/var/lib/lab/meta-data/network/interfaces/macs/02:00:00:00:00:01
     start_moto
-    id=$(launch_in_moto)
+    read -r id _ < <(launch_in_moto)
     be_ec2_instance "$id" "$PDN"
     put $mac/local-ipv4s 192.0.2.10
     put $mac/device-number 0
