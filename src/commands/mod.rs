@@ -9,6 +9,7 @@ mod publish;
 mod remove;
 mod repair;
 mod save;
+mod workstation;
 
 use crate::options::Settings;
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
     installer::Vantage,
     model::{
         code::Code,
-        decision::Decision,
+        decision::{Choice, Decision},
         fact::{Fact, Fault},
         facts::{Facts, Need},
         finding::{Exit, Failure, Level},
@@ -27,12 +28,8 @@ use crate::{
         paths,
     },
     options::{Given, Options},
-    output::report,
+    output::{binary, report, units},
     root::{self, MIB, Root},
-};
-use crate::{
-    model::decision::Choice,
-    output::{binary, units},
 };
 use std::{
     fs::File,
@@ -51,6 +48,7 @@ const INPUT_LIMIT: u64 = 16 * MIB;
 
 pub fn run(cli: Cli) -> Outcome {
     let start = Instant::now();
+    workstation::admit(&cli.command, std::env::consts::OS)?;
     let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
     let is_verbose =
         cli.common.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false");
