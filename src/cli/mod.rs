@@ -42,7 +42,7 @@ pub struct Common {
     #[arg(long, global = true, value_name = "DIR", help_heading = Heading::Run.title())]
     pub root: Option<PathBuf>,
 
-    /// Log each request, retry and file read
+    /// Show more, and log each request, retry and file read
     #[arg(long, short, global = true, action = clap::ArgAction::Count, help_heading = Heading::Run.title())]
     pub verbose: u8,
 }
@@ -85,6 +85,12 @@ macro_rules! examples {
     ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
 }
 
+macro_rules! with_options_of_apply {
+    ($examples:expr) => {
+        concat!("It also takes the options that `kube-nodename apply --help` lists.\n\n", $examples)
+    };
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the name, why, and what apply would write
@@ -113,10 +119,17 @@ pub enum Command {
     #[command(after_help = examples!("name=$(kube-nodename print name) && kubeadm join ... --node-name \"$name\""))]
     Print { value: Printable },
     /// Say whether this machine and its Node are sound
-    #[command(after_help = examples!("kube-nodename check", "kube-nodename check --output json > \"$(hostname).json\""))]
+    #[command(after_help = with_options_of_apply!(examples!(
+        "kube-nodename check",
+        "kube-nodename check --output json > \"$(hostname).json\""
+    )))]
     Check(Check),
     /// Print the steps that would make a node sound, or do the safe ones
-    #[command(after_help = examples!("kube-nodename repair", "kube-nodename repair --yes", "kubectl nodename repair worker-7 --yes"))]
+    #[command(after_help = with_options_of_apply!(examples!(
+        "kube-nodename repair",
+        "kube-nodename repair --yes",
+        "kubectl nodename repair worker-7 --yes"
+    )))]
     Repair {
         /// Do the safe steps: apply, set an empty provider ID, restart kubelet, clear an address list with no IP
         #[arg(long, short)]
@@ -126,7 +139,7 @@ pub enum Command {
         #[command(flatten)]
         remote: Option<Remote>,
     },
-    /// Judge every Node of a cluster, from any machine
+    /// Judge every Node of a cluster, from a workstation
     #[command(after_help = examples!(
         "kube-nodename audit --context production",
         "kubectl get nodes -o json | kube-nodename audit --nodes - --reports reports/"
@@ -310,7 +323,7 @@ pub struct Download {
     /// Where nodes download the binary
     #[arg(long)]
     pub url: String,
-    /// The SHA-256 hash of that binary [default: this program's own]
+    /// The SHA-256 hash of that binary [default: this program's own, on Linux]
     #[arg(long, value_name = "HEX")]
     pub sha256: Option<String>,
 }

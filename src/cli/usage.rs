@@ -26,6 +26,16 @@ fn uses(path: &[&str], flag: &str) -> bool {
     }
 }
 
+/// `check` and `repair` take all of `apply`'s options, and their help shows only those that are often given to them.
+fn is_shown(path: &[&str], flag: &str) -> bool {
+    let is_shared = options::definition(flag).is_some() || flag == "root";
+    match path {
+        ["check"] if is_shared => flag == "timeout",
+        ["repair"] if is_shared => matches!(flag, "name" | "provider-id" | "node-ip" | "timeout"),
+        _ => uses(path, flag),
+    }
+}
+
 /// The command line as help shows it. Building every subcommand takes time, so other runs do without.
 pub fn for_help() -> Command {
     let mut command = Cli::command();
@@ -35,7 +45,7 @@ pub fn for_help() -> Command {
 
 fn trimmed(command: Command, path: &[&str]) -> Command {
     let command = command.mut_args(|flag| {
-        let is_hidden = flag.is_hide_set() || !uses(path, flag.get_id().as_str());
+        let is_hidden = flag.is_hide_set() || !is_shown(path, flag.get_id().as_str());
         flag.hide(is_hidden)
     });
     command.mut_subcommands(|sub| {

@@ -196,5 +196,5 @@ fn needs_standard_vm_type(server: &Server) -> Option<Problem> {
         "the VM {vm} has the computer name {computer_name}, so with its default vmType the Azure cloud controller takes \
          this node for gone"
     );
-    Some(Problem::warning(Code::ControllerNeedsSetting, message).hint("set `vmType: standard` in its cloud config"))
+    Some(Problem::warning(Code::ControllerNeedsSetting, message))
 }

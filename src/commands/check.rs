@@ -82,7 +82,7 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
     let own = publish::own_report(run, &decision, is_sound);
     let metrics = || prometheus::checked(&decision, facts, is_sound, SystemTime::now());
     match arguments.output {
-        CheckFormat::Text => show(&report::checked(&decision, facts, is_sound))?,
+        CheckFormat::Text => show(&report::checked(&decision, facts, is_sound, run.is_verbose))?,
         CheckFormat::Json => emit(&json::checked(&decision, facts, &own))?,
         CheckFormat::Prometheus => emit(&metrics())?,
     };

@@ -81,7 +81,7 @@ fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Failure> {
     let text = rendered.map_err(|error| internal("cannot render the user data", error))?;
     if text.len() > USER_DATA_LIMIT {
         let message = format!("the user data would be {} bytes, and EC2 takes {USER_DATA_LIMIT}", text.len());
-        return Err(bad_input(message).hint("use a shorter URL"));
+        return Err(bad_input(message).hint("use a shorter --url"));
     }
     Ok(text)
 }

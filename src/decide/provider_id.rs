@@ -96,7 +96,7 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
         Answer::Missing(why) => why,
     };
     let failure = Failure::conflict(Code::ProviderIdUnknown, format!("{} gives no provider ID", template.braced()));
-    Err(failure.because(cause).hint("correct the template").into())
+    Err(failure.because(cause).hint("correct the template in --provider-id").into())
 }
 
 /// From the record if it has them. They are recorded even when nothing needs them, so that a later clone is noticed.

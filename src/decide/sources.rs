@@ -92,7 +92,9 @@ pub fn field(lookup: &Lookup, field: &Field) -> Step<Answer> {
 pub fn os_hostname(facts: &Facts) -> Step<&str> {
     match &facts.hostname {
         Fact::Present { value, .. } if !is_placeholder(value) => Ok(value),
-        Fact::Failed(fault) => Err(Failure::lacking("the OS hostname", fault).hint("see that /proc is mounted").into()),
+        Fact::Failed(fault) => Err(Failure::lacking("the OS hostname", fault)
+            .hint("see with `findmnt /proc` that /proc is mounted")
+            .into()),
         _ if !facts.waited.contains(&Wait::Hostname) => Err(Need::Wait(Wait::Hostname).into()),
         fact => {
             let value = quoted(fact.value().map_or("", String::as_str));

@@ -27,9 +27,15 @@ pub fn applied(decision: &Decision, files: &[String]) -> String {
     page(vec![headline(decision) + &file_list("Wrote", files), advice.map(|it| finding(it, false) + "\n").collect()])
 }
 
-pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool) -> String {
-    let findings = decision.all_findings().map(|it| finding(&it, true) + "\n").collect();
-    page(vec![result(decision, facts, is_sound) + &headline(decision), findings])
+/// Notes ask for nothing, so they are only named unless `in_full` is set.
+pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, in_full: bool) -> String {
+    let (shown, notes): (Vec<_>, Vec<_>) = decision.all_findings().partition(|it| in_full || it.level != Level::Note);
+    let mut summary = result(decision, facts, is_sound) + &headline(decision);
+    if !notes.is_empty() {
+        let codes = join(notes.iter().map(|note| note.code.as_str()), ", ");
+        summary += &field("Notes", &format!("{codes}  (-v shows them)"));
+    }
+    page(vec![summary, shown.iter().map(|it| finding(it, true) + "\n").collect()])
 }
 
 pub fn result(decision: &Decision, facts: &Facts, is_sound: bool) -> String {

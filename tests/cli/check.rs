@@ -121,3 +121,20 @@ fn uninitialised_node_screen() {
     node["status"] = json!({});
     assert_data_eq!(check_node(&machine, &node, "text").exits(4).stdout.as_str(), file!["snapshots/check.txt"].raw());
 }
+
+#[test]
+fn a_sound_node_fits_in_a_few_lines() {
+    let (aws, machine) = sound();
+    machine.set_dhcp_domain(&aws, "corp.example");
+    let brief = machine.check_with(&good(), "");
+    assert!(brief.ok().says("dhcp-domain").stdout.lines().count() <= 6, "{}", brief.stdout);
+    machine.check_with(&good(), "-v").ok().says("note[dhcp-domain]");
+}
+
+#[test]
+fn help_leads_with_the_commands_own_options() {
+    let machine = Machine::new("host");
+    for (command, own) in [("check", "--strict"), ("repair", "--yes")] {
+        machine.run(&format!("{command} --help")).ok().says(own).says("apply --help").lacks("--ec2-api");
+    }
+}

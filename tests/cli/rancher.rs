@@ -315,7 +315,7 @@ fn a_control_plane_with_no_kubelet_has_no_node() {
     let (_aws, machine) = k3s();
     machine.write(UNIT, "[Service]\nExecStart=/usr/local/bin/k3s server --disable-agent\n");
     machine.run("apply").ok();
-    machine.run("check --strict").ok().says("has no Node");
+    machine.run("check --strict").ok().says("kubelet-disabled");
     machine.run("repair").ok().lacks("systemctl");
 
     machine.remove(UNIT);

@@ -111,7 +111,7 @@ fn tell(run: &Run, addition: Option<Finding>) -> Result<Protection, Failure> {
     add(&mut decision, addition);
     let is_sound = decision.count(Level::Error) == 0;
     if OwnNode::find(&run, &source, &situation, &decision)?.publish(own_report(&run, &decision, is_sound))? {
-        show(&report::checked(&decision, &situation.facts, is_sound))?;
+        show(&report::checked(&decision, &situation.facts, is_sound, run.is_verbose))?;
     }
     Ok(decision.protection())
 }

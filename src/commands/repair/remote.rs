@@ -167,5 +167,5 @@ impl Visit {
 fn unreachable(what: &str, fault: &Fault) -> Failure {
     Failure::lacking(what, fault)
         .with_code(Code::ClusterUnreachable)
-        .hint("see that kubectl works with this kubeconfig")
+        .hint("see that `kubectl get nodes` works with this kubeconfig")
 }

@@ -106,3 +106,11 @@ impl serde::Serialize for Code {
         serializer.serialize_str(self.as_str())
     }
 }
+
+#[cfg(test)]
+#[test]
+fn every_remedy_names_a_command_or_a_setting() {
+    for row in REGISTRY.iter().filter(|row| !row.remedy.starts_with("nothing to do")) {
+        assert!(row.remedy.contains('`') || row.remedy.contains("--"), "{}", row.name);
+    }
+}

@@ -23,7 +23,7 @@ registry! {
             level: "warning; an error under `mode: protect`",
             means: "The host has no systemd, no `/etc` that is writable and lasts, or no place for the binary.",
             consequence: "It can be observed, and not protected.",
-            remedy: "name the node in this system's own configuration, and leave it out with the chart's nodeSelector",
+            remedy: "name the node in this system's own configuration, and leave it out with the chart's `nodeSelector`",
             explains: &[NotSaved, UnitMissing, DropInMissing],
         }
         ProtectRefused "protect-refused" {
@@ -32,6 +32,12 @@ registry! {
             consequence: "The chart changes nothing there, and a rolling update in `protect` mode halts at this node.",
             remedy: "correct `options` in the chart's values",
             explains: &[NotSaved, DropInMissing, NodeMissing, NodeNotSeen],
+        }
+        UninstallRefused "uninstall-refused" {
+            level: "error",
+            means: "`uninstall`, or the chart's `remove`, would cost the node its name.",
+            consequence: "Kubelet would come back under another name.",
+            remedy: "give kubelet the flags yourself, or go on with --force",
         }
         ProtectPending "protect-pending" {
             level: "warning",
@@ -64,7 +70,7 @@ registry! {
             level: "error",
             means: "`repair` was run on a machine that has no kubelet.",
             consequence: "Nothing was done.",
-            remedy: "run it on the node, as root",
+            remedy: "run it on the node, or give the Node's name: `kubectl nodename repair NODE`",
         }
         RecordDamaged "record-damaged" {
             level: "error¹",
@@ -96,13 +102,13 @@ registry! {
             level: "error¹",
             means: "A file could not be written, or the lock could not be had.",
             consequence: "The saved files are out of date.",
-            remedy: "run as root, and see that the file system is writable and has space",
+            remedy: "run it as root, and see with `df` and `findmnt` that the file system has space and is writable",
         }
         BinaryMissing "binary-missing" {
             level: "error; a warning on a root that is not running",
             means: "Under `--root`, the binary that the drop-in runs is not there.",
             consequence: "Kubelet cannot start until it is there.",
-            remedy: "copy this program to /usr/bin/kube-nodename under that root first",
+            remedy: "install this program first: `install -D kube-nodename ROOT/usr/bin/kube-nodename`",
         }
         HostnameNotSet "hostname-not-set" {
             level: "error¹; a warning if it has changed since",
@@ -120,7 +126,7 @@ registry! {
             level: "error¹; a warning in `explain`",
             means: "A file that bears on the answer needs root.",
             consequence: "Root may get another answer.",
-            remedy: "run as root",
+            remedy: "run as root, as with `sudo`",
         }
         NotRecorded "not-recorded" {
             level: "error",
@@ -201,7 +207,7 @@ registry! {
             level: "warning",
             means: "Kubelet's own `--hostname-override` is another name.",
             consequence: "Without this tool, kubelet would change its name.",
-            remedy: "remove that flag from kubelet's unit or environment files",
+            remedy: "remove that --hostname-override; `systemctl cat {unit}` shows where it is set",
         }
         KubeadmNodeName "kubeadm-node-name" {
             level: "note",
@@ -219,13 +225,13 @@ registry! {
             level: "warning",
             means: "The installer's setting beats `--from` or `--name`.",
             consequence: "The option given to kube-nodename has no effect on the name.",
-            remedy: "set the name where the installer takes it from",
+            remedy: "drop --from or --name, and set the name in the installer's own configuration",
         }
         InstallerRenames "installer-renames" {
             level: "fails check",
             means: "A setting of k3s or RKE2 will rename the node at its next start.",
             consequence: "At its next start the machine becomes a second Node.",
-            remedy: "put the installer's setting back; or let the new Node come up, copy the old one's labels and taints, and delete the old one",
+            remedy: "put `node-name` or `with-node-id` back as it was; or let the new Node come up, copy the old one's labels and taints, and run `kubectl delete node OLD`",
             explains: &[NodeMissing, SavedNameDiffers, RestartPending],
         }
         NameIncomplete "name-incomplete" {
@@ -247,7 +253,7 @@ registry! {
             level: "error; a warning with `--on-clone warn`",
             means: "A clone carries the original's credentials.",
             consequence: "Two machines would share one identity.",
-            remedy: "remove the credentials and join again",
+            remedy: "run `kube-nodename explain`, which prints the steps for a clone and for a restore",
             explains: &[NodeOtherMachine, NodeNotReady],
             tags: &[Outage],
         }
@@ -255,7 +261,7 @@ registry! {
             level: "warning; an error if the original has joined, or under `--set-hostname`",
             means: "A clone's source gives the original's name again.",
             consequence: "If the original is a node too, they would fight over one Node.",
-            remedy: "give this machine its own hostname or tag before it joins",
+            remedy: "before it joins, give this machine its own name, as with `hostnamectl set-hostname` or --from instance-id",
         }
         BoardReplaced "board-replaced" {
             level: "warning",
@@ -267,13 +273,13 @@ registry! {
             level: "warning",
             means: "A node was moved to another instance on purpose.",
             consequence: "The Node still has the old provider ID, which cannot change.",
-            remedy: "stop the old machine, save the Node's labels and taints, which are lost with it, delete the Node, and restart {unit}",
+            remedy: "stop the old machine, and save the Node's labels and taints, which are lost with it; then run `kubectl delete node NAME` and `systemctl restart {unit}`",
         }
         CloudUnreachable "cloud-unreachable" {
             level: "warning",
             means: "The name is kept, but the cloud could not be asked.",
             consequence: "The name is kept, but nothing was compared with the cloud.",
-            remedy: "see that the metadata service and the EC2 API can be reached",
+            remedy: "run `kube-nodename explain -v`, which logs each request to the metadata service and the EC2 API",
         }
     ]
 
@@ -320,13 +326,13 @@ registry! {
             level: "warning",
             means: "The controller finds this machine only with a setting that is not its default.",
             consequence: "Without that setting it deletes the Node, whatever its provider ID.",
-            remedy: "change the controller's cloud config",
+            remedy: "set `vmType: standard` in the controller's cloud config",
         }
         RouteMisread "route-misread" {
             level: "warning",
             means: "On AWS, the name starts with `i-` and is not the instance ID.",
             consequence: "The AWS route controller takes it for an instance ID and makes no route.",
-            remedy: "choose a name that does not start with i-",
+            remedy: "use --from instance-id, or a name that does not start with i-; `kube-nodename reset` lists the steps of a rename",
         }
         ProviderIdForeign "provider-id-foreign" {
             level: "fails check",
@@ -352,7 +358,7 @@ registry! {
             level: "warning",
             means: "Kubelet's own provider ID or node IP beats the option, or a setting such as `flannel-iface` or `cluster-cidr` does.",
             consequence: "The option given to kube-nodename has no effect.",
-            remedy: "remove one of the two",
+            remedy: "remove that setting; or keep it, and run `kube-nodename apply` with --node-ip none or --provider-id auto",
         }
         NodeIpMissing "node-ip-missing" {
             level: "error¹; fails check for kubelet's own flag",
@@ -417,13 +423,13 @@ registry! {
             level: "warning",
             means: "The OS ran several DHCP domains together.",
             consequence: "That hostname exists in neither domain.",
-            remedy: "give DHCP option 15 one domain",
+            remedy: "give the DHCP server's `domain-name` (option 15) one domain, and put the others in `domain-search`",
         }
         LeaseUnusable "lease-unusable" {
             level: "warning; a note if it needs root",
             means: "A lease file cannot be parsed.",
             consequence: "The explanation may miss a domain.",
-            remedy: "renew the lease, or remove the file if it is stale",
+            remedy: "renew the lease, as with `networkctl renew` or `dhclient`, or remove the file if it is stale",
         }
         DnsUnresolved "dns-unresolved" {
             level: "note",
@@ -450,13 +456,13 @@ registry! {
             level: "warning",
             means: "One of kubelet's files, or a line of it, has no effect.",
             consequence: "Kubelet does not get what it says.",
-            remedy: "correct the file, and save it as UTF-8 with no byte-order mark",
+            remedy: "correct the file, which must be UTF-8 with no byte-order mark, and run `systemctl daemon-reload`",
         }
         KubeletFileUnclear "kubelet-file-unclear" {
             level: "warning; fails check on k3s and RKE2",
             means: "We cannot tell what a file says, and add nothing that might overrule it.",
             consequence: "We add nothing that might overrule it.",
-            remedy: "correct the file",
+            remedy: "correct the file, and run `kube-nodename apply`",
         }
         InstallerAmbiguous "installer-ambiguous" {
             level: "warning",
@@ -505,7 +511,7 @@ registry! {
             level: "fails check",
             means: "`ExecStart` uses none of our variables, or does not split them.",
             consequence: "Kubelet does not get the name.",
-            remedy: "end ExecStart with $KUBELET_EXTRA_ARGS",
+            remedy: "end `ExecStart` with $KUBELET_EXTRA_ARGS, and run `systemctl daemon-reload`",
             tags: &[Unprotected],
             explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
         }
@@ -558,7 +564,7 @@ registry! {
             level: "error",
             means: "The cluster has no Node of this name.",
             consequence: "The cluster does not know this machine.",
-            remedy: "restart {unit}, which registers it again; if it goes again, read the cloud controller's log",
+            remedy: "run `kube-nodename repair --yes` on the node, so that kubelet registers it again; if it goes again, read the cloud controller's log",
             tags: &[JudgedByAudit, Passing, NeedsRestart, MendedBy(Restart), Outage],
         }
         NodeNameDiffers "node-name-differs" {
@@ -572,7 +578,7 @@ registry! {
             level: "error",
             means: "The Node of this name is another machine's.",
             consequence: "Two machines would fight over one Node.",
-            remedy: "leave that Node alone while its machine exists, and give this one another name",
+            remedy: "leave that Node alone while its machine exists, and give this one another name; `kube-nodename reset` lists the steps",
             tags: &[ForeignNode, RestsOnNode, Outage],
         }
         NodeProviderIdMissing "node-provider-id-missing" {
@@ -587,7 +593,7 @@ registry! {
             level: "error; a warning if only an agent's flags show it",
             means: "Its controller refuses the ID or is off, or the ID is another instance's.",
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
-            remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then restart {unit}",
+            remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then run `systemctl restart {unit}`",
             tags: &[ForeignNode, RestsOnNode],
             explains: &[NodeUninitialized],
         }
@@ -657,7 +663,7 @@ registry! {
             level: "error if kubelet is silent, else a warning",
             means: "The Node is not Ready.",
             consequence: "No new pod is scheduled here.",
-            remedy: "see kubelet's journal on the node",
+            remedy: "read `journalctl -u {unit}` on the node",
             tags: &[JudgedByAudit, Passing, MendedBy(Restart), UsualWhenNew, Outage],
         }
         ReportUnused "report-unused" {
@@ -700,7 +706,7 @@ registry! {
             level: "error",
             means: "`audit` could not list the Nodes, or `repair` could not read or patch one.",
             consequence: "The cluster was not read or changed.",
-            remedy: "see that kubectl works with the same kubeconfig",
+            remedy: "see that `kubectl get nodes` works with the same kubeconfig",
         }
     ]
 
@@ -715,13 +721,7 @@ registry! {
             level: "error",
             means: "`reset` would cost the node its name.",
             consequence: "Kubelet would be locked out under a new name.",
-            remedy: "remove the credentials first",
-        }
-        UninstallRefused "uninstall-refused" {
-            level: "error",
-            means: "`uninstall` would cost the node its name.",
-            consequence: "Kubelet would come back under another name.",
-            remedy: "give kubelet the flags yourself, or go on with --force",
+            remedy: "take the node out of its cluster first, as with `kubeadm reset`",
         }
     ]
 }
