@@ -320,7 +320,7 @@ fn a_control_plane_with_no_kubelet_has_no_node() {
 
     machine.remove(UNIT);
     machine.write("etc/systemd/system/k0scontroller.service", "[Service]\nExecStart=/bin/k0s controller\n");
-    machine.run("check").says("has no Node");
+    machine.run("check").says("kubelet-disabled");
 }
 
 #[test]

@@ -108,7 +108,6 @@ boot_3() {
     is_alive renamed
     hostname $NODE
     leave_cluster
-    rm /etc/kube-nodename.toml
     rm /etc/kubernetes/kubelet.conf && join_as $NODE
     systemctl start kubelet
     start_scheduler
