@@ -42,7 +42,7 @@ boot_3() {
     systemctl restart kubelet
     eventually "the Node has the second address" has_ip_of 198.51.100.8
     exits 0 "sound" kube-nodename check
-    exits 0 192.0.2.10 kube-nodename apply --node-ip 192.0.2.10
+    exits 0 192.0.2.10 kube-nodename apply --node-ip ipv4
 
     be_ec2_instance $OTHER_ID "$PDN"
     echo node-b >/etc/hostname
