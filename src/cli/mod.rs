@@ -144,7 +144,7 @@ pub enum Command {
         "kube-nodename audit --context production",
         "kubectl get nodes -o json | kube-nodename audit --nodes - --reports reports/"
     ))]
-    Audit(Audit),
+    Audit(AuditArguments),
     /// Forget the saved name
     #[command(after_help = examples!("kubeadm reset && kube-nodename reset"))]
     Reset,
@@ -209,7 +209,7 @@ pub struct Check {
 }
 
 #[derive(Args)]
-pub struct Audit {
+pub struct AuditArguments {
     /// Judge only these Nodes
     #[arg(value_name = "NODE")]
     pub names: Vec<String>,

@@ -2,7 +2,7 @@
 
 use super::{
     Access,
-    connect::{Connection, cause_of, connect},
+    connect::{ApiClient, cause_of, connect},
     object::Object,
 };
 use crate::{
@@ -109,7 +109,7 @@ impl Access {
     /// kubeconfigs and tokens.
     pub(super) fn run<T: Send + 'static>(
         &self,
-        work: impl AsyncFnOnce(Connection) -> Result<T, Fault> + Send + 'static,
+        work: impl AsyncFnOnce(ApiClient) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
         let access = self.clone();
         let (sender, receiver) = mpsc::channel();
@@ -159,7 +159,7 @@ impl Reply {
     }
 }
 
-impl Connection {
+impl ApiClient {
     pub(super) async fn send(&self, request: Built) -> Result<Reply, Fault> {
         let mut request = request.map_err(|error| self.damaged(error))?;
         request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));

@@ -22,13 +22,13 @@ use tokio::{net::TcpStream, time::timeout};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct Connection {
+pub struct ApiClient {
     pub client: Client,
     /// The server's URL, for messages.
     pub origin: String,
 }
 
-pub async fn connect(access: &Access) -> Result<Connection, Fault> {
+pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     let (mut config, source) = config(access).await?;
     let unusable = |cause: String| FaultKind::Misconfigured.at(&source, cause);
     if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
@@ -60,7 +60,7 @@ pub async fn connect(access: &Access) -> Result<Connection, Fault> {
     }
     config.connect_timeout = Some(CONNECT_LIMIT);
     let client = Client::try_from(config).map_err(|error| unusable(cause_of(&error)))?;
-    Ok(Connection { client, origin })
+    Ok(ApiClient { client, origin })
 }
 
 /// kubectl does not send loopback, where k3s and RKE2 have their server, through the environment's proxy.

@@ -2,7 +2,7 @@
 
 use super::{Outcome, Run, emit, read_input, show, unusable};
 use crate::{
-    cli::{Audit, Format},
+    cli::{AuditArguments, Format},
     cloud,
     cluster::{self, Access, Kubeconfig},
     console, decide,
@@ -23,7 +23,7 @@ use std::{
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub fn audit(run: &Run, arguments: Audit) -> Outcome {
+pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
     let given = run.valid_given()?;
     let reports = arguments.reports.as_deref().map(read_reports).transpose()?.unwrap_or_default();
     let nodes = match &arguments.nodes {

@@ -88,8 +88,9 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
     };
     // The verdict has been printed, so these two fail on stderr alone, and neither keeps the other from its turn.
     let written = arguments.metrics_file.map(|path| write::replace(&path, metrics()));
-    let published =
-        arguments.publish.then(|| publish::OwnNode::find(run, &source, &situation, &decision)?.publish(own).map(drop));
+    let published = arguments
+        .publish
+        .then(|| publish::Publisher::find(run, &source, &situation, &decision)?.publish(own).map(drop));
     let failures = [written, published].into_iter().flatten().filter_map(Result::err);
     let exits: Vec<_> = failures.map(|failure| report::fail(&failure)).collect();
     Ok(match &decision.choice {

@@ -43,12 +43,12 @@ pub fn own_report(run: &Run, decision: &Decision, is_sound: bool) -> Report {
 }
 
 /// This machine's Node, and the means to write on it.
-pub struct OwnNode {
+pub struct Publisher {
     access: Access,
     node: Node,
 }
 
-impl OwnNode {
+impl Publisher {
     pub fn find(run: &Run, source: &NodeSource, situation: &Situation, decision: &Decision) -> Result<Self, Failure> {
         let facts = &situation.facts;
         let access = source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;

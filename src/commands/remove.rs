@@ -1,6 +1,6 @@
 //! `reset` and `uninstall`. Both work without a network, and whatever state the configuration is in.
 
-use super::{Outcome, Run, Situation, check::NodeSource, publish::OwnNode};
+use super::{Outcome, Run, Situation, check::NodeSource, publish::Publisher};
 use crate::{
     console,
     decide::{Purpose, removal},
@@ -46,7 +46,7 @@ pub fn uninstall(run: &Run, force: bool) -> Outcome {
 }
 
 pub fn withdraw_report(run: &Run, situation: &Situation, decision: &Decision) -> Result<(), Failure> {
-    if OwnNode::find(run, &NodeSource::ApiServer(None), situation, decision)?.withdraw()? {
+    if Publisher::find(run, &NodeSource::ApiServer(None), situation, decision)?.withdraw()? {
         console::say("removed the report and the condition from the Node");
     }
     Ok(())

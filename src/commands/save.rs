@@ -2,7 +2,7 @@
 
 use super::{Outcome, Run, Situation, log_warnings};
 use crate::{
-    cli::Format,
+    cli::{Format, TypedOptions},
     console,
     decide::{
         Purpose,
@@ -15,13 +15,12 @@ use crate::{
         paths::DROP_IN_NAME,
     },
     output::{
-        json,
+        binary, json,
         plan::{self, Change},
         report, units,
         write::{self, Lock},
     },
 };
-use crate::{cli::TypedOptions, output::binary};
 use std::time::Instant;
 
 /// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it decides again.

@@ -5,7 +5,7 @@ use crate::{
     commands::{
         Outcome, Run, Situation,
         check::NodeSource,
-        publish::{OwnNode, own_report},
+        publish::{Publisher, own_report},
         remove, save, show,
     },
     decide::Purpose,
@@ -110,7 +110,7 @@ fn tell(run: &Run, addition: Option<Finding>) -> Result<Protection, Failure> {
     let (situation, mut decision) = source.examine(&run);
     add(&mut decision, addition);
     let is_sound = decision.count(Level::Error) == 0;
-    if OwnNode::find(&run, &source, &situation, &decision)?.publish(own_report(&run, &decision, is_sound))? {
+    if Publisher::find(&run, &source, &situation, &decision)?.publish(own_report(&run, &decision, is_sound))? {
         show(&report::checked(&decision, &situation.facts, is_sound, run.is_verbose))?;
     }
     Ok(decision.protection())

@@ -1,7 +1,7 @@
 //! `repair` on the node itself.
 
+mod assessment;
 pub mod remote;
-mod round;
 
 use super::{Outcome, Run, check::NodeSource, emit, save};
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     },
     output::{repair::comment, report, units},
 };
-use round::{ControllersTurn, Round};
+use assessment::{Assessment, ControllersTurn};
 use std::time::{Duration, Instant};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -31,11 +31,11 @@ pub fn repair(run: &Run, node: OwnNode, yes: bool) -> Outcome {
     let timeout = run.options().all.timeout.unwrap_or(DEFAULT_TIMEOUT);
     let mut repair =
         Repair { run, source, deadline: run.start + timeout, turn_length: timeout / 2, history: Vec::new() };
-    let mut round = repair.look()?;
+    let mut assessment = repair.look()?;
     if yes {
-        round = repair.mend(round)?;
+        assessment = repair.mend(assessment)?;
     }
-    repair.report(&round)
+    repair.report(&assessment)
 }
 
 struct Repair<'a> {
@@ -49,21 +49,21 @@ struct Repair<'a> {
 }
 
 impl Repair<'_> {
-    fn look(&self) -> Result<Round, Failure> {
+    fn look(&self) -> Result<Assessment, Failure> {
         let turn =
             if self.run.start.elapsed() < self.turn_length { ControllersTurn::NotOver } else { ControllersTurn::Over };
-        Round::new(&self.run.restarted(), &self.source, self.deadline, turn)
+        Assessment::new(&self.run.restarted(), &self.source, self.deadline, turn)
     }
 
     /// Looks again after each step, so that none rests on an old reading of the Node.
-    fn mend(&mut self, mut round: Round) -> Result<Round, Failure> {
+    fn mend(&mut self, mut assessment: Assessment) -> Result<Assessment, Failure> {
         let mut failed_patches = 0;
         let mut has_announced = false;
         loop {
-            if let Some(step) = round.plan.steps.iter().find(|step| self.is_due(&round, step)) {
-                let command = round.shell().command(&step.action);
+            if let Some(step) = assessment.plan.steps.iter().find(|step| self.is_due(&assessment, step)) {
+                let command = assessment.shell().command(&step.action);
                 console::say(format!("doing: {command}"));
-                match self.perform(&round, &step.action) {
+                match self.perform(&assessment, &step.action) {
                     Ok(()) => self.history.push((step.action.act(), command)),
                     Err(Setback::Passing(_)) if failed_patches + 1 < PATCH_TRIES && self.has_time() => {
                         failed_patches += 1;
@@ -72,16 +72,16 @@ impl Repair<'_> {
                     Err(Setback::Passing(failure) | Setback::Lasting(failure)) => return Err(failure),
                 }
             } else if self.has_time()
-                && (self.is_worth_waiting(&round) || (failed_patches > 0 && self.unread(&round).is_some()))
+                && (self.is_worth_waiting(&assessment) || (failed_patches > 0 && self.unread(&assessment).is_some()))
             {
                 if !std::mem::replace(&mut has_announced, true) {
                     console::say("waiting for kubelet and the cloud controller");
                 }
                 std::thread::sleep(POLL);
             } else {
-                return Ok(round);
+                return Ok(assessment);
             }
-            round = self.look()?;
+            assessment = self.look()?;
         }
     }
 
@@ -94,52 +94,52 @@ impl Repair<'_> {
         self.history.iter().any(|(done, _)| *done == act)
     }
 
-    fn is_due(&self, round: &Round, step: &Remedy) -> bool {
+    fn is_due(&self, assessment: &Assessment, step: &Remedy) -> bool {
         let act = step.action.act();
         let is_open = match act {
-            Act::Apply => !self.history.contains(&(act, round.shell().command(&step.action))),
+            Act::Apply => !self.history.contains(&(act, assessment.shell().command(&step.action))),
             // Only new values are a reason for a second restart.
             Act::Restart => {
                 let mut since_apply = self.history.iter().rev().take_while(|(done, _)| *done != Act::Apply);
                 manager::is_reachable(&self.run.root) && since_apply.all(|(done, _)| *done != act)
             }
-            Act::SetProviderId | Act::ClearAddresses => round.access.is_some() && !self.has_done(act),
+            Act::SetProviderId | Act::ClearAddresses => assessment.access.is_some() && !self.has_done(act),
         };
         is_open && !step.is_conditional && Instant::now() < self.deadline
     }
 
-    fn is_worth_waiting(&self, round: &Round) -> bool {
-        if round.access.is_none() || round.plan.steps.iter().any(|step| !self.has_done(step.action.act())) {
+    fn is_worth_waiting(&self, assessment: &Assessment) -> bool {
+        if assessment.access.is_none() || assessment.plan.steps.iter().any(|step| !self.has_done(step.action.act())) {
             return false;
         }
-        if self.unread(round).is_some() {
+        if self.unread(assessment).is_some() {
             return !self.history.is_empty();
         }
         let has_stirred = self.history.iter().any(|(act, _)| *act != Act::Apply);
-        round.awaits_controller || (has_stirred && is_settling(&round.look.decision))
+        assessment.awaits_controller || (has_stirred && is_settling(&assessment.look.decision))
     }
 
     /// Why the API server did not tell us of the Node.
-    fn unread<'a>(&self, round: &'a Round) -> Option<&'a Fault> {
-        round.look.situation.facts.node.fault().filter(|_| round.access.is_some())
+    fn unread<'a>(&self, assessment: &'a Assessment) -> Option<&'a Fault> {
+        assessment.look.situation.facts.node.fault().filter(|_| assessment.access.is_some())
     }
 
-    fn perform(&self, round: &Round, action: &Action) -> Result<(), Setback> {
+    fn perform(&self, assessment: &Assessment, action: &Action) -> Result<(), Setback> {
         match action {
             Action::Apply(_) => {
-                let run = Run { cutoff: Some(self.deadline), ..round.look.run.restarted() };
+                let run = Run { cutoff: Some(self.deadline), ..assessment.look.run.restarted() };
                 save::apply(&run, Format::Text).map(drop).map_err(Setback::Lasting)
             }
             Action::Restart(restart) => {
                 units::systemctl(&["restart", restart.unit()], self.deadline).map_err(Setback::Lasting)
             }
-            Action::SetProviderId(proven) => self.send(round, proven.patch()),
-            Action::ClearAddresses(proven) => self.send(round, proven.patch()),
+            Action::SetProviderId(proven) => self.send(assessment, proven.patch()),
+            Action::ClearAddresses(proven) => self.send(assessment, proven.patch()),
         }
     }
 
-    fn send(&self, round: &Round, patch: &Patch) -> Result<(), Setback> {
-        let Some(access) = round.access.clone() else { return Ok(()) };
+    fn send(&self, assessment: &Assessment, patch: &Patch) -> Result<(), Setback> {
+        let Some(access) = assessment.access.clone() else { return Ok(()) };
         let failure = Failure::conflict(Code::ClusterUnreachable, format!("cannot change the Node {}", patch.node))
             .hint("run `kube-nodename repair` again, with --kubeconfig if a permission is missing");
         let deadline = self.deadline.min(Instant::now() + DEFAULT_TIMEOUT / 4);
@@ -151,18 +151,18 @@ impl Repair<'_> {
         }
     }
 
-    fn report(&self, round: &Round) -> Outcome {
-        let facts = &round.look.situation.facts;
-        let decision = &round.look.decision;
+    fn report(&self, assessment: &Assessment) -> Outcome {
+        let facts = &assessment.look.situation.facts;
+        let decision = &assessment.look.decision;
         let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
         for finding in
             decision.findings.iter().filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))
         {
             head += &(report::finding(finding, true) + "\n");
         }
-        let is_current = report::is_node_seen(facts) && (round.access.is_some() || self.history.is_empty());
-        let (rest, exit) = match self.unread(round) {
-            _ if !round.plan.is_empty() => (round.shell().script(&round.plan), Exit::Conflict),
+        let is_current = report::is_node_seen(facts) && (assessment.access.is_some() || self.history.is_empty());
+        let (rest, exit) = match self.unread(assessment) {
+            _ if !assessment.plan.is_empty() => (assessment.shell().script(&assessment.plan), Exit::Conflict),
             Some(fault) => {
                 let exit = if fault.kind == FaultKind::Unanswered { Exit::Unanswered } else { Exit::Conflict };
                 (comment("Whether the Node needs a step is not known, since it could not be read."), exit)

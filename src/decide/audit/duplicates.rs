@@ -11,23 +11,23 @@ use crate::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-struct Mark {
+struct Identifier {
     what: &'static str,
     of: fn(&Node) -> BTreeSet<String>,
     code: Code,
     gravity: Gravity,
 }
 
-const MARKS: [Mark; 3] = [
-    Mark { what: "instance", of: instance, code: Code::DuplicateProviderId, gravity: Gravity::Unsound },
+const IDENTIFIERS: [Identifier; 3] = [
+    Identifier { what: "instance", of: instance, code: Code::DuplicateProviderId, gravity: Gravity::Unsound },
     // Cheap boards share one UUID, so this alone proves nothing.
-    Mark {
+    Identifier {
         what: "machine UUID",
         of: |node| node.system_uuid.iter().map(|uuid| uuid.to_ascii_lowercase()).collect(),
         code: Code::DuplicateMachine,
         gravity: Gravity::Warning,
     },
-    Mark {
+    Identifier {
         what: "address",
         of: |node| node.internal_ips().map(|ip| ip.to_string()).collect(),
         code: Code::DuplicateAddress,
@@ -38,7 +38,7 @@ const MARKS: [Mark; 3] = [
 /// For each Node, what it shares with another.
 pub fn find(nodes: &[Node]) -> Vec<Vec<Problem>> {
     let mut problems = vec![Vec::new(); nodes.len()];
-    for Mark { what, of, code, gravity } in MARKS {
+    for Identifier { what, of, code, gravity } in IDENTIFIERS {
         let mut holders: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !is_unmanaged(node)) {
             of(node).into_iter().for_each(|value| holders.entry(value).or_default().push(index));

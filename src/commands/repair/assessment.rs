@@ -26,7 +26,7 @@ pub enum ControllersTurn {
     Over,
 }
 
-pub struct Round {
+pub struct Assessment {
     pub look: Look,
     pub plan: Plan,
     /// Whether a node IP would be added once the controller has had its turn.
@@ -41,7 +41,7 @@ pub struct Look {
     pub decision: Decision,
 }
 
-impl Round {
+impl Assessment {
     pub fn new(run: &Run, source: &NodeSource, deadline: Instant, turn: ControllersTurn) -> Result<Self, Failure> {
         let mut situation = run.look(Purpose::Check);
         situation.deadline = deadline.min(Instant::now() + LOOK_LIMIT);
