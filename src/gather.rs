@@ -94,6 +94,7 @@ impl<'a> Gatherer<'a> {
             Need::Evidence => return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts),
             Need::MachineUuid => {
                 facts.machine_id = root.line("/etc/machine-id");
+                facts.boot_id = machine::boot_id(root);
                 return facts.machine_uuid = machine::uuid(root);
             }
             Need::Serial => return facts.serial = machine::serial(root),

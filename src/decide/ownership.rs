@@ -18,8 +18,8 @@ pub enum Ownership {
     Unknown,
 }
 
-/// By the provider ID, else by the UUID that kubelet reports, else by the machine ID and the addresses together: a
-/// copied disk keeps its machine ID, and DHCP changes addresses.
+/// By the provider ID, else by the UUID that kubelet reports, else by the machine ID together with the addresses or the boot
+/// ID: a copied disk keeps its machine ID, and DHCP changes addresses.
 pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -> Ownership {
     if disk != DiskOwner::Unverified
         && let Some((ours, theirs)) = choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
@@ -40,10 +40,12 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
     if node.ips().any(is_here) {
         return Ownership::Ours;
     }
+    let is_this_boot = node.boot_id.is_some() && node.boot_id.as_ref() == facts.boot_id.value();
     match (facts.machine_id.value().zip(node.machine_id.as_ref()), node.ips().next()) {
         (Some((ours, theirs)), Some(ip)) if ours != theirs => {
             Ownership::Anothers(format!("another machine ID, at {ip}"))
         }
+        (Some((ours, theirs)), _) if ours == theirs && is_this_boot => Ownership::Ours,
         (Some((ours, theirs)), None) if ours == theirs && disk == DiskOwner::ThisNode => Ownership::Ours,
         // No machine has ever reported it.
         (_, None) if node.system_uuid.is_none() && node.machine_id.is_none() => Ownership::Ours,

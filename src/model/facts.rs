@@ -58,6 +58,9 @@ pub struct Facts {
     /// `/etc/machine-id`, which is read along with the UUID, to compare with the Node's.
     #[serde(skip)]
     pub machine_id: Fact<String>,
+    /// The same for the kernel's ID of this boot.
+    #[serde(skip)]
+    pub boot_id: Fact<String>,
     /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were not to look.
     #[serde(skip)]
     pub node: Fact<Node>,

@@ -227,3 +227,19 @@ fn nothing_is_done_on_a_workstation_or_with_a_broken_configuration() {
     machine.run_unchanged("repair --yes", 4).says("unknown key");
     assert_eq!(cluster.patches().len(), 0);
 }
+
+#[test]
+fn with_no_dmi_and_no_address_only_this_boots_id_shows_that_the_node_is_ours() {
+    for (boot, is_proven) in [("this-boot", true), ("another-boot", false)] {
+        let (_aws, machine) = default_vpc();
+        machine.remove(UUID);
+        machine.write("etc/machine-id", "ours\n");
+        machine.write("proc/sys/kernel/random/boot_id", "this-boot\n");
+        machine.register(PDN);
+        let mut node = with(node(PDN, "", ""), "/status/nodeInfo/bootID", boot);
+        node["status"]["nodeInfo"]["machineID"] = "ours".into();
+        machine.write("node.json", node.to_string());
+        let plan = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
+        assert_eq!(plan.exits(4).stdout.contains("providerID"), is_proven, "{}", plan.stdout);
+    }
+}

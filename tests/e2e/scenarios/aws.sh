@@ -15,8 +15,7 @@ boot_1() {
     eventually "the control registers as $wrong" kubectl get node $wrong
     is_alive $wrong
     is "the control's provider ID and IP" "$(node_field $wrong .spec.providerID)$(internal_ip $wrong)" ""
-    systemctl stop kubelet
-    kubectl delete node $wrong
+    leave_cluster
 
     start_moto
     read -r id _ < <(launch_in_moto)

@@ -18,7 +18,7 @@ restarted_words() {
 boot_1() {
     # A drop-in that named a temporary copy would stop kubelet after the next reboot.
     cp /lab/kube-nodename /tmp/
-    exits 0 "apply would fail" /tmp/kube-nodename explain
+    exits 1 "is temporary" /tmp/kube-nodename explain
     exits 1 "is temporary" /tmp/kube-nodename apply
 
     local line without with ours
