@@ -60,7 +60,9 @@ def steady_state(cluster: Cluster, root: Path, options: list[str]) -> None:
     print(f"\nThe pod's requests for Nodes: {dict(requests(cluster) - before)}")
     timed = ["/usr/bin/time", "-f", "%M", BINARY, "agent", "round", "protect", *options]
     child = int(subprocess.run(timed, capture_output=True, check=True).stderr.split()[-1]) * 1024 / 1e6
-    print(f"it holds {sizes[0]:.1f} MB at first, {sizes[1]:.1f} MB after {CHECKS} checks, and {child:.1f} MB more in one")
+    print(
+        f"it holds {sizes[0]:.1f} MB at first, {sizes[1]:.1f} MB after {CHECKS} checks, and {child:.1f} MB more in one"
+    )
 
 
 def renewal(cluster: Cluster, options: list[str]) -> float:

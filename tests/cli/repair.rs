@@ -114,7 +114,8 @@ fn a_disk_with_no_record_gets_no_step_while_its_node_cannot_be_read() {
 
 #[test]
 fn a_restart_that_would_not_keep_the_node_as_it_is_is_no_step() {
-    let harms: [(&str, fn(&Cluster, &Machine)); 4] = [
+    type Harm = fn(&Cluster, &Machine);
+    let harms: [(&str, Harm); 4] = [
         ("might not have the name", |_, it| it.set_exec_start(&format!("kubelet --kubeconfig=/{KUBECONFIG}"))),
         ("drop-in is not installed", |_, it| it.write(DROP_IN, "")),
         ("would change the label", |cluster, _| {

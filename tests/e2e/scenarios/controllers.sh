@@ -91,7 +91,7 @@ on_aws() {
     sed -i "s/$(field "it['expected']['id']")/$id/g" /var/lib/lab/cloud.json /var/lib/lab/dmi/*
     printf '%s\n' '[Global]' KubernetesClusterID=lab Zone=us-west-2a "VPC=$vpc" "SubnetID=$subnet" "RouteTableID=$table" \
         '[ServiceOverride "ec2"]' Service=ec2 "URL=$MOTO" Region=us-west-2 SigningRegion=us-west-2 >/etc/cloud.conf
-    rounds $PDN controller-cannot-find 1.25.3 aws
+    rounds "$PDN" controller-cannot-find 1.25.3 aws
 }
 
 boot_1() {

@@ -97,7 +97,7 @@ boot_2() {
     exits 0 "pre-start" systemctl show --property ExecStartPre kubelet
     hostname $NODE
     rolled_out "once it has removed"
-    is "what is left" "$(find /etc /opt/bin /run /usr/local -name '*kube-nodename*' -not -path '/run/containerd/*' | xargs)" /etc/kube-nodename.toml
+    is "what is left" "$(find /etc /opt/bin /run /usr/local -name '*kube-nodename*' -not -path '/run/containerd/*')" /etc/kube-nodename.toml
     is "our annotation and condition" "$(node_field $NODE .metadata.annotations | grep -c kube-nodename)$(condition)" 0
     helm uninstall ours -n kube-system >/dev/null
     eventually "the pod is gone" has_no_pods
