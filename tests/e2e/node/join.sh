@@ -77,6 +77,8 @@ boot_3() {
     quietly sh -c "$advice"
     kube-nodename apply --set-hostname=false &>/dev/null
     quietly "${JOIN[@]}" --node-name "$(kube-nodename print name)"
+    # From 1.34, kubeadm does not wait for the Node.
+    eventually "the clone registers" kubectl get node $clone
     is "the cluster's nodes" "$(nodes)" "$PDN $clone"
 
     # The steps of a rename, with init in place of join.
