@@ -1,7 +1,7 @@
 //! Nodes from a file, as JSON or YAML. It is read as a stream, so its size does not count against memory.
 
 use super::object::Object;
-use crate::{model::node::NodeList, root::MIB, yaml};
+use crate::{console, model::node::NodeList, root::MIB, yaml};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{
     fs::File,
@@ -63,6 +63,9 @@ fn documents(mut text: impl BufRead) -> Result<NodeList, String> {
     }
     if list.nodes.is_empty() && others > 0 {
         return Err("it holds no Nodes: what is there is not a Node".into());
+    }
+    if others > 0 {
+        console::say(format!("warning: left out {others} of the file's objects, whose kind is not Node"));
     }
     Ok(list)
 }

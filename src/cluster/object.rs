@@ -111,7 +111,8 @@ impl Object {
     }
 
     pub fn into_node(self) -> Option<Node> {
-        let metadata = self.metadata.filter(|_| self.kind.as_deref().is_none_or(|kind| kind == "Node"))?;
+        let is_node = self.kind.is_none_or(|kind| kind.trim().eq_ignore_ascii_case("Node"));
+        let metadata = self.metadata.filter(|_| is_node)?;
         let spec = self.spec.unwrap_or_default();
         let status = self.status.unwrap_or_default();
         let labels = metadata.labels.unwrap_or_default();

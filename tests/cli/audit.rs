@@ -135,7 +135,13 @@ fn no_nodes_or_part_of_a_list_is_not_sound() {
 
 #[test]
 fn only_nodes_are_taken_from_a_list() {
-    audit(&[json!({"kind": "Service", "metadata": {"name": "s"}}), on_aws(1)], "").ok().says("sound: 1 Node,");
+    audit(&[json!({"kind": "Service", "metadata": {"name": "s"}}), on_aws(1)], "")
+        .ok()
+        .says("sound: 1 Node,")
+        .says("warning: left out 1 of the file's objects");
+    let mut typed = on_aws(2);
+    typed["kind"] = json!("node ");
+    audit(&[typed, on_aws(1)], "").ok().says("sound: 2 Nodes,");
     let pods = json!({"items": [{"metadata": {"name": "p"}}], "kind": "PodList"});
     audit_bytes(pods.to_string(), "").exits(2).says("holds no Nodes");
 }
