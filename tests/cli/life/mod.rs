@@ -1,5 +1,5 @@
 //! Walks joined nodes through their lives at random, with the real binary, under every installer and on every cloud.
-//! `LIFE_STEPS` sets the length, and `LIFE_BINARY` another binary to try.
+//! `LIFE_STEPS` sets the length, `LIFE_SEED` the first life's seed, and `LIFE_BINARY` another binary to try.
 
 mod model;
 
@@ -50,8 +50,9 @@ struct Life<'a> {
 #[test]
 fn nothing_that_we_do_harms_a_node() {
     let steps: usize = std::env::var("LIFE_STEPS").map_or(1000, |steps| steps.parse().unwrap());
+    let first_seed = std::env::var("LIFE_SEED").map_or(0, |seed| seed.parse().unwrap());
     let tally = Mutex::new(Tally::new());
-    let next_seed = AtomicUsize::new(0);
+    let next_seed = AtomicUsize::new(first_seed);
     let taken = AtomicUsize::new(0);
     let live = || {
         while taken.load(Ordering::Relaxed) < steps {
@@ -63,9 +64,10 @@ fn nothing_that_we_do_harms_a_node() {
     thread::scope(|scope| (0..THREADS).for_each(|_| _ = scope.spawn(live)));
 
     let tally = tally.into_inner().unwrap();
-    println!("{} steps in {} lives", taken.into_inner(), next_seed.into_inner());
+    println!("{} steps in {} lives", taken.into_inner(), next_seed.into_inner() - first_seed);
     for (promise, (tried, broken)) in &tally {
         println!("{promise}: tried {tried} times, broken {} times", broken.len());
+        broken.iter().filter_map(|story| story.lines().nth(1)).for_each(|life| println!("  {life}"));
     }
     let stories: Vec<_> =
         tally.values().filter_map(|(_, broken)| broken.iter().min_by_key(|story| story.len())).collect();
