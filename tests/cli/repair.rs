@@ -3,7 +3,11 @@
 use crate::{
     harness::*,
     own_node::joined,
-    support::{cloud::Cloud, cluster::Cluster, installer},
+    support::{
+        cloud::{self, Cloud},
+        cluster::Cluster,
+        installer,
+    },
 };
 use serde_json::Value;
 use std::{thread, time::Duration};
@@ -131,6 +135,23 @@ fn a_restart_that_would_not_keep_the_node_as_it_is_is_no_step() {
         machine.run("apply").ok();
         harm(&cluster, &machine);
         assert_eq!(commands(machine.run("repair").exits(4).says(cause)), [""; 0]);
+    }
+}
+
+#[test]
+fn no_platform_takes_another_clouds_provider_id_even_with_no_controller() {
+    for name in cloud::all() {
+        let (cloud, machine) = Cloud::start(&name);
+        let other = if cloud.expected().provider_id.starts_with("aws:") { "hcloud://1" } else { PROVIDER_ID };
+        let cluster = Cluster::start(Vec::new());
+        machine.register("edge-7");
+        machine.write(KUBECONFIG, cluster.kubeconfig());
+        machine.write(EXTRA_ARGS, "");
+        machine.run("apply").ok();
+        machine.run_unchanged(&format!("repair --yes --provider-id {other}"), 2).says("is refused");
+
+        machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={other}"));
+        assert_eq!(commands(machine.run("repair").exits(4).says("may be another instance's")), [""; 0], "{name}");
     }
 }
 

@@ -100,7 +100,7 @@ fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
         Some(owner) if owner.id == cloud.id => {
             clouds.is_none_or(|ours| cloud.is_same_instance(id.as_str(), ours.as_str()))
         }
-        Some(owner) if !owner.is_none() => cloud.is_none() || cloud.involvement == Involvement::OnDemand,
+        Some(owner) if !owner.is_none() => cloud.is_none(),
         _ => id.has_scheme() && (cloud.is_none() || cloud.is_optional()),
     }
 }
@@ -237,9 +237,13 @@ impl SafeRestart {
         }
         if let Some(id) = next.provider_id.value.as_ref().filter(|id| node.is_none() && !is_instances(exam, &next, id))
         {
-            return lacking(format!(
-                "it would create the Node with the provider ID {id}, which may be another instance's"
-            ));
+            return lacking_but(
+                format!("it would create the Node with the provider ID {id}, which may be another instance's"),
+                format!(
+                    "correct that ID; if it is this machine's, run `systemctl restart {}`",
+                    facts.kubelet.short_unit()
+                ),
+            );
         }
         Ok(Self { unit: facts.kubelet.short_unit().into() })
     }
@@ -252,12 +256,13 @@ impl SafeRestart {
 /// An ID for a controller that we do not know is the operator's business.
 fn is_instances(exam: Examination, choice: &Choice, id: &ProviderId) -> bool {
     let cloud = cloud::get(&exam.decision.cloud);
-    let clouds = choice.record.cloud_provider_id.as_ref();
-    let has_no_standard = cloud.involvement == Involvement::OnDemand && clouds.is_none();
-    cloud.is_none()
-        || has_no_standard
-        || cloud::owner_of(id.as_str()).is_none()
-        || clouds.is_some_and(|ours| cloud.is_same_instance(id.as_str(), ours.as_str()))
+    let Some(owner) = cloud::owner_of(id.as_str()).filter(|_| !cloud.is_none()) else { return true };
+    match &choice.record.cloud_provider_id {
+        Some(ours) => cloud.is_same_instance(id.as_str(), ours.as_str()),
+        None if owner.is_none() => cloud.involvement == Involvement::OnDemand,
+        // On such a platform only the operator can know the ID.
+        None => owner.id == cloud.id && cloud.controller.id_advice.is_some(),
+    }
 }
 
 /// A start has the stored options, and none of this command line's.
