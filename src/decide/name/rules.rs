@@ -254,11 +254,11 @@ pub fn running_kubelet(case: &Case) -> Step<Offer> {
     })
 }
 
-/// With no certificate, only kubelet's own state shows that it has used its kubeconfig. `--from` asks for a new name.
+/// With no certificate, only kubelet's own state shows that it has used its kubeconfig.
 pub fn stopped_kubelet(case: &Case) -> Step<Offer> {
     let kubelet = &case.facts.kubelet;
     let is_adopted = matches!((&case.standing.disk, case.standing.membership), (Disk::New, Membership::Unknown));
-    if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() || case.options.all.from.is_some() {
+    if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() {
         return Ok(Offer::Silent);
     }
     sources::os_hostname(case.facts)?;

@@ -63,7 +63,9 @@ fn the_first_rule_that_has_a_name_wins() {
         ("aws kubeconfig", "", "ip-1.us-west-2.compute.internal by private-dns"),
         ("aws kubeconfig has-run", "", "host by stopped-kubelet"),
         ("aws kubeconfig has-run in-tree", "", "ip-1.us-west-2.compute.internal by stopped-kubelet"),
-        ("aws kubeconfig has-run", "from=instance-id", "i-1 by instance-id"),
+        ("aws kubeconfig has-run", "from=instance-id", "host by stopped-kubelet"),
+        ("aws kubeconfig has-run", "name=given", "given by name"),
+        ("aws kubeconfig", "from=instance-id", "i-1 by instance-id"),
         // --name gives way to what would not follow it.
         ("certificate=cn", "name=given", "credentials-differ"),
         ("kubespray=k", "name=given", "k by installer"),
