@@ -93,12 +93,17 @@ impl Object {
         self.metadata.as_ref()?.next_page.as_deref().filter(|token| !token.is_empty())
     }
 
+    /// Whether it is of this kind, or does not say.
+    fn may_be(&self, kind: &str) -> bool {
+        self.kind.as_ref().is_none_or(|own| own.trim().eq_ignore_ascii_case(kind))
+    }
+
     /// Adds its Nodes to the list, and returns how many objects of another kind it has. An item of a `PodList` need not
     /// say that it is a pod.
     pub fn add_to(self, list: &mut NodeList) -> usize {
         // A file may hold several pages, so the last one counts.
         list.is_partial = self.next_page().is_some();
-        let is_for_nodes = matches!(self.kind.as_deref(), None | Some("List" | "NodeList"));
+        let is_for_nodes = self.may_be("List") || self.may_be("NodeList");
         let members: Vec<_> = match self.items {
             Some(_) if !is_for_nodes => vec![None],
             Some(items) => items.into_iter().map(|Item(node)| node).collect(),
@@ -111,7 +116,7 @@ impl Object {
     }
 
     pub fn into_node(self) -> Option<Node> {
-        let is_node = self.kind.is_none_or(|kind| kind.trim().eq_ignore_ascii_case("Node"));
+        let is_node = self.may_be("Node");
         let metadata = self.metadata.filter(|_| is_node)?;
         let spec = self.spec.unwrap_or_default();
         let status = self.status.unwrap_or_default();

@@ -142,6 +142,9 @@ fn only_nodes_are_taken_from_a_list() {
     let mut typed = on_aws(2);
     typed["kind"] = json!("node ");
     audit(&[typed, on_aws(1)], "").ok().says("sound: 2 Nodes,");
+    for kind in ["list", "NODELIST", " List "] {
+        audit_bytes(json!({"kind": kind, "items": [on_aws(1)]}).to_string(), "").ok().says("sound: 1 Node,");
+    }
     let pods = json!({"items": [{"metadata": {"name": "p"}}], "kind": "PodList"});
     audit_bytes(pods.to_string(), "").exits(2).says("holds no Nodes");
 }
