@@ -16,8 +16,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-/// After how many seconds an unchanged report is written again. Each draws its own, so nodes do not fall into step.
-pub const RENEWAL: Range<u64> = 40 * 60..70 * 60;
+/// After how many seconds an unchanged report is written again. Each draws its own, and the range is wider than its mean,
+/// so pods that start together are out of step from their first renewal.
+pub const RENEWAL: Range<u64> = 20 * 60..90 * 60;
 /// The most characters of a finding's message or remedy.
 const TEXT_LIMIT: usize = 400;
 
