@@ -1,7 +1,7 @@
-//! What earlier releases stored. 0.1.0 wrote the files in `fixtures/format-1/`, and 0.2.0 those in
-//! `fixtures/format-1-0.2.0/`. They are never renewed.
+//! What earlier releases stored. 0.1.0 wrote the files in `fixtures/format-1/`, later releases those in
+//! `fixtures/format-1-VERSION/`, and 0.3.0 the reports in `fixtures/report-1/`. They are never renewed.
 
-use crate::{harness::*, support::cloud::Cloud};
+use crate::{audit::audit, harness::*, support::cloud::Cloud};
 use serde_json::Value;
 use std::{
     fs,
@@ -23,8 +23,14 @@ fn of_0_2() -> Vec<PathBuf> {
     machines("format-1-0.2.0", 19)
 }
 
+fn of_0_3() -> Vec<PathBuf> {
+    machines("format-1-0.3.0", 28)
+}
+
 fn copy_stored_files(folder: &Path, machine: &Machine) {
-    for (from, to) in [("node.json", RECORD), ("node", NAME), ("kube-nodename.toml", CONFIG)] {
+    for (from, to) in
+        [("node.json", RECORD), ("node.spare.json", SPARE_RECORD), ("node", NAME), ("kube-nodename.toml", CONFIG)]
+    {
         fs::read(folder.join(from)).into_iter().for_each(|bytes| machine.write(to, bytes));
     }
 }
@@ -46,7 +52,7 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
 
 #[test]
 fn saved_facts_open_whole_and_give_the_same_answer() {
-    for folder in of_0_1().into_iter().chain(of_0_2()) {
+    for folder in of_0_1().into_iter().chain(of_0_2()).chain(of_0_3()) {
         let (old, place) = (json(folder.join("explain.json")), folder.display().to_string());
         let run = Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
         let new = run.exits(old["error"]["exit_code"].as_i64().unwrap_or(0) as i32).json();
@@ -93,8 +99,8 @@ fn a_joined_node_starts_from_its_stored_files_with_no_network() {
 }
 
 #[test]
-fn every_cloud_and_installer_of_0_2_starts_as_it_did_with_no_network() {
-    for folder in of_0_2() {
+fn every_cloud_and_installer_starts_as_it_did_with_no_network() {
+    for folder in of_0_2().into_iter().chain(of_0_3()) {
         let place = folder.file_name().unwrap().to_str().unwrap();
         let record = json(folder.join("node.json"));
         let machine = match place.split_once('-').unwrap() {
@@ -119,4 +125,42 @@ fn every_cloud_and_installer_of_0_2_starts_as_it_did_with_no_network() {
             serde_json::from_value(json(folder.join("explain.json"))["kubelet_args"].take()).unwrap();
         assert_eq!(machine.print("kubelet-args"), flags.join(" "), "{place}");
     }
+}
+
+/// A Node on which 0.3.0 has published, with the report's age taken out.
+fn published_by_0_3(name: &str) -> Value {
+    let mut node = json(format!("{}/tests/fixtures/report-1/{name}.json", env!("CARGO_MANIFEST_DIR")).into());
+    let annotation = &mut node["metadata"]["annotations"]["kube-nodename/report"];
+    let mut report: Value = serde_json::from_str(annotation.as_str().unwrap()).unwrap();
+    report["time"] = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string().into();
+    *annotation = report.to_string().into();
+    node
+}
+
+#[test]
+fn a_published_report_of_0_3_is_read_whole() {
+    for (name, protection, forecast, finding) in [
+        ("protected", "protected", None, None),
+        ("failing", "protected", None, Some("saved-name-differs")),
+        ("observed", "unprotected", Some("keeps-name"), Some("protect-pending")),
+        ("refused", "unprotected", Some("refuses"), Some("host-unfit")),
+    ] {
+        let run = audit(&[published_by_0_3(name)], "-o json");
+        let node = &run.lacks("report-unused").json()["nodes"][0];
+        assert_eq!(
+            (node["protection"].as_str(), node["if_protected"].as_str()),
+            (Some(protection), forecast),
+            "{name}"
+        );
+        let codes: Vec<_> = node["findings"].as_array().unwrap().iter().map(|it| it["code"].as_str()).collect();
+        assert!(if finding.is_some() { codes.contains(&finding) } else { codes.is_empty() }, "{name}: {codes:?}");
+    }
+}
+
+#[test]
+fn a_report_file_of_0_3_is_read() {
+    let machine = Machine::new("laptop");
+    machine.write("reports/a.json", include_str!("../fixtures/report-1/check.json"));
+    let run = audit(&[good()], &format!("-o json --reports {}", machine.path("reports").display()));
+    assert_eq!(run.lacks("skipped").json()["nodes"][0]["has_report"], true);
 }
