@@ -43,6 +43,7 @@ pub static CLOUD: Cloud = Cloud {
         finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
         without_id: |_| Fate::Deleted,
         needs_name_for: Some("load balancers, routes and disks"),
+        needs_name_for_disks: true,
         spares: |node| node.labels.get("kubernetes.azure.com/managed") == Some("false"),
         misfit,
         caveat: |_, server, _| needs_standard_vm_type(server),

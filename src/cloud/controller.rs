@@ -38,6 +38,8 @@ pub struct Controller {
     pub spares: fn(&Node) -> bool,
     /// What goes by the node's name even when there is a provider ID.
     pub needs_name_for: Option<&'static str>,
+    /// Whether disks are among those. Routes and load balancers are not in every cluster.
+    pub needs_name_for_disks: bool,
     /// What is wrong with this name beside this provider ID.
     pub misfit: fn(&str, &str) -> Option<Problem>,
     /// What must be so before it accepts this server under that node name.
@@ -111,6 +113,7 @@ pub(super) const USUAL_CONTROLLER: Controller = Controller {
     without_id: |_| Fate::Kept,
     spares: |_| false,
     needs_name_for: None,
+    needs_name_for_disks: false,
     misfit: |_, _| None,
     caveat: |_, _, _| None,
     if_tainted: |_| None,

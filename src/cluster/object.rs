@@ -73,6 +73,7 @@ struct Condition {
     #[serde(rename = "type")]
     kind: Option<String>,
     status: Option<String>,
+    reason: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -137,6 +138,9 @@ impl Object {
             addresses: status.addresses.unwrap_or_default(),
             uninitialized: spec.taints.into_iter().flatten().any(|taint| taint.key.as_deref() == Some(UNINITIALIZED)),
             ready: condition("Ready"),
+            is_routed: conditions
+                .iter()
+                .any(|it| matches!(it.reason.as_deref(), Some("RouteCreated" | "NoRouteCreated"))),
             identity_problem: condition(CONDITION),
             report: metadata.annotations.and_then(|annotations| annotations.report).map(cut),
             boot_id: filled(info.boot_id),

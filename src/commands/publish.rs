@@ -33,6 +33,7 @@ pub fn own_report(run: &Run, decision: &Decision, is_sound: bool) -> Report {
         sound: is_sound,
         protection: Some(decision.protection()),
         cloud: Some(decision.cloud.clone()),
+        has_controller: Some(decision.has_controller),
         boot_id: machine::boot_id(&run.root).value().cloned(),
         machine_uuid: machine::uuid(&run.root).value().cloned(),
         node_uid: None,

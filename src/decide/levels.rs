@@ -65,6 +65,7 @@ impl<'a> Ledger<'a> {
         Decision {
             choice: choice.map_err(|failure| failure.with_unit(case.unit())),
             cloud: case.standing.cloud_id.clone(),
+            has_controller: case.has_controller(),
             disk: case.standing.disk.owner(),
             candidates: rows,
             findings,

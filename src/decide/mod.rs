@@ -21,6 +21,7 @@ pub mod removal;
 pub mod repair;
 mod review;
 mod selector;
+pub mod signs;
 mod sources;
 mod standing;
 pub mod start;
@@ -103,6 +104,10 @@ impl<'a> Case<'a> {
     /// The unit that starts kubelet, as people type it.
     fn unit(&self) -> &'a str {
         self.facts.kubelet.short_unit()
+    }
+
+    fn has_controller(&self) -> bool {
+        signs::has_controller(self.facts, self.options)
     }
 
     /// The cloud, for something that the choice needs. A joined node waits only briefly, since it can start without it.

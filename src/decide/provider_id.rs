@@ -71,7 +71,8 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
         let message = format!("kubelet's own provider ID {text} stands, not {option}");
         problems.push(Problem::warning(Code::OperatorValueStands, message));
     }
-    problems.extend(value.as_ref().and_then(|id| foreign(case.standing.cloud, id, instance.provider_id.as_ref())));
+    let foreign = value.as_ref().and_then(|id| foreign(case.standing.cloud, id, instance.provider_id.as_ref()));
+    problems.extend(foreign.map(|problem| super::signs::weighed(problem, case.has_controller())));
     if case.standing.is_provisional() {
         problems
             .extend(value.as_ref().and_then(|id| misspelt(id.as_str())).map(|it| it.hint("use --provider-id auto")));

@@ -74,6 +74,7 @@ fn stuck(need: &Need) -> Decision {
     Decision {
         choice: Err(failure.hint("report this as a bug")),
         cloud: cloud::NONE.cloud_id(),
+        has_controller: false,
         disk: DiskOwner::Unrecorded,
         candidates: Vec::new(),
         findings: Vec::new(),

@@ -18,6 +18,7 @@ use std::net::IpAddr;
 pub struct Decision {
     pub choice: Result<Choice, Failure>,
     pub cloud: CloudId,
+    pub has_controller: bool,
     pub disk: DiskOwner,
     pub candidates: Vec<Candidate>,
     /// The gravest first.

@@ -24,6 +24,9 @@ pub struct Node {
     pub system_uuid: Option<String>,
     pub machine_id: Option<String>,
     pub boot_id: Option<String>,
+    /// Whether a cloud controller makes a route to it, or has tried.
+    #[serde(skip)]
+    pub is_routed: bool,
     /// Our annotation, as outside text.
     #[serde(skip)]
     pub report: Option<String>,
@@ -55,6 +58,10 @@ impl Node {
 
     pub fn internal_ips(&self) -> impl Iterator<Item = IpAddr> {
         self.ips_of(&["InternalIP"])
+    }
+
+    pub fn external_ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.ips_of(&["ExternalIP"])
     }
 
     pub fn has_ip(&self) -> bool {

@@ -54,6 +54,8 @@ pub struct Report {
     /// Release 0.2.0 does not say.
     pub protection: Option<Protection>,
     pub cloud: Option<CloudId>,
+    /// Whether the node shows a sign of a cloud controller. Releases up to 0.3.0 do not say.
+    pub has_controller: Option<bool>,
     pub boot_id: Option<String>,
     pub machine_uuid: Option<String>,
     pub node_uid: Option<String>,

@@ -70,6 +70,7 @@ pub fn checked(decision: &Decision, facts: &Facts, own: &Report) -> String {
     report["findings"] = json!(own.findings);
     report["sound"] = json!(own.sound);
     report["protection"] = json!(own.protection);
+    report["has_controller"] = json!(own.has_controller);
     report["time"] = json!(own.time);
     report["boot_id"] = json!(own.boot_id);
     report["machine_uuid"] = json!(own.machine_uuid);

@@ -8,7 +8,7 @@ const LABEL: &str = "/metadata/labels/kubernetes.io~1hostname";
 
 fn on_aws(number: usize) -> Value {
     let (name, ip) = (format!("ip-10-0-{number}-5.ec2.internal"), format!("10.{}.{}.5", number / 256, number % 256));
-    node(&name, &format!("aws:///us-east-1a/i-{number}"), &ip)
+    initialised(node(&name, &format!("aws:///us-east-1a/i-{number}"), &ip))
 }
 
 fn audit_bytes(bytes: impl AsRef<[u8]>, options: &str) -> Run {
@@ -57,8 +57,25 @@ fn a_broken_cluster_is_grouped_by_cause() {
 
 #[test]
 fn a_controller_that_deletes_what_it_cannot_find_is_named() {
-    let nodes = [node("a", "gce://p/z/a", "10.0.0.1"), node("b", "", "10.0.0.2")];
+    let nodes = [initialised(node("a", "gce://p/z/a", "10.0.0.1")), node("b", "", "10.0.0.2")];
     assert_eq!(codes(audit(&nodes, "-o json").exits(4)), ["", "node-provider-id-missing would-be-deleted"]);
+}
+
+#[test]
+fn with_no_sign_of_a_controller_no_node_needs_a_provider_id() {
+    let nodes = [node("a", "gce://p/z/a", "10.0.0.1"), node("b", "", "10.0.0.2")];
+    audit(&nodes, "--strict").ok().says("No Node shows a cloud controller");
+    audit(&nodes, "--cloud gce").exits(4).says("node-provider-id-missing");
+}
+
+#[test]
+fn one_private_address_behind_two_nats_is_only_a_warning() {
+    let behind = |name, external: &str| {
+        let address = json!({"type": "ExternalIP", "address": external});
+        with(node(name, "", "10.0.0.1"), "/status/addresses/1", address)
+    };
+    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.2")], "").ok().says("warning[duplicate-address]");
+    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.1")], "").exits(4).says("error[duplicate-address]");
 }
 
 #[test]
@@ -218,12 +235,13 @@ fn a_long_provider_id_is_shown_whole() {
         "azure:///subscriptions/{}/resourceGroups/g/providers/Microsoft.Compute/virtualMachine/a",
         "0".repeat(90)
     );
-    audit(&[node("a", &id, "10.0.0.1")], "").exits(4).says(&id);
+    audit(&[initialised(node("a", &id, "10.0.0.1"))], "").exits(4).says(&id);
 }
 
 #[test]
 fn hardware_among_a_clouds_nodes_is_told_how_to_get_an_id() {
-    audit(&[node("a", "hcloud://1", "10.0.0.1"), node("metal", "", "10.0.0.2")], "").says("--provider-id hrobot://");
+    audit(&[initialised(node("a", "hcloud://1", "10.0.0.1")), node("metal", "", "10.0.0.2")], "")
+        .says("--provider-id hrobot://");
 }
 
 #[test]

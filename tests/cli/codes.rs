@@ -46,7 +46,7 @@ fn on_k3s(machine: &Machine, config: &str) -> Run {
 }
 
 fn beside(other: Value) -> Run {
-    audit(&[with(good(), "/status/nodeInfo/systemUUID", "a"), other], "-o json")
+    audit(&[with(good(), "/status/nodeInfo/systemUUID", "a"), initialised(other)], "-o json")
 }
 
 #[rustfmt::skip]

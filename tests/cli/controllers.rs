@@ -78,10 +78,28 @@ fn a_hetzner_server_with_capitals_must_be_renamed() {
 }
 
 #[test]
-fn a_qualified_name_on_gce_fails_check() {
-    let (cloud, machine) = Cloud::start("gce");
-    let node = join(&cloud, &machine, "--name worker-1.c.my-project.internal");
-    machine.check_with(&node, "-o json").exits(4).finds("error controller-needs-name");
+fn a_name_that_only_routes_need_is_an_error_only_with_routes() {
+    for (fixture, name) in [("gce", "worker-1.c.my-project.internal"), ("hetzner", "other")] {
+        let (cloud, machine) = Cloud::start(fixture);
+        let mut node = join(&cloud, &machine, &format!("--name {name}"));
+        machine.check_with(&node, "-o json").ok().finds("warning controller-needs-name");
+        let routed = serde_json::json!({"type": "NetworkUnavailable", "status": "False", "reason": "RouteCreated"});
+        node["status"]["conditions"].as_array_mut().unwrap().push(routed);
+        machine.check_with(&node, "-o json").exits(4).finds("error controller-needs-name");
+    }
+}
+
+#[test]
+fn with_no_sign_of_a_controller_a_node_with_no_provider_id_is_sound_on_every_cloud() {
+    for name in cloud::all() {
+        let (_cloud, machine) = Cloud::start(&name);
+        machine.write(EXTRA_ARGS, "");
+        machine.register("os-hostname");
+        machine.start_kubelet("");
+        machine.run("apply").ok();
+        machine.check_with(&node("os-hostname", "", "10.0.2.15"), "--strict").ok();
+        machine.run(&format!("repair --node {}", machine.path("node.json").display())).ok().lacks("providerID");
+    }
 }
 
 #[test]
@@ -210,8 +228,9 @@ fn audit_compares_an_id_that_is_a_uuid_with_the_machines() {
     for (prefix, exit) in
         [("vsphere://", 4), ("exoscale://", 4), ("upcloud:////", 4), ("proxmox://", 4), ("nutanix://", 0)]
     {
-        let beside =
-            |reported| audit(&[with(node("a", &format!("{prefix}{uuid}"), "10.0.0.1"), SYSTEM_UUID, reported)], "");
+        let beside = |reported| {
+            audit(&[with(initialised(node("a", &format!("{prefix}{uuid}"), "10.0.0.1")), SYSTEM_UUID, reported)], "")
+        };
         beside(uuid).ok().lacks("node-provider-id-wrong");
         beside("34124242-7856-BC9A-DEF0-123456789ABC").ok().lacks("node-provider-id-wrong");
         beside("43431234-5678-9abc-def0-123456789abc").exits(exit).says("node-provider-id-wrong");

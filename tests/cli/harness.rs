@@ -2,7 +2,7 @@
 
 pub use crate::support::{
     aws::*,
-    cluster::{node, tainted, with},
+    cluster::{initialised, node, tainted, with},
     http::*,
     machine::*,
 };

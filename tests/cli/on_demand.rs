@@ -132,7 +132,8 @@ fn where_ids_have_no_one_spelling_the_hint_gives_the_template() {
 
 #[test]
 fn audit_knows_the_ids_of_platforms_that_we_never_ask() {
-    let beside = |one: &str, other: &str| audit(&[node("a", one, "10.0.0.1"), node("b", other, "10.0.0.2")], "");
+    let beside =
+        |one: &str, other: &str| audit(&[node("a", one, "10.0.0.1"), initialised(node("b", other, "10.0.0.2"))], "");
     for other in ["cloudstack:///", "cloudstack://"] {
         beside(&format!("external-cloudstack://{ID}"), &format!("{other}{ID}")).says("duplicate-provider-id");
     }

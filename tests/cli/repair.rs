@@ -258,6 +258,7 @@ fn with_no_dmi_and_no_address_only_this_boots_id_shows_that_the_node_is_ours() {
         machine.write("etc/machine-id", "ours\n");
         machine.write("proc/sys/kernel/random/boot_id", "this-boot\n");
         machine.register(PDN);
+        machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
         let mut node = with(node(PDN, "", ""), "/status/nodeInfo/bootID", boot);
         node["status"]["nodeInfo"]["machineID"] = "ours".into();
         machine.write("node.json", node.to_string());

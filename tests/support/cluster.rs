@@ -1,9 +1,10 @@
-//! A fake of the API server's Nodes. The end-to-end suite has the real one.
+//! A fake of the API server's Nodes and their Leases. The end-to-end suite has the real one.
 
 use super::http::{Reply, Request, Server};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use std::{
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -23,6 +24,10 @@ pub struct State {
     /// Whether someone else changes a Node after each read.
     pub is_busy: bool,
     pub latency: Duration,
+    /// How often each Node's Lease has been renewed.
+    pub leases: BTreeMap<String, u32>,
+    /// The Nodes whose kubelets renew their Leases between any two reads.
+    pub renewing: BTreeSet<String>,
 }
 
 /// A Ready Node. An empty provider ID or address is left out.
@@ -45,6 +50,12 @@ pub fn node(name: &str, provider_id: &str, ip: &str) -> Value {
 /// The same Node before the cloud controller has initialised it.
 pub fn tainted(node: Value) -> Value {
     with(node, "/spec/taints", json!([{"key": "node.cloudprovider.kubernetes.io/uninitialized"}]))
+}
+
+/// The same Node after it.
+pub fn initialised(mut node: Value) -> Value {
+    node["metadata"]["labels"]["node.kubernetes.io/instance-type"] = "large".into();
+    node
 }
 
 /// The same Node with the value at this JSON pointer replaced.
@@ -100,6 +111,15 @@ fn merge_report(node: &mut Value, patch: &Value) {
 }
 
 impl State {
+    fn lease(&mut self, name: &str) -> Reply {
+        if self.renewing.contains(name) {
+            *self.leases.entry(name.into()).or_default() += 1;
+        }
+        let Some(renewals) = self.leases.get(name) else { return status(404) };
+        let time = format!("2026-01-01T00:00:00.{renewals:06}Z");
+        Reply::ok(json!({"kind": "Lease", "spec": {"holderIdentity": name, "renewTime": time}}).to_string())
+    }
+
     fn answer(&mut self, request: &Request) -> Reply {
         std::thread::sleep(self.latency);
         let line = format!("{} {}", request.method, request.path);
@@ -109,7 +129,10 @@ impl State {
         if request.headers.get("authorization") != Some(&format!("Bearer {BEARER}")) {
             return status(401);
         }
-        let rest = request.path.split_once("/api/v1/nodes").unwrap().1;
+        if let Some((_, name)) = request.path.split_once("/namespaces/kube-node-lease/leases/") {
+            return self.lease(name.trim_end_matches('?'));
+        }
+        let Some((_, rest)) = request.path.split_once("/api/v1/nodes") else { return status(403) };
         if let Some(query) = rest.strip_prefix('?') {
             let number = |key: &str| query.split('&').find_map(|it| it.strip_prefix(key)?.parse::<usize>().ok());
             let (start, limit) = (number("continue=").unwrap_or(0), number("limit=").unwrap());

@@ -3,56 +3,61 @@
 use super::node::is_unmanaged;
 use crate::{
     cloud,
-    model::{
-        code::Code,
-        finding::{Gravity, Problem},
-        node::Node,
-    },
+    decide::signs::weighed,
+    model::{code::Code, finding::Problem, node::Node},
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-struct Identifier {
-    what: &'static str,
-    of: fn(&Node) -> BTreeSet<String>,
-    code: Code,
-    gravity: Gravity,
+/// A Node, another with which it shares a value, and the message that says so.
+struct Shared<'a> {
+    index: usize,
+    other: &'a Node,
+    message: String,
 }
 
-const IDENTIFIERS: [Identifier; 3] = [
-    Identifier { what: "instance", of: instance, code: Code::DuplicateProviderId, gravity: Gravity::Unsound },
-    // Cheap boards share one UUID, so this alone proves nothing.
-    Identifier {
-        what: "machine UUID",
-        of: |node| node.system_uuid.iter().map(|uuid| uuid.to_ascii_lowercase()).collect(),
-        code: Code::DuplicateMachine,
-        gravity: Gravity::Warning,
-    },
-    Identifier {
-        what: "address",
-        of: |node| node.internal_ips().map(|ip| ip.to_string()).collect(),
-        code: Code::DuplicateAddress,
-        gravity: Gravity::Unsound,
-    },
-];
-
 /// For each Node, what it shares with another.
-pub fn find(nodes: &[Node]) -> Vec<Vec<Problem>> {
+pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     let mut problems = vec![Vec::new(); nodes.len()];
-    for Identifier { what, of, code, gravity } in IDENTIFIERS {
-        let mut holders: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !is_unmanaged(node)) {
-            of(node).into_iter().for_each(|value| holders.entry(value).or_default().push(index));
-        }
-        for (value, group) in &holders {
-            let more = if group.len() > 2 { format!(" and {} more", group.len() - 2) } else { String::new() };
-            for index in group {
-                let Some(other) = group.iter().find(|other| *other != index) else { continue };
-                let message = format!("it shares the {what} {value} with {}{more}", nodes[*other].name);
-                problems[*index].push(Problem::new(gravity, code, message));
-            }
-        }
+    for Shared { index, message, .. } in sharing(nodes, "instance", instance) {
+        problems[index].push(weighed(Problem::unsound(Code::DuplicateProviderId, message), has_controller));
+    }
+    // Cheap boards share one UUID, so this alone proves nothing.
+    let uuid = |node: &Node| node.system_uuid.iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
+    for Shared { index, message, .. } in sharing(nodes, "machine UUID", uuid) {
+        problems[index].push(Problem::warning(Code::DuplicateMachine, message));
+    }
+    let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
+    for Shared { index, other, message } in sharing(nodes, "address", addresses) {
+        problems[index].push(match are_behind_different_nats(&nodes[index], other) {
+            true => Problem::warning(Code::DuplicateAddress, message + ", which has another external address"),
+            false => Problem::unsound(Code::DuplicateAddress, message),
+        });
     }
     problems
+}
+
+fn sharing<'a>(nodes: &'a [Node], what: &str, values: impl Fn(&Node) -> BTreeSet<String>) -> Vec<Shared<'a>> {
+    let mut holders: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !is_unmanaged(node)) {
+        for value in values(node) {
+            holders.entry(value).or_default().push(index);
+        }
+    }
+    let mut shared = Vec::new();
+    for (value, group) in &holders {
+        let more = if group.len() > 2 { format!(" and {} more", group.len() - 2) } else { String::new() };
+        for &index in group {
+            let Some(other) = group.iter().find(|other| **other != index).map(|other| &nodes[*other]) else { continue };
+            let message = format!("it shares the {what} {value} with {}{more}", other.name);
+            shared.push(Shared { index, other, message });
+        }
+    }
+    shared
+}
+
+fn are_behind_different_nats(one: &Node, other: &Node) -> bool {
+    let [ones, others] = [one, other].map(|node| BTreeSet::from_iter(node.external_ips()));
+    !ones.is_empty() && !others.is_empty() && ones.is_disjoint(&others)
 }
 
 /// Two spellings of one instance give one value. The same number on two clouds does not.

@@ -7,7 +7,7 @@ pub mod triage;
 
 use crate::{
     cloud::{self, Cloud},
-    decide::{Purpose, levels, review::node::names_region},
+    decide::{Purpose, levels, review::node::names_region, signs},
     model::{
         audit::{Audit, AuditFinding, AuditedNode, Scope},
         code::Code,
@@ -41,19 +41,26 @@ pub fn audit(
     now: SystemTime,
 ) -> Audit {
     let cloud = named.unwrap_or_else(|| commonest_cloud(&list.nodes));
-    let has_ids = list.nodes.iter().any(|node| node.provider_id.is_some() && !node::is_unmanaged(node));
+    let reports_one = |report: &Report| report.has_controller == Some(true);
+    let shows_one = |node: &Node| {
+        signs::shows_controller(node)
+            || Report::published_on(node).is_some_and(|read| read.is_ok_and(|it| reports_one(&it)))
+    };
+    let has_controller = named.is_some_and(|cloud| !cloud.is_none())
+        || reports.iter().any(reports_one)
+        || list.nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one);
     let is_regional = list.nodes.iter().filter_map(|node| node.provider_id.as_deref()).any(names_region);
-    let cluster = Cluster { cloud, has_controller: !cloud.is_none() || has_ids, is_regional, now };
+    let cluster = Cluster { cloud, has_controller, is_regional, now };
     let by_name = newest_reports(reports, now);
 
     let is_named = |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);
     let is_selected = |node: &Node| is_named(&node.name) && scope.selector.iter().all(|it| it.matches(&node.labels));
-    let mut nodes: Vec<_> = (list.nodes.iter().zip(duplicates::find(&list.nodes)))
+    let mut nodes: Vec<_> = (list.nodes.iter().zip(duplicates::find(&list.nodes, has_controller)))
         .filter(|(node, _)| is_selected(node))
         .map(|(node, shared)| node::audit(&cluster, node, shared, by_name.get(node.name.as_str()).copied()))
         .collect();
     let mut findings = about_the_list(list, nodes.len());
-    let unknown = unknown(&nodes, cloud);
+    let unknown = unknown(&nodes, &cluster);
 
     // A Node that is gone has no labels to select it by.
     let reported = by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
@@ -121,7 +128,7 @@ fn as_finding(problem: Problem) -> AuditFinding {
     problem.what.into_finding(level).into()
 }
 
-fn unknown(nodes: &[AuditedNode], cloud: &Cloud) -> Vec<String> {
+fn unknown(nodes: &[AuditedNode], cluster: &Cluster) -> Vec<String> {
     let mut unknown = Vec::new();
     let without = nodes.iter().filter(|node| !node.has_report).count();
     if without > 0 {
@@ -131,8 +138,10 @@ fn unknown(nodes: &[AuditedNode], cloud: &Cloud) -> Vec<String> {
             nodes.len()
         ));
     }
-    if cloud.is_none() && !nodes.is_empty() {
+    if cluster.cloud.is_none() && !nodes.is_empty() {
         unknown.push("No provider ID tells the cloud, so no controller's rules were applied (see --cloud).".into());
+    } else if !cluster.has_controller && !nodes.is_empty() {
+        unknown.push("No Node shows a cloud controller, so none needs a provider ID (see --cloud).".into());
     }
     unknown
 }

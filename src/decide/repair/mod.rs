@@ -9,7 +9,6 @@ use crate::{
         decision::Decision,
         facts::Facts,
         finding::{Failure, Finding, Level},
-        node::Node,
     },
     options::{Options, Settings},
 };
@@ -142,10 +141,7 @@ pub fn is_settling(decision: &Decision) -> bool {
 /// Whether the cloud was silent, though only it can tell if this Node's name and provider ID are right.
 pub fn lacks_the_clouds_word(facts: &Facts, decision: &Decision) -> bool {
     let is_silent = decision.has(Code::CloudUnreachable) || facts.instance.fault().is_some();
-    let flags = &facts.kubelet.flags;
-    let is_at_stake =
-        |node: &Node| node.provider_id.is_none() || flags.cloud_provider.is_some() || flags.provider_id.is_some();
-    is_silent && facts.node.value().is_some_and(is_at_stake)
+    is_silent && decision.has_controller && facts.node.value().is_some()
 }
 
 /// Kubelet's own name, if only the cluster can tell whether a stopped node has joined under that and not under ours.

@@ -335,9 +335,8 @@ pub fn node_ip_is_listed(exam: Examination) -> Result<(), Unproven> {
     let Some(ip) = arriving.and_then(|choice| choice.arriving(kubelet).node_ips.value.first().copied()) else {
         return lacking_but("we have none that would reach kubelet", HINT);
     };
-    let has_controller = kubelet.flags.cloud_provider.is_some() || own_node(exam)?.uninitialized;
     match lookup(exam).listing(ip) {
-        _ if !has_controller => Ok(()),
+        _ if !exam.decision.has_controller => Ok(()),
         Listing::Listed => Ok(()),
         Listing::OnlyIf(condition) => lacking_but(format!("the controller lists {ip} only if {condition}"), HINT),
         Listing::Never(_) | Listing::Unknown => lacking_but(format!("the controller may not list {ip}"), HINT),

@@ -44,7 +44,11 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         );
         problems.push(Problem::warning(Code::DefaultNameNotFound, message));
     }
-    problems.extend(needs_name(case, choice, search, gravity));
+    if expects_controller(case) {
+        let is_in_use =
+            cloud.controller.needs_name_for_disks || case.facts.node.value().is_some_and(|node| node.is_routed);
+        problems.extend(needs_name(case, choice, search, if is_in_use { gravity } else { Gravity::Warning }));
+    }
     // Only a first start or a survey has the metadata, which keeps this out of the log of every restart.
     let lookup = case.lookup();
     if let Some(server) = lookup.known_server().filter(|_| flags.has_external_provider() || choice.provisional) {
@@ -62,8 +66,10 @@ pub fn finds(case: &Case, name: &str) -> Search {
     lookup.known_server().map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
 }
 
+/// Until the node has joined, and in a dry run, we also say what a controller would do on a cloud where most clusters have one.
 pub fn expects_controller(case: &Case) -> bool {
-    !case.standing.cloud.is_optional() || case.facts.kubelet.flags.has_external_provider()
+    let looks_ahead = !case.standing.has_joined() || case.purpose == Purpose::Explain;
+    case.has_controller() || (looks_ahead && !case.standing.cloud.is_optional())
 }
 
 /// Whether anything goes by a name that the node does not have, whatever its provider ID.

@@ -2,7 +2,7 @@
 
 use crate::{
     cloud::{self, Cloud, Fate, Search},
-    decide::provider_id::misspelt,
+    decide::{provider_id::misspelt, signs::weighed},
     model::{
         code::Code,
         finding::{Gravity, Problem},
@@ -31,9 +31,11 @@ pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
     let mut problems = match &node.provider_id {
         Some(id) => {
             let problem = provider_id(id, context).or_else(|| other_machines(node, id, context));
+            let problem = problem.map(|problem| weighed(problem, context.has_controller));
             Vec::from_iter(problem.or_else(|| misspelt(id)).or_else(|| without_region(id, context)))
         }
-        None => without_provider_id(node, context),
+        None if context.has_controller => without_provider_id(node, context),
+        None => Vec::new(),
     };
     if !node.has_ip() {
         problems.push(Problem::unsound(Code::NodeNoAddresses, "the Node has no IP address"));
@@ -63,29 +65,16 @@ pub fn readiness(node: &Node) -> Option<Problem> {
 }
 
 fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
-    let has_controller = context.has_controller || node.uninitialized;
-    let mut problems = Vec::new();
-    match context.provider_id {
-        Some(id) => problems.push(Problem::unsound(
-            Code::NodeProviderIdMissing,
-            format!("the Node has no provider ID; it should be {id}"),
-        )),
-        None if has_controller => {
-            problems.push(Problem::unsound(Code::NodeProviderIdMissing, "the Node has no provider ID"))
-        }
-        None => return problems,
-    }
+    let expected = context.provider_id.map_or(String::new(), |id| format!("; it should be {id}"));
+    let mut problems =
+        vec![Problem::unsound(Code::NodeProviderIdMissing, format!("the Node has no provider ID{expected}"))];
     let fate = (context.cloud.controller.without_id)(node);
     let is_lost = context.search_by_name == Search::Fails && fate != Fate::Found;
     if is_lost {
-        problems.push(cannot_find(
-            if has_controller { Gravity::Unsound } else { Gravity::Warning },
-            context.cloud,
-            &node.name,
-        ));
+        problems.push(cannot_find(Gravity::Unsound, context.cloud, &node.name));
     }
     let may_delete = matches!(fate, Fate::Deleted | Fate::MayBeDeleted);
-    if has_controller && may_delete && context.search_by_name != Search::Finds {
+    if may_delete && context.search_by_name != Search::Finds {
         let label = context.cloud.label;
         let name = &node.name;
         let (gravity, message) = match (fate, is_lost) {

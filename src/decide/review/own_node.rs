@@ -65,7 +65,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     };
     let context = Context {
         cloud,
-        has_controller: is_external,
+        has_controller: case.has_controller(),
         search_by_name: controller::finds(case, &node.name),
         provider_id: expected.map(ProviderId::as_str),
         is_regional: expected.is_some_and(|id| node::names_region(id.as_str())),

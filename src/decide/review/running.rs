@@ -35,7 +35,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
             Some(Problem::warning(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")))
         };
         // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to one that exists.
-        if case.facts.node.value().is_none() {
+        if case.facts.node.value().is_none() && case.has_controller() {
             problems.extend(lacks("--provider-id", &running.flags.provider_id, choice.added_provider_id()));
         }
         // K3s may reorder a pair.
