@@ -5,7 +5,7 @@ use crate::model::{
     code::Code,
     decision::Setting,
     facts::{Facts, Need, asked},
-    finding::Problem,
+    finding::{Gravity, Problem},
     network::parse_addresses,
     step::{Step, settle},
     values::{Family, NodeIpOption, Selector},
@@ -16,55 +16,91 @@ use std::net::IpAddr;
 pub struct NodeIps {
     pub option: NodeIpOption,
     pub delivered: Setting<Vec<IpAddr>>,
-    /// For the record. An address stays there through a passing absence.
+    /// For the record, which keeps an address while its interface is down.
     pub remembered: Vec<IpAddr>,
+}
+
+/// Who decides the node IP. The first that fits wins.
+enum Decider<'a> {
+    /// Kubelet's own `--node-ip`, with this value.
+    KubeletsFlag(&'a str),
+    /// The record has an option that only a later release can read, so its result stands.
+    LaterRelease,
+    /// This setting of the installer's picks an address without naming it.
+    InstallersSetting(&'a str),
+    /// An etcd member is bound to its address, which its configuration may tell.
+    EtcdMember(Option<IpAddr>),
+    OurOption,
 }
 
 pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
     let before = before(case)?;
     let option = case.layered(|layer| &layer.node_ip, before.option.as_ref(), NodeIpOption::is_literal);
-    let operators = |value| NodeIps {
-        option: option.clone(),
-        delivered: Setting { value, by_operator: true },
-        remembered: Vec::new(),
+    let decider = decider(case, &before)?;
+    let found = match decider {
+        Decider::KubeletsFlag(text) => {
+            let up = parse_addresses(text);
+            Selection { problems: operators_problems(case.facts, text, &up, &option)?, up, remembered: Vec::new() }
+        }
+        Decider::LaterRelease => Selection::of(before.ips),
+        Decider::InstallersSetting(setting) => {
+            let message = format!("{setting} picks the node IP, and --node-ip {option} is not applied");
+            let problem = (!option.0.is_empty()).then(|| Problem::warning(Code::OperatorValueStands, message));
+            Selection { problems: Vec::from_iter(problem), ..Selection::default() }
+        }
+        Decider::EtcdMember(address) => beside_etcd(case, address, &option, &before)?,
+        Decider::OurOption => find(case, &option, &before)?,
     };
-    let ours = |found: &Selection| NodeIps {
-        option: option.clone(),
-        delivered: Setting { value: found.up.clone(), by_operator: false },
-        remembered: found.remembered.clone(),
-    };
-    let unchanged = Selection { up: before.ips.clone(), remembered: before.ips.clone(), problems: Vec::new() };
+    ledger.raise(found.problems)?;
+    let by_operator = matches!(decider, Decider::KubeletsFlag(_) | Decider::InstallersSetting(_));
+    Ok(NodeIps { option, delivered: Setting { value: found.up, by_operator }, remembered: found.remembered })
+}
 
+fn decider<'a>(case: &'a Case, before: &Before) -> Result<Decider<'a>, Need> {
     if let Some(text) = &case.facts.kubelet.flags.node_ip {
-        let ips = parse_addresses(text);
-        ledger.raise(operators_problems(case.facts, text, &ips, &option)?)?;
-        return Ok(operators(ips));
+        return Ok(Decider::KubeletsFlag(text));
     }
     if case.standing.own_record().is_some() && before.option.is_none() && case.options.all.node_ip.is_none() {
-        // Only a later release can read the option, so its result stands.
-        return Ok(ours(&unchanged));
+        return Ok(Decider::LaterRelease);
     }
-    let etcd = case.terms.etcd.as_ref().filter(|_| case.standing.has_joined());
-    if let Some(setting) = case.terms.address_chosen_by.as_ref().filter(|_| etcd.is_none() || before.ips.is_empty()) {
-        let message = format!("{setting} picks the node IP, and --node-ip {option} is not applied");
-        let problem = (!option.0.is_empty()).then(|| Problem::warning(Code::OperatorValueStands, message));
-        ledger.raise(problem)?;
-        return Ok(operators(Vec::new()));
+    let member = case.terms.etcd.as_ref().filter(|_| case.standing.has_joined());
+    let address = member.and_then(|member| member.address);
+    // Once the address that we gave it is gone, the installer's own recovery needs one that is here.
+    let given = before.ips.first().map(|first| address.unwrap_or(*first));
+    let is_bound = member.is_some() && absent(case.facts, given.as_slice())?.is_empty();
+    Ok(match &case.terms.address_chosen_by {
+        Some(setting) if !is_bound || before.ips.is_empty() => Decider::InstallersSetting(setting),
+        _ if is_bound => Decider::EtcdMember(address),
+        _ => Decider::OurOption,
+    })
+}
+
+/// A joined server gets no address but its etcd member's.
+fn beside_etcd(
+    case: &Case,
+    address: Option<IpAddr>,
+    option: &NodeIpOption,
+    before: &Before,
+) -> Result<Selection, Need> {
+    let is_new_option = before.option.as_ref() != Some(option);
+    let is_as_before = !before.ips.is_empty() && address.is_none_or(|ip| before.ips.contains(&ip));
+    if is_as_before && !is_new_option {
+        return Ok(Selection::of(before.ips.clone()));
     }
-    if let Some(member) = etcd {
-        let is_new = before.option.as_ref() != Some(&option) || case.options.given.node_ip.is_some();
-        if let Some(address) = member.address.filter(|_| is_new) {
-            let found = find(case, &option, &before)?;
-            if found.problems.is_empty() && found.up.contains(&address) {
-                return Ok(ours(&found));
-            }
+    if let Some(address) = address {
+        let found = find(case, option, before)?;
+        let by_route = case.facts.interfaces.value().is_some_and(|it| it.default_route.contains(&address));
+        if found.problems.is_empty() && (found.up.contains(&address) || (option.0.is_empty() && by_route)) {
+            return Ok(found);
         }
-        ledger.raise(fixed_address_problems(case, &option, &before)?)?;
-        return Ok(ours(&unchanged));
     }
-    let found = find(case, &option, &before)?;
-    ledger.raise(found.problems.clone())?;
-    Ok(ours(&found))
+    let kept = if is_as_before || before.ips.is_empty() { before.ips.clone() } else { Vec::from_iter(address) };
+    let label = case.installer.label;
+    let message =
+        format!("--node-ip {option} is not applied, because this {label} server has an etcd member at another address");
+    let problem = Problem::new(if is_new_option { Gravity::Warning } else { Gravity::Note }, Code::NodeIpKept, message);
+    let is_silent = option.0.is_empty() && kept.is_empty();
+    Ok(Selection { problems: Vec::from_iter((!is_silent).then_some(problem)), ..Selection::of(kept) })
 }
 
 /// The option of the last start, and the addresses that it gave.
@@ -99,6 +135,12 @@ struct Selection {
     /// Those, and the earlier ones that are missing for now.
     remembered: Vec<IpAddr>,
     problems: Vec<Problem>,
+}
+
+impl Selection {
+    fn of(ips: Vec<IpAddr>) -> Self {
+        Self { up: ips.clone(), remembered: ips, problems: Vec::new() }
+    }
 }
 
 fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection, Need> {
@@ -160,31 +202,6 @@ fn operators_problems(facts: &Facts, text: &str, ips: &[IpAddr], option: &NodeIp
     for ip in absent(facts, ips)? {
         problems
             .push(Problem::unsound(Code::NodeIpMissing, format!("kubelet's own --node-ip {ip} is on no interface")));
-    }
-    Ok(problems)
-}
-
-/// A joined server keeps the address that we gave it, or goes on without one from us.
-fn fixed_address_problems(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Vec<Problem>, Need> {
-    let recorded = &before.ips;
-    if option.0.is_empty() && recorded.is_empty() {
-        return Ok(Vec::new());
-    }
-    let gone = absent(case.facts, recorded)?.into_iter();
-    let mut problems: Vec<_> = gone
-        .map(|ip| Problem::unsound(Code::NodeIpMissing, format!("this server's address {ip} is on no interface")))
-        .collect();
-    let is_new = before.option.as_ref() != Some(option);
-    if is_new || recorded.is_empty() {
-        let message = format!(
-            "--node-ip {option} is not applied, because this {} server has an etcd member at another address",
-            case.installer.label
-        );
-        problems.push(if is_new {
-            Problem::warning(Code::NodeIpKept, message)
-        } else {
-            Problem::note(Code::NodeIpKept, message)
-        });
     }
     Ok(problems)
 }

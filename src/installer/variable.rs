@@ -6,12 +6,14 @@ use crate::{
         kubelet,
         systemd::{
             command::{self, SAVED_NAME},
-            environment::Environment,
+            environment::{Environment, OUR_VARIABLES},
             syntax,
             unit::Unit,
         },
     },
-    model::kubelet::{Delivery, Flags, InstallerName, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
+    model::kubelet::{
+        Carrier, Delivery, Flags, InstallerName, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
+    },
 };
 
 /// Stands for our name while we trace it. No file can hold it.
@@ -32,19 +34,27 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
         unit.environment_files.splice(..0, layout.environment_files.iter().map(|path| path.to_string()));
     }
     let exec_start = unit.exec_start.as_ref().map_or(layout.exec_start, |setting| &setting.value);
-    let environment = probe.environment(&unit);
+    let mut environment = probe.environment(&unit);
     let mut kubelet = from_command(probe, &unit, exec_start, &environment, layout.kubeconfigs);
 
     // A unit that names no kubeconfig may start a wrapper that does, so its node may have joined.
     kubelet.joined |= has_unit && kubelet.flags.kubeconfig.is_none();
-    if let Way::Variable(variable) = installer.way {
+    kubelet.own_variables =
+        OUR_VARIABLES.into_iter().filter(|name| environment.get(name).is_some()).map(String::from).collect();
+    kubelet.later_command = unit.later_command.clone().filter(|_| environment.has_earlier_file);
+    if let Way::Variable(usual) = installer.way {
+        let line = unit.expand_specifiers(exec_start, Some(probe.hostname));
+        let carrier =
+            if kubelet.later_command.is_some() { spare_carrier(&line, &environment, usual) } else { Carrier::Usual };
+        let variable = carrier.variable(usual).unwrap_or(usual);
+        environment.gets_flags &= carrier != Carrier::None;
         kubelet.whole_extra_args = environment.get(variable).unwrap_or_default().into();
         kubelet.extra_args = Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
-        let line = unit.expand_specifiers(exec_start, Some(probe.hostname));
         kubelet.delivery = trace(&unit, &line, &environment, variable);
         if kubelet.delivery == Delivery::Works {
             kubelet.unused_variables = unused_variables(&line, &environment, variable);
         }
+        kubelet.carrier = carrier;
     }
     if let Some(setting) = installer.names_node_by {
         take_as_installers(&mut kubelet, setting);
@@ -89,12 +99,28 @@ pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
     }
 }
 
+/// The last variable of `ExecStart` that the unit itself sets and no environment file does, such as kubeadm's
+/// `KUBELET_CONFIG_ARGS`. A unit that does not use the usual variable has not asked for our flags at all.
+fn spare_carrier(exec_start: &str, environment: &Environment, usual: &str) -> Carrier {
+    if !exec_start.contains(usual) {
+        return Carrier::None;
+    }
+    let is_fixed = |name: &&str| environment.set_in.contains_key(*name) && !environment.from_files.contains(*name);
+    let words = syntax::split_setting(exec_start);
+    let mut spare =
+        words.iter().filter_map(|word| word.strip_prefix('$')).filter(|name| *name != usual).filter(is_fixed);
+    spare.next_back().map_or(Carrier::None, |name| Carrier::Other(name.into()))
+}
+
 /// None if the unit passes on `variable`, which holds all of our flags.
 fn unused_variables(exec_start: &str, environment: &Environment, variable: &str) -> Vec<String> {
     let is_used = |name: &str| {
         let mut values = environment.values.clone();
         values.insert(name.into(), MARKER.into());
-        !environment.set_later.contains_key(name) && command::expand(exec_start, &values).concat().contains(MARKER)
+        let is_units_own = OUR_VARIABLES.contains(&name) && environment.get(name).is_some();
+        !is_units_own
+            && !environment.set_later.contains_key(name)
+            && command::expand(exec_start, &values).concat().contains(MARKER)
     };
     if environment.gets_flags && is_used(variable) {
         return Vec::new();

@@ -42,6 +42,12 @@ pub struct Kubelet {
     /// Units that may take its place, such as an agent's beside a server's.
     pub other_units: Vec<(String, DropIn)>,
     pub delivery: Delivery,
+    /// The variable that carries our flags.
+    pub carrier: Carrier,
+    /// Those of our three variables that the unit sets for its own use.
+    pub own_variables: Vec<String>,
+    /// A drop-in whose command runs after ours, and may write an environment file that ours would overrule.
+    pub later_command: Option<String>,
     /// Our variables that a unit would have to use, since it takes only the name from us.
     pub unused_variables: Vec<String>,
     /// The kubeconfig that kubelet uses, if it exists.
@@ -139,6 +145,28 @@ pub enum Loaded {
     Outdated,
     /// It does not run `pre-start`.
     WithoutUs,
+}
+
+/// Our environment file holds the operator's value of a variable as it was when `pre-start` ran. If a later command may
+/// write that value anew, we must use a variable that no file sets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Carrier {
+    /// The installer's variable for extra flags.
+    #[default]
+    Usual,
+    Other(String),
+    None,
+}
+
+impl Carrier {
+    pub fn variable<'a>(&'a self, usual: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Usual => Some(usual),
+            Self::Other(name) => Some(name),
+            Self::None => None,
+        }
+    }
 }
 
 /// Whether our values reach kubelet once the drop-in is installed.

@@ -12,7 +12,7 @@ use crate::{
         fact::Fact,
         facts::Facts,
         finding::{Exit, Failure},
-        kubelet::{Delivery, DropIn, Flags},
+        kubelet::{Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
         paths,
     },
     options::{Options, file},
@@ -54,10 +54,8 @@ pub fn apply(
     changes.extend(saved_files(facts, choice));
     changes.extend(node_env(facts, choice));
     changes.extend(hostname_files(facts, options, choice));
-    // The next start writes this file too, but until then it must not hold another name.
-    if installer::terms(&facts.kubelet).our_file.is_some_and(|file| file.content.is_some())
-        && !keeps_name_anyway(facts, choice)
-    {
+    // The installer's own tools read this file too, and they run outside its unit.
+    if installer::terms(&facts.kubelet).our_file.is_some() {
         changes.extend(delivery(facts, choice));
     }
 
@@ -128,24 +126,38 @@ pub fn running_hostname<'a>(facts: &Facts, options: &Options, choice: &'a Choice
     (options.all.sets_hostname() && facts.hostname.value().is_none_or(|now| now != name)).then_some(name)
 }
 
-fn variables(choice: &Choice) -> String {
-    let name = &choice.name;
-    let id = choice.provider_id_text();
-    let ip = choice.node_ip_text();
-    format!("KUBELET_NODE_NAME={name}\nKUBELET_PROVIDER_ID={id}\nKUBELET_NODE_IP={ip}\n")
+/// Each of our variables with its value, and whether that value is ours to give.
+fn variables(choice: &Choice) -> [(&'static str, String, bool); 3] {
+    [
+        (NAME_VARIABLE, choice.name.to_string(), true),
+        (PROVIDER_ID_VARIABLE, choice.provider_id_text(), choice.added_provider_id().is_some()),
+        (NODE_IP_VARIABLE, choice.node_ip_text(), choice.added_node_ip().is_some()),
+    ]
 }
 
 pub fn node_env(facts: &Facts, choice: &Choice) -> Option<Change> {
-    Change::unless_same(paths::NODE_ENV, facts.saved.node_env.value(), variables(choice))
+    let lines = variables(choice).map(|(name, value, _)| format!("{name}={value}\n"));
+    Change::unless_same(paths::NODE_ENV, facts.saved.node_env.value(), lines.concat())
+}
+
+/// Kubelet's unit gets none that it sets itself, or that its later command may be about to set.
+fn variables_for_unit(kubelet: &Kubelet, choice: &Choice) -> String {
+    let is_free = |name: &str, is_ours: bool| {
+        !kubelet.own_variables.iter().any(|own| own == name) && (is_ours || kubelet.later_command.is_none())
+    };
+    let free = variables(choice).into_iter().filter(|(name, _, is_ours)| is_free(name, *is_ours));
+    free.map(|(name, value, _)| format!("{name}={value}\n")).collect()
 }
 
 /// What hands the choice to kubelet, in the installer's way.
 pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
     let kubelet = &facts.kubelet;
     match &installer::get(&kubelet.installer).way {
-        Way::Variable(variable) => {
+        Way::Variable(usual) => {
             let value = syntax::quote_value(&arguments(facts, choice));
-            Some(Change::write(paths::KUBELET_ENV, format!("{}{variable}={value}\n", variables(choice))))
+            let flags =
+                kubelet.carrier.variable(usual).map_or(String::new(), |variable| format!("{variable}={value}\n"));
+            Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice) + &flags))
         }
         Way::ConfigFile { render, .. } => {
             let file = installer::terms(kubelet).our_file?;
@@ -156,7 +168,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
             is_stale.then(|| Change::remove(&file.path))
         }
         // A drop-in from the packages may still run us, and units may read our variables.
-        Way::Hostname => Some(Change::write(paths::KUBELET_ENV, variables(choice))),
+        Way::Hostname => Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice))),
     }
 }
 

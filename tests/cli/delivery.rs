@@ -164,3 +164,54 @@ fn apply_says_whether_it_has_changed_anything() {
         assert_eq!(machine.run(&format!("apply -o json {options}")).ok().json()["changed"], expected, "{options}");
     }
 }
+
+const OPERATORS_COMMAND: &str = "[Service]\nExecStartPre=/usr/local/bin/write-node-ip\n";
+
+#[test]
+fn a_variable_that_a_later_command_may_write_is_not_frozen() {
+    let machine = Machine::new("host");
+    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.5\n");
+    machine.write(LATE, OPERATORS_COMMAND);
+    machine.run("apply").ok().lacks("warning");
+    machine.start();
+    assert_eq!(
+        machine.read(KUBELET_ENV).unwrap(),
+        "KUBELET_NODE_NAME=host\nKUBELET_CONFIG_ARGS=\"--config=/var/lib/kubelet/config.yaml --hostname-override=host\"\n"
+    );
+}
+
+#[test]
+fn an_earlier_or_harmless_command_changes_nothing() {
+    for (file, text) in [(EARLY, OPERATORS_COMMAND), (LATE, "[Service]\nExecStartPre=-/sbin/swapoff -a\n")] {
+        let machine = Machine::new("host");
+        machine.write(file, text);
+        machine.start();
+        assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"--hostname-override=host\"", "{file}");
+    }
+}
+
+#[test]
+fn with_no_other_variable_we_deliver_less_and_say_how_to_get_it_all() {
+    let machine = Machine::new("host");
+    machine.set_exec_start("/opt/kubelet $KUBELET_EXTRA_ARGS");
+    machine.write(LATE, OPERATORS_COMMAND);
+    machine.run("apply").ok().says("sorts before 90-kube-nodename.conf");
+    machine.start();
+    assert_eq!(machine.read(KUBELET_ENV).unwrap(), "KUBELET_NODE_NAME=host\n");
+    machine.run("check -o json").exits(4).finds("error not-delivered");
+
+    machine.remove(LATE);
+    machine.write(&LATE.replace("99", "80"), OPERATORS_COMMAND);
+    machine.run("check").ok();
+}
+
+#[test]
+fn a_variable_that_the_unit_sets_for_its_own_use_stays_its_own() {
+    let machine = Machine::new("host");
+    machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
+    machine
+        .set_exec_start("/opt/kubelet --node-ip=${KUBELET_NODE_IPS} --address=${KUBELET_NODE_IP} $KUBELET_EXTRA_ARGS");
+    machine.write(LATE, "[Service]\nEnvironment=KUBELET_NODE_IP=10.0.0.5 KUBELET_NODE_IPS=10.0.0.5,2001:db8::5\n");
+    machine.start();
+    assert!(!machine.read(KUBELET_ENV).unwrap().contains("KUBELET_NODE_IP"));
+}

@@ -348,3 +348,30 @@ fn an_id_from_k3ss_own_controller_is_a_fault_once_that_is_off() {
     machine.write(MAIN, "disable-cloud-controller: true\n");
     check().exits(4).finds("error node-provider-id-wrong").lacks("nothing to do");
 }
+
+#[test]
+fn k3ss_own_tools_see_the_name_as_soon_as_apply_has_run_and_no_restart_is_asked_for() {
+    let (_aws, machine) = joined();
+    machine.write("proc/812/comm", "k3s-server\n");
+    machine.run("apply").ok();
+    assert!(machine.read(OURS).unwrap().contains("node-name: \"edge-7\""));
+    machine.check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "--strict").ok();
+    machine.run(&format!("repair --node {}", machine.path("node.json").display())).ok().lacks("systemctl");
+
+    machine.set_addresses(&["10.0.0.5", "192.0.2.10"]);
+    machine.run("apply --node-ip 192.0.2.0/24").ok();
+    machine.check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "-o json").finds("warning restart-pending");
+}
+
+#[test]
+fn an_etcd_server_follows_its_option_once_its_address_is_gone_and_until_it_is_back() {
+    let machine = Machine::new("edge-7");
+    machine.install("k3s");
+    machine.run("apply --node-ip ipv4").ok();
+    machine.write(CERTIFICATE, certificate("system:node:edge-7"));
+    with_etcd_at(&machine, "10.0.0.5");
+    for (addresses, expected) in [(&["10.0.0.6"][..], "10.0.0.6"), (&["10.0.0.6", "10.0.0.5"], "10.0.0.5")] {
+        machine.set_addresses(addresses);
+        assert!(start(&machine, OURS).contains(&format!("node-ip: \"{expected}\"")), "{addresses:?}");
+    }
+}

@@ -8,8 +8,9 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         finding::{Gravity, Problem},
-        kubelet::{Delivery, DropIn, Loaded},
-        paths, quoted,
+        kubelet::{Carrier, Delivery, DropIn, Loaded},
+        paths::{self, DROP_IN_NAME},
+        quoted,
     },
 };
 
@@ -37,7 +38,7 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
         let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
         problems.extend(drop_in(case, gravity));
         problems.extend(not_loaded(case, gravity));
-        problems.extend(route(case, &is_ours));
+        problems.extend(yielded(case, gravity).or_else(|| route(case, &is_ours)));
         problems.extend(choice.and_then(|choice| left_behind(case, choice)));
     } else {
         problems.extend(choice.iter().flat_map(|choice| through_hostname(case, choice)));
@@ -102,6 +103,18 @@ fn left_behind(case: &Case, choice: &Choice) -> Option<Problem> {
     let message = format!("kubelet's ExecStart takes the name from us, but never gets {}", lost.join(" "));
     let hint = format!("in {}, add ${variable} to the end of ExecStart", kubelet.exec_start.origin());
     (!lost.is_empty()).then(|| Problem::warning(Code::NotDelivered, message).hint(hint))
+}
+
+/// We have left the installer's variable to a command of the operator's, and no other one takes our flags.
+fn yielded(case: &Case, gravity: Gravity) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let Way::Variable(variable) = case.installer.way else { return None };
+    let file = kubelet.later_command.as_ref().filter(|_| kubelet.carrier == Carrier::None)?;
+    let message = format!("{file} runs a command after ours that may set {variable}, so we add no flag to that");
+    let hint = format!(
+        "give {file} a name that sorts before {DROP_IN_NAME}, end ExecStart with ${variable}, and run `systemctl daemon-reload`"
+    );
+    (kubelet.delivery == Delivery::Unused).then(|| Problem::new(gravity, Code::NotDelivered, message).hint(hint))
 }
 
 /// What lies between the drop-in and kubelet.

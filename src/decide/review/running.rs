@@ -2,7 +2,6 @@
 
 use crate::{
     decide::{Case, name::running_name, node_ip},
-    installer::Way,
     model::{
         code::Code,
         decision::Choice,
@@ -19,7 +18,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         return Ok(vec![Problem::warning(Code::KubeletNotRunning, "kubelet is not running")]);
     };
     if running.is_embedded {
-        return Ok(Vec::from_iter(file_is_stale(case, choice)));
+        return Ok(Vec::from_iter(lacks_our_address(case, choice)));
     }
     let mut problems = Vec::new();
     if let Ok(Some(name)) = settle(running_name(&case.survey_lookup(), running))?
@@ -56,10 +55,13 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     Ok(problems)
 }
 
-/// The flags of an embedded kubelet cannot be seen, but the file that it was started with can.
-fn file_is_stale(case: &Case, choice: &Choice) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let (Way::ConfigFile { render, .. }, Some(file)) = (&case.installer.way, &case.terms.our_file) else { return None };
-    let message = format!("{} has not started with today's values: {} lacks them", case.installer.label, file.path);
-    (file.content != Some(render(choice, kubelet))).then(|| Problem::warning(Code::RestartPending, message))
+/// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it has.
+fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
+    let ours = choice.added_node_ip().filter(|_| case.terms.our_file.is_some())?;
+    let has: Vec<_> = match case.facts.node.value() {
+        Some(node) => node.ips().collect(),
+        None => case.installer.delivered(&case.terms).node_ips,
+    };
+    let message = format!("{} has not started with the node IP {ours}", case.installer.label);
+    choice.node_ips.value.iter().any(|ip| !has.contains(ip)).then(|| Problem::warning(Code::RestartPending, message))
 }

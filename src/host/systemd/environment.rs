@@ -12,7 +12,7 @@ use crate::{
     },
     root::Root,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub const OUR_VARIABLES: [&str; 3] = [NAME_VARIABLE, PROVIDER_ID_VARIABLE, NODE_IP_VARIABLE];
 
@@ -40,30 +40,45 @@ pub struct Environment {
     pub gets_name: bool,
     /// The variables that a file sets after ours, and that file.
     pub set_later: BTreeMap<String, String>,
+    /// The file that sets each variable.
+    pub set_in: BTreeMap<String, String>,
+    /// The variables that an environment file sets. Systemd reads those anew for each command.
+    pub from_files: BTreeSet<String>,
+    /// Whether the unit names an environment file that ours comes after, and so overrules.
+    pub has_earlier_file: bool,
     pub faults: Vec<Fault>,
 }
 
 impl Environment {
     pub fn read(root: &Root, unit: &Unit, hostname: &str, variables: Variables) -> Self {
         let assigned = |hostname| {
-            let words = unit.environment.iter().map(|word| unit.expand_specifiers(word, hostname));
+            let words = unit.environment.iter().map(|word| unit.expand_specifiers(&word.value, hostname));
             words.filter_map(|word| word.split_once('=').map(|(key, value)| (key.into(), value.into()))).collect()
         };
-        let mut environment =
-            Self { values: assigned(Some(hostname)), written_values: assigned(None), ..Self::default() };
+        let places =
+            unit.environment.iter().filter_map(|word| Some((word.value.split_once('=')?.0.into(), word.file.clone())));
+        let mut environment = Self {
+            values: assigned(Some(hostname)),
+            written_values: assigned(None),
+            set_in: places.collect(),
+            ..Self::default()
+        };
 
         for pattern in unit.environment_files.iter().map(|path| unit.expand_specifiers(path, Some(hostname))) {
             match pattern.as_str() {
                 paths::KUBELET_ENV => {
                     environment.gets_flags = true;
-                    environment.gets_name = true;
+                    environment.gets_name |= environment.get(NAME_VARIABLE).is_none();
                     environment.set_later.clear();
                 }
                 paths::NODE_ENV => {
                     environment.gets_name = true;
                     environment.set_later.remove(NAME_VARIABLE);
                 }
-                _ => matching(root, &pattern).iter().for_each(|path| environment.add_file(root, path)),
+                _ => {
+                    environment.has_earlier_file |= !environment.gets_flags;
+                    matching(root, &pattern).iter().for_each(|path| environment.add_file(root, path));
+                }
             }
         }
         for word in &unit.unset_environment {
@@ -95,6 +110,8 @@ impl Environment {
                 ignored.push((line, "the comment above ends in a backslash, so systemd before 254 ignores it".into()));
             } else if syntax::is_variable_name(&key) {
                 self.set_later.insert(key.clone(), path.into());
+                self.set_in.insert(key.clone(), path.into());
+                self.from_files.insert(key.clone());
                 if !path.starts_with("/run/") && !path.starts_with("/var/run/") {
                     self.written_values.insert(key.clone(), value.clone());
                 }

@@ -30,6 +30,22 @@ const FOLDERS: [&str; 13] = [
     "/run/systemd/generator.late",
 ];
 
+/// Programs that units often run first, and that write no environment file.
+const WRITE_NO_FILE: [&str; 12] = [
+    "chcon",
+    "chmod",
+    "chown",
+    "ip6tables",
+    "iptables",
+    "mkdir",
+    "modprobe",
+    "restorecon",
+    "sleep",
+    "swapoff",
+    "sysctl",
+    "true",
+];
+
 #[derive(Clone)]
 pub struct Directive {
     pub value: String,
@@ -42,13 +58,15 @@ pub struct Unit {
     pub name: String,
     pub exec_start: Option<Directive>,
     pub exec_start_pre: Vec<String>,
-    pub environment: Vec<String>,
+    pub environment: Vec<Directive>,
     pub unset_environment: Vec<String>,
     pub environment_files: Vec<String>,
     pub working_directory: String,
     pub drop_in: DropIn,
     /// A later drop-in that empties a list which ours added to.
     pub undone_by: Option<String>,
+    /// A later drop-in with a command that runs after ours, and may write an environment file.
+    pub later_command: Option<String>,
     pub faults: Vec<Fault>,
 }
 
@@ -106,6 +124,9 @@ impl<'a> Units<'a> {
                     let empties_ours = key == "ExecStartPre" || (has_variable && key == "EnvironmentFile");
                     if is_after_ours && value.is_empty() && empties_ours {
                         unit.undone_by = Some(path.clone());
+                    }
+                    if is_after_ours && key == "ExecStartPre" && may_write_a_file(&value) {
+                        unit.later_command = Some(path.clone());
                     }
                     unit.apply(&key, Directive { value, file: path.clone() });
                 }
@@ -168,6 +189,11 @@ impl<'a> Units<'a> {
     }
 }
 
+fn may_write_a_file(command: &str) -> bool {
+    let words = syntax::split_setting(command);
+    !command.is_empty() && !WRITE_NO_FILE.iter().any(|name| Path::new(syntax::program(&words)).ends_with(name))
+}
+
 impl Unit {
     fn apply(&mut self, key: &str, setting: Directive) {
         let resets = setting.value.is_empty();
@@ -175,7 +201,11 @@ impl Unit {
             "ExecStart" => return self.exec_start = (!resets).then_some(setting),
             "WorkingDirectory" => return self.working_directory = setting.value.trim_start_matches('-').into(),
             "ExecStartPre" => (&mut self.exec_start_pre, vec![setting.value]),
-            "Environment" => (&mut self.environment, syntax::split_setting(&setting.value)),
+            "Environment" if resets => return self.environment.clear(),
+            "Environment" => {
+                let in_file = |value| Directive { value, file: setting.file.clone() };
+                return self.environment.extend(syntax::split_setting(&setting.value).into_iter().map(in_file));
+            }
             "UnsetEnvironment" => (&mut self.unset_environment, syntax::split_setting(&setting.value)),
             "EnvironmentFile" => (&mut self.environment_files, vec![setting.value.trim_start_matches('-').into()]),
             _ => return,

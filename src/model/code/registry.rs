@@ -402,7 +402,7 @@ registry! {
             level: "warning, then a note",
             means: "A joined k3s or RKE2 server with etcd keeps its address.",
             consequence: "A new address would stop its etcd member.",
-            remedy: "drop --node-ip, or replace this server",
+            remedy: "drop --node-ip; to move the server, set `node-ip` in its own config.yaml, and follow the runbook for a changed address",
         }
     ]
 
