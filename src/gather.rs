@@ -6,7 +6,7 @@ use crate::{
     console::{self, SILENT_WAIT},
     decide::supply,
     host::{dhcp, interfaces, machine, process},
-    installer::{self, Probe, Vantage},
+    installer::{self, Named, Probe, Vantage},
     model::{
         fact::{Fact, Fault, FaultKind},
         facts::{Facts, Need, Patience, Question, Saved, Wait},
@@ -41,12 +41,17 @@ pub fn saved(root: &Root) -> Saved {
 
 pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> Facts {
     let hostname = machine::hostname(root);
-    let probe = Probe::new(root, hostname.value().map_or("", String::as_str), vantage);
+    let named = Named {
+        installer: options.all.named_installer(),
+        is_given: options.given.installer.is_some(),
+        unit: options.all.unit.as_deref(),
+    };
+    let probe = Probe::new(root, hostname.value().map_or("", String::as_str), named, vantage);
     let for_hostname = |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
     let mut facts = Facts {
         saved,
         fingerprint: cloud::usual_fingerprint(root),
-        kubelet: probe.read(options.all.named_installer()),
+        kubelet: probe.read(),
         static_hostname: for_hostname(paths::STATIC_HOSTNAME),
         keep_hostname: for_hostname(paths::KEEP_HOSTNAME),
         hostname: hostname.clone(),

@@ -52,10 +52,13 @@ fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Insta
         let failure = bad_input(format!("this --{key} belongs to one machine, and user data may start many"));
         return Err(failure.hint(format!("run `kube-nodename apply --{key} VALUE` on that machine")));
     }
+    let installer = installer::get(options.given.named_installer().unwrap_or_default());
+    let usual_units = || installer.units.iter().map(|unit| unit.to_string()).collect();
     Ok(Install {
         binary: binary(download, schemes, "--")?,
         arm64: None,
-        installer: installer::get(options.given.named_installer().unwrap_or_default()),
+        installer,
+        units: options.given.unit.clone().map_or_else(usual_units, |unit| vec![unit]),
         config: file::store("", options.given.storable(None)),
     })
 }

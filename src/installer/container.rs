@@ -37,6 +37,6 @@ fn read(probe: &Probe) -> Kubelet {
     let line = run_line(unit).unwrap_or_default();
     let environment = probe.environment(unit);
     let mut kubelet = variable::from_command(probe, unit, line, &environment, &["/var/lib/kubelet/kubeconfig"]);
-    variable::take_as_installers(&mut kubelet, "--hostname-override in kubelet.service");
+    variable::take_as_installers(&mut kubelet, &format!("--hostname-override in {}", unit.name));
     kubelet
 }

@@ -25,12 +25,13 @@ pub static INSTALLER: Installer = Installer {
     ..USUAL
 };
 
-fn installed_unit(probe: &Probe) -> Option<&'static str> {
-    INSTALLER.units.iter().copied().find(|name| probe.units.find(name).is_some())
+fn installed_unit(probe: &Probe) -> Option<String> {
+    let usual = || INSTALLER.units.iter().find(|name| probe.units.find(name).is_some()).map(|name| name.to_string());
+    probe.named_unit_of(&INSTALLER).or_else(usual)
 }
 
 fn read(probe: &Probe) -> Kubelet {
-    let unit = probe.units.read(installed_unit(probe).unwrap_or(INSTALLER.units[0]));
+    let unit = probe.units.read(installed_unit(probe).as_deref().unwrap_or(INSTALLER.units[0]));
     let words = probe.command(&unit, &probe.environment(&unit));
     let last = |flag| command::values_of(&words, &[flag]).pop();
 

@@ -12,7 +12,7 @@ use crate::model::{
     kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
 };
 use ipnet::IpNet;
-pub use probe::{Probe, Vantage};
+pub use probe::{Named, Probe, Vantage};
 use std::net::IpAddr;
 
 mod container;

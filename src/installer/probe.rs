@@ -28,21 +28,63 @@ pub enum Vantage {
     Outside(Instant),
 }
 
+/// What the options say of the installer and its unit.
+#[derive(Clone, Copy, Default)]
+pub struct Named<'a> {
+    pub installer: Option<&'a str>,
+    /// Whether this run was told the installer. One that is only stored may have been replaced since.
+    pub is_given: bool,
+    pub unit: Option<&'a str>,
+}
+
 pub struct Probe<'a> {
     pub root: &'a Root,
     pub hostname: &'a str,
     pub units: Units<'a>,
+    named: Named<'a>,
     vantage: Vantage,
     kubelet_unit: OnceCell<Unit>,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(root: &'a Root, hostname: &'a str, vantage: Vantage) -> Self {
-        Self { root, hostname, units: Units::new(root), vantage, kubelet_unit: OnceCell::new() }
+    pub fn new(root: &'a Root, hostname: &'a str, named: Named<'a>, vantage: Vantage) -> Self {
+        Self { root, hostname, units: Units::new(root), named, vantage, kubelet_unit: OnceCell::new() }
     }
 
+    /// The unit of `--unit`, if it starts this installer's own program.
+    pub(super) fn named_unit_of(&self, installer: &Installer) -> Option<String> {
+        self.named.unit.filter(|name| self.units.read(name).starts(installer.id)).map(String::from)
+    }
+
+    /// The unit that runs kubelet itself: the one of `--unit`, else `kubelet.service`, else the one that we find.
     pub(super) fn kubelet_unit(&self) -> &Unit {
-        self.kubelet_unit.get_or_init(|| self.units.read(KUBELET_UNIT))
+        self.kubelet_unit.get_or_init(|| {
+            let with_own_units = || ALL.iter().filter(|installer| installer.units != [KUBELET_UNIT]);
+            if let Some(name) = self.named.unit.filter(|_| with_own_units().all(|it| self.named_unit_of(it).is_none()))
+            {
+                return self.units.read_kubelets(name);
+            }
+            let usual = self.units.read_kubelets(KUBELET_UNIT);
+            if usual.exec_start.is_some() || with_own_units().any(|installer| (installer.is_here)(self)) {
+                return usual;
+            }
+            self.search_for_kubelet().unwrap_or(usual)
+        })
+    }
+
+    /// Most are named after kubelet, which spares reading every unit. Of several, only one that is plainly in use counts.
+    fn search_for_kubelet(&self) -> Option<Unit> {
+        let (likely, others): (Vec<_>, Vec<_>) =
+            self.units.services().into_iter().partition(|name| name.contains("kubelet"));
+        let runners = |names: Vec<String>| -> Vec<Unit> {
+            names.iter().map(|name| self.units.read_kubelets(name)).filter(Unit::runs_kubelet).collect()
+        };
+        let mut found = Some(runners(likely)).filter(|found| !found.is_empty()).unwrap_or_else(|| runners(others));
+        if found.len() > 1 {
+            let strongest = found.iter().map(|unit| self.activity(&unit.name)).max()?;
+            found.retain(|unit| self.activity(&unit.name) == strongest);
+        }
+        found.pop().filter(|_| found.is_empty())
     }
 
     pub(super) fn environment(&self, unit: &Unit) -> Environment {
@@ -74,8 +116,12 @@ impl<'a> Probe<'a> {
     }
 
     /// Kubelet as the named installer runs it, or as the one in use does.
-    pub fn read(&self, named: Option<&str>) -> Kubelet {
-        let mut kubelet = named.map_or_else(|| self.detect(), |id| self.read_as(get(id)));
+    pub fn read(&self) -> Kubelet {
+        let mut kubelet = match self.named.installer.map(|id| self.read_as(get(id))) {
+            Some(named) if self.named.is_given => named,
+            Some(stored) => self.successor_of(&stored).unwrap_or(stored),
+            None => self.detect(),
+        };
         if kubelet.exec_start.value().is_some()
             && let Some(state) = self.state(kubelet.unit())
         {
@@ -86,6 +132,16 @@ impl<'a> Probe<'a> {
 
     fn read_as(&self, installer: &Installer) -> Kubelet {
         Kubelet { installer: installer.id.into(), ..(installer.read)(self) }
+    }
+
+    /// Another installer with which the machine has joined since this one was stored.
+    fn successor_of(&self, stored: &Kubelet) -> Option<Kubelet> {
+        let other = self.detect();
+        if other.unit() == stored.unit() || !(other.has_credentials() || other.joining) {
+            return None;
+        }
+        let is_gone = stored.exec_start.value().is_none() && !stored.has_credentials();
+        (is_gone || self.evidence_of_use(&other) > self.evidence_of_use(stored)).then_some(other)
     }
 
     /// Images often carry a kubelet unit that nothing uses, so on equal evidence any other installer is the likelier one.

@@ -17,6 +17,9 @@ pub static INSTALLER: Installer = Installer {
 };
 
 fn installed_units(probe: &Probe) -> Vec<String> {
+    if let Some(named) = probe.named_unit_of(&INSTALLER) {
+        return vec![named];
+    }
     INSTALLER.units.iter().filter(|name| probe.units.find(name).is_some()).map(|name| name.to_string()).collect()
 }
 

@@ -1,4 +1,4 @@
-//! Delivery through a variable of `kubelet.service`: kubelet's flags without ours, and whether ours would arrive.
+//! Delivery through a variable of kubelet's unit: kubelet's flags without ours, and whether ours would arrive.
 
 use super::{Installer, Probe, Way};
 use crate::{
@@ -12,7 +12,8 @@ use crate::{
         },
     },
     model::kubelet::{
-        Carrier, Delivery, Flags, InstallerName, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
+        Carrier, Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE,
+        PROVIDER_ID_VARIABLE,
     },
 };
 
@@ -87,7 +88,13 @@ pub fn from_command(
 
     let mut kubelet = kubelet::follow(probe.root, flags, kubeconfigs);
     kubelet.faults.extend(unit.faults.iter().chain(&environment.faults).cloned());
-    Kubelet { override_is_computed: is_computed, exec_start: unit.program(), drop_in: unit.drop_in.clone(), ..kubelet }
+    Kubelet {
+        override_is_computed: is_computed,
+        exec_start: unit.program(),
+        unit: Some(unit.name.clone()).filter(|name| name != KUBELET_UNIT),
+        drop_in: unit.drop_in.clone(),
+        ..kubelet
+    }
 }
 
 /// Marks kubelet's override as the installer's own choice, which the operator changes in `setting`.

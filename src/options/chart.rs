@@ -25,6 +25,7 @@ fn schema_of(option: &Definition) -> Value {
         Takes::Text("IP") => list(NODE_IP),
         Takes::Text("ID") => text(r"^(auto|none|.*\{.+\}.*)$"),
         Takes::Text("DOMAIN") => text("^[A-Za-z0-9][A-Za-z0-9.-]*$"),
+        Takes::Text("UNIT") => text("^[A-Za-z0-9_:][A-Za-z0-9_:.-]*$"),
         Takes::Text("URL") => text("^http://[^ ]+$"),
         Takes::Text("PATH") => text("^/"),
         Takes::Text("DURATION") => text("^([0-9]+(ms|s|m|h))+$"),

@@ -90,7 +90,7 @@ impl Settings {
 
     /// Only the options that say how to look at the machine, and none that would change what kubelet gets.
     pub fn for_looking(&self) -> Self {
-        let mut kept = Self { installer: self.installer.clone(), ..Self::default() };
+        let mut kept = Self { installer: self.installer.clone(), unit: self.unit.clone(), ..Self::default() };
         for (option, text) in self.spelled().filter(|(option, _)| option.heading != Heading::Naming) {
             let _ = kept.set(option.key, &text);
         }

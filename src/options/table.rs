@@ -3,7 +3,7 @@
 
 use super::{
     definition::{Commands, Commands::*, Definition, Heading, Stored::*, Takes::*, options},
-    values::{Named, as_word, from_word, parse_path, parse_switch, parse_timeout},
+    values::{Named, as_word, from_word, parse_path, parse_switch, parse_timeout, parse_unit},
 };
 use crate::{
     cloud::{self, Cloud},
@@ -91,6 +91,15 @@ options! {
         heading: Heading::Naming,
         takes: OneOf("INSTALLER", || Named::choices(installer::ALL.iter().map(|installer| installer.id))),
         help: "What starts kubelet [default: auto]",
+        stored: Always,
+        used_by: &[Examining, Starting, Generating, Removing],
+    }
+    unit: String = "unit" {
+        parse: parse_unit,
+        spell: ToString::to_string,
+        heading: Heading::Naming,
+        takes: Text("UNIT"),
+        help: "The systemd service that runs kubelet [default: the installer's, else the one whose ExecStart runs kubelet]",
         stored: Always,
         used_by: &[Examining, Starting, Generating, Removing],
     }

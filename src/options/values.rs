@@ -1,6 +1,6 @@
 //! Parsers for the values that only options have.
 
-use crate::model::{join, quoted};
+use crate::model::{is_made_of, join, quoted};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{fmt, path::PathBuf, time::Duration};
 
@@ -37,6 +37,15 @@ pub fn as_word(value: &impl Serialize) -> String {
 
 pub fn parse_path(text: &str) -> Result<PathBuf, String> {
     std::path::absolute(text).map_err(|error| error.to_string())
+}
+
+/// A service's whole name. As with `systemctl`, its ending may be left out.
+pub fn parse_unit(text: &str) -> Result<String, String> {
+    let name = text.strip_suffix(".service").unwrap_or(text);
+    if !is_made_of(name, "-_.:") || name.starts_with(['-', '.']) || name.len() > 200 {
+        return Err(format!("{} is not the name of a service, such as kube-kubelet.service", quoted(text)));
+    }
+    Ok(format!("{name}.service"))
 }
 
 pub fn one_of(text: &str, words: &[&'static str]) -> Result<&'static str, String> {

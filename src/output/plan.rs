@@ -61,10 +61,11 @@ pub fn apply(
 
     let installer = installer::get(&facts.kubelet.installer);
     let lacking = facts.kubelet.drop_ins().filter(|(_, state)| matches!(state, DropIn::Missing | DropIn::Broken(..)));
-    let paths: Vec<_> = lacking.map(|(unit, _)| paths::drop_in(unit)).collect();
-    if installer.has_drop_in() && !paths.is_empty() {
-        let text = units::drop_in(&installer.way, &binary()?).unwrap_or_default();
-        changes.extend(paths.iter().map(|path| Change::write(path, text.clone())));
+    let lacking: Vec<_> = lacking.map(|(unit, _)| unit).collect();
+    if installer.has_drop_in() && !lacking.is_empty() {
+        let binary = binary()?;
+        let drop_in = |unit| Some(Change::write(&paths::drop_in(unit), units::drop_in(&installer.way, unit, &binary)?));
+        changes.extend(lacking.into_iter().filter_map(drop_in));
     }
     Ok(changes)
 }

@@ -3,7 +3,7 @@
 use crate::{
     console,
     host::systemd::manager,
-    installer::Way,
+    installer::{self, Way},
     model::{
         code::Code,
         fact::{Fault, FaultKind},
@@ -20,14 +20,17 @@ pub const PACKAGED: &str = "/usr/bin/kube-nodename";
 pub const LOCAL: &str = "/usr/local/bin/kube-nodename";
 pub const OPT: &str = "/opt/bin/kube-nodename";
 
-/// `None` for an installer that takes no drop-in.
-pub fn drop_in(way: &Way, binary: &str) -> Option<String> {
+/// `None` for an installer that takes no drop-in. The boot unit lists only the usual units as coming after it, so the
+/// drop-in of any other says so itself.
+pub fn drop_in(way: &Way, unit: &str, binary: &str) -> Option<String> {
+    let is_usual = installer::ALL.iter().any(|installer| installer.units.contains(&unit));
+    let order = if is_usual { String::new() } else { format!("\n[Unit]\nAfter={BOOT_UNIT}\n") };
     let text = match way {
         Way::Variable(_) => include_str!("../../systemd/90-kube-nodename.conf"),
         Way::ConfigFile { .. } => include_str!("../../systemd/config-file/90-kube-nodename.conf"),
         Way::Hostname => return None,
     };
-    Some(text.replace(PACKAGED, &command_word(binary)))
+    Some(text.replace(PACKAGED, &command_word(binary)) + &order)
 }
 
 pub fn boot_unit(binary: &str) -> String {
@@ -105,7 +108,7 @@ fn the_boot_unit_comes_before_every_installers_unit() {
     let unit = boot_unit(PACKAGED);
     let before: Vec<_> =
         unit.lines().filter_map(|line| line.strip_prefix("Before=")).flat_map(|it| it.split(' ')).collect();
-    for name in crate::installer::ALL.iter().flat_map(|installer| installer.units) {
+    for name in installer::ALL.iter().flat_map(|installer| installer.units) {
         assert!(before.contains(name), "{name}");
     }
 }

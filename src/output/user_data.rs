@@ -34,6 +34,8 @@ pub struct Install {
     /// Takes its place on arm64. Only cloud-init can choose.
     pub arm64: Option<Binary>,
     pub installer: &'static Installer,
+    /// The units that get the drop-in. There is at least one.
+    pub units: Vec<String>,
     /// The text of the configuration file, if there are options.
     pub config: Option<String>,
 }
@@ -61,6 +63,10 @@ impl Install {
         yaml(&Butane { variant, version, body: self.files_and_units(system, |text| json!({ "inline": text })) })
     }
 
+    fn drop_in(&self, binary: &str) -> Option<String> {
+        units::drop_in(&self.installer.way, self.units.first()?, binary)
+    }
+
     /// What Ignition and Butane spell alike.
     fn files_and_units(&self, system: System, embed: impl Fn(&str) -> Value) -> Value {
         let binary = match system {
@@ -75,9 +81,9 @@ impl Install {
         files.extend(self.config.as_deref().map(|text| file(paths::CONFIG, 0o644, embed(text))));
 
         let mut all_units = vec![json!({ "name": BOOT_UNIT, "enabled": true, "contents": units::boot_unit(binary) })];
-        if let Some(text) = units::drop_in(&self.installer.way, binary) {
+        if let Some(text) = self.drop_in(binary) {
             let with_drop_in = |name| json!({ "name": name, "dropins": [{ "name": DROP_IN_NAME, "contents": text }] });
-            all_units.extend(self.installer.units.iter().map(with_drop_in));
+            all_units.extend(self.units.iter().map(with_drop_in));
         }
         json!({ "storage": { "files": files }, "systemd": { "units": all_units } })
     }
@@ -100,8 +106,8 @@ impl Install {
             command: RcAnchor<Vec<String>>,
             command_required: bool,
         }
-        let drop_in = units::drop_in(&self.installer.way, units::LOCAL);
-        let drop_in_units = if drop_in.is_some() { self.installer.units.join(" ") } else { String::new() };
+        let drop_in = self.drop_in(units::LOCAL);
+        let drop_in_units = if drop_in.is_some() { self.units.join(" ") } else { String::new() };
         let download = |binary: &Binary| [binary.url.clone(), format!("sha256:{}", binary.sha256)];
         let mut command = ["sh", "-c", include_str!("../../cloud-init/install.sh"), "kube-nodename-install"]
             .map(String::from)

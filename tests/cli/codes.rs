@@ -145,7 +145,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("warning kubelet-file-unclear", |_, it| after(it, "var/lib/kubelet/config.yaml", "a: [")),
     ("warning installer-ambiguous", |_, it| { it.install("k3s"); it.install("rke2"); afresh(it, "") }),
     ("note in-tree-provider", |_, it| with_flags(it, "--cloud-provider=aws")),
-    ("warning unit-missing", |_, it| without(it, "usr/lib/systemd")),
+    ("error unit-missing", |_, it| without(it, "usr/lib/systemd")),
     ("error drop-in-missing", |_, it| without(it, DROP_IN)),
     ("error drop-in-overridden", |_, it| after(it, DROP_IN, "")),
     ("error drop-in-unused", |_, it| { it.set_exec_start("kubelet"); check(it) }),

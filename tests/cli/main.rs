@@ -44,4 +44,5 @@ mod remove;
 #[cfg(feature = "cluster")]
 mod repair;
 mod secrets;
+mod units;
 mod unneeded;

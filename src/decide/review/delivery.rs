@@ -144,8 +144,14 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
         (Fact::Absent { .. }, ..) if case.purpose != Purpose::PreStart => {
             // Naming an installer says that it is still to come.
             let is_expected = case.options.all.named_installer().is_some() && case.purpose != Purpose::Check;
-            let gravity = if is_expected { Gravity::Note } else { Gravity::Warning };
-            Problem::new(gravity, Code::UnitMissing, format!("there is no {} with an ExecStart", kubelet.unit()))
+            let gravity = match kubelet.has_credentials() {
+                _ if is_expected => Gravity::Note,
+                true => Gravity::Unsound,
+                false => Gravity::Warning,
+            };
+            let message =
+                format!("there is no {} with an ExecStart, and no one other unit that runs kubelet", kubelet.unit());
+            Problem::new(gravity, Code::UnitMissing, message)
         }
         _ => return None,
     })

@@ -4,12 +4,15 @@ use super::{manager, syntax};
 use crate::{
     model::{
         fact::{Fact, Fault},
-        kubelet::{DropIn, KUBELET_UNIT},
+        kubelet::DropIn,
         paths::{self, DROP_IN_NAME},
     },
     root::Root,
 };
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 pub const ADMIN_FOLDER: &str = "/etc/systemd/system";
 
@@ -86,6 +89,17 @@ impl<'a> Units<'a> {
         self.folders.iter().map(|folder| format!("{folder}/{name}")).find(|path| self.root.has(path))
     }
 
+    /// The plain services, other than aliases and templates.
+    pub fn services(&self) -> BTreeSet<String> {
+        let is_service = |name: &String| name.ends_with(".service") && !name.contains('@');
+        let in_folder = |folder: &&str| self.root.list(folder).unwrap_or_default().into_iter().filter(is_service);
+        let is_its_own_file = |name: &String| {
+            let real = self.find(name).and_then(|path| self.root.locate(path).and_then(std::fs::canonicalize).ok());
+            real.is_some_and(|real| real.ends_with(name))
+        };
+        self.folders.iter().flat_map(in_folder).filter(is_its_own_file).collect()
+    }
+
     /// The links that start this unit at boot.
     pub fn links_to(&self, name: &str) -> Vec<String> {
         let targets = self.root.list(ADMIN_FOLDER).unwrap_or_default().into_iter().filter(|it| it.ends_with(".wants"));
@@ -107,9 +121,17 @@ impl<'a> Units<'a> {
     }
 
     pub fn read(&self, name: &str) -> Unit {
+        self.merge(name, false)
+    }
+
+    /// For a unit that runs kubelet itself, to which our drop-in adds an environment file.
+    pub fn read_kubelets(&self, name: &str) -> Unit {
+        self.merge(name, true)
+    }
+
+    fn merge(&self, name: &str, has_variable: bool) -> Unit {
         let mut unit = Unit { name: name.into(), ..Unit::default() };
         let mut drop_ins = self.drop_ins(name, &mut unit.faults);
-        let has_variable = name == KUBELET_UNIT;
         unit.drop_in = drop_ins.get(DROP_IN_NAME).map_or(DropIn::Missing, |path| self.inspect(path, has_variable));
         let ours = drop_ins.entry(DROP_IN_NAME.into()).or_insert_with(|| paths::drop_in(name)).clone();
 
@@ -215,6 +237,22 @@ impl Unit {
 
     pub fn exec_start_has(&self, text: &str) -> bool {
         self.exec_start.as_ref().is_some_and(|setting| setting.value.contains(text))
+    }
+
+    /// Whether `ExecStart` starts a program of this name.
+    pub fn starts(&self, name: &str) -> bool {
+        self.program().value().is_some_and(|program| Path::new(program).ends_with(name))
+    }
+
+    /// Directly, or by way of a shell or a wrapper that is given kubelet's flags.
+    pub fn runs_kubelet(&self) -> bool {
+        let words = || self.exec_start.iter().flat_map(|line| line.value.split([' ', '\t', '\'', '"']));
+        let names_kubelet = words().any(|word| Path::new(word).ends_with("kubelet") && !word.starts_with('-'));
+        let has_flags = words().any(|word| word.starts_with("--bootstrap-kubeconfig") || word.contains("KUBELET_"));
+        let is_executed = words().zip(words().skip(1)).any(|(first, second)| {
+            (first == "exec" || first.ends_with("hyperkube")) && Path::new(second).ends_with("kubelet")
+        });
+        self.starts("kubelet") || self.starts("kubelet-wrapper") || is_executed || (names_kubelet && has_flags)
     }
 
     /// The program of `ExecStart`, and the file that sets it.

@@ -477,10 +477,10 @@ registry! {
             remedy: "nothing to do: the name is delivered once --cloud-provider=external is set",
         }
         UnitMissing "unit-missing" {
-            level: "warning; a note if `--installer` announces it",
-            means: "The installer's unit is not there.",
+            level: "fails check on a joined node, else a warning; a note if `--installer` announces it",
+            means: "No unit that runs kubelet was found.",
             consequence: "The drop-in has no effect until there is one.",
-            remedy: "install kubelet, or start it with the output of `kube-nodename print kubelet-args`",
+            remedy: "install kubelet, or name its unit with `kube-nodename apply --unit NAME`",
             tags: &[Unprotected],
         }
         DropInMissing "drop-in-missing" {
