@@ -35,6 +35,7 @@ pub fn saved(root: &Root) -> Saved {
         name: root.text(paths::NAME),
         record: read_record(paths::RECORD),
         spare_record: read_record(paths::SPARE_RECORD),
+        record_written: root.written(paths::RECORD),
         node_env: root.text(paths::NODE_ENV),
     }
 }

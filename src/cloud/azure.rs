@@ -37,6 +37,8 @@ pub static CLOUD: Cloud = Cloud {
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     names_are_unique: true,
+    // A VM can be moved to another resource group.
+    provider_id_may_change: true,
     controller: Controller {
         schemes: &["azure"],
         instance_in: |id| machine_path(id).map(|_| id.to_ascii_lowercase()),

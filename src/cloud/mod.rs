@@ -109,6 +109,8 @@ pub struct Cloud {
     pub own_source: fn(&Lookup, &Field) -> Option<Step<Answer>>,
     /// Whether two servers of one account cannot have one name.
     pub names_are_unique: bool,
+    /// Whether an instance's provider ID can change while it stays the same machine.
+    pub provider_id_may_change: bool,
     /// Whether its metadata lists addresses. If not, the default route leads to the node IP.
     pub lists_addresses: bool,
     /// Whether an instance has no address of a family for which it lists none.
@@ -167,6 +169,7 @@ const USUAL: Cloud = Cloud {
     default_source: Field::ServerName,
     own_source: |_, _| None,
     names_are_unique: false,
+    provider_id_may_change: false,
     lists_addresses: false,
     lists_every_address: false,
     in_tree: None,

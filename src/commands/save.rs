@@ -86,9 +86,9 @@ fn bring_binary(run: &Run) -> Result<(), Failure> {
 }
 
 pub fn pre_start(run: &Run) -> Outcome {
-    let (Situation { facts, .. }, decision, lock) = decide_and_lock(run, Purpose::PreStart);
+    let (Situation { facts, options, .. }, decision, lock) = decide_and_lock(run, Purpose::PreStart);
     let tolerate = |failed, result: Result<(), Failure>| match result {
-        Err(failure) if !stops_kubelet(&facts, &decision, failed) => {
+        Err(failure) if !stops_kubelet(&facts, &options, &decision, failed) => {
             console::say(report::finding(&failure.into_finding(Level::Warning), false));
             Ok(())
         }
@@ -104,7 +104,7 @@ pub fn pre_start(run: &Run) -> Outcome {
     let mut saved = plan::saved_files(&facts, choice);
     let delivered: Vec<_> = plan::node_env(&facts, choice).into_iter().chain(plan::delivery(&facts, choice)).collect();
 
-    if stops_kubelet(&facts, &decision, Failed::Saving) {
+    if stops_kubelet(&facts, &options, &decision, Failed::Saving) {
         // All or nothing, so that a full disk changes no file.
         saved.extend(delivered);
         commit_locked(&saved)?;

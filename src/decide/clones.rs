@@ -2,7 +2,8 @@
 
 use super::{
     Purpose,
-    standing::{Disk, Membership, Standing},
+    membership::Membership,
+    standing::{Disk, Standing},
 };
 use crate::{
     cloud::{self, Cloud, Mark, lookup::Lookup},

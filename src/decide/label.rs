@@ -1,18 +1,13 @@
 //! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS hostname.
 
-use super::{
-    Case,
-    levels::Ledger,
-    name::Pick,
-    standing::{Disk, Membership},
-};
+use super::{Case, levels::Ledger, membership::Membership, name::Pick, standing::Disk};
 use crate::{
     cloud,
     model::{
         code::Code,
         facts::{Need, asked},
         finding::{Failure, Problem},
-        name::{LABEL_LIMIT, NodeName, is_placeholder},
+        name::{LABEL_LIMIT, NodeName, first_label, is_placeholder},
         record::Basis,
         step::Step,
     },
@@ -20,6 +15,9 @@ use crate::{
 
 /// The kernel's limit.
 const HOSTNAME_LIMIT: usize = 64;
+
+/// `with-node-id` appends a dash and eight digits.
+const SUFFIX_LENGTH: usize = 9;
 
 pub struct Label {
     /// What we give kubelet, where the name itself will not do.
@@ -42,21 +40,25 @@ pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Lab
     }
     // A first label over 63 characters cannot register. A node that has a certificate for such a name has registered all
     // the same, so we do not stop it.
-    if let Err(cause) = NodeName::fresh(name.as_str())
+    let bare = case.terms.without_suffix(name.as_str());
+    if let Err(cause) = NodeName::fresh(bare)
         && !is_placeholder(name.as_str())
         && !matches!(case.standing.membership, Membership::Certified(..))
     {
         let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
         ledger.raise([Problem::blocking(failure.because(cause))])?;
     }
-    let delivered = adopted.as_ref().map(NodeName::as_str).or(name.hostname_label()).map(str::to_owned);
+    let outgrows_label = case.terms.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
+    let shortened =
+        name.hostname_label().or(Some(first_label(bare)).filter(|it| outgrows_label && it.len() <= LABEL_LIMIT));
+    let delivered = adopted.as_ref().map(NodeName::as_str).or(shortened).map(str::to_owned);
     Ok(Label { delivered, adopted })
 }
 
 /// Under an in-tree provider the Node has the cloud's name, while the label holds the override or else the hostname.
 /// Our override keeps the name, and would change the label.
 fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
-    if let Some(record) = case.standing.own_record() {
+    if let Some(record) = case.standing.node_record() {
         return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
     }
     if !matches!(case.standing.disk, Disk::New) || case.standing.is_provisional() || pick.basis == Basis::Given {

@@ -10,6 +10,7 @@ pub mod audit;
 mod clones;
 mod label;
 mod levels;
+mod membership;
 mod name;
 mod node_ip;
 mod own_files;
@@ -34,7 +35,7 @@ use crate::{
         decision::{Choice, Decision},
         facts::{Facts, Need, Patience, Reach},
         finding::Problem,
-        name::normalise,
+        name::{NodeName, normalise},
         step::{Step, settle},
     },
     options::{Options, Settings},
@@ -104,6 +105,12 @@ impl<'a> Case<'a> {
     /// The unit that starts kubelet, as people type it.
     fn unit(&self) -> &'a str {
         self.facts.kubelet.short_unit()
+    }
+
+    /// The name in the client certificate, unless that is another machine's and about to be replaced.
+    fn certified_name(&self) -> Option<&'a NodeName> {
+        let is_certified = matches!(self.standing.membership, membership::Membership::Certified(..));
+        self.facts.kubelet.client_certificate.value().filter(|_| is_certified)
     }
 
     fn has_controller(&self) -> bool {

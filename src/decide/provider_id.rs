@@ -1,8 +1,9 @@
 //! Which instance this is, and the provider ID that says so.
 
-use super::{Case, Purpose, levels::Ledger, sources, standing::Disk};
+use super::{Case, Purpose, levels::Ledger, signs::weighed, sources, standing::Disk};
 use crate::{
     cloud::{self, Cloud, lookup::Lookup},
+    installer::OwnController,
     model::{
         code::Code,
         decision::Setting,
@@ -11,7 +12,8 @@ use crate::{
         finding::{Failure, Problem},
         instance::Detail,
         quoted, quoted_id,
-        source::Source,
+        record::Record,
+        source::{Field, Source},
         step::{Answer, Step, settle},
         values::{ProviderId, ProviderIdOption},
     },
@@ -21,6 +23,8 @@ pub struct Identity {
     pub option: ProviderIdOption,
     pub instance: InstanceIds,
     pub provider_id: Setting<Option<ProviderId>>,
+    /// The Node's own ID, where that takes the place of the cloud's.
+    pub adopted: Option<ProviderId>,
 }
 
 #[derive(Default)]
@@ -30,56 +34,104 @@ pub struct InstanceIds {
     pub provider_id: Option<ProviderId>,
 }
 
+/// Where the provider ID comes from.
+enum Origin<'a> {
+    /// Kubelet's own flag or config file has this text.
+    Kubelet(&'a str),
+    Fixed(&'a ProviderId),
+    Template(&'a Source),
+    Cloud,
+    Nowhere,
+}
+
 pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
-    let kubelet = &case.facts.kubelet;
     let record = case.standing.instance_record();
     let recorded_option = record.and_then(|record| record.provider_id_option.known());
     let option =
         case.layered(|layer| &layer.provider_id, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
-    let operators = kubelet.flags.provider_id.as_ref();
-    // A config file that we cannot parse may hold a provider ID, which ours would override.
-    let is_ours = operators.is_none() && kubelet.unclear.is_empty();
+    let origin = origin(case, &option, record);
     let mut problems = Vec::new();
-
-    // A joined node's provider ID cannot change, so an option that has not changed is not worked out again.
-    let is_later_option = recorded_option.is_none() && case.options.all.provider_id.is_none();
-    let is_same_template = matches!(option, ProviderIdOption::Template(_)) && recorded_option == Some(&option);
-    let kept =
-        if is_later_option || is_same_template { record.and_then(|record| record.provider_id.clone()) } else { None };
-    let ours = match &option {
-        _ if !is_ours => None,
-        ProviderIdOption::Template(template)
-            if kept.is_none() || template.uses(|it| it.is_hostname()) && !case.standing.has_joined() =>
-        {
-            settle(from_template(case, template))?.map_err(|failure| problems.push(Problem::blocking(failure))).ok()
+    let mut value = match origin {
+        Origin::Kubelet(text) => {
+            problems.extend(overruled(&option, text));
+            text.parse().ok()
         }
-        ProviderIdOption::Literal(id) => Some(id.clone()),
-        _ => kept,
+        Origin::Fixed(id) => Some(id.clone()),
+        Origin::Template(template) => match settle(from_template(case, template))? {
+            Ok(id) => Some(id),
+            Err(failure) => {
+                problems.push(Problem::blocking(failure));
+                None
+            }
+        },
+        Origin::Cloud | Origin::Nowhere => None,
     };
-
-    let wants_clouds = is_ours && ours.is_none() && option == ProviderIdOption::Auto && is_sent_unasked(case);
-    let instance = instance_ids(case, wants_clouds, &mut problems)?;
-    let value = match operators {
-        Some(text) => text.parse().ok(),
-        None if wants_clouds => instance.provider_id.clone(),
-        None => ours,
-    };
-    if let Some(text) = operators
-        && matches!(&option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_))
-        && option.to_string() != *text
-    {
-        let message = format!("kubelet's own provider ID {text} stands, not {option}");
-        problems.push(Problem::warning(Code::OperatorValueStands, message));
+    let instance = instance_ids(case, matches!(origin, Origin::Cloud), &mut problems)?;
+    let mut adopted = None;
+    if let (Origin::Cloud, Some(clouds)) = (&origin, &instance.provider_id) {
+        adopted = nodes_own(case, clouds);
+        value = Some(adopted.clone().unwrap_or(clouds.clone()));
     }
-    let foreign = value.as_ref().and_then(|id| foreign(case.standing.cloud, id, instance.provider_id.as_ref()));
-    problems.extend(foreign.map(|problem| super::signs::weighed(problem, case.has_controller())));
-    if case.standing.is_provisional() {
-        problems
-            .extend(value.as_ref().and_then(|id| misspelt(id.as_str())).map(|it| it.hint("use --provider-id auto")));
-    }
-    let provider_id = Setting { value, by_operator: operators.is_some() };
+    problems.extend(value.iter().flat_map(|id| objections(case, id, &instance)));
     ledger.raise(problems)?;
-    Ok(Identity { option, instance, provider_id })
+    let provider_id = Setting { value, by_operator: matches!(origin, Origin::Kubelet(_)) };
+    Ok(Identity { option, instance, provider_id, adopted })
+}
+
+/// The first that fits.
+fn origin<'a>(case: &Case<'a>, option: &'a ProviderIdOption, record: Option<&'a Record>) -> Origin<'a> {
+    let kubelet = &case.facts.kubelet;
+    if let Some(text) = &kubelet.flags.provider_id {
+        return Origin::Kubelet(text);
+    }
+    let recorded_option = record.and_then(|record| record.provider_id_option.known());
+    match (option, record.and_then(|record| record.provider_id.as_ref())) {
+        // A config file that we cannot parse may hold a provider ID, which ours would override.
+        _ if !kubelet.unclear.is_empty() => Origin::Nowhere,
+        (ProviderIdOption::Literal(id), _) => Origin::Fixed(id),
+        // Only a later release can read the recorded option, so its result stands.
+        (_, Some(recorded)) if recorded_option.is_none() && case.options.all.provider_id.is_none() => {
+            Origin::Fixed(recorded)
+        }
+        // A template is filled in once. Until the node joins, one that has the hostname follows that.
+        (ProviderIdOption::Template(template), Some(recorded))
+            if recorded_option == Some(option)
+                && (case.standing.has_joined() || !template.uses(Field::is_hostname)) =>
+        {
+            Origin::Fixed(recorded)
+        }
+        (ProviderIdOption::Template(template), _) => Origin::Template(template),
+        (ProviderIdOption::Auto, _) if is_sent_unasked(case) => Origin::Cloud,
+        (ProviderIdOption::Auto | ProviderIdOption::None, _) => Origin::Nowhere,
+    }
+}
+
+/// The ID that the Node had when we adopted it, so that it comes back with that one if it is ever made again. Only an
+/// `apply` that goes through the gate has read the Node.
+fn nodes_own(case: &Case, clouds: &ProviderId) -> Option<ProviderId> {
+    let seen = case.facts.node.value().filter(|_| case.purpose == Purpose::Apply);
+    let record = case.standing.instance_record().filter(|_| !case.standing.is_rejoining());
+    let id = match seen.and_then(|node| node.provider_id.as_ref()) {
+        Some(text) => text.parse().ok()?,
+        None => record?.adopted_provider_id.clone()?,
+    };
+    let has_lost_its_controller =
+        case.installer.owns_provider_id(id.as_str()) && case.terms.own_controller != Some(OwnController::On);
+    (id != *clouds && !has_lost_its_controller && foreign(case.standing.cloud, &id, Some(clouds)).is_none())
+        .then_some(id)
+}
+
+fn overruled(option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
+    let is_asked_for = matches!(option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_));
+    let message = format!("kubelet's own provider ID {kubelets} stands, not {option}");
+    (is_asked_for && option.to_string() != kubelets).then(|| Problem::warning(Code::OperatorValueStands, message))
+}
+
+fn objections(case: &Case, id: &ProviderId, instance: &InstanceIds) -> impl Iterator<Item = Problem> + use<> {
+    let foreign = foreign(case.standing.cloud, id, instance.provider_id.as_ref());
+    let misspelt = misspelt(id.as_str()).filter(|_| case.standing.is_provisional());
+    let foreign = foreign.map(|problem| weighed(problem, case.has_controller()));
+    foreign.into_iter().chain(misspelt.map(|problem| problem.hint("use --provider-id auto")))
 }
 
 fn is_sent_unasked(case: &Case) -> bool {
@@ -113,15 +165,17 @@ fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem
         id: record.instance_id.clone(),
         provider_id: record.cloud_provider_id.clone(),
     });
-    let is_restart = has_joined && case.purpose == Purpose::PreStart;
-    let is_whole = recorded.id.is_some() && (recorded.provider_id.is_some() || !wants_provider_id || is_restart);
+    let is_restart = case.purpose == Purpose::PreStart
+        && (has_joined || (recorded.provider_id.is_some() && !case.standing.is_rejoining()));
+    let is_final = recorded.provider_id.is_some() && !cloud.provider_id_may_change;
+    let is_whole = recorded.id.is_some() && (is_final || !wants_provider_id || is_restart);
     if cloud.is_none() || is_whole || matches!(case.standing.disk, Disk::Unverified(_)) {
         return Ok(recorded);
     }
 
     // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
     let details: &[Detail] = if wants_provider_id { &[Detail::ProviderId] } else { &[] };
-    let server = if wants_provider_id && !has_joined {
+    let server = if wants_provider_id && !has_joined && recorded.provider_id.is_none() {
         case.lookup().server(details)?
     } else {
         match (Lookup { patience: Patience::Brief, ..case.lookup() }).try_server(details)? {

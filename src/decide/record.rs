@@ -8,6 +8,7 @@ use crate::{
     cloud::aws,
     installer::Way,
     model::{
+        FileTime,
         facts::Need,
         name::NodeName,
         record::{self, Basis, Naming, Open, Record},
@@ -31,7 +32,16 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
     let own = case.standing.own_record();
     // When the recorded name is reused, keep the fields that say how it was first chosen.
     let is_chosen_now = matches!(pick.basis, Basis::Given | Basis::From(_));
-    let first = own.filter(|record| !is_chosen_now && record.name == pick.name);
+    let is_same_name = |record: &Record| {
+        let bare = record.name_suffix.as_deref().and_then(|suffix| record.name.as_str().strip_suffix(suffix));
+        bare.unwrap_or(case.terms.without_suffix(record.name.as_str())) == case.terms.without_suffix(pick.name.as_str())
+    };
+    let first = own.filter(|record| !is_chosen_now && is_same_name(record));
+    // A name that somebody had saved before we came is theirs, even where the certificate has it too.
+    let was_saved =
+        matches!(case.standing.disk, Disk::New) && case.facts.saved.name.value().is_some_and(|it| pick.name.is(it));
+    let source = if was_saved && pick.basis == Basis::Credentials { Basis::Saved } else { pick.basis.clone() };
+    let join = join(case);
 
     let fingerprint = match case.standing.disk {
         Disk::Unverified(_) => None,
@@ -45,7 +55,7 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
     Ok(Record {
         version: record::VERSION,
         name: pick.name.clone(),
-        source: first.map_or(Open::Known(pick.basis.clone()), |record| record.source.clone()),
+        source: first.map_or(Open::Known(source), |record| record.source.clone()),
         confirmed: first.map_or(pick.unconfirmed.is_none(), |record| record.confirmed),
         chosen_with: first.map_or_else(|| naming(case), |record| record.chosen_with.clone()),
         cloud: case.standing.cloud_id.clone(),
@@ -63,7 +73,11 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
         node_ips: node_ips.remembered.clone(),
         node_ip_option: option(own.map(|it| &it.node_ip_option), all.node_ip.is_some(), &node_ips.option),
         retired_names: lingering_names(case, pick),
-        joined_with: joined_with(case),
+        joined_with: join.options,
+        join_is_presumed: join.is_presumed,
+        kubeadm_flags_written: join.flags_written,
+        name_suffix: case.terms.drawn_suffix().filter(|suffix| pick.name.as_str().ends_with(suffix)).map(String::from),
+        adopted_provider_id: identity.adopted.clone(),
         hostname_label: label.adopted.clone(),
         overruled_name: own.and_then(|record| overruled_name(case, record, pick)),
         evidence_may_be_late: match own.filter(|record| record.cloud == case.standing.cloud_id) {
@@ -79,17 +93,37 @@ fn option<T: Clone>(recorded: Option<&Open<T>>, is_set: bool, in_force: &T) -> O
     recorded.filter(|option| option.known().is_none() && !is_set).cloned().unwrap_or(Open::Known(in_force.clone()))
 }
 
-fn joined_with(case: &Case) -> Option<BTreeMap<String, String>> {
+/// What the record says of the node's join.
+#[derive(Default)]
+struct Join {
+    options: Option<BTreeMap<String, String>>,
+    is_presumed: bool,
+    flags_written: Option<FileTime>,
+}
+
+fn join(case: &Case) -> Join {
     let kubelet = &case.facts.kubelet;
-    // With bootstrap credentials, this start is the one that registers the name.
-    let is_joining = case.purpose == Purpose::PreStart && kubelet.joining;
+    let before = case.standing.node_record().filter(|record| record.joined_with.is_some());
+    let options = match before {
+        Some(before) if !case.options.problems.is_empty() => before.joined_with.clone(),
+        _ => Some(case.options.all.naming_options()),
+    };
+    let flags_written = kubelet.kubeadm_run.map(|run| run.written);
     // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate gets that recorded.
-    let is_seen = kubelet.kubeconfig.is_some() || (case.standing.has_joined() && kubelet.credentials().is_some());
-    let before = case.standing.own_record().and_then(|record| record.joined_with.clone());
+    let is_seen = match case.standing.has_joined() {
+        true => kubelet.has_credentials(),
+        false => kubelet.kubeconfig.is_some() && !case.standing.is_provisional(),
+    };
+    let is_start = case.purpose == Purpose::PreStart;
     match before {
-        Some(before) if !case.options.problems.is_empty() => Some(before),
-        Some(_) if case.standing.has_joined() => Some(case.options.all.naming_options()),
-        _ => (is_seen || is_joining).then(|| case.options.all.naming_options()),
+        _ if is_seen => Join { options, is_presumed: false, flags_written },
+        Some(before) if case.standing.has_joined() || !case.options.problems.is_empty() => {
+            Join { options, is_presumed: before.join_is_presumed, flags_written: before.kubeadm_flags_written }
+        }
+        // This start is the one that registers the name.
+        _ if is_start && kubelet.joining => Join { options, is_presumed: false, flags_written },
+        _ if is_start && case.installer.reissues_certificates() => Join { options, is_presumed: true, flags_written },
+        _ => Join::default(),
     }
 }
 
@@ -107,7 +141,9 @@ fn overruled_name(case: &Case, record: &Record, pick: &Pick) -> Option<NodeName>
 fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
     let kubelet = &case.facts.kubelet;
     let flag = heeded_override(case.facts).and_then(|text| text.parse().ok());
-    let mut names: Vec<NodeName> = flag.into_iter().chain(kubelet.serving_certificate.value().cloned()).collect();
+    let replaced = kubelet.client_certificate.value().filter(|_| case.installer.reissues_certificates());
+    let certified = kubelet.serving_certificate.value().into_iter().chain(replaced).cloned();
+    let mut names: Vec<NodeName> = flag.into_iter().chain(certified).collect();
     names.retain(|name| *name != pick.name && (pick.basis == Basis::Given || case.standing.retired.contains(name)));
     names.dedup();
     names

@@ -1,6 +1,9 @@
 //! The standing: which cloud this is, whose disk this is, and what the cluster knows.
 
-use super::{Purpose, clones};
+use super::{
+    Purpose, clones,
+    membership::{Membership, membership},
+};
 use crate::{
     cloud::{self, Cloud, Involvement},
     model::{
@@ -8,7 +11,6 @@ use crate::{
         facts::{Facts, Need, asked},
         finding::Problem,
         instance::CloudId,
-        kubelet::Kubelet,
         name::NodeName,
         record::Record,
         source::{Field, Sources},
@@ -41,7 +43,7 @@ pub enum Disk<'a> {
 }
 
 impl<'a> Disk<'a> {
-    fn own_record(&self) -> Option<&'a Record> {
+    pub fn own_record(&self) -> Option<&'a Record> {
         match self {
             Self::Own(record) | Self::Restored(record) | Self::Unverified(record) => Some(record),
             Self::New | Self::Clone(_) => None,
@@ -56,17 +58,6 @@ impl<'a> Disk<'a> {
             Self::Clone(_) => DiskOwner::Another,
         }
     }
-}
-
-#[derive(Clone, Copy)]
-pub enum Membership<'a> {
-    NotJoined,
-    /// Kubelet has a kubeconfig, and nothing tells whether it has used it, or under which name.
-    Unknown,
-    /// It has joined under the saved name, with no certificate to show for it.
-    Joined,
-    /// This file certifies it as this node.
-    Certified(&'a NodeName, &'a str),
 }
 
 impl<'a> Standing<'a> {
@@ -95,17 +86,20 @@ impl<'a> Standing<'a> {
 
     /// Whether the name may still be chosen again.
     pub fn is_provisional(&self) -> bool {
-        matches!(self.membership, Membership::NotJoined)
+        matches!(self.membership, Membership::NotJoined | Membership::Rejoining)
+    }
+
+    pub fn is_rejoining(&self) -> bool {
+        matches!(self.membership, Membership::Rejoining)
+    }
+
+    /// The record, if what it says of the Node holds too.
+    pub fn node_record(&self) -> Option<&'a Record> {
+        self.own_record().filter(|_| !self.is_rejoining())
     }
 
     pub fn is_retired(&self, name: &str) -> bool {
         self.retired.iter().any(|old| old.is(name))
-    }
-}
-
-impl Membership<'_> {
-    pub fn has_joined(self) -> bool {
-        matches!(self, Self::Joined | Self::Certified(..))
     }
 }
 
@@ -159,38 +153,6 @@ fn is_demanded(facts: &Facts, options: &Options, disk: &Disk) -> bool {
         || options.all.named_cloud().is_some()
         || sources.any(|source| source.uses(Field::needs_cloud))
         || disk.own_record().is_some_and(|record| record.instance_id.is_some())
-}
-
-fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
-    if let Some((name, path)) = certificate(&facts.kubelet, retired) {
-        return Membership::Certified(name, path);
-    }
-    let has_saved_name = || facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
-    // A missing kubeconfig may be on a disk that is not mounted yet, so the node still counts as joined. It stops counting
-    // once the operator changes the naming options.
-    let joined_before = |record: &Record| {
-        record
-            .joined_with
-            .as_ref()
-            .is_some_and(|then| !options.problems.is_empty() || *then == options.all.naming_options())
-    };
-    match disk {
-        _ if disk.own_record().is_some_and(|record| facts.kubelet.joined || joined_before(record)) => {
-            Membership::Joined
-        }
-        Disk::New if facts.kubelet.joined && has_saved_name() => Membership::Joined,
-        _ if facts.kubelet.joined => Membership::Unknown,
-        _ => Membership::NotJoined,
-    }
-}
-
-/// Kubelet acts under its client certificate. A serving certificate only shows an earlier name, which may have been
-/// given up since.
-fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a NodeName, &'a str)> {
-    let (name, path) = kubelet.credentials()?;
-    let installers = kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
-    let is_given_up = retired.contains(name) || installers.is_some_and(|other| !name.is(other));
-    (kubelet.client_certificate.value().is_some() || !is_given_up).then_some((name, path))
 }
 
 fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membership) -> Result<CloudId, Need> {

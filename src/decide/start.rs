@@ -3,12 +3,15 @@
 use super::{is_in_tree, name_left_alone};
 use crate::{
     cloud::{self, Involvement},
-    installer::{self},
+    installer,
     model::{
+        code::Code,
         decision::{Choice, Decision, DiskOwner},
-        facts::Facts,
+        facts::{Facts, Wait},
+        finding::Failure,
         kubelet::Delivery,
     },
+    options::Options,
 };
 
 /// What `pre-start` could not do.
@@ -21,16 +24,29 @@ pub enum Failed {
     Delivering,
 }
 
-pub fn stops_kubelet(facts: &Facts, decision: &Decision, failed: Failed) -> bool {
+pub fn stops_kubelet(facts: &Facts, options: &Options, decision: &Decision, failed: Failed) -> bool {
     let may_be_clone = matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified);
     match (&decision.choice, failed) {
         // Two machines must not act as one node, even where we have nothing to give kubelet.
         (Err(_), _) if may_be_clone && facts.kubelet.has_credentials() => true,
         _ if !can_deliver(facts, decision) => false,
+        (Err(failure), _) => !joins_as_without_us(facts, options, failure),
         (Ok(choice), Failed::Saving) => !choice.has_joined,
         (Ok(choice), Failed::Delivering) => !choice.has_joined || !keeps_name_anyway(facts, choice),
-        _ => true,
+        (Ok(_), Failed::Choosing) => true,
     }
+}
+
+/// Nobody has asked for a name, and the default has none to give, as when the hostname stays `localhost`. A kubelet that
+/// is about to join then does so under its own name.
+fn joins_as_without_us(facts: &Facts, options: &Options, failure: &Failure) -> bool {
+    let kubelet = &facts.kubelet;
+    let installer = installer::get(&kubelet.installer);
+    let is_default = options.all.from.is_none() && options.all.name.is_none() && options.problems.is_empty();
+    let has_waited = facts.real_hostname().is_none() && facts.waited.contains(&Wait::Hostname);
+    let would_join = kubelet.joining || kubelet.kubeconfig.is_some() || installer.reissues_certificates();
+    let has_stale_name = installer.delivered(&installer::terms(kubelet)).name.is_some();
+    is_default && would_join && !has_stale_name && (has_waited || failure.code == Code::NameInvalid)
 }
 
 /// Whether the drop-in could give kubelet anything that it does not have. If not, a failure in `pre-start` does not stop

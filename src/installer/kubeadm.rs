@@ -4,7 +4,18 @@ use super::{
     ALL, Installer, USUAL, Way,
     variable::{self, Layout},
 };
-use crate::model::{code::Code, decision::Choice, facts::Facts, finding::Problem, kubelet::KUBELET_UNIT};
+use crate::{
+    model::{
+        code::Code,
+        decision::Choice,
+        facts::Facts,
+        finding::Problem,
+        kubelet::{KUBELET_UNIT, KubeadmRun, Kubelet},
+    },
+    root::Root,
+};
+
+const FLAGS_FILE: &str = "/var/lib/kubelet/kubeadm-flags.env";
 
 pub static INSTALLER: Installer = Installer {
     id: "kubeadm",
@@ -14,7 +25,7 @@ pub static INSTALLER: Installer = Installer {
         probe.kubelet_unit().exec_start.is_some()
             && !ALL.iter().copied().filter(claims_unit).any(|it| (it.is_here)(probe))
     },
-    read: |probe| variable::read(probe, &INSTALLER, &LAYOUT),
+    read: |probe| Kubelet { kubeadm_run: last_run(probe.root), ..variable::read(probe, &INSTALLER, &LAYOUT) },
     way: Way::Variable("KUBELET_EXTRA_ARGS"),
     flags_go_in: "KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet",
     leave: |_| "kubeadm reset    (or stop kubelet, and delete its kubeconfig and /var/lib/kubelet/pki)".into(),
@@ -29,9 +40,18 @@ pub static INSTALLER: Installer = Installer {
 const LAYOUT: Layout = Layout {
     exec_start: "kubelet --config=/var/lib/kubelet/config.yaml $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS \
                  $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS",
-    environment_files: &["/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet", "/etc/sysconfig/kubelet"],
+    environment_files: &[FLAGS_FILE, "/etc/default/kubelet", "/etc/sysconfig/kubelet"],
     kubeconfigs: &["/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/kubeconfig"],
 };
+
+/// Up to 1.33 it annotates its Node with the runtime's socket, which it also gives kubelet as a flag. Every version marks
+/// a control plane's Node, and has written the static pods before it starts kubelet.
+fn last_run(root: &Root) -> Option<KubeadmRun> {
+    let written = root.written(FLAGS_FILE)?;
+    let annotates =
+        root.plain_text(FLAGS_FILE).value().is_some_and(|text| text.contains("--container-runtime-endpoint"));
+    Some(KubeadmRun { written, needs_own_name: annotates || root.has("/etc/kubernetes/manifests/kube-apiserver.yaml") })
+}
 
 /// kubeadm names the node after the hostname, whatever kubelet is given.
 fn advice(facts: &Facts, choice: &Choice) -> Option<Problem> {

@@ -126,6 +126,11 @@ impl Terms {
     pub fn drawn_suffix(&self) -> Option<&str> {
         self.name_suffix.as_ref()?.value.as_deref()
     }
+
+    /// The name that it must be given, so as to end up with this one.
+    pub fn without_suffix<'a>(&self, name: &'a str) -> &'a str {
+        self.drawn_suffix().and_then(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+    }
 }
 
 /// The terms of the installer that runs this kubelet.
@@ -166,6 +171,16 @@ impl Installer {
             (Way::ConfigFile { read_back, .. }, Some(content)) => read_back(content),
             _ => Delivered::default(),
         }
+    }
+
+    /// Whether it gets new certificates at each start, for whatever name it then has.
+    pub fn reissues_certificates(&self) -> bool {
+        matches!(self.way, Way::ConfigFile { .. })
+    }
+
+    /// Whether this ID is one that its own controller gives.
+    pub fn owns_provider_id(&self, id: &str) -> bool {
+        id.split_once("://").is_some_and(|(scheme, _)| scheme == self.id)
     }
 
     pub fn has_drop_in(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Everything that a decision may rest on. `explain --output json` saves it and `--facts` replays it.
 
 use super::{
+    FileTime,
     fact::Fact,
     instance::{CloudId, Detail, Instance},
     kubelet::{Kubelet, Running},
@@ -75,6 +76,8 @@ pub struct Saved {
     pub node_env: Fact<String>,
     #[serde(default)]
     pub spare_record: Fact<Record>,
+    #[serde(default)]
+    pub record_written: Option<FileTime>,
 }
 
 impl Saved {

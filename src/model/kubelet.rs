@@ -1,6 +1,7 @@
 //! Kubelet's effective settings, leaving out what we add, and the state of our delivery.
 
 use super::{
+    FileTime,
     fact::{Fact, Fault},
     join,
     name::{HOSTNAME_LABEL, NodeName},
@@ -58,6 +59,8 @@ pub struct Kubelet {
     pub joining: bool,
     /// Whether kubelet has left its state on this disk, as it does once it runs.
     pub has_run: bool,
+    /// What `kubeadm init` or `join` has left, until `kubeadm reset`.
+    pub kubeadm_run: Option<KubeadmRun>,
     /// The setting by which this machine runs a control plane and no kubelet.
     pub disabled_by: Option<String>,
     pub client_certificate: Fact<NodeName>,
@@ -69,6 +72,14 @@ pub struct Kubelet {
     /// What only this installer has, and only its own module reads.
     #[serde(flatten)]
     pub own: OwnFields,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KubeadmRun {
+    /// When it wrote `kubeadm-flags.env`.
+    pub written: FileTime,
+    /// Whether it fails unless a Node of its own name appears.
+    pub needs_own_name: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

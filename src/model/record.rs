@@ -1,6 +1,7 @@
 //! The record, `node.json`: which machine the saved name belongs to, and how it was chosen.
 
 use super::{
+    FileTime,
     instance::CloudId,
     is_default,
     name::NodeName,
@@ -39,6 +40,18 @@ pub struct Record {
     /// Present once the node has joined: the naming options when it was last seen to be in a cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub joined_with: Option<BTreeMap<String, String>>,
+    /// Whether k3s or RKE2 has only been started under this name, and we have not seen its credentials yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub join_is_presumed: bool,
+    /// When kubeadm had last written its flags, at that time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kubeadm_flags_written: Option<FileTime>,
+    /// The end of the name, if k3s or RKE2 has appended it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name_suffix: Option<String>,
+    /// The Node's provider ID at adoption, where that was not the cloud's in our spelling.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopted_provider_id: Option<ProviderId>,
     /// The Node's `kubernetes.io/hostname`, where it was not the name at adoption.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hostname_label: Option<NodeName>,
@@ -97,7 +110,11 @@ impl Record {
     /// Whether a joined node has a label, address or provider ID that only this record knows.
     pub fn is_irreplaceable(&self) -> bool {
         let has_fixed_id = matches!(self.provider_id_option.known(), Some(ProviderIdOption::Literal(_)));
-        self.joined_with.is_some() && (self.hostname_label.is_some() || !self.node_ips.is_empty() || has_fixed_id)
+        self.joined_with.is_some()
+            && (self.hostname_label.is_some()
+                || self.adopted_provider_id.is_some()
+                || !self.node_ips.is_empty()
+                || has_fixed_id)
     }
 
     pub fn has_source(&self, basis: &Basis) -> bool {
@@ -125,6 +142,11 @@ pub enum Basis {
 serde_as_text!(Basis);
 
 impl Basis {
+    /// Whether kubelet or its installer had the name already, and nobody asked us for it.
+    pub fn is_adopted(&self) -> bool {
+        matches!(self, Self::Credentials | Self::Installer | Self::Override | Self::Running | Self::Stopped)
+    }
+
     pub fn uses(&self, wanted: impl Fn(&Field) -> bool) -> bool {
         matches!(self, Self::From(source) if source.uses(wanted))
     }

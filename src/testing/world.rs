@@ -93,6 +93,7 @@ impl World {
                 name: file(paths::NAME),
                 record: record(paths::RECORD),
                 spare_record: record(paths::SPARE_RECORD),
+                record_written: None,
                 node_env: file(paths::NODE_ENV),
             },
             hostname: Fact::present("kernel", self.hostname.clone()),
@@ -167,9 +168,10 @@ impl World {
 
     /// The name that kubelet gets, or `None` if it is stopped.
     pub fn start(&mut self) -> Option<NodeName> {
-        let (facts, _, decision) = self.decide(Purpose::PreStart, "");
+        let (facts, options, decision) = self.decide(Purpose::PreStart, "");
         let Ok(choice) = &decision.choice else {
-            assert!(stops_kubelet(&facts, &decision, Failed::Choosing), "kubelet starts with no name from us");
+            let is_stopped = stops_kubelet(&facts, &options, &decision, Failed::Choosing);
+            assert!(is_stopped || facts.real_hostname().is_none(), "kubelet starts with no name from us");
             return None;
         };
         self.commit(plan::saved_files(&facts, choice));

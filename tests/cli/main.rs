@@ -37,6 +37,7 @@ mod platforms;
 #[cfg(feature = "cluster")]
 mod publish;
 mod rancher;
+mod rejoin;
 mod release;
 #[cfg(feature = "cluster")]
 mod remote;

@@ -69,9 +69,7 @@ fn a_unit_with_no_variable_is_given_the_edit_for_its_own_file() {
 fn a_units_name_stays_text_and_goes_into_user_data() {
     let machine = without_unit();
     for name in ["../../passwd", "a;b", "a@b", "-x"] {
-        machine
-            .run_unchanged(&format!("apply --unit={name}"), 2)
-            .says("not the name of a service");
+        machine.run_unchanged(&format!("apply --unit={name}"), 2).says("not the name of a service");
     }
     let document = machine.run("generate ignition --url http://a.example/b --unit kube-kubelet").ok().json();
     assert_eq!(document["systemd"]["units"][1]["name"], "kube-kubelet.service");

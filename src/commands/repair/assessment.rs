@@ -114,6 +114,8 @@ impl Look {
     fn apply_would(&self) -> ApplyWould {
         let Situation { facts, options, .. } = &self.situation;
         let mut for_apply = Situation { purpose: Purpose::Apply, ..self.situation.clone() };
+        // The Node's spelling of its provider ID is no reason for a step.
+        for_apply.facts.node = Fact::Unasked;
         let Ok(choice) = for_apply.decide_offline().choice else { return ApplyWould::Refuse };
         let Ok(changes) = plan::apply(facts, options, &choice, || self.run.binary_path()) else {
             return ApplyWould::Refuse;

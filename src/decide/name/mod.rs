@@ -6,12 +6,7 @@ mod tests;
 
 pub use rules::{installer_chooses, running_name};
 
-use super::{
-    Case,
-    levels::Ledger,
-    sources,
-    standing::{Disk, Membership},
-};
+use super::{Case, levels::Ledger, membership::Membership, sources, standing::Disk};
 use crate::model::{
     code::Code,
     decision::Candidate,
@@ -33,6 +28,8 @@ const RULES: &[Rule] = &[
     Rule { label: "installer", offer: rules::installers_name },
     // What a person has written into kubelet's flags.
     Rule { label: "kubelet flag", offer: rules::written_override },
+    // What kubeadm is waiting for, if nobody has asked for another name.
+    Rule { label: "kubeadm", offer: rules::kubeadms_name },
     // What we delivered last time, unless the node has not joined and the choice is out of date.
     Rule { label: "saved name", offer: rules::saved_name },
     // What kubelet is using right now.

@@ -4,10 +4,11 @@ use super::Pick;
 use crate::{
     cloud::{self, lookup::Lookup},
     decide::{
-        Case, in_tree_provider, is_in_tree, name_left_alone, record, sources,
-        standing::{Disk, Membership},
+        Case, in_tree_provider, is_in_tree,
+        membership::{Membership, is_set_up_anew},
+        name_left_alone, record, sources,
+        standing::Disk,
     },
-    installer::Way,
     model::{
         code::Code,
         fact::FaultKind,
@@ -68,14 +69,13 @@ pub fn given_name(case: &Case) -> Step<Offer> {
         Ok(name) => name,
         Err(failure) => return Ok(refused(raw, failure.hint("correct --name"))),
     };
-    let certificate = &case.facts.kubelet.client_certificate;
-    if let Some(registered) = certificate.value().filter(|registered| **registered != name) {
+    if let Some(registered) = case.certified_name().filter(|registered| **registered != name) {
         let message = format!("--name is {name}, but this node is registered as {registered}");
-        let cause = format!("{} names {registered}", certificate.origin());
+        let cause = format!("{} names {registered}", case.facts.kubelet.client_certificate.origin());
         return Ok(refused(raw, Failure::conflict(Code::CredentialsDiffer, message).because(cause)));
     }
     if installer_chooses(case)
-        && certificate.value().is_none()
+        && case.certified_name().is_none()
         && name_left_alone(case.facts).is_none_or(|it| !name.is(&it))
     {
         return Ok(pass(name, format!("{} chooses the name", case.installer.label)));
@@ -92,13 +92,23 @@ pub fn installer_chooses(case: &Case) -> bool {
 pub fn credentials(case: &Case) -> Step<Offer> {
     let kubelet = &case.facts.kubelet;
     if let Membership::Certified(name, path) = case.standing.membership {
-        let is_reissued = matches!(case.installer.way, Way::ConfigFile { .. }) && kubelet.installer_name.is_some();
+        let is_reissued = case.installer.reissues_certificates() && kubelet.installer_name.is_some();
         if is_reissued && name_left_alone(case.facts).is_some_and(|next| !name.is(&next)) {
             return Ok(pass(name, format!("{} replaces them at its next start", case.installer.label)));
         }
+        if let Some(joined_as) = misissued_for(case, name) {
+            let message = format!("this node has joined as {joined_as}, but its certificate now names {name}");
+            let hint = format!(
+                "have the certificate issued again, for system:node:{joined_as}; or, to go on as a second Node, run `kube-nodename apply --name {name}`"
+            );
+            return Ok(refused(
+                name.as_str(),
+                Failure::conflict(Code::CredentialsDiffer, message).because(path).hint(hint),
+            ));
+        }
         return Ok(offer(name.clone(), Basis::Credentials, format!("kubelet's credentials have this name ({path})")));
     }
-    if let Some(old) = kubelet.serving_certificate.value() {
+    if let Some((old, _)) = kubelet.credentials() {
         return Ok(pass(old, "an old name, ignored"));
     }
     Ok(match kubelet.client_certificate.fault().or(kubelet.serving_certificate.fault()) {
@@ -106,6 +116,19 @@ pub fn credentials(case: &Case) -> Step<Offer> {
         None if kubelet.joined => nothing("no node certificate"),
         None => nothing("not registered yet"),
     })
+}
+
+/// The name under which the node has joined, if nothing but its certificate speaks of another. Without us, kubelet would
+/// not become that other Node either.
+fn misissued_for<'a>(case: &Case<'a>, certified: &NodeName) -> Option<&'a NodeName> {
+    let record =
+        case.standing.own_record().filter(|record| record.joined_with.is_some() && record.name != *certified)?;
+    let is_meant = case.installer.reissues_certificates()
+        || is_in_tree(case.facts)
+        || is_set_up_anew(case.facts, record)
+        || case.facts.saved.name.value().is_some_and(|saved| certified.is(saved))
+        || name_left_alone(case.facts).is_none_or(|alone| certified.is(&alone));
+    (!is_meant).then_some(&record.name)
 }
 
 pub fn installers_name(case: &Case) -> Step<Offer> {
@@ -184,6 +207,27 @@ pub fn computed_override(case: &Case) -> Step<Offer> {
     })
 }
 
+/// A default must not fail a join that would have worked without us.
+pub fn kubeadms_name(case: &Case) -> Step<Offer> {
+    let is_awaited =
+        case.standing.is_provisional() && case.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
+    let saved = case.facts.saved.name.value().filter(|_| !case.standing.is_clone());
+    let is_our_default = |text: &String| {
+        let is_default = |source: &Basis| source.is_adopted() || matches!(source, Basis::From(_));
+        case.standing.own_record().is_some_and(|it| it.name.is(text) && it.source.known().is_some_and(is_default))
+    };
+    let is_chosen = case.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
+    if !is_awaited || is_chosen || case.standing.cloud.default_source.is_hostname() {
+        return Ok(Offer::Silent);
+    }
+    let reason =
+        "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
+    Ok(match NodeName::fresh(sources::os_hostname(case.facts)?) {
+        Ok(name) if saved.is_none_or(|text| !name.is(text)) => offer(name, Basis::Installer, reason),
+        _ => Offer::Silent,
+    })
+}
+
 pub fn saved_name(case: &Case) -> Step<Offer> {
     let file = &case.facts.saved.name;
     let record = case.standing.own_record();
@@ -191,9 +235,15 @@ pub fn saved_name(case: &Case) -> Step<Offer> {
     if case.standing.is_clone() {
         return Ok(Offer::Pass(text.map(|text| normalise(text)), "another machine's".into()));
     }
-    let saved = |name: &NodeName| match record.filter(|record| record.name == *name).and_then(|it| outdated(case, it)) {
-        Some(why) => pass(name, format!("provisional, and {why}")),
-        None => offer(name.clone(), Basis::Saved, format!("it is saved in {}", paths::NAME)),
+    let saved = |name: &NodeName| {
+        let record = record.filter(|record| record.name == *name);
+        if let Some(why) = record.and_then(|record| outdated(case, record)) {
+            return pass(name, format!("provisional, and {why}"));
+        }
+        // A machine that is set up again may draw another ID.
+        let suffix = record.and_then(|record| record.name_suffix.as_deref()).filter(|_| case.standing.is_provisional());
+        let bare = suffix.and_then(|suffix| name.as_str().strip_suffix(suffix)?.parse().ok());
+        offer(bare.unwrap_or(name.clone()), Basis::Saved, format!("it is saved in {}", paths::NAME))
     };
     // The record is written before the name file, so its name is the fallback if that file is lost or damaged.
     let recorded = record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
@@ -220,6 +270,9 @@ pub fn saved_name(case: &Case) -> Step<Offer> {
 fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
     if !case.standing.is_provisional() {
         return None;
+    }
+    if case.standing.is_rejoining() && record.source.known().is_some_and(Basis::is_adopted) {
+        return Some("the node has left the cluster that knew it");
     }
     let then = &record.chosen_with;
     let now = record::naming(case);

@@ -123,6 +123,9 @@ pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Unproven> {
 
 /// The Node is this machine's, or it is certainly gone and the credentials name it.
 fn own_or_gone<'a>(exam: Examination<'a>, name: &NodeName) -> Result<Option<&'a Node>, Unproven> {
+    if exam.decision.has(Code::CredentialsDiffer) {
+        return lacking("kubelet's certificate has another name");
+    }
     if !exam.facts.node.is_absent() {
         return own_node(exam).map(Some);
     }

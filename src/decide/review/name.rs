@@ -4,9 +4,9 @@ use crate::{
     decide::{
         Case, Purpose,
         levels::Ledger,
+        membership::Membership,
         name::{installer_chooses, with_suffix},
         name_left_alone, sources,
-        standing::Membership,
     },
     model::{
         code::Code,
@@ -67,7 +67,10 @@ fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
     // Choosing again before the node has joined is routine.
     let is_routine = match choice.basis {
         Basis::From(_) => true,
-        Basis::Installer | Basis::Override => case.standing.own_record().is_some_and(|it| it.joined_with.is_none()),
+        _ if case.standing.is_rejoining() || case.terms.without_suffix(choice.name.as_str()) == old => true,
+        Basis::Installer | Basis::Override => {
+            case.standing.own_record().is_some_and(|it| it.joined_with.is_none() || it.join_is_presumed)
+        }
         _ => false,
     };
     let message = format!("{} has {}, but the name is {}: {}", paths::NAME, quoted(&old), choice.name, choice.reason);
@@ -92,7 +95,9 @@ fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let label = case.installer.label;
     let mut problems = Vec::new();
-    if let Some(registered) = kubelet.client_certificate.value().filter(|registered| **registered != choice.name) {
+    if let Some(registered) =
+        case.certified_name().filter(|it| **it != choice.name && case.installer.reissues_certificates())
+    {
         let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(case
             .terms
             .name_suffix

@@ -104,7 +104,7 @@ fn how_to_set_id(case: &Case, choice: &Choice) -> Option<String> {
 /// An ID from the installer's own controller is a fault once another controller has taken over.
 fn installers_provider_id(case: &Case, node: &Node) -> Option<Problem> {
     let label = case.installer.label;
-    let id = node.provider_id.as_ref().filter(|id| id.starts_with(&format!("{}://", case.installer.id)))?;
+    let id = node.provider_id.as_ref().filter(|id| case.installer.owns_provider_id(id))?;
     let (gravity, state) = match case.terms.own_controller? {
         OwnController::On => return None,
         OwnController::ProbablyOff => (Gravity::Warning, "kubelet expects another controller"),

@@ -114,6 +114,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         client_certificate: certificate,
         serving_certificate: Fact::absent(&data),
         joined: kubeconfig.is_some(),
+        has_run: probe.root.has(format!("{data}/agent")),
         disabled_by: settings.switch("disable-agent", None).filter(|_| state.is_server),
         exec_start: unit.program(),
         drop_in: unit.drop_in,

@@ -14,8 +14,7 @@ const HEADING: &str = "# Written by kube-nodename at each start. Put your own se
 /// `kubelet-arg+` adds to the operator's list. The name and the label have keys of their own, because as kubelet's
 /// arguments they would part kubelet from its certificate, and drop the operator's labels.
 pub fn render(choice: &Choice, kubelet: &Kubelet) -> String {
-    let name = choice.name.as_str();
-    let name = name.strip_suffix(terms(kubelet).drawn_suffix().unwrap_or_default()).unwrap_or(name);
+    let name = terms(kubelet).without_suffix(choice.name.as_str());
     let arguments = kubelet_arguments(choice, kubelet);
     let settings = [
         ("node-name", kubelet.installer_name.is_none().then(|| json!(name))),

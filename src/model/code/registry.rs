@@ -193,7 +193,7 @@ registry! {
         }
         CredentialsDiffer "credentials-differ" {
             level: "error¹",
-            means: "`--name` contradicts the client certificate.",
+            means: "The client certificate contradicts `--name`, or the name that the node has joined under.",
             consequence: "Under any other name kubelet is not allowed to modify its Node.",
             remedy: "drop --name; for a rename, `kube-nodename reset` lists the steps",
         }

@@ -1,0 +1,80 @@
+//! Whether the cluster knows this machine, and when that ends.
+
+use super::standing::Disk;
+use crate::{
+    installer,
+    model::{facts::Facts, kubelet::Kubelet, name::NodeName, record::Record},
+    options::Options,
+};
+
+#[derive(Clone, Copy)]
+pub enum Membership<'a> {
+    NotJoined,
+    /// It has left its cluster, and is being set up again.
+    Rejoining,
+    /// Kubelet has a kubeconfig, and nothing tells whether it has used it, or under which name.
+    Unknown,
+    /// It has joined under the saved name, with no certificate to show for it.
+    Joined,
+    /// This file certifies it as this node.
+    Certified(&'a NodeName, &'a str),
+}
+
+impl Membership<'_> {
+    pub fn has_joined(self) -> bool {
+        matches!(self, Self::Joined | Self::Certified(..))
+    }
+}
+
+pub fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
+    let kubelet = &facts.kubelet;
+    if has_retired_credentials(kubelet, retired) {
+        return Membership::NotJoined;
+    }
+    if let Some((name, path)) = certificate(kubelet, retired) {
+        return Membership::Certified(name, path);
+    }
+    let has_saved_name = facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
+    match disk.own_record() {
+        Some(_) if kubelet.joined => Membership::Joined,
+        Some(record) if is_set_up_anew(facts, record) => Membership::Rejoining,
+        Some(record) if had_joined(record, kubelet, options) => Membership::Joined,
+        None if kubelet.joined && has_saved_name && matches!(disk, Disk::New) => Membership::Joined,
+        None if kubelet.joined => Membership::Unknown,
+        _ => Membership::NotJoined,
+    }
+}
+
+/// Whether the installer has set the machine up since this record was made. K3s's uninstall script removes our file along
+/// with its configuration. `kubeadm upgrade` writes the flags anew too, so this alone ends nothing.
+pub fn is_set_up_anew(facts: &Facts, record: &Record) -> bool {
+    if let Some(file) = installer::terms(&facts.kubelet).our_file {
+        return file.content.is_none();
+    }
+    facts.kubelet.kubeadm_run.is_some_and(|run| match record.kubeadm_flags_written {
+        Some(then) => run.written != then,
+        None => facts.saved.record_written.is_some_and(|recorded| run.written > recorded),
+    })
+}
+
+/// Missing credentials may be on a disk that is not mounted yet, so the node still counts as joined. It stops counting
+/// once the operator changes the naming options, or once k3s's folder shows that its first start got no certificate.
+fn had_joined(record: &Record, kubelet: &Kubelet, options: &Options) -> bool {
+    let has_same_options = |then| !options.problems.is_empty() || then == &options.all.naming_options();
+    record.joined_with.as_ref().is_some_and(has_same_options) && !(record.join_is_presumed && kubelet.has_run)
+}
+
+/// Whether k3s or RKE2 holds another machine's credentials, which it will replace with its own.
+pub fn has_retired_credentials(kubelet: &Kubelet, retired: &[NodeName]) -> bool {
+    installer::get(&kubelet.installer).reissues_certificates()
+        && kubelet.client_certificate.value().is_some_and(|name| retired.contains(name))
+}
+
+/// Kubelet acts under its client certificate. A serving certificate only shows an earlier name, which may have been
+/// given up since.
+fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a NodeName, &'a str)> {
+    let (name, path) = kubelet.credentials()?;
+    let installers = kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
+    let is_given_up = retired.contains(name) || installers.is_some_and(|other| !name.is(other));
+    (kubelet.client_certificate.value().is_some() || !is_given_up).then_some((name, path))
+}

@@ -1,0 +1,196 @@
+//! When "joined" ends, and the joins that a default must not fail.
+
+use crate::{harness::*, support::cloud::Cloud};
+use std::{
+    fs::File,
+    time::{Duration, SystemTime},
+};
+
+const FLAGS: &str = "var/lib/kubelet/kubeadm-flags.env";
+const BOOTSTRAP: &str = "etc/kubernetes/bootstrap-kubelet.conf";
+const UP_TO_1_33: &str = "--container-runtime-endpoint=unix:///run/containerd/containerd.sock";
+const K3S_FILE: &str = "etc/rancher/k3s/config.yaml.d/zzzz-kube-nodename.yaml";
+const K3S_CERTIFICATE: &str = "var/lib/rancher/k3s/agent/client-kubelet.crt";
+
+/// Writes kubeadm's flags, so many minutes from now.
+fn kubeadm_writes(machine: &Machine, flags: &str, minutes: u64) {
+    machine.write(FLAGS, format!("KUBELET_KUBEADM_ARGS=\"{flags}\"\n"));
+    File::open(machine.path(FLAGS))
+        .unwrap()
+        .set_modified(SystemTime::now() + Duration::from_secs(minutes * 60))
+        .unwrap();
+}
+
+fn lose_credentials(machine: &Machine) {
+    [KUBECONFIG, "var/lib/kubelet/pki"].into_iter().for_each(|file| machine.remove(file));
+}
+
+/// A node that has joined as `old`, and whose hostname is now `new`.
+fn joined(prepare: fn(&Machine)) -> Machine {
+    let machine = Machine::new("old");
+    prepare(&machine);
+    kubeadm_writes(&machine, "", 0);
+    machine.register("old");
+    assert_eq!(machine.start(), "old");
+    machine.set_hostname("new");
+    machine
+}
+
+#[test]
+fn a_new_join_frees_only_a_name_that_nobody_asked_for() {
+    type Prepare = fn(&Machine);
+    let rows: [(&str, Prepare); 4] = [
+        ("new", |_| {}),
+        ("new", |it| _ = it.run("apply").ok()),
+        ("old", |it| _ = it.run("apply --name old").ok()),
+        ("old", |it| it.write(NAME, "old\n")),
+    ];
+    for (row, (expected, prepare)) in rows.into_iter().enumerate() {
+        let machine = joined(prepare);
+        lose_credentials(&machine);
+        kubeadm_writes(&machine, "", 1);
+        machine.run("pre-start").ok().lacks("warning");
+        assert_eq!([machine.start(), machine.saved().unwrap()], [expected; 2], "row {row}");
+    }
+}
+
+#[test]
+fn an_upgrade_a_new_token_and_a_late_mount_end_nothing() {
+    let machine = joined(|_| {});
+    kubeadm_writes(&machine, "", 1);
+    assert_eq!(machine.start(), "old");
+    lose_credentials(&machine);
+    machine.write(BOOTSTRAP, "");
+    assert_eq!(machine.start(), "old");
+    machine.remove("var/lib/kubelet");
+    machine.run("apply").ok();
+    assert_eq!(machine.start(), "old");
+}
+
+#[test]
+fn a_record_of_0_3_is_compared_by_its_own_age() {
+    let machine = joined(|_| {});
+    let mut record = machine.record();
+    record.as_object_mut().unwrap().remove("kubeadm_flags_written").unwrap();
+    machine.write(RECORD, record.to_string());
+    lose_credentials(&machine);
+    assert_eq!(machine.print("name"), "old");
+    kubeadm_writes(&machine, "", 1);
+    assert_eq!(machine.print("name"), "new");
+}
+
+#[test]
+fn a_kubeadm_that_waits_for_its_own_name_gets_it_unless_a_source_was_chosen() {
+    for (flags, is_control_plane, options, expected) in [
+        (UP_TO_1_33, false, "", "ip-10-0-0-5"),
+        ("", true, "", "ip-10-0-0-5"),
+        ("", false, "", PDN),
+        (UP_TO_1_33, false, "--from private-dns", PDN),
+        (UP_TO_1_33, false, "--set-hostname", PDN),
+        (UP_TO_1_33, false, "--name given", "given"),
+    ] {
+        let (_aws, machine) = default_vpc();
+        machine.run(&format!("apply {options}")).ok();
+        is_control_plane.then(|| machine.write("etc/kubernetes/manifests/kube-apiserver.yaml", ""));
+        machine.write(BOOTSTRAP, "");
+        kubeadm_writes(&machine, flags, 1);
+        let said = machine.run("pre-start").ok().stderr.contains("kubeadm waits for a Node of the hostname");
+        assert_eq!((machine.start().as_str(), said), (expected, expected == "ip-10-0-0-5"), "{flags} {options}");
+        assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID);
+    }
+}
+
+#[test]
+fn a_hostname_that_stays_a_placeholder_stops_no_join() {
+    let machine = Machine::new("localhost");
+    machine.write(BOOTSTRAP, "");
+    machine.run_unchanged("pre-start --timeout 100ms", 0).says("placeholder");
+    machine.run_unchanged("pre-start --timeout 100ms --from hostname", 3);
+}
+
+#[test]
+fn a_certificate_with_a_typo_renames_nothing() {
+    let machine = joined(|_| {});
+    machine.register("olf");
+    machine.run("check -o json").exits(4).finds("error credentials-differ").says("as old").says("names olf");
+    assert_eq!(machine.start(), "old");
+    machine.check_with(&node("old", "", "10.0.0.5"), "");
+    let repair = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
+    assert!(repair.exits(4).stdout.lines().all(|line| line.is_empty() || line.starts_with('#')), "{}", repair.stdout);
+
+    // With the hostname to match, it is a rename that would have worked without us.
+    machine.register("new");
+    assert_eq!(machine.print("name"), "new");
+    machine.register("olf");
+    machine.run("apply --name olf").ok();
+    assert_eq!(machine.start(), "olf");
+}
+
+fn k3s(config: &str, hostname: &str) -> Machine {
+    let machine = Machine::new(hostname);
+    machine.install("k3s");
+    machine.write("etc/rancher/k3s/config.yaml", config);
+    machine
+}
+
+fn k3s_starts_as(machine: &Machine) -> String {
+    machine.run("pre-start").ok();
+    machine.read(K3S_FILE).unwrap().split('"').nth(1).unwrap().into()
+}
+
+#[test]
+fn k3s_that_is_installed_again_gets_its_new_name_with_one_id() {
+    for (options, expected) in [("", "new"), ("--name given", "given")] {
+        let machine = k3s("with-node-id: true", "old");
+        machine.run(&format!("apply {options}")).ok();
+        let name = k3s_starts_as(&machine);
+        machine.write("etc/rancher/node/id", "0a1b2c3d");
+        machine.write(K3S_CERTIFICATE, certificate(&format!("system:node:{name}-0a1b2c3d")));
+        assert_eq!(k3s_starts_as(&machine), name);
+
+        ["etc/rancher", "var/lib/rancher"].into_iter().for_each(|folder| machine.remove(folder));
+        machine.set_hostname("new");
+        machine.run("apply --installer k3s").ok();
+        machine.write("etc/rancher/k3s/config.yaml", "with-node-id: true");
+        assert_eq!(k3s_starts_as(&machine), expected);
+        machine.write("etc/rancher/node/id", "ffffffff");
+        assert_eq!(
+            (k3s_starts_as(&machine), machine.saved().unwrap()),
+            (expected.into(), format!("{expected}-ffffffff"))
+        );
+    }
+}
+
+#[test]
+fn a_name_that_the_id_makes_too_long_gets_its_label_from_the_first_start() {
+    let name = "a".repeat(60);
+    let machine = k3s("with-node-id: true", &name);
+    for id in [None, Some("0a1b2c3d")] {
+        id.inspect(|id| machine.write("etc/rancher/node/id", id));
+        assert_eq!(k3s_starts_as(&machine), name);
+        assert!(machine.read(K3S_FILE).unwrap().contains(&format!("kubernetes.io/hostname={name}\"")), "{id:?}");
+    }
+}
+
+#[test]
+fn k3s_keeps_the_name_of_its_first_start_unless_that_is_seen_to_have_failed() {
+    let machine = k3s("", "old");
+    k3s_starts_as(&machine);
+    machine.set_hostname("new");
+    machine.run("apply").ok();
+    assert_eq!(k3s_starts_as(&machine), "old");
+    machine.write("var/lib/rancher/k3s/agent/server-ca.crt", "");
+    assert_eq!(k3s_starts_as(&machine), "new");
+}
+
+#[test]
+fn an_azure_vm_that_has_changed_its_resource_group_gets_the_new_id() {
+    let (cloud, machine) = Cloud::start("azure-vm");
+    machine.run("apply").ok();
+    machine.join_with_token();
+    let old = machine.delivered("KUBELET_PROVIDER_ID");
+    cloud.edit("resourceGroups/", "resourceGroups/moved-");
+    machine.run("apply").ok();
+    machine.start();
+    assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), old.replace("resourceGroups/", "resourceGroups/moved-"));
+}
