@@ -3,6 +3,7 @@
 
 use crate::{
     cloud::{self, Cloud, asking::Asking},
+    cluster::{Access, Kubeconfig, original},
     console::{self, SILENT_WAIT},
     decide::supply,
     host::{dhcp, interfaces, machine, process},
@@ -26,6 +27,7 @@ use tokio::runtime::Runtime;
 
 /// How long a joined node waits for something that it can do without.
 pub const BRIEF: Duration = Duration::from_secs(2);
+const TIME_FOR_THE_CLUSTER: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(25);
 
 pub fn saved(root: &Root) -> Saved {
@@ -36,6 +38,9 @@ pub fn saved(root: &Root) -> Saved {
         record: read_record(paths::RECORD),
         spare_record: read_record(paths::SPARE_RECORD),
         record_written: root.written(paths::RECORD),
+        sighting: root
+            .text(paths::SIGHTING)
+            .parse(|text| serde_json::from_str(&text).map_err(|error| error.to_string())),
         node_env: root.text(paths::NODE_ENV),
     }
 }
@@ -95,11 +100,12 @@ impl<'a> Gatherer<'a> {
         let fetched = match &need {
             Need::Cloud(id, question) => self.ask(cloud::get(id), question, facts),
             Need::Dns(name) => self.look_up(name, facts),
+            Need::Original(name) => self.ask_cluster(name, facts),
             // Only the commands that may talk to the API server supply the Node.
             Need::Node(_) | Need::Wait(Wait::Later) => Err(Fault::not_recorded()),
             Need::Evidence => return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts),
             Need::MachineUuid => {
-                facts.machine_id = root.line("/etc/machine-id");
+                facts.machine_id = machine::machine_id(root);
                 facts.boot_id = machine::boot_id(root);
                 return facts.machine_uuid = machine::uuid(root);
             }
@@ -139,6 +145,24 @@ impl<'a> Gatherer<'a> {
                 self.block_on(&(follow_up.describe)(question), (follow_up.ask)(&asking, question, facts))
             }
         }
+    }
+
+    fn ask_cluster(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {
+        let path = facts
+            .kubelet
+            .kubeconfig
+            .as_ref()
+            .ok_or_else(|| FaultKind::Refused.at("kubelet", "it has no kubeconfig"))?;
+        let access = Access {
+            kubeconfig: Kubeconfig::OfKubelet(path.into()),
+            context: None,
+            server: installer::terms(&facts.kubelet).api_server,
+            root: self.root.clone(),
+            dns: Dns::new(self.root, self.options.all.dns_server),
+            deadline: self.deadline.min(Instant::now() + TIME_FOR_THE_CLUSTER),
+        };
+        facts.original = Fact::present("the API server", original::watch(&access, name, self.dry_run)?);
+        Ok(())
     }
 
     fn look_up(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {

@@ -142,7 +142,7 @@ pub struct InTree {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
-    /// An instance ID in DMI, else the UUID.
+    /// An instance ID in DMI, else the UUID, else what a machine with no DMI has.
     Usual,
     Serial,
 }
@@ -213,10 +213,8 @@ pub fn get(id: &CloudId) -> &'static Cloud {
 /// The mark of `Mark::Usual`. It is read before the cloud is known.
 pub fn usual_fingerprint(root: &Root) -> Fact<String> {
     let id = ALL.iter().fold(Fact::absent("DMI"), |found, cloud| found.or_else(|| (cloud.id_in_dmi)(root)));
-    match id {
-        Fact::Absent { .. } => machine::uuid(root),
-        id => id.or_else(|| machine::uuid(root)),
-    }
+    let from_dmi = if id.is_absent() { machine::uuid(root) } else { id.or_else(|| machine::uuid(root)) };
+    if from_dmi.is_absent() { machine::mark_without_dmi(root) } else { from_dmi }
 }
 
 /// The cloud whose controller this provider ID is meant for, even if it is malformed.

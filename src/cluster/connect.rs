@@ -34,6 +34,9 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
+    if let Some(server) = &access.server {
+        config.cluster_url = server.parse().map_err(|_| unusable(format!("{server} is no URL")))?;
+    }
     // Kube would send the file's last newline as a part of the token.
     if let Some(path) = config.auth_info.token_file.take() {
         let token = Root::new(None).line(&path);

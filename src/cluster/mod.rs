@@ -1,4 +1,4 @@
-//! The cluster's Nodes, from its API server or from a file. Kubelet's start never uses this.
+//! The cluster's Nodes, from its API server or from a file. Kubelet's start uses this only on another machine.
 
 #[cfg(feature = "cluster")]
 mod api;
@@ -6,6 +6,7 @@ mod api;
 mod connect;
 pub mod file;
 mod object;
+pub mod original;
 #[cfg(feature = "cluster")]
 mod pods;
 
@@ -18,6 +19,8 @@ use std::{path::PathBuf, time::Instant};
 pub struct Access {
     pub kubeconfig: Kubeconfig,
     pub context: Option<String>,
+    /// A URL to use in place of the kubeconfig's.
+    pub server: Option<String>,
     pub root: Root,
     pub dns: Dns,
     pub deadline: Instant,
@@ -49,6 +52,10 @@ mod absent {
     impl Access {
         pub fn node(&self, _name: &str) -> Fact<Node> {
             Fact::Failed(not_built())
+        }
+
+        pub fn last_renewal(&self, _name: &str) -> Result<Option<String>, Fault> {
+            Err(not_built())
         }
 
         pub fn nodes(&self) -> Result<NodeList, Fault> {

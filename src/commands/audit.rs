@@ -35,6 +35,7 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
             let access = Access {
                 kubeconfig: arguments.kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
                 context: arguments.context,
+                server: None,
                 root: run.root.clone(),
                 dns: Dns::new(&run.root, given.dns_server),
                 deadline: run.start + given.timeout.unwrap_or(DEFAULT_TIMEOUT),

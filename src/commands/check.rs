@@ -47,6 +47,7 @@ impl NodeSource {
         Some(Access {
             kubeconfig: given.clone().map(Kubeconfig::Given).or(kubelets)?,
             context: None,
+            server: None,
             root: run.root.clone(),
             dns: Dns::new(&run.root, situation.options.all.dns_server),
             deadline: situation.deadline,

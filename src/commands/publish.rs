@@ -65,7 +65,7 @@ impl Publisher {
                 _ => return Err(refusal(format!("the cluster has no Node {name}"))),
             },
         };
-        publish::refuse_foreign(&node, decision.disk, machine::uuid(&run.root).value())?;
+        publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
         Ok(Self { access, node })
     }
 

@@ -25,7 +25,8 @@ pub fn reset(run: &Run) -> Outcome {
     let situation = look(run);
     let warnings = removal::reset(&situation.facts)?;
     let ours =
-        [paths::NAME, paths::RECORD, paths::SPARE_RECORD, paths::NODE_ENV, paths::KEEP_HOSTNAME].map(String::from);
+        [paths::NAME, paths::RECORD, paths::SPARE_RECORD, paths::SIGHTING, paths::NODE_ENV, paths::KEEP_HOSTNAME]
+            .map(String::from);
     remove(run, &situation, ours.into_iter().chain(delivered_file(&situation)))?;
     warn(&warnings);
     Ok(Exit::Done)

@@ -42,6 +42,11 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
             }
             write::sweep(&run.root, &situation.facts.kubelet, lock);
         }
+        if let Some(change) = plan::sighting(&situation.facts, &decision)
+            && let Err(failure) = write::commit(&run.root, &[change], None)
+        {
+            console::say(report::finding(&failure.into_finding(Level::Warning), false));
+        }
         log_warnings(&decision);
         return (situation, decision, lock);
     }

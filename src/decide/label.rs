@@ -58,7 +58,11 @@ pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Lab
 /// Under an in-tree provider the Node has the cloud's name, while the label holds the override or else the hostname.
 /// Our override keeps the name, and would change the label.
 fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
-    if let Some(record) = case.standing.node_record() {
+    let moved = match case.standing.disk {
+        Disk::Clone(record) if case.certified_name() == Some(&record.name) => Some(record),
+        _ => None,
+    };
+    if let Some(record) = case.standing.node_record().or(moved) {
         return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
     }
     if !matches!(case.standing.disk, Disk::New) || case.standing.is_provisional() || pick.basis == Basis::Given {

@@ -34,7 +34,7 @@ impl<'a> Ledger<'a> {
     /// Turns the problems into findings, up to the first that stops this command, which it returns.
     pub fn raise(&mut self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Failure> {
         for Problem { gravity, what } in problems {
-            let what = what.with_unit(self.case.unit());
+            let what = if self.case.terms.etcd.is_some() { what.with_etcd() } else { what }.with_unit(self.case.unit());
             let Some(level) = level(gravity, self.case.purpose, self.case.standing.has_joined()) else {
                 return Err(what);
             };
@@ -67,6 +67,7 @@ impl<'a> Ledger<'a> {
             cloud: case.standing.cloud_id.clone(),
             has_controller: case.has_controller(),
             disk: case.standing.disk.owner(),
+            sighting: case.standing.sighting.clone(),
             candidates: rows,
             findings,
         }

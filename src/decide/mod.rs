@@ -8,6 +8,7 @@
 
 pub mod audit;
 mod clones;
+mod fingerprint;
 mod label;
 mod levels;
 mod membership;

@@ -5,8 +5,9 @@ use crate::{
     model::{
         decision::{Choice, DiskOwner},
         facts::Facts,
+        is_same_uuid,
         node::Node,
-        quoted, swapped_uuid,
+        quoted,
     },
 };
 
@@ -28,12 +29,11 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
         return Ownership::Ours;
     }
     if let Some((ours, theirs)) = facts.machine_uuid.value().zip(node.system_uuid.as_ref()) {
-        let theirs = theirs.to_ascii_lowercase();
-        let is_same = *ours == theirs || swapped_uuid(ours).as_ref() == Some(&theirs);
+        let is_same = is_same_uuid(ours, theirs);
         return if is_same {
             Ownership::Ours
         } else {
-            Ownership::Anothers(format!("another UUID, {}", quoted(&theirs)))
+            Ownership::Anothers(format!("another UUID, {}", quoted(theirs)))
         };
     }
     let is_here = |ip| facts.interfaces.value().is_some_and(|interfaces| interfaces.addresses.contains(&ip));

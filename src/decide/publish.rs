@@ -6,6 +6,7 @@ use crate::model::{
     decision::{Decision, DiskOwner},
     facts::Facts,
     finding::{Failure, Level},
+    is_same_uuid,
     node::{Node, Patch, PatchTarget},
     report::{ANNOTATION, CONDITION, Report, SIZE_LIMIT},
     timestamp,
@@ -30,10 +31,12 @@ pub fn own_name<'a>(facts: &'a Facts, decision: &'a Decision) -> Option<&'a str>
 }
 
 /// A clone has the original's credentials, and must not speak for it.
-pub fn refuse_foreign(node: &Node, disk: DiskOwner, machine_uuid: Option<&String>) -> Result<(), Failure> {
+pub fn refuse_foreign(node: &Node, decision: &Decision, machine_uuid: Option<&String>) -> Result<(), Failure> {
     let is_foreign = match node.firmware_uuid().zip(machine_uuid) {
-        Some((nodes, own)) => !nodes.eq_ignore_ascii_case(own),
-        None => matches!(disk, DiskOwner::Another | DiskOwner::Unverified),
+        Some((nodes, own)) => !is_same_uuid(nodes, own),
+        None => {
+            matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified) || decision.has(Code::NodeOtherMachine)
+        }
     };
     if is_foreign {
         return Err(Failure::conflict(Code::NotPublished, format!("the Node {} may be another machine's", node.name)));

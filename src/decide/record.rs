@@ -1,8 +1,8 @@
 //! The record that a choice leaves.
 
 use super::{
-    Case, Purpose, clones, heeded_override, label::Label, name::Pick, node_ip::NodeIps, provider_id::Identity,
-    standing::Disk,
+    Case, Purpose, fingerprint, heeded_override, label::Label, membership::is_set_up_anew, name::Pick,
+    node_ip::NodeIps, provider_id::Identity, standing::Disk,
 };
 use crate::{
     cloud::aws,
@@ -45,14 +45,15 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
 
     let fingerprint = match case.standing.disk {
         Disk::Unverified(_) => None,
-        _ => clones::fingerprint(case.facts, case.standing.cloud)?.value().cloned(),
+        _ => fingerprint::of_machine(case.facts, case.standing.cloud)?.value().cloned(),
     };
     let hostname = if case.options.all.sets_hostname() { Some(pick.name.as_str()) } else { case.facts.real_hostname() };
     let is_detected = case.facts.cloud.value() == Some(&case.standing.cloud_id);
     let is_template = matches!(identity.option, ProviderIdOption::Template(_));
     let all = &case.options.all;
     let later = own.map(|record| record.later.clone());
-    Ok(Record {
+    let inherited = inherited(case).filter(|_| pick.basis != Basis::Given);
+    let record = Record {
         version: record::VERSION,
         name: pick.name.clone(),
         source: first.map_or(Open::Known(source), |record| record.source.clone()),
@@ -84,8 +85,31 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
             Some(record) => record.evidence_may_be_late,
             None => is_detected && case.facts.evidence_may_be_late,
         },
+        inherited: inherited.cloned().map(Box::new),
         later: later.unwrap_or_default(),
+    };
+    Ok(match own.filter(|_| case.standing.keeps_evidence) {
+        Some(old) => on_machine_of(old, record),
+        None => record,
     })
+}
+
+/// The new record, with the old one's word on which machine it belongs to.
+fn on_machine_of(old: &Record, new: Record) -> Record {
+    let Record { cloud, instance_id, fingerprint, hostname, cloud_provider_id, .. } = old.clone();
+    Record { cloud, instance_id, fingerprint, hostname, cloud_provider_id, ..new }
+}
+
+/// The record of the joined machine that this disk came from, while its certificate may yet turn up.
+fn inherited<'a>(case: &Case<'a>) -> Option<&'a Record> {
+    let original = match case.standing.disk {
+        Disk::Clone(record) if record.joined_with.is_some() => record,
+        Disk::Clone(record) | Disk::Own(record) => record.inherited.as_deref()?,
+        Disk::New | Disk::Restored(_) | Disk::Unverified(_) => return None,
+    };
+    let kubelet = &case.facts.kubelet;
+    let gets_its_own = case.purpose == Purpose::PreStart && (kubelet.joining || case.installer.reissues_certificates());
+    (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(case.facts, original)).then_some(original)
 }
 
 /// An option that only a later release can read stays until another is set.

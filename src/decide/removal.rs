@@ -1,7 +1,8 @@
 //! Whether `reset` and `uninstall` may go on, and what they must say.
 
 use super::{
-    clones::{self, Marks},
+    clones,
+    fingerprint::{self, Marks},
     heeded_override, is_in_tree, name_left_alone,
 };
 use crate::{
@@ -56,7 +57,7 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);
     if let Some(record) = facts.saved.usable_record()
-        && clones::compare_marks(facts, record) == Ok(Marks::Different)
+        && fingerprint::compare(facts, record) == Ok(Marks::Different)
     {
         return format!(
             "this disk was on another machine before; {}",

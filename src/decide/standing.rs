@@ -1,8 +1,10 @@
 //! The standing: which cloud this is, whose disk this is, and what the cluster knows.
 
 use super::{
-    Purpose, clones,
-    membership::{Membership, membership},
+    Purpose,
+    clones::{self, Judgement},
+    fingerprint::{self, Marks},
+    membership::{Membership, is_set_up_anew, membership},
 };
 use crate::{
     cloud::{self, Cloud, Involvement},
@@ -12,6 +14,7 @@ use crate::{
         finding::Problem,
         instance::CloudId,
         name::NodeName,
+        original::Sighting,
         record::Record,
         source::{Field, Sources},
         values::ProviderIdOption,
@@ -28,8 +31,12 @@ pub struct Standing<'a> {
     pub membership: Membership<'a>,
     /// Names that this machine has given up. They are ignored where a flag or a serving certificate still has them.
     pub retired: Vec<NodeName>,
+    /// Whether the record must go on describing the old machine.
+    pub keeps_evidence: bool,
+    pub sighting: Option<Sighting>,
 }
 
+#[derive(Clone, Copy)]
 pub enum Disk<'a> {
     /// There is no record.
     New,
@@ -107,26 +114,42 @@ pub fn assess<'a>(facts: &'a Facts, options: &Options, purpose: Purpose) -> Resu
     if purpose.is_survey() {
         asked(&facts.cloud, Need::Evidence)?;
     }
-    let Some(record) = facts.saved.usable_record() else {
+    let Some(record) = record_to_judge(facts) else {
         return Ok((standing(facts, options, Disk::New, Vec::new())?, Vec::new()));
     };
     let as_own = standing(facts, options, Disk::Own(record), record.retired_names.clone())?;
-    let marks = clones::compare_marks(facts, record)?;
-    if marks == clones::Marks::Same {
+    let marks = fingerprint::compare(facts, record)?;
+    if marks == Marks::Same {
         return Ok((as_own, Vec::new()));
     }
     // With another fingerprint this may be another cloud too.
     let suspect = match marks {
-        clones::Marks::Different => standing(facts, options, Disk::Clone(record), Vec::new())?.cloud,
+        Marks::Different => standing(facts, options, Disk::Clone(record), Vec::new())?.cloud,
         _ => as_own.cloud,
     };
     let suspicion = clones::Suspicion { facts, options, purpose, record, marks, as_own: &as_own, cloud: suspect };
-    let (disk, problems) = suspicion.judge()?;
+    let Judgement { disk, problem, retires_name, keeps_evidence, sighting } = suspicion.judge()?;
     let mut retired = as_own.retired;
-    if matches!(disk, Disk::Clone(_)) {
+    // Flags that kubeadm has written on this machine are not inherited.
+    let has_own_flags =
+        facts.kubelet.kubeadm_run.is_some() && is_set_up_anew(facts, record) && !facts.kubelet.has_credentials();
+    if retires_name && !has_own_flags {
         retired.extend(clones::inherited_names(facts, record));
     }
-    Ok((standing(facts, options, disk, retired)?, problems))
+    Ok((Standing { keeps_evidence, sighting, ..standing(facts, options, disk, retired)? }, Vec::from_iter(problem)))
+}
+
+/// A run before the mount may have taken a copy for a new machine. Once the original's certificate shows, it is judged again.
+fn record_to_judge(facts: &Facts) -> Option<&Record> {
+    let record = facts.saved.usable_record()?;
+    let is_certified_as =
+        |original: &&Record| facts.kubelet.credentials().is_some_and(|(name, _)| *name == original.name);
+    record
+        .inherited
+        .as_deref()
+        .filter(is_certified_as)
+        .filter(|original| !is_set_up_anew(facts, original))
+        .or(Some(record))
 }
 
 fn standing<'a>(
@@ -139,7 +162,8 @@ fn standing<'a>(
     let cloud_id = cloud_id(facts, options, &disk, membership)?;
     let cloud = cloud::get(&cloud_id);
     let counts = cloud.involvement != Involvement::OnDemand || is_demanded(facts, options, &disk);
-    Ok(Standing { cloud: if counts { cloud } else { &cloud::NONE }, cloud_id, disk, membership, retired })
+    let cloud = if counts { cloud } else { &cloud::NONE };
+    Ok(Standing { cloud, cloud_id, disk, membership, retired, keeps_evidence: false, sighting: None })
 }
 
 /// A cloud that has counted once goes on counting, so that the node keeps its provider ID and address.

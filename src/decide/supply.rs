@@ -65,6 +65,7 @@ pub fn deny(facts: &mut Facts, need: Need, fault: Fault) {
         Need::Leases => facts.leases = Some(Vec::new()),
         Need::Dns(name) => _ = facts.dns.insert(name, Fact::Failed(fault)),
         Need::Node(_) => facts.node = Fact::Failed(fault),
+        Need::Original(_) => facts.original = Fact::Failed(fault),
         Need::Wait(wait) => facts.waited.push(wait),
     }
 }
@@ -76,6 +77,7 @@ fn stuck(need: &Need) -> Decision {
         cloud: cloud::NONE.cloud_id(),
         has_controller: false,
         disk: DiskOwner::Unrecorded,
+        sighting: None,
         candidates: Vec::new(),
         findings: Vec::new(),
     }

@@ -1,12 +1,15 @@
-//! The hostname, and the marks in DMI that tell one machine from another.
+//! The hostname, and the marks that tell one machine from another.
 
 use crate::{
     model::{
         fact::{Fact, FaultKind},
-        paths,
+        is_stock_uuid, paths,
+        record::{BOARD_SERIAL, MACHINE_ID},
     },
     root::Root,
 };
+use rustix::process::geteuid;
+use std::{fs, os::unix::fs::MetadataExt};
 
 /// The kernel always has one, so a missing file means a wrong `--root`, or no `/proc`.
 pub fn hostname(root: &Root) -> Fact<String> {
@@ -24,13 +27,39 @@ pub fn dmi(root: &Root, field: &str) -> Fact<String> {
     root.line(&format!("/sys/class/dmi/id/{field}"))
 }
 
-/// Only root may read it. Firmware that has none fills it with zeros or ones.
-pub fn uuid(root: &Root) -> Fact<String> {
-    let is_blank = |uuid: &str| ['0', 'f'].iter().any(|digit| uuid.chars().all(|c| c == *digit || c == '-'));
-    dmi(root, "product_uuid").parse(|uuid| Ok(Some(uuid.to_ascii_lowercase()).filter(|uuid| !is_blank(uuid))))
+/// Only root may read these. In an unprivileged container not even root may, and then the machine has none.
+fn guarded_dmi(root: &Root, field: &str) -> Fact<String> {
+    let is_root = || root.locate("/etc").and_then(fs::metadata).is_ok_and(|etc| etc.uid() == geteuid().as_raw());
+    match dmi(root, field) {
+        Fact::Failed(fault) if fault.kind == FaultKind::Unreadable && is_root() => Fact::absent(fault.origin),
+        fact => fact,
+    }
 }
 
-/// Only root may read it. One with no digit is a filler such as `Not Specified`.
+pub fn uuid(root: &Root) -> Fact<String> {
+    guarded_dmi(root, "product_uuid").parse(|uuid| Ok((!is_stock_uuid(&uuid)).then(|| uuid.to_ascii_lowercase())))
+}
+
+/// One with no digit is a filler such as `Not Specified`.
 pub fn serial(root: &Root) -> Fact<String> {
-    dmi(root, "product_serial").parse(|serial| Ok(serial.contains(|c: char| c.is_ascii_digit()).then_some(serial)))
+    guarded_dmi(root, "product_serial")
+        .parse(|serial| Ok(serial.contains(|c: char| c.is_ascii_digit()).then_some(serial)))
+}
+
+/// Systemd writes `uninitialized` there during a first boot.
+pub fn machine_id(root: &Root) -> Fact<String> {
+    root.line("/etc/machine-id").parse(|id| Ok((id != "uninitialized").then_some(id)))
+}
+
+/// The fingerprint of a machine with no usable DMI: its board's serial number, else its machine ID.
+pub fn mark_without_dmi(root: &Root) -> Fact<String> {
+    let serial = |folder: &str| {
+        root.line(&format!("{folder}/serial-number")).parse(|text| {
+            let serial = text.trim_end_matches('\0');
+            Ok(serial.contains(|c| c != '0').then(|| format!("{BOARD_SERIAL}{serial}")))
+        })
+    };
+    let of_system = || machine_id(root).parse(|id| Ok(Some(format!("{MACHINE_ID}{id}"))));
+    let mark = serial("/sys/firmware/devicetree/base").or_else(|| serial("/proc/device-tree")).or_else(of_system);
+    Fact::new(mark.origin(), Ok(mark.value().cloned()))
 }

@@ -98,6 +98,8 @@ pub struct Terms {
     /// Whether it always finds a node IP by itself.
     pub finds_address: bool,
     pub own_controller: Option<OwnController>,
+    /// Where the API server is while the installer's unit is down. Its kubeconfig names a proxy inside that unit.
+    pub api_server: Option<String>,
 }
 
 pub struct EtcdMember {

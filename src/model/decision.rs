@@ -7,6 +7,7 @@ use super::{
     join,
     kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
     name::{HOSTNAME_LABEL, NodeName},
+    original::Sighting,
     record::{Basis, Record},
     report::Protection,
     values::ProviderId,
@@ -20,6 +21,8 @@ pub struct Decision {
     pub cloud: CloudId,
     pub has_controller: bool,
     pub disk: DiskOwner,
+    /// What a refused run has seen of the original, for the next one.
+    pub sighting: Option<Sighting>,
     pub candidates: Vec<Candidate>,
     /// The gravest first.
     pub findings: Vec<Finding>,

@@ -8,6 +8,7 @@ use super::{
     name::is_placeholder,
     network::{DnsAnswer, Interfaces, Lease},
     node::Node,
+    original::{Original, Sighting},
     own_fields::OwnFields,
     record::Record,
 };
@@ -53,14 +54,17 @@ pub struct Facts {
     pub leases: Option<Vec<Fact<Lease>>>,
     /// What DNS says about a name.
     pub dns: BTreeMap<String, Fact<DnsAnswer>>,
+    /// Asked only when the disk is on another machine than it was.
+    #[serde(default)]
+    pub original: Fact<Original>,
     /// Waits that have already run their course.
     pub waited: Vec<Wait>,
 
     /// `/etc/machine-id`, which is read along with the UUID, to compare with the Node's.
-    #[serde(skip)]
+    #[serde(default)]
     pub machine_id: Fact<String>,
     /// The same for the kernel's ID of this boot.
-    #[serde(skip)]
+    #[serde(default)]
     pub boot_id: Fact<String>,
     /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were not to look.
     #[serde(skip)]
@@ -78,6 +82,8 @@ pub struct Saved {
     pub spare_record: Fact<Record>,
     #[serde(default)]
     pub record_written: Option<FileTime>,
+    #[serde(default)]
+    pub sighting: Fact<Sighting>,
 }
 
 impl Saved {
@@ -100,6 +106,8 @@ pub enum Need {
     Leases,
     Dns(String),
     Node(String),
+    /// The Node of this name, and its Lease.
+    Original(String),
     Wait(Wait),
 }
 

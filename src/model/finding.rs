@@ -164,6 +164,11 @@ impl Failure {
         Self { hint: Some(self.remedy_with(unit)), ..self }
     }
 
+    /// The same failure on an etcd server of k3s or RKE2.
+    pub fn with_etcd(self) -> Self {
+        Self { hint: self.hint.or_else(|| self.code.remedy_with_etcd().map(String::from)), ..self }
+    }
+
     fn remedy_with(&self, unit: &str) -> String {
         self.hint.clone().unwrap_or_else(|| self.code.remedy(unit))
     }

@@ -30,6 +30,7 @@ pub mod labels;
 pub mod name;
 pub mod network;
 pub mod node;
+pub mod original;
 pub mod own_fields;
 pub mod paths;
 pub mod pod;
@@ -105,6 +106,24 @@ pub fn is_made_of(text: &str, punctuation: &str) -> bool {
 /// Whether the text is a UUID with its dashes, in either case.
 pub fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+}
+
+/// Whether firmware gives this UUID to any board whose maker has set none.
+pub fn is_stock_uuid(uuid: &str) -> bool {
+    const STOCK: [&str; 4] = [
+        "03000200-0400-0500-0006-000700080009",
+        "00010203-0405-0607-0809-0a0b0c0d0e0f",
+        "12345678-1234-5678-90ab-cddeefaabbcc",
+        "4c4c4544-0000-2010-8020-80c04f202020",
+    ];
+    let uuid = uuid.to_ascii_lowercase();
+    let is_blank = ['0', 'f'].iter().any(|digit| uuid.chars().all(|c| c == *digit || c == '-'));
+    is_blank || STOCK.iter().any(|stock| *stock == uuid || swapped_uuid(stock).as_ref() == Some(&uuid))
+}
+
+/// Whether these are one UUID, in any letter case and either byte order.
+pub fn is_same_uuid(one: &str, other: &str) -> bool {
+    one.eq_ignore_ascii_case(other) || swapped_uuid(one).is_some_and(|swapped| swapped.eq_ignore_ascii_case(other))
 }
 
 /// The UUID with its first three fields in the other byte order. Firmware and kernels disagree on that.

@@ -1,6 +1,6 @@
 //! The parts of a Node object that we judge.
 
-use super::{hex, labels::Labels};
+use super::{hex, is_stock_uuid, labels::Labels};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::{net::IpAddr, time::SystemTime};
@@ -68,9 +68,19 @@ impl Node {
         self.ips().next().is_some()
     }
 
-    /// Without a UUID in DMI, kubelet reports the machine ID in its place.
+    /// Only one that tells machines apart. Without a UUID in DMI, kubelet reports the machine ID in its place.
     pub fn firmware_uuid(&self) -> Option<&String> {
-        self.system_uuid.as_ref().filter(|uuid| Some(*uuid) != self.machine_id.as_ref())
+        self.system_uuid.as_ref().filter(|uuid| Some(*uuid) != self.machine_id.as_ref() && !is_stock_uuid(uuid))
+    }
+
+    /// Whether a kubelet has reported within the last minute or so. The cluster sets `Ready` to `Unknown` otherwise.
+    pub fn is_reporting(&self) -> bool {
+        matches!(self.ready.as_deref(), Some("True" | "False"))
+    }
+
+    /// K3s and RKE2 remove the etcd member of a Node with this label when the Node is deleted.
+    pub fn is_etcd_server(&self) -> bool {
+        self.labels.get("node-role.kubernetes.io/etcd") == Some("true")
     }
 
     /// A digest of what `check` compares with the machine.

@@ -14,6 +14,10 @@ use std::{collections::BTreeMap, fmt, net::IpAddr, str::FromStr};
 
 pub const VERSION: u32 = 1;
 
+/// What a fingerprint starts with, unless it is from DMI.
+pub const BOARD_SERIAL: &str = "board-serial:";
+pub const MACHINE_ID: &str = "machine-id:";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub version: u32,
@@ -61,6 +65,10 @@ pub struct Record {
     /// Whether the cloud was recognised by something that appears only part of the way through a boot.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evidence_may_be_late: bool,
+    /// The record of the joined machine that this disk came from. Its credentials may be on a disk that is not mounted
+    /// yet, so this is kept until this machine joins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited: Option<Box<Record>>,
     /// Fields of a later release, which are written back as they are.
     #[serde(flatten)]
     pub later: Map<String, Value>,

@@ -18,6 +18,7 @@ pub enum Ec2Api {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OnClone {
+    Auto,
     Refuse,
     Warn,
 }

@@ -80,8 +80,9 @@ options! {
         parse: from_word,
         spell: as_word,
         heading: Heading::Naming,
-        takes: OneOf("ACTION", || vec!["refuse", "warn"]),
-        help: "Whether a copy of a joined node's disk is refused, or starts with a warning [default: refuse]",
+        takes: OneOf("ACTION", || vec!["auto", "refuse", "warn"]),
+        help: "What a joined node's disk does on another machine: auto asks the cluster whether the original is alive,\n\
+               refuse stops even a restore that changes its provider ID, and warn always starts [default: auto]",
         stored: Always,
         used_by: WHEREVER_A_NAME_IS_CHOSEN,
     }

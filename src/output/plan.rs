@@ -8,7 +8,7 @@ use crate::{
     installer::{self, Way},
     model::{
         code::Code,
-        decision::Choice,
+        decision::{Choice, Decision},
         fact::Fact,
         facts::Facts,
         finding::{Exit, Failure},
@@ -101,6 +101,9 @@ pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
         changes.extend(write_record(path));
     }
     changes.extend(Change::unless_same(paths::NAME, saved.name.value(), format!("{}\n", choice.name)));
+    if !saved.sighting.is_absent() && !saved.sighting.is_unasked() && choice.record.inherited.is_none() {
+        changes.push(Change::remove(paths::SIGHTING));
+    }
     match &saved.spare_record {
         _ if is_damaged => {}
         spare if choice.record.is_irreplaceable() => {
@@ -110,6 +113,12 @@ pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
         Fact::Absent { .. } | Fact::Unasked => {}
     }
     changes
+}
+
+/// The one file that a refused run writes.
+pub fn sighting(facts: &Facts, decision: &Decision) -> Option<Change> {
+    let new = decision.sighting.as_ref().filter(|new| facts.saved.sighting.value() != Some(new))?;
+    Some(Change::write(paths::SIGHTING, serde_json::to_string_pretty(new).ok()? + "\n"))
 }
 
 fn hostname_files(facts: &Facts, options: &Options, choice: &Choice) -> Vec<Change> {

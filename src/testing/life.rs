@@ -209,21 +209,14 @@ impl Life {
 
     /// From here on, this is the life of the clone.
     fn clone_disk(&mut self) {
-        let (facts, options, _) = self.world.decide(Purpose::PreStart, "");
-        let Some(record) =
-            facts.saved.usable_record().filter(|it| it.fingerprint.is_some() || it.instance_id.is_some())
-        else {
-            return;
-        };
-        if self.joined_as.is_none() {
+        let facts = self.world.facts();
+        let is_marked =
+            facts.saved.usable_record().is_some_and(|it| it.fingerprint.is_some() || it.instance_id.is_some());
+        if !is_marked || self.joined_as.is_none() {
             return;
         }
-        // With no provider ID, a copy that keeps its hostname cannot be told from a restore.
-        let may_keep_hostname =
-            record.cloud.0 == "aws" && options.all.named_cloud().is_none() && record.provider_id.is_some();
-        if !(may_keep_hostname || options.all.sets_hostname()) || self.rng.bool() {
-            self.world.hostname = format!("clone-{}", self.serial);
-        }
+        // This model has no cluster to ask, and without one a copy that keeps its hostname cannot be told from a restore.
+        self.world.hostname = format!("clone-{}", self.serial);
         self.world.fingerprint = self.world.fingerprint.as_ref().map(|_| format!("machine-{}", self.serial));
         self.world.instance_id = format!("i-{}", self.serial);
         self.world.local_hostname = format!("ip-{}.corp.example", self.serial);

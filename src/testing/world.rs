@@ -94,6 +94,7 @@ impl World {
                 record: record(paths::RECORD),
                 spare_record: record(paths::SPARE_RECORD),
                 record_written: None,
+                sighting: Fact::absent(paths::SIGHTING),
                 node_env: file(paths::NODE_ENV),
             },
             hostname: Fact::present("kernel", self.hostname.clone()),

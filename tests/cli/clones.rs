@@ -1,4 +1,4 @@
-//! Every row of the clone table.
+//! The rows of the clone table that need no cluster. `restores.rs` has the others.
 
 use crate::{
     harness::*,
@@ -135,14 +135,14 @@ fn an_outage_lets_no_suspected_clone_start_as_the_original() {
 
 #[test]
 fn with_no_provider_id_a_new_machine_under_the_same_hostname_is_a_restore() {
-    for (has_controller, hostname, code) in [(false, "os-hostname", 0), (false, "other", 4), (true, "os-hostname", 4)] {
+    for (has_controller, code) in [(false, 0), (true, 4)] {
         let (cloud, machine) = Cloud::start("vsphere");
         machine.install("rke2");
         has_controller.then(|| machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: rancher-vsphere"));
         machine.write(installer::get("rke2").certificate, certificate("system:node:os-hostname"));
         machine.run("pre-start").ok();
         cloud.clone_onto_other_instance(&machine);
-        machine.set_hostname(hostname);
+        machine.set_hostname("os-hostname");
         machine.run("pre-start").exits(code).says("restore");
         if code == 0 {
             assert_eq!(machine.record()["instance_id"], cloud.expected().id);

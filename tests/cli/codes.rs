@@ -85,7 +85,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("warning name-incomplete", |_, it| on_k3s(it, "with-node-id: true")),
     ("warning clone", |aws, it| { it.move_to_other_instance(aws); it.register("own"); check(it) }),
     ("error clone-credentials", |aws, it| { it.move_to_other_instance(aws); check(it) }),
-    ("error clone-same-name", |aws, it| {
+    ("warning clone-same-name", |aws, it| {
         it.move_to_other_instance(aws);
         aws.set("local-hostname", PDN);
         without(it, "var/lib/kubelet")

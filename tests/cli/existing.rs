@@ -204,6 +204,23 @@ fn unreadable_is_not_absent() {
 }
 
 #[test]
+fn a_uuid_that_not_even_the_machines_root_can_read_is_none() {
+    let machine = Machine::new("lxc");
+    machine.write("etc/machine-id", "ours\n");
+    assert!(Command::new("cp").arg(BINARY).arg(machine.path("program")).status().unwrap().success());
+    let is_root = machine.root().metadata().unwrap().uid() == 0;
+    if is_root {
+        assert!(Command::new("chown").arg("-R").arg("65534").arg(machine.root()).status().unwrap().success());
+    }
+    fs::set_permissions(machine.path(UUID), fs::Permissions::from_mode(0o000)).unwrap();
+    for _ in 0..2 {
+        let mut command = machine.command(machine.path("program"), &["pre-start"]);
+        Run::of(if is_root { command.uid(65534) } else { &mut command }).ok().lacks("warning");
+    }
+    assert_eq!(machine.record()["fingerprint"], "machine-id:ours");
+}
+
+#[test]
 fn stored_files_of_format_1_still_open() {
     let (aws, machine) = default_vpc();
     let record = include_str!("../fixtures/format-1/node.json");

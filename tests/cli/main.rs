@@ -44,6 +44,8 @@ mod remote;
 mod remove;
 #[cfg(feature = "cluster")]
 mod repair;
+#[cfg(feature = "cluster")]
+mod restores;
 mod secrets;
 mod units;
 mod unneeded;

@@ -51,6 +51,7 @@ pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool)
         access: Access {
             kubeconfig: kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
             context: remote.context.clone(),
+            server: None,
             root: run.root.clone(),
             dns: Dns::new(&run.root, given.dns_server),
             deadline: run.start,

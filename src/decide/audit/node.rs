@@ -43,6 +43,9 @@ pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_fi
             problem.what.message += "; it is only minutes old";
         }
     }
+    if node.is_etcd_server() {
+        problems = problems.into_iter().map(|it| Problem { what: it.what.with_etcd(), ..it }).collect();
+    }
     let mut findings: Vec<_> = problems.into_iter().map(as_finding).collect();
     let mut reported: Vec<_> =
         report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now)).collect();

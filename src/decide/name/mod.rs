@@ -6,7 +6,7 @@ mod tests;
 
 pub use rules::{installer_chooses, running_name};
 
-use super::{Case, levels::Ledger, membership::Membership, sources, standing::Disk};
+use super::{Case, Purpose, levels::Ledger, membership::Membership, sources, standing::Disk};
 use crate::model::{
     code::Code,
     decision::Candidate,
@@ -15,6 +15,7 @@ use crate::model::{
     name::NodeName,
     record::Basis,
     step::{Step, settle},
+    values::OnClone,
 };
 use rules::Offer;
 
@@ -135,12 +136,14 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
     let mut problems = Vec::new();
     if let Disk::Clone(original) = case.standing.disk
         && pick.basis != Basis::Given
-        && case.standing.retired.contains(name)
+        && original.name == *name
+        && case.certified_name().is_none()
     {
         let message = format!("{} gives this clone the original's name, {name}", pick.basis);
-        let is_taken =
-            original.joined_with.is_some() || kubelet.kubeconfig.is_some() || case.options.all.sets_hostname();
-        problems.push(if is_taken {
+        let is_taken = original.joined_with.is_some() || kubelet.kubeconfig.is_some();
+        // The hostname that we set on the original must not be made to stick here too.
+        let would_pin = case.options.all.sets_hostname() && case.purpose != Purpose::PreStart;
+        problems.push(if would_pin || (is_taken && case.options.all.on_clone == Some(OnClone::Refuse)) {
             let hint = format!(
                 "give this machine its own hostname or name; if the original is gone, run `kube-nodename apply --name {name}`"
             );

@@ -222,8 +222,9 @@ pub fn kubeadms_name(case: &Case) -> Step<Offer> {
     }
     let reason =
         "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
+    let still_saved = case.standing.own_record().filter(|record| saved.is_some() && outdated(case, record).is_none());
     Ok(match NodeName::fresh(sources::os_hostname(case.facts)?) {
-        Ok(name) if saved.is_none_or(|text| !name.is(text)) => offer(name, Basis::Installer, reason),
+        Ok(name) if still_saved.is_none_or(|record| record.name != name) => offer(name, Basis::Installer, reason),
         _ => Offer::Silent,
     })
 }

@@ -89,7 +89,8 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=f started cloned hostname=other", "", "other by hostname"),
         ("certificate=cn started cloned hostname=other", "", "clone-credentials"),
         ("certificate=cn started cloned hostname=other", "name=cn", "cn by name"),
-        ("kubeconfig started no-kubeconfig cloned hostname=host.", "", "clone-same-name"),
+        ("kubeconfig started no-kubeconfig cloned hostname=host.", "", "host by hostname"),
+        ("kubeconfig started no-kubeconfig cloned", "on-clone=refuse", "clone-same-name"),
     ] {
         for purpose in [Purpose::Apply, Purpose::Explain] {
             let outcome = match machine(description).decide(purpose, options).2.choice {

@@ -151,6 +151,7 @@ fn read_state(root: &Root, service: &Service) -> State {
     let pickers = [("vpn-auth", Some("VPN_AUTH")), ("vpn-auth-file", Some("VPN_AUTH_FILE")), ("flannel-iface", None)];
     let ranges = settings.all(&["cluster-cidr"]);
     let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
+    let server = settings.filled(&["server", "s"], Some("URL"));
     let last_argument = settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.place == Place::File);
     State {
         name_suffix: settings.switch("with-node-id", None).map(|setting| Suffix {
@@ -165,7 +166,8 @@ fn read_state(root: &Root, service: &Service) -> State {
         is_server: role(&service.unit) == Some(Role::Server) || service.has_server_data(root),
         address_is_fixed: has("etcd/member") || has("etcd/config") || (has("etcd") && !has_other_database),
         etcd_address: etcd_address(root, data),
-        joins_another: settings.filled(&["server", "s"], Some("URL")).is_some(),
+        joins_another: server.is_some(),
+        api_server: server.and_then(|found| api_server(&found.value)),
         address_chosen_by: pickers
             .into_iter()
             .find_map(|(key, variable)| Some(settings.filled(&[key], variable)?.setting)),
@@ -173,6 +175,20 @@ fn read_state(root: &Root, service: &Service) -> State {
         controller_is_off: settings.switch("disable-cloud-controller", None).is_some() || provider.is_some(),
         ends_in_bare_argument: last_argument.is_some_and(|found| !found.value.contains('=')),
     }
+}
+
+/// K3s serves its agents and the API on one port. RKE2 has 9345 for its agents.
+fn api_server(server: &str) -> Option<String> {
+    let url = reqwest::Url::parse(server.trim()).ok()?;
+    let port = url.port_or_known_default().map(|port| if port == 9345 { 6443 } else { port })?;
+    Some(format!("{}://{}:{port}", url.scheme(), url.host_str()?))
+}
+
+#[cfg(test)]
+#[test]
+fn the_api_server_is_on_the_host_that_agents_join() {
+    assert_eq!(api_server("https://k3s.example:6443/").unwrap(), "https://k3s.example:6443");
+    assert_eq!(api_server("https://user:secret@[fd00::1]:9345").unwrap(), "https://[fd00::1]:6443");
 }
 
 /// The address at which the other members know this one.

@@ -26,6 +26,8 @@ pub struct State {
     pub etcd_address: Option<IpAddr>,
     /// Whether `server` names another server to join.
     pub joins_another: bool,
+    /// The API server on the host that `server` names.
+    pub api_server: Option<String>,
     pub address_chosen_by: Option<String>,
     pub cluster_cidr: Vec<String>,
     /// Whether `disable-cloud-controller` is on, or the like.
@@ -61,6 +63,7 @@ pub fn terms(kubelet: &Kubelet) -> Terms {
         pod_ranges: state.cluster_cidr.iter().filter_map(|range| range.parse().ok()).collect(),
         finds_address: true,
         own_controller: Some(own_controller),
+        api_server: state.api_server,
     }
 }
 

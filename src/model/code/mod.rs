@@ -18,6 +18,8 @@ pub struct Description {
     consequence: &'static str,
     /// `{unit}` stands for the unit that starts kubelet.
     remedy: &'static str,
+    /// For a server of k3s or RKE2 with etcd, where deleting the Node would remove its member.
+    remedy_with_etcd: Option<&'static str>,
     tags: &'static [Tag],
     /// The findings that follow from this one.
     explains: &'static [Code],
@@ -32,6 +34,7 @@ impl Description {
         means: "",
         consequence: "",
         remedy: "",
+        remedy_with_etcd: None,
         tags: &[],
         explains: &[],
     };
@@ -89,6 +92,10 @@ impl Code {
     /// The usual remedy, on a machine where `unit` starts kubelet.
     pub fn remedy(self, unit: &str) -> String {
         self.description().remedy.replace("{unit}", unit)
+    }
+
+    pub fn remedy_with_etcd(self) -> Option<&'static str> {
+        self.description().remedy_with_etcd
     }
 
     pub fn is(self, tag: Tag) -> bool {

@@ -2,6 +2,8 @@
 
 use super::{Act::*, Description, Tag::*};
 
+const KEEP_THE_MEMBER: &str = "do not run `kubectl delete node`, which would take this server out of etcd; it works while it is Ready, so join a new server, and only then retire this one";
+
 macro_rules! registry {
     ($($section:literal [$($variant:ident $name:literal { $($field:ident: $value:expr,)* })*])*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -232,6 +234,7 @@ registry! {
             means: "A setting of k3s or RKE2 will rename the node at its next start.",
             consequence: "At its next start the machine becomes a second Node.",
             remedy: "put `node-name` or `with-node-id` back as it was; or let the new Node come up, copy the old one's labels and taints, and run `kubectl delete node OLD`",
+            remedy_with_etcd: Some("put `node-name` or `with-node-id` back as it was; both Nodes would be one etcd member, which goes if either is deleted"),
             explains: &[NodeMissing, SavedNameDiffers, RestartPending],
         }
         NameIncomplete "name-incomplete" {
@@ -251,29 +254,30 @@ registry! {
         }
         CloneCredentials "clone-credentials" {
             level: "error; a warning with `--on-clone warn`",
-            means: "A clone carries the original's credentials.",
+            means: "This disk has the credentials of a node that may be alive on another machine.",
             consequence: "Two machines would share one identity.",
             remedy: "run `kube-nodename explain`, which prints the steps for a clone and for a restore",
             explains: &[NodeOtherMachine, NodeNotReady],
             tags: &[Outage],
         }
         CloneSameName "clone-same-name" {
-            level: "warning; an error if the original has joined, or under `--set-hostname`",
+            level: "warning; an error under `--on-clone refuse`, and in `apply --set-hostname`",
             means: "A clone's source gives the original's name again.",
             consequence: "If the original is a node too, they would fight over one Node.",
             remedy: "before it joins, give this machine its own name, as with `hostnamectl set-hostname` or --from instance-id",
         }
         BoardReplaced "board-replaced" {
             level: "warning",
-            means: "The machine has changed and its hostname has not, which is taken for a restore or a replaced board.",
-            consequence: "If it is a copy that kept the hostname, two machines now share one Node.",
+            means: "The disk is on another machine, and is taken for a restore.",
+            consequence: "If the old machine comes back, two machines share one Node.",
             remedy: "nothing to do after a restore or a repair; on a copy, stop {unit}, and `kube-nodename reset` lists the steps",
         }
         NodeMoved "node-moved" {
             level: "warning",
             means: "A node was moved to another instance on purpose.",
-            consequence: "The Node still has the old provider ID, which cannot change.",
+            consequence: "A provider ID on the Node cannot change, so a cloud controller goes on seeking the old instance.",
             remedy: "stop the old machine, and save the Node's labels and taints, which are lost with it; then run `kubectl delete node NAME` and `systemctl restart {unit}`",
+            remedy_with_etcd: Some(KEEP_THE_MEMBER),
         }
         CloudUnreachable "cloud-unreachable" {
             level: "warning",
@@ -590,10 +594,11 @@ registry! {
             explains: &[ControllerCannotFind, WouldBeDeleted, NodeUninitialized],
         }
         NodeProviderIdWrong "node-provider-id-wrong" {
-            level: "error; a warning if only an agent's flags show it",
+            level: "error²",
             means: "Its controller refuses the ID or is off, or the ID is another instance's.",
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
             remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then run `systemctl restart {unit}`",
+            remedy_with_etcd: Some(KEEP_THE_MEMBER),
             tags: &[ForeignNode, RestsOnNode],
             explains: &[NodeUninitialized],
         }
@@ -616,6 +621,7 @@ registry! {
             means: "Two Nodes have one provider ID.",
             consequence: "The controller gives them one instance's addresses, and deletes them together.",
             remedy: "run `kube-nodename check` on each; a Node that is left over from a rename can be deleted, which loses its labels and taints",
+            remedy_with_etcd: Some("run `kube-nodename check` on each, and delete neither: that would take the server out of etcd"),
             explains: &[DuplicateMachine, DuplicateAddress],
         }
         DuplicateMachine "duplicate-machine" {
@@ -623,6 +629,7 @@ registry! {
             means: "Two Nodes report one machine UUID.",
             consequence: "One is left over from a rename, or the machines are clones.",
             remedy: "run `kube-nodename check` on each; a Node that is left over from a rename can be deleted, which loses its labels and taints",
+            remedy_with_etcd: Some("run `kube-nodename check` on each, and delete neither: that would take the server out of etcd"),
         }
         DuplicateAddress "duplicate-address" {
             level: "error",

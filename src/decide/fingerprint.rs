@@ -1,0 +1,63 @@
+//! Whether this is the machine that the record was made on, as far as can be told with no request.
+
+use crate::{
+    cloud::{self, Cloud, Mark},
+    model::{
+        fact::Fact,
+        facts::{Facts, Need, asked},
+        is_same_uuid,
+        record::{BOARD_SERIAL, MACHINE_ID, Record},
+    },
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marks {
+    Same,
+    Different,
+    /// The record or the machine has no fingerprint, or theirs are not of one kind.
+    Unknown,
+}
+
+/// This machine's fingerprint, of the kind that tells this cloud's instances apart.
+pub fn of_machine<'a>(facts: &'a Facts, cloud: &Cloud) -> Result<&'a Fact<String>, Need> {
+    if cloud.fingerprint == Mark::Serial && !asked(&facts.serial, Need::Serial)?.is_absent() {
+        return Ok(&facts.serial);
+    }
+    Ok(&facts.fingerprint)
+}
+
+pub fn compare(facts: &Facts, record: &Record) -> Result<Marks, Need> {
+    let both = record.fingerprint.as_ref().zip(of_machine(facts, cloud::get(&record.cloud))?.value());
+    Ok(both.map_or(Marks::Unknown, |(recorded, ours)| compare_texts(recorded, ours, record.instance_id.is_some())))
+}
+
+fn compare_texts(recorded: &str, ours: &str, has_instance_id: bool) -> Marks {
+    let kind = |mark: &str| [BOARD_SERIAL, MACHINE_ID].into_iter().find(|prefix| mark.starts_with(prefix));
+    // A machine ID comes along with a copied disk, so it must not keep us from asking a cloud that knows better.
+    if kind(recorded) != kind(ours) || (has_instance_id && kind(ours) == Some(MACHINE_ID)) {
+        Marks::Unknown
+    } else if is_same_uuid(recorded, ours) {
+        Marks::Same
+    } else {
+        Marks::Different
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_fingerprints_of_one_kind_are_compared() {
+        assert_eq!(compare_texts("machine-id:a", "machine-id:b", false), Marks::Different);
+        assert_eq!(compare_texts("board-serial:a", "board-serial:a", false), Marks::Same);
+        assert_eq!(compare_texts("machine-id:a", "board-serial:a", false), Marks::Unknown);
+        assert_eq!(compare_texts("03000200-0400-0500-0006-000700080009", "machine-id:a", false), Marks::Unknown);
+    }
+
+    #[test]
+    fn on_a_cloud_a_machine_id_settles_nothing() {
+        assert_eq!(compare_texts("machine-id:a", "machine-id:a", true), Marks::Unknown);
+        assert_eq!(compare_texts("board-serial:a", "board-serial:a", true), Marks::Same);
+    }
+}
