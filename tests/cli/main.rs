@@ -47,5 +47,7 @@ mod repair;
 #[cfg(feature = "cluster")]
 mod restores;
 mod secrets;
+#[cfg(feature = "cluster")]
+mod twin;
 mod units;
 mod unneeded;
