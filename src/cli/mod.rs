@@ -105,6 +105,9 @@ pub enum Command {
         /// The same as explain
         #[arg(long)]
         dry_run: bool,
+        /// Act only on a joined node, and only if the cluster shows that its Node stays as it is (the packages run this)
+        #[arg(long, conflicts_with_all = ["dry_run", "output"])]
+        adopt: bool,
         /// The form of the report; json says whether anything changed
         #[arg(long, short)]
         output: Option<Format>,
@@ -151,7 +154,7 @@ pub enum Command {
     /// Remove the drop-in, disable our units, and take the report off the Node
     #[command(after_help = examples!("kube-nodename uninstall"))]
     Uninstall {
-        /// Go on even if kubelet's name would change
+        /// Go on even if the node's name, hostname label or address would change
         #[arg(long)]
         force: bool,
     },

@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod generate;
 mod inspect;
+mod protect;
 mod publish;
 mod remove;
 mod repair;
@@ -15,7 +16,7 @@ use crate::options::Settings;
 use crate::{
     cli::{Cli, Command, Explain, TypedOptions},
     console,
-    decide::{Purpose, supply},
+    decide::{Purpose, gate::Examination, supply},
     gather::{self, Gatherer},
     installer::Vantage,
     model::{
@@ -43,6 +44,8 @@ type Outcome = Result<Exit, Failure>;
 /// Azure's metadata service may be away for 70 seconds, and systemd gives a unit 90 to start.
 const START_TIMEOUT: Duration = Duration::from_secs(80);
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(5);
+/// For one look at a node before we change it. A silent server must not use up the time of the whole run.
+const EXAMINATION_LIMIT: Duration = Duration::from_secs(10);
 
 const INPUT_LIMIT: u64 = 16 * MIB;
 
@@ -69,11 +72,11 @@ pub fn run(cli: Cli) -> Outcome {
         pod_on: None,
         is_verbose,
         start,
-        cutoff: None,
     };
     match cli.command {
         Command::Explain(arguments) => inspect::explain(&run, arguments),
-        Command::Apply { dry_run: true, output, facts } => {
+        Command::Apply { adopt: true, .. } => protect::adopt(&run),
+        Command::Apply { dry_run: true, output, facts, .. } => {
             inspect::explain(&run, Explain { output: output.unwrap_or_default(), facts })
         }
         Command::Apply { output, .. } => show(&save::apply(&run, output.unwrap_or_default())?),
@@ -102,8 +105,6 @@ struct Run {
     pod_on: Option<String>,
     is_verbose: bool,
     start: Instant,
-    /// The deadline of a longer run that this one is a part of.
-    cutoff: Option<Instant>,
 }
 
 /// The machine as far as we know it, and the options in force.
@@ -157,7 +158,7 @@ impl Run {
         let saved = gather::saved(&self.root);
         let options = Options::resolve(&self.given(), &saved.config);
         let timeout = options.all.timeout.unwrap_or(if purpose.is_survey() { SURVEY_TIMEOUT } else { START_TIMEOUT });
-        let deadline = self.cutoff.into_iter().fold(self.start + timeout, Instant::min);
+        let deadline = self.start + timeout;
         let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };
         let facts = gather::local(&self.root, saved, &options, vantage);
         Situation { options: Options::for_machine(&self.given(), &facts), facts, purpose, deadline }
@@ -165,6 +166,10 @@ impl Run {
 }
 
 impl Situation {
+    fn exam<'a>(&'a self, decision: &'a Decision) -> Examination<'a> {
+        Examination { facts: &self.facts, options: &self.options, decision }
+    }
+
     /// Gathers whatever the decision asks for, until it has an answer.
     fn decide(&mut self, root: &Root) -> Decision {
         self.decide_with_node(root, |_| Fact::Failed(Fault::not_recorded()))

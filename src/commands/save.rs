@@ -1,19 +1,23 @@
 //! `apply` and `pre-start`.
 
-use super::{Outcome, Run, Situation, log_warnings};
+use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, log_warnings};
 use crate::{
     cli::{Format, TypedOptions},
     console,
     decide::{
         Purpose,
+        gate::Approved,
         start::{Failed, stops_kubelet},
     },
     gather::{self, BRIEF},
     model::{
-        decision::Decision,
+        code::Code,
+        decision::{Choice, Decision},
+        facts::Facts,
         finding::{Exit, Failure, Level},
         paths::DROP_IN_NAME,
     },
+    options::Options,
     output::{
         binary, json,
         plan::{self, Change},
@@ -54,19 +58,49 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
 
 /// Returns the report.
 pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
+    let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
+    let choice = decision.choice.as_ref().map_err(Failure::clone)?;
+    let Written { files, has_changed } = write_choice(run, (&facts, &options, choice), lock?, deadline)?;
+    Ok(match format {
+        Format::Text => report::applied(&decision, &files),
+        Format::Json => json::applied(&decision, &files, has_changed, &facts),
+    })
+}
+
+/// Writes what the gate has approved, and nothing else. If our files have changed since, that proof is void.
+pub fn write_approved(run: &Run, approved: &Approved) -> Result<Written, Failure> {
+    let (facts, _, choice) = approved.parts();
+    run.refuse_rename(choice)?;
+    let deadline = Instant::now() + EXAMINATION_LIMIT;
+    let lock = Lock::take(&run.root, deadline)?;
+    if gather::saved(&run.root) != facts.saved {
+        let failure = Failure::new(Exit::Unanswered, Code::WriteFailed, "another run has changed our files meanwhile");
+        return Err(failure.hint("run it again"));
+    }
+    write::sweep(&run.root, &facts.kubelet, &lock);
     if run.pod_on.is_some() {
         bring_binary(run)?;
     }
-    let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
-    let choice = decision.choice.as_ref().map_err(Failure::clone)?;
-    run.refuse_rename(choice)?;
-    let lock = lock?;
-    let mut changes = plan::apply(&facts, &options, choice, || run.binary_path())?;
+    write_choice(run, approved.parts(), lock, deadline)
+}
+
+pub struct Written {
+    pub files: Vec<String>,
+    pub has_changed: bool,
+}
+
+fn write_choice(
+    run: &Run,
+    (facts, options, choice): (&Facts, &Options, &Choice),
+    lock: Lock,
+    deadline: Instant,
+) -> Result<Written, Failure> {
+    let mut changes = plan::apply(facts, options, choice, || run.binary_path())?;
     let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
     // A run that held the lock before us may have installed the drop-in.
     changes.retain(|change| !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref());
     write::commit(&run.root, &changes, Some(&lock))?;
-    let hostname = plan::running_hostname(&facts, &options, choice);
+    let hostname = plan::running_hostname(facts, options, choice);
     if let Some(name) = hostname {
         write::set_running_hostname(&run.root, name, &lock)?;
     }
@@ -76,10 +110,9 @@ pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
     if reloads {
         units::reload(&run.root, deadline)?;
     }
-    let files = plan::written(&changes, hostname);
-    Ok(match format {
-        Format::Text => report::applied(&decision, &files),
-        Format::Json => json::applied(&decision, &files, reloads || hostname.is_some() || !changes.is_empty(), &facts),
+    Ok(Written {
+        files: plan::written(&changes, hostname),
+        has_changed: reloads || hostname.is_some() || !changes.is_empty(),
     })
 }
 

@@ -9,6 +9,7 @@
 pub mod audit;
 mod clones;
 mod fingerprint;
+pub mod gate;
 mod label;
 mod levels;
 mod membership;

@@ -46,7 +46,6 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
             Ownership::Anothers(format!("another machine ID, at {ip}"))
         }
         (Some((ours, theirs)), _) if ours == theirs && is_this_boot => Ownership::Ours,
-        (Some((ours, theirs)), None) if ours == theirs && disk == DiskOwner::ThisNode => Ownership::Ours,
         // No machine has ever reported it.
         (_, None) if node.system_uuid.is_none() && node.machine_id.is_none() => Ownership::Ours,
         _ => Ownership::Unknown,

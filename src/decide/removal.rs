@@ -3,7 +3,7 @@
 use super::{
     clones,
     fingerprint::{self, Marks},
-    heeded_override, is_in_tree, name_left_alone,
+    gate, heeded_override, is_in_tree, name_left_alone,
 };
 use crate::{
     installer::{self, Way},
@@ -14,6 +14,7 @@ use crate::{
         facts::Facts,
         finding::Failure,
         join,
+        name::NodeName,
         record::Basis,
     },
 };
@@ -77,22 +78,21 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
     )
 }
 
-/// Says what kubelet would lose without us, and refuses if that is its name. `choice` is what can be decided offline.
+/// The gate for `uninstall`, the chart's `remove` and a package's removal. It says what kubelet would lose without us, and
+/// refuses if that is the name, the hostname label or the address of a joined node. `choice` is what can be decided offline.
 pub fn uninstall(facts: &Facts, choice: Option<Choice>, force: bool) -> Result<Vec<String>, Failure> {
+    let kubelet = &facts.kubelet;
     let choice = choice.filter(|choice| !matches!(choice.basis, Basis::From(_)));
-    let certified = facts.kubelet.credentials().map(|(name, _)| name.clone());
+    let certified = kubelet.credentials().map(|(name, _)| name.clone());
     let known = certified.or_else(|| facts.saved.name.value()?.parse().ok());
-    let Some(name) = choice.as_ref().map(|choice| choice.name.clone()).or(known) else { return Ok(Vec::new()) };
+    let name = choice.as_ref().map(|choice| choice.name.clone()).or(known);
+    let Some(name) = name.filter(|_| kubelet.joined || kubelet.has_credentials()) else { return Ok(Vec::new()) };
     let others =
         choice.as_ref().map(|choice| choice.flags_beside_the_name().join(" ")).filter(|flags| !flags.is_empty());
-
-    // An override that reads our saved name goes on working.
-    let alone = name_left_alone(facts);
-    if is_in_tree(facts) || alone.as_ref().is_none_or(|alone| name.is(alone)) {
+    let Some(change) = change_without_us(facts, &name, choice.as_ref()) else {
         return Ok(Vec::from_iter(others.map(|flags| format!("kubelet keeps its name, but no longer gets {flags}"))));
-    }
-    let message =
-        format!("without kube-nodename, kubelet would change its name from {name} to {}", alone.unwrap_or_default());
+    };
+    let message = format!("without kube-nodename, kubelet would change {change}");
     let installer = installer::get(&facts.kubelet.installer);
     let remedy = match (&installer.way, &choice) {
         (Way::ConfigFile { render, .. }, Some(choice)) => {
@@ -108,4 +108,21 @@ pub fn uninstall(facts: &Facts, choice: Option<Choice>, force: bool) -> Result<V
     }
     Err(Failure::conflict(Code::UninstallRefused, message)
         .hint(format!("{remedy}\nor go on with `kube-nodename uninstall --force`")))
+}
+
+fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) -> Option<String> {
+    // An override that reads our saved name goes on working, and its value is not known here.
+    let alone = name_left_alone(facts);
+    if let Some(other) = alone.as_ref().filter(|alone| !name.is(alone) && !is_in_tree(facts)) {
+        return Some(format!("its name from {name} to {other}"));
+    }
+    let choice = choice?;
+    if let Some(label) = choice.arriving(&facts.kubelet).hostname_label.filter(|label| Some(label) != alone.as_ref()) {
+        return Some(format!("its label kubernetes.io/hostname, which is {label}"));
+    }
+    // An etcd member cannot follow the default route, so its address must stay fixed even while the two agree.
+    let ips = gate::delivered_ips(facts, choice);
+    let has_member = installer::terms(&facts.kubelet).etcd.is_some();
+    let would_move = !gate::is_kubelets_own_pick(facts, &ips) || (has_member && !ips.is_empty());
+    would_move.then(|| format!("its address, since only we give it {}", join(&ips, ",")))
 }

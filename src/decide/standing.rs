@@ -144,12 +144,7 @@ fn record_to_judge(facts: &Facts) -> Option<&Record> {
     let record = facts.saved.usable_record()?;
     let is_certified_as =
         |original: &&Record| facts.kubelet.credentials().is_some_and(|(name, _)| *name == original.name);
-    record
-        .inherited
-        .as_deref()
-        .filter(is_certified_as)
-        .filter(|original| !is_set_up_anew(facts, original))
-        .or(Some(record))
+    record.inherited.as_deref().filter(is_certified_as).or(Some(record))
 }
 
 fn standing<'a>(

@@ -15,7 +15,7 @@ use super::{
 use serde::Serialize;
 use std::net::IpAddr;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
     pub choice: Result<Choice, Failure>,
     pub cloud: CloudId,

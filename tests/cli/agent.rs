@@ -16,7 +16,7 @@ use std::{
 const COPY: &str = "usr/local/bin/kube-nodename";
 
 /// A working node that we have never been on.
-fn unprotected() -> (Aws, Machine, Cluster) {
+pub fn unprotected() -> (Aws, Machine, Cluster) {
     let (aws, machine, cluster) = in_cluster();
     [INSTALLED, DROP_IN, NAME, RECORD, CONFIG].into_iter().for_each(|file| machine.remove(file));
     machine.write("run/systemd/system/.keep", "");
@@ -25,7 +25,7 @@ fn unprotected() -> (Aws, Machine, Cluster) {
     (aws, machine, cluster)
 }
 
-fn round(mode: &str) -> String {
+pub fn round(mode: &str) -> String {
     format!("agent round {mode} {PDN}")
 }
 

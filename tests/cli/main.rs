@@ -20,6 +20,8 @@ mod existing;
 mod explain;
 mod foreign_files;
 mod formats;
+#[cfg(feature = "cluster")]
+mod gate;
 mod generate;
 mod harness;
 mod host;

@@ -1,14 +1,15 @@
 //! One round of the chart's pod, on its host. It succeeds when the pod may be Ready.
 
 use crate::{
-    cli::{Format, TypedOptions, agent::Mode},
+    cli::{TypedOptions, agent::Mode},
     commands::{
         Outcome, Run, Situation,
         check::NodeSource,
+        protect,
         publish::{Publisher, own_report},
-        remove, save, show,
+        remove, show,
     },
-    decide::Purpose,
+    decide::{Purpose, gate::Approved},
     host::pod,
     model::{
         code::Code,
@@ -19,13 +20,13 @@ use crate::{
         report::Protection,
     },
     options::Given,
-    output::{binary, plan, report, units, write},
+    output::{binary, report, units},
 };
 use std::{fs, path::Path};
 
 pub fn perform(run: &Run, mode: Mode) -> Outcome {
     let (result, level) = match mode {
-        Mode::Observe => (pending_work(run), Level::Warning),
+        Mode::Observe => (forecast(run), Level::Warning),
         Mode::Protect => (protect(run).map(|()| None), Level::Error),
         Mode::Remove => match remove_from_host(run) {
             Ok(()) => return withdraw(run),
@@ -44,30 +45,27 @@ pub fn perform(run: &Run, mode: Mode) -> Outcome {
     Ok(if mode == Mode::Observe || (is_protected && !is_refused) { Exit::Done } else { Exit::Conflict })
 }
 
-/// A dry run of `protect`: what it has left to do, or why it would stop.
-fn pending_work(run: &Run) -> Result<Option<Failure>, Failure> {
+fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Failure> {
     if let Some(reason) = pod::unfitness(&run.root) {
         return Err(Failure::conflict(Code::HostUnfit, format!("this host cannot be protected: {reason}")));
     }
-    let mut situation = run.look(Purpose::Apply);
-    let choice = situation.decide(&run.root).choice?;
-    run.refuse_rename(&choice)?;
-    let Situation { facts, options, .. } = &situation;
-    let changes = plan::apply(facts, options, &choice, || run.binary_path())?;
-    write::refuse_read_only(&run.root, &changes)?;
-    let is_done = changes.is_empty()
-        && !facts.kubelet.awaits_reload()
-        && plan::running_hostname(facts, options, &choice).is_none();
+    let (situation, decision) = protect::examine(run);
+    Ok((protect::pending(run, &situation, &decision)?, decision))
+}
+
+/// A dry run of `protect`: what it has left to do, or why it would stop.
+fn forecast(run: &Run) -> Result<Option<Failure>, Failure> {
+    let (Some(approved), _) = pending(run)? else { return Ok(None) };
+    let (.., choice) = approved.parts();
     let added = choice.flags_beside_the_name().iter().map(|flag| format!(" {flag}")).collect::<String>();
     let added = if added.is_empty() { added } else { format!(", and from kubelet's next start add{added}") };
-    let message = format!("protecting would keep the name {}{added}", choice.name);
-    Ok((!is_done).then(|| Failure::conflict(Code::ProtectPending, message)))
+    Ok(Some(Failure::conflict(Code::ProtectPending, format!("protecting would keep the name {}{added}", choice.name))))
 }
 
 fn protect(run: &Run) -> Result<(), Failure> {
-    match pending_work(run)? {
-        Some(_) => show(&save::apply(&run.restarted(), Format::Text)?).map(drop),
-        None => binary::update(&run.root, &[]),
+    match pending(run)? {
+        (Some(approved), decision) => protect::write(run, &approved, &decision),
+        (None, _) => binary::update(&run.root, &[]),
     }
 }
 

@@ -2,22 +2,20 @@
 
 use crate::{
     cluster::{Access, Kubeconfig},
-    commands::{Run, Situation, bad_input, check::NodeSource},
+    commands::{EXAMINATION_LIMIT, Run, Situation, bad_input, check::NodeSource},
     decide::{
         Purpose,
+        gate::{self, Examination},
         repair::{
-            self, ApplyWould, Examination, Plan,
+            self, ApplyWould, Plan,
             proof::{self, RealNode},
         },
     },
-    model::{decision::Decision, fact::Fact, finding::Failure, paths},
+    model::{decision::Decision, fact::Fact, facts::Facts, finding::Failure, paths},
     options::Options,
     output::{plan, repair::Shell},
 };
-use std::time::{Duration, Instant};
-
-/// One silent server must not use up the time of the whole repair.
-const LOOK_LIMIT: Duration = Duration::from_secs(10);
+use std::time::Instant;
 
 /// Whether the controller has been given time to give the Node an address.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,29 +42,29 @@ pub struct Look {
 impl Assessment {
     pub fn new(run: &Run, source: &NodeSource, deadline: Instant, turn: ControllersTurn) -> Result<Self, Failure> {
         let mut situation = run.look(Purpose::Check);
-        situation.deadline = deadline.min(Instant::now() + LOOK_LIMIT);
+        situation.deadline = deadline.min(Instant::now() + EXAMINATION_LIMIT);
         let decision = source.decide(run, &mut situation);
         let mut look = Look { run: run.clone(), situation, decision };
-        let real_node = RealNode::prove(look.exam(run))?;
+        RealNode::prove(look.exam())?;
 
-        if let Some(name) = repair::other_name_to_try(look.exam(run)) {
+        if let Some(name) = repair::other_name_to_try(look.exam()) {
             let other = look.with(source, "name", name)?;
-            if proof::own_node(other.exam(run)).is_ok() {
+            if gate::own_node(other.exam()).is_ok() {
                 look = other;
             }
         }
         let mut awaits_controller = false;
         let mut no_address = None;
-        if let Some(option) = proof::node_ip_to_try(look.exam(run)) {
+        if let Some(option) = proof::node_ip_to_try(look.exam()) {
             let other = look.with(source, "node-ip", option.to_string())?;
             let is_controllers_turn = turn == ControllersTurn::NotOver && look.is_uninitialized();
-            match proof::node_ip_is_listed(other.exam(run)) {
+            match proof::node_ip_is_listed(other.exam()) {
                 Ok(()) if is_controllers_turn => awaits_controller = true,
                 Ok(()) => look = other,
                 Err(lack) => no_address = Some(lack),
             }
         }
-        let mut plan = repair::plan(real_node, look.exam(run), look.apply_would());
+        let mut plan = repair::plan(RealNode::prove(look.exam())?, look.apply_would());
         if let Some(lack) = no_address.filter(|_| plan.steps.is_empty()) {
             plan.leave("kubelet is given no node IP", lack);
         }
@@ -88,9 +86,8 @@ impl Assessment {
 }
 
 impl Look {
-    fn exam<'a>(&'a self, as_typed: &'a Run) -> Examination<'a> {
-        let Situation { facts, options, .. } = &self.situation;
-        Examination { facts, options, typed: &as_typed.typed.0, decision: &self.decision }
+    fn exam(&self) -> Examination<'_> {
+        self.situation.exam(&self.decision)
     }
 
     fn is_uninitialized(&self) -> bool {
@@ -113,10 +110,10 @@ impl Look {
 
     fn apply_would(&self) -> ApplyWould {
         let Situation { facts, options, .. } = &self.situation;
-        let mut for_apply = Situation { purpose: Purpose::Apply, ..self.situation.clone() };
         // The Node's spelling of its provider ID is no reason for a step.
-        for_apply.facts.node = Fact::Unasked;
-        let Ok(choice) = for_apply.decide_offline().choice else { return ApplyWould::Refuse };
+        let Ok(choice) = gate::proposal(&Facts { node: Fact::Unasked, ..facts.clone() }, options) else {
+            return ApplyWould::Refuse;
+        };
         let Ok(changes) = plan::apply(facts, options, &choice, || self.run.binary_path()) else {
             return ApplyWould::Refuse;
         };
@@ -125,9 +122,12 @@ impl Look {
         let is_routine = |path: &str| {
             path == paths::NODE_ENV || path == paths::SPARE_RECORD || (path == paths::RECORD && record.is_some())
         };
-        let has_new_literal = self.run.typed.0.clone().take_literals().is_some() && record != Some(&choice.record);
+        let has_new_literal = options.given.clone().take_literals().is_some() && record != Some(&choice.record);
+        let has_new_id = record.is_some_and(|old| {
+            old.cloud_provider_id.is_some() && old.cloud_provider_id != choice.record.cloud_provider_id
+        });
         let sets_hostname = plan::running_hostname(facts, options, &choice).is_some();
-        if has_new_literal || sets_hostname || !changes.iter().all(|change| is_routine(&change.path)) {
+        if has_new_literal || has_new_id || sets_hostname || !changes.iter().all(|change| is_routine(&change.path)) {
             ApplyWould::ChangeFiles
         } else {
             ApplyWould::ChangeNothing

@@ -5,7 +5,7 @@ pub mod remote;
 
 use super::{Outcome, Run, check::NodeSource, emit, save};
 use crate::{
-    cli::{Format, OwnNode},
+    cli::OwnNode,
     cluster::Access,
     console,
     decide::repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
@@ -19,22 +19,27 @@ use crate::{
     output::{repair::comment, report, units},
 };
 use assessment::{Assessment, ControllersTurn};
-use std::time::{Duration, Instant};
+use std::{
+    sync::Once,
+    time::{Duration, Instant},
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
-/// How often a patch is tried, each time on a new reading of the Node.
-const PATCH_TRIES: usize = 5;
+const RETRY_LIMIT: usize = 4;
 
 pub fn repair(run: &Run, node: OwnNode, yes: bool) -> Outcome {
     let source = NodeSource::new(node)?;
     let timeout = run.options().all.timeout.unwrap_or(DEFAULT_TIMEOUT);
-    let mut repair =
-        Repair { run, source, deadline: run.start + timeout, turn_length: timeout / 2, history: Vec::new() };
-    let mut assessment = repair.look()?;
-    if yes {
-        assessment = repair.mend(assessment)?;
-    }
+    let mut repair = Repair {
+        run,
+        source,
+        deadline: run.start + timeout,
+        turn_length: timeout / 2,
+        history: Vec::new(),
+        retries: 0,
+    };
+    let assessment = if yes { repair.carry_out()? } else { repair.assess()? };
     repair.report(&assessment)
 }
 
@@ -46,43 +51,60 @@ struct Repair<'a> {
     turn_length: Duration,
     /// Each step that was done, and its command.
     history: Vec<(Act, String)>,
+    retries: usize,
+}
+
+/// What to do about one assessment.
+enum Next<'a> {
+    Step(&'a Action),
+    Wait,
+    Finish,
 }
 
 impl Repair<'_> {
-    fn look(&self) -> Result<Assessment, Failure> {
+    fn assess(&self) -> Result<Assessment, Failure> {
         let turn =
             if self.run.start.elapsed() < self.turn_length { ControllersTurn::NotOver } else { ControllersTurn::Over };
         Assessment::new(&self.run.restarted(), &self.source, self.deadline, turn)
     }
 
-    /// Looks again after each step, so that none rests on an old reading of the Node.
-    fn mend(&mut self, mut assessment: Assessment) -> Result<Assessment, Failure> {
-        let mut failed_patches = 0;
-        let mut has_announced = false;
+    /// Assesses the node before each step, so that none rests on an old reading. Returns the last assessment.
+    fn carry_out(&mut self) -> Result<Assessment, Failure> {
+        let announce = Once::new();
         loop {
-            if let Some(step) = assessment.plan.steps.iter().find(|step| self.is_due(&assessment, step)) {
-                let command = assessment.shell().command(&step.action);
-                console::say(format!("doing: {command}"));
-                match self.perform(&assessment, &step.action) {
-                    Ok(()) => self.history.push((step.action.act(), command)),
-                    Err(Setback::Passing(_)) if failed_patches + 1 < PATCH_TRIES && self.has_time() => {
-                        failed_patches += 1;
-                        std::thread::sleep(POLL / 5);
-                    }
-                    Err(Setback::Passing(failure) | Setback::Lasting(failure)) => return Err(failure),
+            let assessment = self.assess()?;
+            match self.next(&assessment) {
+                Next::Step(action) => self.attempt(&assessment, action)?,
+                Next::Wait => {
+                    announce.call_once(|| console::say("waiting for kubelet and the cloud controller"));
+                    std::thread::sleep(POLL);
                 }
-            } else if self.has_time()
-                && (self.is_worth_waiting(&assessment) || (failed_patches > 0 && self.unread(&assessment).is_some()))
-            {
-                if !std::mem::replace(&mut has_announced, true) {
-                    console::say("waiting for kubelet and the cloud controller");
-                }
-                std::thread::sleep(POLL);
-            } else {
-                return Ok(assessment);
+                Next::Finish => return Ok(assessment),
             }
-            assessment = self.look()?;
         }
+    }
+
+    fn next<'a>(&self, assessment: &'a Assessment) -> Next<'a> {
+        match assessment.plan.steps.iter().find(|step| self.is_due(assessment, step)) {
+            Some(step) => Next::Step(&step.action),
+            None if self.has_time() && self.is_worth_waiting(assessment) => Next::Wait,
+            None => Next::Finish,
+        }
+    }
+
+    /// A step that may succeed on a new reading is left for the next turn.
+    fn attempt(&mut self, assessment: &Assessment, action: &Action) -> Result<(), Failure> {
+        let command = assessment.shell().command(action);
+        console::say(format!("doing: {command}"));
+        match self.perform(assessment, action) {
+            Ok(()) => self.history.push((action.act(), command)),
+            Err(StepError::Retryable(_)) if self.retries < RETRY_LIMIT && self.has_time() => {
+                self.retries += 1;
+                std::thread::sleep(POLL / 5);
+            }
+            Err(StepError::Retryable(failure) | StepError::Final(failure)) => return Err(failure),
+        }
+        Ok(())
     }
 
     /// Enough for a pause, and a look after it.
@@ -109,10 +131,14 @@ impl Repair<'_> {
     }
 
     fn is_worth_waiting(&self, assessment: &Assessment) -> bool {
+        let is_unread = self.unread(assessment).is_some();
+        if is_unread && self.retries > 0 {
+            return true;
+        }
         if assessment.access.is_none() || assessment.plan.steps.iter().any(|step| !self.has_done(step.action.act())) {
             return false;
         }
-        if self.unread(assessment).is_some() {
+        if is_unread {
             return !self.history.is_empty();
         }
         let has_stirred = self.history.iter().any(|(act, _)| *act != Act::Apply);
@@ -124,30 +150,33 @@ impl Repair<'_> {
         assessment.look.situation.facts.node.fault().filter(|_| assessment.access.is_some())
     }
 
-    fn perform(&self, assessment: &Assessment, action: &Action) -> Result<(), Setback> {
+    fn perform(&self, assessment: &Assessment, action: &Action) -> Result<(), StepError> {
         match action {
-            Action::Apply(_) => {
-                let run = Run { cutoff: Some(self.deadline), ..assessment.look.run.restarted() };
-                save::apply(&run, Format::Text).map(drop).map_err(Setback::Lasting)
-            }
+            Action::Apply(approved) => match save::write_approved(&assessment.look.run, approved) {
+                Ok(_) => Ok(()),
+                Err(failure) if failure.exit == Exit::Unanswered => Err(StepError::Retryable(failure)),
+                Err(failure) => Err(StepError::Final(failure)),
+            },
             Action::Restart(restart) => {
-                units::systemctl(&["restart", restart.unit()], self.deadline).map_err(Setback::Lasting)
+                units::systemctl(&["restart", restart.unit()], self.deadline).map_err(StepError::Final)
             }
             Action::SetProviderId(proven) => self.send(assessment, proven.patch()),
             Action::ClearAddresses(proven) => self.send(assessment, proven.patch()),
         }
     }
 
-    fn send(&self, assessment: &Assessment, patch: &Patch) -> Result<(), Setback> {
+    fn send(&self, assessment: &Assessment, patch: &Patch) -> Result<(), StepError> {
         let Some(access) = assessment.access.clone() else { return Ok(()) };
         let failure = Failure::conflict(Code::ClusterUnreachable, format!("cannot change the Node {}", patch.node))
             .hint("run `kube-nodename repair` again, with --kubeconfig if a permission is missing");
         let deadline = self.deadline.min(Instant::now() + DEFAULT_TIMEOUT / 4);
         match (Access { deadline, ..access }).patch(patch) {
             Ok(Patched::Done) => Ok(()),
-            Ok(Patched::Conflict) => Err(Setback::Passing(failure.because("the Node has changed since it was read"))),
-            Err(fault) if fault.kind == FaultKind::Unanswered => Err(Setback::Passing(failure.because(fault))),
-            Err(fault) => Err(Setback::Lasting(failure.because(fault))),
+            Ok(Patched::Conflict) => {
+                Err(StepError::Retryable(failure.because("the Node has changed since it was read")))
+            }
+            Err(fault) if fault.kind == FaultKind::Unanswered => Err(StepError::Retryable(failure.because(fault))),
+            Err(fault) => Err(StepError::Final(failure.because(fault))),
         }
     }
 
@@ -182,8 +211,8 @@ impl Repair<'_> {
 }
 
 /// Why a step was not done.
-enum Setback {
+enum StepError {
     /// Another try on a new reading of the Node may succeed.
-    Passing(Failure),
-    Lasting(Failure),
+    Retryable(Failure),
+    Final(Failure),
 }

@@ -272,7 +272,12 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
     if !case.standing.is_provisional() {
         return None;
     }
-    if case.standing.is_rejoining() && record.source.known().is_some_and(Basis::is_adopted) {
+    let was_default = |source: &Basis| {
+        matches!(source, Basis::From(_)) && record.chosen_with.from.is_none() && record.joined_with.is_some()
+    };
+    if case.standing.is_rejoining()
+        && record.source.known().is_some_and(|source| source.is_adopted() || was_default(source))
+    {
         return Some("the node has left the cluster that knew it");
     }
     let then = &record.chosen_with;

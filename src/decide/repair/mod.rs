@@ -2,28 +2,17 @@
 
 pub mod proof;
 
-use super::name_left_alone;
-use crate::{
-    model::{
-        code::{Act, Code, Tag},
-        decision::Decision,
-        facts::Facts,
-        finding::{Failure, Finding, Level},
-    },
-    options::{Options, Settings},
+use super::{
+    gate::{self, Actor, Approved, Examination, Unproven},
+    name_left_alone,
 };
-use proof::{AddressPatch, ProviderIdPatch, RealNode, SafeRestart, SettledName, Unproven};
-
-/// One look at a node.
-#[derive(Clone, Copy)]
-pub struct Examination<'a> {
-    pub facts: &'a Facts,
-    pub options: &'a Options,
-    /// The options on this command line.
-    pub typed: &'a Settings,
-    /// What `check` says.
-    pub decision: &'a Decision,
-}
+use crate::model::{
+    code::{Act, Code, Tag},
+    decision::Decision,
+    facts::Facts,
+    finding::{Finding, Level},
+};
+use proof::{AddressPatch, ProviderIdPatch, RealNode, SafeRestart};
 
 /// What `apply` would do with the same facts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,9 +36,9 @@ pub struct Remedy {
     pub is_conditional: bool,
 }
 
-/// Each variant holds its proof, which only `proof` can make.
+/// Each variant holds its proof, which only `gate` or `proof` can make.
 pub enum Action {
-    Apply(SettledName),
+    Apply(Box<Approved>),
     SetProviderId(ProviderIdPatch),
     Restart(SafeRestart),
     ClearAddresses(AddressPatch),
@@ -66,13 +55,18 @@ impl Action {
     }
 }
 
-pub fn plan(_: RealNode, exam: Examination, apply: ApplyWould) -> Plan {
+pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
+    let exam = node.exam();
     let Examination { facts, decision, .. } = exam;
     let kubelet = &facts.kubelet;
     let mut plan = Plan::default();
     if let Ok(choice) = &decision.choice {
         if apply == ApplyWould::ChangeFiles || (apply == ApplyWould::ChangeNothing && kubelet.awaits_reload()) {
-            plan.add("the name is not saved", false, SettledName::prove(exam, choice).map(Action::Apply));
+            plan.add(
+                "the name is not saved",
+                false,
+                gate::approve(exam, Actor::Repair).map(Box::new).map(Action::Apply),
+            );
         }
         if decision.has(Code::NodeProviderIdMissing) && choice.provider_id.value.is_some() {
             plan.add(
@@ -82,9 +76,8 @@ pub fn plan(_: RealNode, exam: Examination, apply: ApplyWould) -> Plan {
             );
         }
         if decision.has_any(Tag::NeedsRestart) && kubelet.has_credentials() {
-            let after_apply = plan.has(Act::Apply);
-            let proof = SafeRestart::prove(exam, choice, after_apply);
-            plan.add("kubelet is not restarted", after_apply, proof.map(Action::Restart));
+            let proof = SafeRestart::prove(exam, choice, plan.approved());
+            plan.add("kubelet is not restarted", plan.has(Act::Apply), proof.map(Action::Restart));
         }
         let is_stuck = facts.node.value().is_some_and(|node| !node.addresses.is_empty() && !node.has_ip());
         if is_stuck && kubelet.flags.has_external_provider() && !choice.node_ips.value.is_empty() {
@@ -108,9 +101,14 @@ impl Plan {
         }
     }
 
-    pub fn leave(&mut self, what: &str, Unproven { missing, hint }: Unproven) {
-        let failure = Failure::conflict(Code::StepUnproven, format!("{what}, because {missing}"));
-        self.left_to_a_person.push(hint.into_iter().fold(failure, Failure::hint).into_finding(Level::Error));
+    pub fn leave(&mut self, what: &str, lack: Unproven) {
+        self.left_to_a_person.push(lack.into_failure(Code::StepUnproven, what).into_finding(Level::Error));
+    }
+
+    fn approved(&self) -> Option<&Approved> {
+        self.steps
+            .iter()
+            .find_map(|step| if let Action::Apply(approved) = &step.action { Some(&**approved) } else { None })
     }
 
     pub fn has(&self, act: Act) -> bool {

@@ -1,61 +1,42 @@
 //! What each act of `repair` needs. The fields of these types are private, so an act cannot be built without its proof.
 
-use super::Examination;
 use crate::{
-    cloud::{self, Involvement, Listing, lookup::Lookup},
+    cloud::{self, Involvement, Listing},
     decide::{
         Purpose,
-        ownership::{Ownership, ownership},
+        gate::{
+            Approved, Examination, Unproven, controller_takes, keeps_label, lacking, lacking_but, lookup, own_node,
+            own_or_gone, requested_provider_id,
+        },
         start::name_at_start,
         supply::decide_offline,
     },
     installer,
     model::{
-        code::{Code, Tag},
-        decision::{Choice, DiskOwner},
+        code::Code,
+        decision::Choice,
         fact::Fact,
-        facts::{Facts, Patience, Reach},
+        facts::Facts,
         finding::{Exit, Failure},
         kubelet::{DropIn, Loaded},
-        name::NodeName,
-        node::{Node, Patch, PatchTarget},
-        values::{Family, NodeIpOption, ProviderId, ProviderIdOption, Selector},
+        node::{Patch, PatchTarget},
+        values::{Family, NodeIpOption, ProviderId, Selector},
     },
     options::{Given, Options},
 };
 use serde_json::json;
 
-/// What is missing from a proof, and what a person can do about it.
-pub struct Unproven {
-    pub missing: String,
-    pub hint: Option<String>,
-}
+/// This machine has a kubelet, the configuration was read whole, and the options make sense here.
+#[derive(Clone, Copy)]
+pub struct RealNode<'a>(Examination<'a>);
 
-fn lacking<T>(missing: impl Into<String>) -> Result<T, Unproven> {
-    Err(Unproven { missing: missing.into(), hint: None })
-}
-
-fn lacking_but<T>(missing: impl Into<String>, hint: impl Into<String>) -> Result<T, Unproven> {
-    Err(Unproven { missing: missing.into(), hint: Some(hint.into()) })
-}
-
-fn lookup<'a>(exam: Examination<'a>) -> Lookup<'a> {
-    let Examination { facts, options, decision, .. } = exam;
-    Lookup {
-        cloud: cloud::get(&decision.cloud),
-        facts,
-        options: &options.for_cloud,
-        patience: Patience::Brief,
-        reach: Reach::Metadata,
+impl<'a> RealNode<'a> {
+    pub fn exam(self) -> Examination<'a> {
+        self.0
     }
-}
 
-/// This machine has a kubelet, the configuration was read whole, and the command line makes sense here.
-pub struct RealNode(());
-
-impl RealNode {
-    pub fn prove(exam: Examination) -> Result<Self, Failure> {
-        let Examination { facts, options, decision, .. } = exam;
+    pub fn prove(exam: Examination<'a>) -> Result<Self, Failure> {
+        let Examination { facts, options, decision } = exam;
         if facts.kubelet.exec_start.value().is_none() && facts.running.value().is_none() {
             let cause =
                 format!("there is no {}, no other installer's unit, and no running kubelet", facts.kubelet.unit());
@@ -68,7 +49,7 @@ impl RealNode {
                 Failure::conflict(code, "no step is planned, since not all settings could be read").because(cause)
             );
         }
-        if let Some(id) = typed_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
+        if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
             let message = format!("--provider-id {id} is refused, since a Node's provider ID can never be changed");
             let failure = Failure::new(Exit::Usage, Code::InputInvalid, message);
             let cause = "the cloud controller would not read it as this machine";
@@ -76,96 +57,7 @@ impl RealNode {
                 .because(cause)
                 .hint("spell it as the controller does, or use --provider-id auto on a cloud"));
         }
-        Ok(Self(()))
-    }
-}
-
-/// What `--provider-id` on this command line gives.
-fn typed_provider_id<'a>(exam: Examination<'a>) -> Option<&'a ProviderId> {
-    match exam.typed.provider_id.as_ref()? {
-        ProviderIdOption::Literal(id) => Some(id),
-        ProviderIdOption::Template(_) => {
-            let setting = &exam.decision.choice.as_ref().ok()?.provider_id;
-            setting.value.as_ref().filter(|_| !setting.by_operator)
-        }
-        ProviderIdOption::Auto | ProviderIdOption::None => None,
-    }
-}
-
-fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
-    let cloud = cloud::get(&exam.decision.cloud);
-    let clouds = exam.decision.choice.as_ref().ok().and_then(|choice| choice.record.cloud_provider_id.as_ref());
-    match cloud::owner_of(id.as_str()) {
-        Some(owner) if (owner.controller.instance_in)(id.as_str()).is_none() => false,
-        Some(owner) if owner.id == cloud.id => {
-            clouds.is_none_or(|ours| cloud.is_same_instance(id.as_str(), ours.as_str()))
-        }
-        Some(owner) if !owner.is_none() => cloud.is_none(),
-        _ => id.has_scheme() && (cloud.is_none() || cloud.is_optional()),
-    }
-}
-
-/// The Node of the chosen name, if it was read and is this machine's.
-pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Unproven> {
-    let (Ok(choice), Fact::Present { value: node, .. }) = (&exam.decision.choice, &exam.facts.node) else {
-        return lacking(if exam.facts.node.is_absent() {
-            "the cluster has no Node of this name"
-        } else {
-            "the Node was not read"
-        });
-    };
-    match ownership(exam.facts, exam.decision.disk, choice, node) {
-        Ownership::Ours if !exam.decision.has_error(Tag::ForeignNode) => Ok(node),
-        Ownership::Unknown => lacking("nothing shows that the Node of this name is this machine's"),
-        Ownership::Ours | Ownership::Anothers(_) => lacking("the Node may be another machine's"),
-    }
-}
-
-/// The Node is this machine's, or it is certainly gone and the credentials name it.
-fn own_or_gone<'a>(exam: Examination<'a>, name: &NodeName) -> Result<Option<&'a Node>, Unproven> {
-    if exam.decision.has(Code::CredentialsDiffer) {
-        return lacking("kubelet's certificate has another name");
-    }
-    if !exam.facts.node.is_absent() {
-        return own_node(exam).map(Some);
-    }
-    match exam.facts.kubelet.credentials() {
-        _ if exam.decision.disk == DiskOwner::Unverified => lacking("this disk may be a copy of another machine's"),
-        Some((certified, _)) if certified == name => Ok(None),
-        Some((certified, _)) => lacking(format!("that would turn the node {certified} into a second Node, {name}")),
-        None => lacking_but(
-            format!("the cluster has no Node {name}, and no certificate shows that this node had that name"),
-            "find this machine in `kubectl get nodes`, and run `kube-nodename repair --name NAME`; if it has no Node, restart kubelet",
-        ),
-    }
-}
-
-/// Saving this name changes nothing for the cluster.
-pub struct SettledName(());
-
-impl SettledName {
-    pub fn prove(exam: Examination, choice: &Choice) -> Result<Self, Unproven> {
-        let Examination { facts, decision, .. } = exam;
-        let kubelet = &facts.kubelet;
-        let has_no_node = kubelet.disabled_by.is_some() || !(choice.has_joined || kubelet.has_credentials());
-        let is_recorded = decision.disk == DiskOwner::ThisNode
-            && facts.saved.usable_record().is_some_and(|record| record.name == choice.name)
-            && kubelet.credentials().is_none_or(|(certified, _)| *certified == choice.name)
-            && !decision.has_error(Tag::ForeignNode);
-        if !has_no_node && !is_recorded {
-            own_or_gone(exam, &choice.name)?;
-        }
-        if exam.typed.node_ip.is_some() && kubelet.flags.has_external_provider() {
-            for ip in &choice.node_ips.value {
-                if let Listing::Never(listed) = lookup(exam).listing(*ip) {
-                    return lacking_but(
-                        format!("the controller lists only {listed}, and not {ip}"),
-                        "give another --node-ip",
-                    );
-                }
-            }
-        }
-        Ok(Self(()))
+        Ok(Self(exam))
     }
 }
 
@@ -180,7 +72,7 @@ impl ProviderIdPatch {
         let is_confirmed =
             |id: &ProviderId| from_cloud.iter().any(|clouds| lookup.cloud.is_same_instance(id.as_str(), clouds));
         let Some(id) =
-            choice.provider_id.value.as_ref().filter(|id| is_confirmed(id) || typed_provider_id(exam) == Some(id))
+            choice.provider_id.value.as_ref().filter(|id| is_confirmed(id) || requested_provider_id(exam) == Some(id))
         else {
             return lacking_but(
                 format!("no cloud has confirmed {} in this run", choice.provider_id_text()),
@@ -203,10 +95,10 @@ pub struct SafeRestart {
 }
 
 impl SafeRestart {
-    /// With `after_apply`, the proof is for the machine as `apply` would leave it.
-    pub fn prove(exam: Examination, choice: &Choice, after_apply: bool) -> Result<Self, Unproven> {
+    /// With `applied`, the proof is for the machine as that would leave it.
+    pub fn prove(exam: Examination, choice: &Choice, applied: Option<&Approved>) -> Result<Self, Unproven> {
         let node = own_or_gone(exam, &choice.name)?;
-        let (mut facts, options) = if after_apply { as_applied(exam, choice) } else { as_stored(exam) };
+        let (mut facts, options) = applied.map_or_else(|| as_stored(exam), as_applied);
         let kubelet = &facts.kubelet;
         if !kubelet.rivals.is_empty() || kubelet.exec_start.value().is_none() {
             return lacking_but(
@@ -234,10 +126,7 @@ impl SafeRestart {
         if name_at_start(&facts, &next).is_none_or(|name| !choice.name.is(&name)) {
             return lacking(format!("its next start might not have the name {}", choice.name));
         }
-        if exam.decision.has(Code::NodeLabelChanges) {
-            let hint = Code::NodeLabelChanges.remedy(facts.kubelet.short_unit());
-            return lacking_but("its next start would change the label kubernetes.io/hostname", hint);
-        }
+        keeps_label(exam)?;
         if let Some(id) = next.provider_id.value.as_ref().filter(|id| node.is_none() && !is_instances(exam, &next, id))
         {
             return lacking_but(
@@ -275,18 +164,19 @@ fn as_stored(exam: Examination) -> (Facts, Options) {
     (facts, options)
 }
 
-fn as_applied(exam: Examination, choice: &Choice) -> (Facts, Options) {
-    let mut facts = exam.facts.clone();
+fn as_applied(applied: &Approved) -> (Facts, Options) {
+    let (facts, options, choice) = applied.parts();
+    let mut facts = facts.clone();
     facts.saved.name = Fact::present("apply", choice.name.to_string());
     facts.saved.record = Fact::present("apply", choice.record.clone());
-    if exam.options.all.sets_hostname() {
+    if options.all.sets_hostname() {
         facts.hostname = facts.saved.name.clone();
     }
     if facts.kubelet.awaits_reload() || matches!(facts.kubelet.drop_in, DropIn::Missing | DropIn::Broken(..)) {
         facts.kubelet.drop_in = DropIn::Installed(String::new());
         facts.kubelet.loaded = Fact::present("apply", Loaded::Current);
     }
-    (facts, exam.options.clone())
+    (facts, options.clone())
 }
 
 pub struct AddressPatch(Patch);

@@ -30,15 +30,15 @@ registry! {
         }
         ProtectRefused "protect-refused" {
             level: "warning; an error under `mode: protect`",
-            means: "Protecting this node would change its name, or cannot be done.",
-            consequence: "The chart changes nothing there, and a rolling update in `protect` mode halts at this node.",
-            remedy: "correct `options` in the chart's values",
+            means: "Protecting this node would change its Node, or cannot be done.",
+            consequence: "Nothing is changed there, and a rolling update in `protect` mode halts at this node.",
+            remedy: "end that cause; `kube-nodename repair` on the node says more",
             explains: &[NotSaved, DropInMissing, NodeMissing, NodeNotSeen],
         }
         UninstallRefused "uninstall-refused" {
             level: "error",
-            means: "`uninstall`, or the chart's `remove`, would cost the node its name.",
-            consequence: "Kubelet would come back under another name.",
+            means: "`uninstall`, or the chart's `remove`, would change the name, the hostname label or the address.",
+            consequence: "Kubelet would come back as another Node, or at another address.",
             remedy: "give kubelet the flags yourself, or go on with --force",
         }
         ProtectPending "protect-pending" {
