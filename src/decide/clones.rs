@@ -206,8 +206,12 @@ impl<'a> Suspicion<'a, '_> {
     fn originals_name(&self) -> Step<Option<&'a NodeName>> {
         let record = self.record;
         let is_named_by_machine = record.source_uses(|field| !field.is_hostname() && !matches!(field, Field::Tag(_)));
+        let installers_name = self.facts.kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
         Ok(match self.as_own.membership {
             Membership::Certified(name, _) => inherited_names(self.facts, record).contains(name).then_some(name),
+            Membership::Joined if self.facts.kubelet.joined && installers_name.is_some() => {
+                installers_name.filter(|name| record.name.is(name)).map(|_| &record.name)
+            }
             Membership::Joined
                 if self.facts.kubelet.joined && (!is_named_by_machine || self.on_clone() == OnClone::Warn) =>
             {

@@ -40,6 +40,8 @@ struct Life {
     rng: Rng,
     /// The name under which ours has last run since it joined.
     joined_as: Option<String>,
+    /// Whether ours has become an impostor along with its twin. It then keeps that name, as any joined node does.
+    was_impostor: bool,
     moves: usize,
     story: Vec<String>,
 }
@@ -97,7 +99,7 @@ impl Life {
         let world = || World::new(Host::new(distribution, cloud.as_deref(), has_dmi, has_controller));
         let story = format!("seed {seed}: {distribution:?} on {cloud:?}, DMI: {has_dmi}, controller: {has_controller}");
         let (ours, twin) = (world(), world());
-        Self { ours, twin, rng, joined_as: None, moves: 0, story: vec![story] }
+        Self { ours, twin, rng, joined_as: None, was_impostor: false, moves: 0, story: vec![story] }
     }
 
     fn tell(&self) -> String {
@@ -107,6 +109,7 @@ impl Life {
     /// The rule itself.
     fn compare(&mut self) -> Result<Outcome, Harm> {
         let outcome = self.judge();
+        self.was_impostor = self.ours.is_impostor();
         if let Some(kubelet) = &self.ours.host.running {
             self.joined_as = Some(kubelet.name.clone());
         }
@@ -114,7 +117,7 @@ impl Life {
     }
 
     fn judge(&self) -> Result<Outcome, Harm> {
-        if self.ours.is_impostor() && !self.twin.is_impostor() {
+        if self.ours.is_impostor() && !self.twin.is_impostor() && !self.was_impostor {
             return Err("it has taken over another machine's Node");
         }
         let is_copy = self.ours.host.certified_as.as_ref().is_some_and(|name| self.ours.originals.contains(name));
