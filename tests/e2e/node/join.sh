@@ -2,8 +2,8 @@
 # Generated user data and a plain `kubeadm join` with TLS bootstrap, then a reboot, a rejoin, a clone, and the phases of
 # `kubeadm init`. The scenario that sources this sets BINARIES.
 
-TOKEN=abcdef.0123456789abcdef
-JOIN=(kubeadm join 192.0.2.10:6443 --token "$TOKEN" --discovery-token-unsafe-skip-ca-verification --ignore-preflight-errors=all)
+# shellcheck source=tests/e2e/node/kubeadm.sh
+source /lab/node/kubeadm.sh
 PROVIDER_ID=aws:///us-west-2a/$ID
 
 before_boot() {
@@ -13,34 +13,8 @@ before_boot() {
     systemctl --quiet enable kubelet containerd kube-controller-manager
 }
 
-# No node name is in it.
-cluster_config() {
-    cat <<EOF
-apiVersion: kubeadm.k8s.io/v1beta4
-kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: 192.0.2.10}
-bootstrapTokens: [{token: $TOKEN}]
----
-apiVersion: kubeadm.k8s.io/v1beta4
-kind: ClusterConfiguration
-kubernetesVersion: $(kubeadm version -o short | cut -d- -f1)
-encryptionAlgorithm: ECDSA-P256
----
-$(sed 's/enforceNodeAllocatable: .*/enforceNodeAllocatable: [none]/' /lab/fixtures/kubelet-config.yaml)
-EOF
-}
-
-quietly() { "$@" >/var/lib/lab/command.log 2>&1 || fail "$*: $(tail -n 20 /var/lib/lab/command.log)"; }
-init_phase() { quietly kubeadm init phase "$@" --config /var/lib/lab/cluster.yaml; }
-certified_as() { openssl x509 -noout -subject -in /var/lib/kubelet/pki/kubelet-client-current.pem | sed 's/.*system:node://'; }
-
 boot_1() {
-    cluster_config >/var/lib/lab/cluster.yaml
-    init_phase upload-config kubeadm --kubeconfig "$KUBECONFIG"
-    # Before 1.34 this phase goes on to annotate a Node, and there is none yet.
-    timeout 5 kubeadm init phase upload-config kubelet --config /var/lib/lab/cluster.yaml --kubeconfig "$KUBECONFIG" &>/dev/null || true
-    init_phase bootstrap-token --kubeconfig "$KUBECONFIG"
-
+    allow_joins
     enable_cloud_init
     /lab/kube-nodename generate cloud-init --url "$METADATA/kube-nodename" --set-hostname --node-ip ipv4 --ec2-api off >/tmp/ours
     printf '#cloud-config\nruncmd:\n- %s\n' "${JOIN[*]}" >/tmp/theirs

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """A stand-in for `k3s agent`: it merges the configuration as k3s documents, has a certificate issued for the name that
-results, and becomes the real kubelet."""
+results, and becomes the real kubelet. As k3s's server does, it refuses a known name that comes with another password."""
 
 import argparse
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -13,6 +14,9 @@ import yaml
 
 MAIN = Path("/etc/rancher/k3s/config.yaml")
 AGENT = Path("/var/lib/rancher/k3s/agent")
+NODE = Path("/etc/rancher/node")
+# Stands for the Secrets NAME.node-password.k3s.
+PASSWORDS = Path("/var/lib/lab/node-passwords")
 PKI = "/var/lib/lab/control-plane/pki"
 
 
@@ -27,8 +31,19 @@ def flags_from_files() -> list[str]:
     return [f"--{key}={value}" for key, values in merged.items() for value in values]
 
 
+def kept(file: Path, first_value: str) -> str:
+    """The file's content, which is written only if there is none."""
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(first_value)
+    return file.read_text()
+
+
 def issue_credentials(name: str) -> None:
     AGENT.mkdir(parents=True, exist_ok=True)
+    password = kept(NODE / "password", secrets.token_hex(16))
+    if kept(PASSWORDS / name, password) != password:
+        sys.exit(f"Node password rejected, duplicate hostname or contents of '{NODE}/password' may not match")
     certificate, key = AGENT / "client-kubelet.crt", AGENT / "client-kubelet.key"
     request = (
         f"openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -CA {PKI}/ca.crt -CAkey {PKI}/ca.key"
@@ -45,9 +60,13 @@ users: [{{name: user, user: {{client-certificate: {certificate}, client-key: {ke
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--node-name", default=os.environ.get("K3S_NODE_NAME") or socket.gethostname())
+parser.add_argument("--with-node-id", default="False")
+parser.add_argument("--server")
 for list_flag in ("--node-ip", "--node-label", "--kubelet-arg"):
     parser.add_argument(list_flag, action="append", default=[])
 options = parser.parse_args(flags_from_files() + sys.argv[2:])
+if options.with_node_id == "True":
+    options.node_name += "-" + kept(NODE / "id", secrets.token_hex(4))
 issue_credentials(options.node_name.lower())
 
 flags = {

@@ -5,6 +5,7 @@ METADATA=http://127.0.0.1:8169
 EC2=https://kubernetes:5000 # moto borrows the API server's certificate, which has this name
 PDN=ip-192-0-2-10.us-west-2.compute.internal
 ID=i-0123456789abcdef0
+IMAGE=lab.invalid/kube-nodename
 SEED=/var/lib/cloud/seed/nocloud
 PKI=/etc/kubernetes/pki
 export KUBECONFIG=/var/lib/lab/control-plane/super-admin.conf
@@ -52,6 +53,21 @@ be_ec2_instance() { # ID LOCAL-HOSTNAME
     put $data/placement/availability-zone us-west-2a
     put $data/iam/security-credentials/node '{"AccessKeyId": "lab", "SecretAccessKey": "lab", "Token": "lab"}'
     echo ip-192-0-2-10 >/etc/hostname
+}
+
+allow_pods() { # ROOT
+    # The lab's cgroups are read-only, and it has no keyring.
+    printf '#!/bin/sh\nexec /usr/sbin/runc --rootless=true "$@"\n' | install -m 755 /dev/stdin "$1/usr/bin/runc-lab"
+    put "$1/etc/containerd/config.toml" "version = 2
+[plugins.'io.containerd.grpc.v1.cri']
+sandbox_image = '$IMAGE:pause'
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_cgroup = true
+containerd.snapshotter = 'native'
+containerd.runtimes.runc.runtime_type = 'io.containerd.runc.v2'
+containerd.runtimes.runc.options = { NoNewKeyring = true, BinaryName = '/usr/bin/runc-lab' }
+"
 }
 
 field() { python3 -c "import json; it = json.load(open('/var/lib/lab/cloud.json')); print($1)"; }

@@ -3,7 +3,6 @@
 # Kubelet has a token, so nothing but the hostname gives it its name.
 
 NODE=ip-192-0-2-10
-IMAGE=lab.invalid/kube-nodename
 HOST_BINARY=/opt/bin/kube-nodename
 
 before_boot() {
@@ -11,18 +10,7 @@ before_boot() {
     join_with_token
     ln -s /lab/kube-nodename /usr/bin/kubectl-nodename
     ln -s /opt/extra/helm/bin/helm /usr/bin/
-    # The lab's cgroups are read-only, and it has no keyring.
-    printf '#!/bin/sh\nexec /usr/sbin/runc --rootless=true "$@"\n' | install -m 755 /dev/stdin /usr/bin/runc-lab
-    put /etc/containerd/config.toml "version = 2
-[plugins.'io.containerd.grpc.v1.cri']
-sandbox_image = '$IMAGE:pause'
-restrict_oom_score_adj = true
-disable_apparmor = true
-disable_cgroup = true
-containerd.snapshotter = 'native'
-containerd.runtimes.runc.runtime_type = 'io.containerd.runc.v2'
-containerd.runtimes.runc.options = { NoNewKeyring = true, BinaryName = '/usr/bin/runc-lab' }
-"
+    allow_pods ""
     local units=/etc/systemd/system
     sed -i 's/--controllers [^ ]*/--controllers daemonset,garbagecollector,serviceaccount/' $units/kube-controller-manager.service
     sed -i 's/--enable-bootstrap-token-auth/& --allow-privileged/' $units/kube-apiserver.service

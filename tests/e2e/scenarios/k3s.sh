@@ -1,5 +1,8 @@
 # shellcheck shell=bash
-# A stand-in for k3s starts the real kubelet: a new node, an adopted node whose hostname changes, and a clone.
+# A stand-in for k3s starts the real kubelet: a new node, an adopted node whose hostname changes, a clone, and a new
+# installation.
+
+CLONE=ip-192-0-2-11.us-west-2.compute.internal
 
 before_boot() {
     be_ec2_instance "$ID" "$PDN"
@@ -8,8 +11,6 @@ before_boot() {
     ln -s /lab/node/k3s.py /usr/local/bin/k3s
     ln -s /opt/kubernetes/kubelet /usr/local/bin/k3s-agent
 }
-
-k3s_logs() { journalctl -b -u k3s-agent --no-pager | grep -F -- "$1"; }
 
 boot_1() {
     local advice
@@ -46,11 +47,21 @@ boot_1() {
     sed -i /node-name/d /etc/rancher/k3s/config.yaml
     kube-nodename apply >/dev/null
 
-    be_ec2_instance i-0fedcba9876543210 ip-192-0-2-11.us-west-2.compute.internal
+    be_ec2_instance i-0fedcba9876543210 "$CLONE"
     hostname ip-192-0-2-11
-    exits 1 "" systemctl restart k3s-agent
-    eventually "the journal says why a clone is refused" k3s_logs 'is a clone of node edge-7, and carries its credentials'
-    sh -c "$(kube-nodename apply 2>&1 | grep 'systemctl stop' || true)"
-    systemctl start k3s-agent
-    is_alive ip-192-0-2-11.us-west-2.compute.internal
+    systemctl restart k3s-agent
+    is_alive "$CLONE"
+
+    # K3s is uninstalled with all of /etc/rancher, and installed again under another hostname, with an ID appended.
+    systemctl stop k3s-agent
+    rm -r /var/lib/rancher /etc/rancher
+    kube-nodename apply --cloud none >/dev/null
+    hostname edge-8
+    put /etc/rancher/k3s/config.yaml 'with-node-id: true'
+    for _ in 1 2; do
+        systemctl restart k3s-agent
+        eventually "k3s has drawn its ID" test -s /etc/rancher/node/id
+        is_alive "edge-8-$(cat /etc/rancher/node/id)"
+    done
+    is "the cluster's nodes" "$(nodes)" "edge-7 edge-8-$(cat /etc/rancher/node/id) $CLONE"
 }
