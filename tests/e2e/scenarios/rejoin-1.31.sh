@@ -13,6 +13,7 @@ before_boot() {
 leave() { quietly kubeadm reset --force && kubectl delete nodes --all >/dev/null; }
 
 boot_1() {
+    ip route add default dev eth0
     allow_joins
     exits 0 "has not joined" dpkg -i /lab/*-1_*.deb
     systemctl start kube-nodename
