@@ -6,7 +6,7 @@ use crate::{
     cluster::{Access, Kubeconfig, original},
     console::{self, SILENT_WAIT},
     decide::supply,
-    host::{dhcp, interfaces, machine, process},
+    host::{dhcp, health, interfaces, machine, process},
     installer::{self, Named, Probe, Vantage},
     model::{
         fact::{Fact, Fault, FaultKind},
@@ -114,6 +114,7 @@ impl<'a> Gatherer<'a> {
             Need::Running => {
                 return facts.running = process::running(root, installer::get(&facts.kubelet.installer).processes);
             }
+            Need::Health => return facts.health = health::read(root, &facts.kubelet, self.deadline),
             Need::Leases => return facts.leases = Some(dhcp::read(root)),
             Need::Wait(Wait::Hostname) => return self.await_hostname(facts),
             Need::Wait(Wait::Address) => return self.look_for_address_again(facts),

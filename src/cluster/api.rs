@@ -106,10 +106,12 @@ impl Access {
                 (with_content_type(request, "application/json-patch+json"), "patch nodes/status")
             }
         };
+        let has_tests = *target == PatchTarget::StatusByOperations;
         self.run(async move |server| {
             let reply = server.send(request).await?;
             match reply.status {
-                StatusCode::CONFLICT | StatusCode::UNPROCESSABLE_ENTITY => Ok(Patched::Conflict),
+                StatusCode::CONFLICT => Ok(Patched::Conflict),
+                StatusCode::UNPROCESSABLE_ENTITY if has_tests && reply.says_test_failed() => Ok(Patched::Conflict),
                 _ => server.parse::<Object>(&reply, permission).map(|_| Patched::Done),
             }
         })
@@ -148,12 +150,17 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    /// What the API server says of a pod that it does not admit.
-    pub fn admission_message(&self) -> Option<String> {
+    /// Why the API server refuses a request.
+    pub fn message(&self) -> Option<String> {
         let status: serde_json::Value = serde_json::from_slice(&self.body).ok()?;
-        let is_about_pod =
+        let is_reason =
             status["kind"] == "Status" && self.status.is_client_error() && self.status != StatusCode::UNAUTHORIZED;
-        Some(status["message"].as_str().filter(|_| is_about_pod)?.chars().take(500).collect())
+        Some(status["message"].as_str().filter(|_| is_reason)?.chars().take(500).collect())
+    }
+
+    /// A failed test of a JSON patch names no field, as a refusal by validation does.
+    fn says_test_failed(&self) -> bool {
+        self.message().is_none_or(|message| !message.contains("is invalid"))
     }
 
     /// Anything that is no API server says 404 too.
@@ -185,14 +192,19 @@ impl ApiClient {
 
     /// `permission` is the verb and the resource that the request needs.
     pub(super) fn parse<T: DeserializeOwned>(&self, reply: &Reply, permission: &str) -> Result<T, Fault> {
-        let refused =
-            |cause: String| Err(FaultKind::Refused.at(&self.origin, format!("HTTP {}: {cause}", reply.status)));
+        let failed =
+            |kind: FaultKind, cause: &str| Err(kind.at(&self.origin, format!("HTTP {}: {cause}", reply.status)));
         match reply.status {
             status if status.is_success() => {
                 serde_json::from_slice(&reply.body).map_err(|_| self.damaged("the reply holds no Nodes"))
             }
-            StatusCode::UNAUTHORIZED => refused("it does not accept these credentials".into()),
-            StatusCode::FORBIDDEN => refused(format!("these credentials lack the permission to {permission}")),
+            StatusCode::UNAUTHORIZED => failed(FaultKind::Unauthorized, "it does not accept these credentials"),
+            StatusCode::FORBIDDEN => {
+                failed(FaultKind::Refused, &format!("these credentials lack the permission to {permission}"))
+            }
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
+                failed(FaultKind::Refused, &reply.message().unwrap_or_else(|| "it gives no reason".into()))
+            }
             status => Err(FaultKind::Unanswered.at(&self.origin, format!("HTTP {status}"))),
         }
     }

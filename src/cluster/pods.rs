@@ -34,7 +34,7 @@ impl Access {
         self.run(async |server| {
             let reply = server.send(request).await?;
             // An admission policy gives its reason only in its message, which quotes nothing but our own pod.
-            let explain = |fault: Fault| match reply.admission_message() {
+            let explain = |fault: Fault| match reply.message() {
                 Some(message) => Fault { cause: message, ..fault },
                 None => fault,
             };

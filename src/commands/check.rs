@@ -68,7 +68,13 @@ impl NodeSource {
             (Self::File(origin, nodes), _) => {
                 Fact::new(origin, Ok(nodes.iter().find(|node| node.name == name || nodes.len() == 1).cloned()))
             }
-            (_, Some(access)) => access.node(name),
+            (_, Some(access)) => match (access.node(name), &access.kubeconfig) {
+                // That other credentials are rejected says nothing about kubelet's.
+                (Fact::Failed(fault), Kubeconfig::Given(_)) if fault.kind == FaultKind::Unauthorized => {
+                    Fact::Failed(Fault { kind: FaultKind::Refused, ..fault })
+                }
+                (node, _) => node,
+            },
             (_, None) => Fact::Failed(FaultKind::Refused.at("kubelet", "it has no kubeconfig, so it has not joined")),
         })
     }

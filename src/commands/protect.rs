@@ -24,6 +24,9 @@ pub fn examine(run: &Run) -> (Situation, Decision) {
 
 /// What is left to write, or why that is refused. `None` if the node has all of it.
 pub fn pending(run: &Run, situation: &Situation, decision: &Decision) -> Result<Option<Approved>, Failure> {
+    if decision.has(Code::NamePinned) {
+        return Ok(None);
+    }
     let Situation { facts, options, .. } = situation;
     let choice = gate::proposal(facts, options)?;
     run.refuse_rename(&choice)?;

@@ -40,7 +40,7 @@ pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
     let found = match decider {
         Decider::KubeletsFlag(text) => {
             let up = parse_addresses(text);
-            Selection { problems: operators_problems(case.facts, text, &up, &option)?, up, remembered: Vec::new() }
+            Selection { problems: operators_problems(case, text, &up, &option)?, up, remembered: Vec::new() }
         }
         Decider::LaterRelease => Selection::of(before.ips),
         Decider::InstallersSetting(setting) => {
@@ -166,8 +166,7 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
             }
         }
     }
-    let is_covered = |range: &&IpNet| found.up.iter().any(|ip| ip.is_ipv4() == range.addr().is_ipv4());
-    if let Some(range) = case.terms.pod_ranges.iter().find(|range| !found.up.is_empty() && !is_covered(range)) {
+    if let Some(range) = uncovered_range(case, &found.up) {
         let label = case.installer.label;
         let family = Family::of(range.addr());
         let message = format!(
@@ -182,13 +181,21 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
     Ok(found)
 }
 
+/// A range of pod addresses whose family these node IPs lack.
+fn uncovered_range(case: &Case, ips: &[IpAddr]) -> Option<IpNet> {
+    let is_covered = |range: &IpNet| ips.iter().any(|ip| ip.is_ipv4() == range.addr().is_ipv4());
+    case.terms.pod_ranges.iter().copied().find(|range| !ips.is_empty() && !is_covered(range))
+}
+
 /// Whether both options find this address's family by the same selectors.
 fn is_same_way(old: &NodeIpOption, new: &NodeIpOption, ip: IpAddr) -> bool {
     let fits = |selector: &&Selector| selector.family().is_none_or(|family| family == Family::of(ip));
     old.0.iter().filter(fits).eq(new.0.iter().filter(fits))
 }
 
-fn operators_problems(facts: &Facts, text: &str, ips: &[IpAddr], option: &NodeIpOption) -> Result<Vec<Problem>, Need> {
+fn operators_problems(case: &Case, text: &str, ips: &[IpAddr], option: &NodeIpOption) -> Result<Vec<Problem>, Need> {
+    let facts = case.facts;
+    let place = facts.kubelet.node_ip_set_in.as_ref().map_or(String::new(), |place| format!("; it comes from {place}"));
     let mut problems = Vec::new();
     let is_met = |selector: &Selector| match selector {
         Selector::Address(ip) => ips.contains(ip),
@@ -196,12 +203,23 @@ fn operators_problems(facts: &Facts, text: &str, ips: &[IpAddr], option: &NodeIp
         Selector::Main(_) | Selector::Interface(_) => true,
     };
     if !option.groups().iter().all(|group| group.iter().copied().any(is_met)) {
-        let message = format!("kubelet's own --node-ip {text} stands, not {option}");
+        let message = format!("kubelet's own --node-ip {text} stands, not {option}{place}");
         problems.push(Problem::warning(Code::OperatorValueStands, message));
     }
     for ip in absent(facts, ips)? {
-        problems
-            .push(Problem::unsound(Code::NodeIpMissing, format!("kubelet's own --node-ip {ip} is on no interface")));
+        problems.push(Problem::unsound(
+            Code::NodeIpMissing,
+            format!("kubelet's own --node-ip {ip} is on no interface{place}"),
+        ));
+    }
+    if let Some(range) = uncovered_range(case, ips) {
+        let family = Family::of(range.addr());
+        let message = format!(
+            "cluster-cidr has {range}, and node-ip has no {family} address: the two must share the same IP version{place}"
+        );
+        problems.push(
+            Problem::unsound(Code::NodeIpMissing, message).hint(format!("add an {family} address to that node-ip")),
+        );
     }
     Ok(problems)
 }

@@ -53,7 +53,7 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
     let mut problems = Vec::new();
     let mut value = match origin {
         Origin::Kubelet(text) => {
-            problems.extend(overruled(&option, text));
+            problems.extend(overruled(case, &option, text));
             text.parse().ok()
         }
         Origin::Fixed(id) => Some(id.clone()),
@@ -121,9 +121,11 @@ fn nodes_own(case: &Case, clouds: &ProviderId) -> Option<ProviderId> {
         .then_some(id)
 }
 
-fn overruled(option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
+fn overruled(case: &Case, option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
     let is_asked_for = matches!(option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_));
-    let message = format!("kubelet's own provider ID {kubelets} stands, not {option}");
+    let place =
+        case.facts.kubelet.provider_id_set_in.as_ref().map_or(String::new(), |it| format!("; it comes from {it}"));
+    let message = format!("kubelet's own provider ID {kubelets} stands, not {option}{place}");
     (is_asked_for && option.to_string() != kubelets).then(|| Problem::warning(Code::OperatorValueStands, message))
 }
 

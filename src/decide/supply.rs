@@ -62,6 +62,7 @@ pub fn deny(facts: &mut Facts, need: Need, fault: Fault) {
         }
         Need::Interfaces => facts.interfaces = Fact::Failed(fault),
         Need::Running => facts.running = Fact::Failed(fault),
+        Need::Health => facts.health = Fact::Failed(fault),
         Need::Leases => facts.leases = Some(Vec::new()),
         Need::Dns(name) => _ = facts.dns.insert(name, Fact::Failed(fault)),
         Need::Node(_) => facts.node = Fact::Failed(fault),

@@ -13,7 +13,7 @@ use crate::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
-use std::path::Path;
+use std::{path::Path, time::SystemTime};
 use x509_cert::{
     certificate::{CertificateInner, Raw},
     der::Decode,
@@ -45,13 +45,29 @@ pub fn from_file(root: &Root, path: &Path) -> Fact<NodeName> {
     root.text(path).parse(|pem| node_name(&pem))
 }
 
-/// The name in the first certificate, or `None` if its subject is no node.
-pub fn node_name(pem: &str) -> Result<Option<NodeName>, String> {
+const DAMAGED: &str = "its certificate is damaged";
+
+fn first_certificate(pem: &str) -> Result<CertificateInner<Raw>, String> {
     let block = pem.split_once("-----BEGIN CERTIFICATE-----").and_then(|(_, rest)| rest.split_once("-----END"));
     let der = decode(block.ok_or("it holds no certificate")?.0)?;
-    let damaged = |_| "its certificate is damaged";
-    let certificate = CertificateInner::<Raw>::from_der(&der).map_err(damaged)?;
-    let common_name = certificate.tbs_certificate().subject().common_name().map_err(damaged)?.map(String::from);
+    CertificateInner::from_der(&der).map_err(|_| DAMAGED.into())
+}
+
+/// When the certificate in this file expires. The file may be a kubeconfig that embeds it.
+pub fn expiry(root: &Root, path: &str) -> Option<SystemTime> {
+    let text = root.text(path).value()?.clone();
+    let embedded = || {
+        let data = yaml::parse::<Kubeconfig>(&text).ok()?.user()?.client_certificate_data?;
+        first_certificate(&String::from_utf8_lossy(&decode(&data).ok()?)).ok()
+    };
+    let certificate = first_certificate(&text).ok().or_else(embedded)?;
+    SystemTime::UNIX_EPOCH.checked_add(certificate.tbs_certificate().validity().not_after.to_unix_duration())
+}
+
+/// The name in the first certificate, or `None` if its subject is no node.
+pub fn node_name(pem: &str) -> Result<Option<NodeName>, String> {
+    let certificate = first_certificate(pem)?;
+    let common_name = certificate.tbs_certificate().subject().common_name().map_err(|_| DAMAGED)?.map(String::from);
     let Some(name) = common_name.as_deref().and_then(|name| name.strip_prefix("system:node:")) else { return Ok(None) };
     name.parse().map(Some).map_err(|cause| format!("its certificate names the node {}, but {cause}", quoted(name)))
 }

@@ -3,6 +3,7 @@
 pub mod contain;
 pub mod credentials;
 pub mod dhcp;
+pub mod health;
 pub mod interfaces;
 pub mod kubelet;
 pub mod machine;
@@ -10,4 +11,5 @@ mod networkd;
 pub mod pod;
 pub mod process;
 pub mod resolver;
+mod static_pods;
 pub mod systemd;

@@ -11,6 +11,8 @@ use crate::{
         facts::Facts,
         finding::Problem,
         kubelet::{KUBELET_UNIT, KubeadmRun, Kubelet},
+        name::NodeName,
+        shell_words,
     },
     root::Root,
 };
@@ -33,6 +35,7 @@ pub static INSTALLER: Installer = Installer {
     detach: |_| "kubeadm reset --force --skip-phases=remove-etcd-member && rm -rf /var/lib/etcd/member".into(),
     destroys: |_| "kubelet's credentials and, on a control-plane node, the cluster's keys and etcd's data on this disk",
     join: |_| "kubeadm join ... --node-name \"$(kube-nodename print name)\"",
+    new_credentials,
     advice,
     ..USUAL
 };
@@ -58,4 +61,20 @@ fn advice(facts: &Facts, choice: &Choice) -> Option<Problem> {
     let agrees = facts.hostname.value().is_some_and(|hostname| choice.name.is(hostname));
     let message = format!("give kubeadm init or join the same name: --node-name {}", choice.name);
     (!agrees).then(|| Problem::note(Code::KubeadmNodeName, message))
+}
+
+/// Kubelet trades the bootstrap kubeconfig for a certificate, which kubeadm's clusters grant to the node of that name.
+pub fn new_credentials(kubelet: &Kubelet, name: &NodeName) -> String {
+    let flags = &kubelet.flags;
+    let (Some(bootstrap), Some(kubeconfig)) = (&flags.bootstrap_kubeconfig, &flags.kubeconfig) else {
+        return (USUAL.new_credentials)(kubelet, name);
+    };
+    let folder = flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki");
+    let [bootstrap, kubeconfig, folder] = [bootstrap, kubeconfig, folder].map(|path| shell_words([path]));
+    format!(
+        "on a control plane, run `(umask 077; kubeadm kubeconfig user --org system:nodes --client-name system:node:{name} \
+         --validity-period 1h >new-kubelet.conf)`; bring that file here within the hour, and run `mv new-kubelet.conf \
+         {bootstrap} && rm -f {kubeconfig} {folder}/kubelet-client-* && systemctl restart {}`",
+        kubelet.short_unit()
+    )
 }

@@ -24,6 +24,7 @@ pub static INSTALLER: Installer = Installer {
     leave: |_| "run Kubespray's remove-node.yml for this node".into(),
     destroys: |_| "kubelet's credentials; remove-node.yml also wipes the node's etcd data",
     join: |_| "run Kubespray's scale.yml",
+    new_credentials: super::kubeadm::new_credentials,
     ..USUAL
 };
 

@@ -10,6 +10,7 @@ use crate::model::{
     facts::Facts,
     finding::Problem,
     kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
+    name::NodeName,
 };
 use ipnet::IpNet;
 pub use probe::{Named, Probe, Vantage};
@@ -68,6 +69,8 @@ pub struct Installer {
     /// What `leave` and `detach` destroy.
     pub destroys: fn(&Kubelet) -> &'static str,
     pub join: fn(&Kubelet) -> &'static str,
+    /// How a node that is locked out gets credentials for this name again.
+    pub new_credentials: fn(&Kubelet, &NodeName) -> String,
     /// What it must be told before this machine joins.
     pub advice: fn(&Facts, &Choice) -> Option<Problem>,
 }
@@ -100,6 +103,8 @@ pub struct Terms {
     pub own_controller: Option<OwnController>,
     /// Where the API server is while the installer's unit is down. Its kubeconfig names a proxy inside that unit.
     pub api_server: Option<String>,
+    /// The file with the password by which its server knows this node's name.
+    pub password_file: Option<&'static str>,
 }
 
 pub struct EtcdMember {
@@ -157,6 +162,12 @@ const USUAL: Installer = Installer {
     detach: delete_credentials,
     destroys: |_| "kubelet's credentials",
     join: |_| "join the cluster again",
+    new_credentials: |kubelet, name| {
+        let unit = kubelet.short_unit();
+        format!(
+            "have the installer renew kubelet's credentials for system:node:{name}, then run `systemctl restart {unit}`"
+        )
+    },
     advice: |_, _| None,
 };
 

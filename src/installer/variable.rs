@@ -6,7 +6,7 @@ use crate::{
         kubelet,
         systemd::{
             command::{self, SAVED_NAME},
-            environment::{Environment, OUR_VARIABLES},
+            environment::{self, Environment, OUR_VARIABLES},
             syntax,
             unit::Unit,
         },
@@ -88,12 +88,26 @@ pub fn from_command(
 
     let mut kubelet = kubelet::follow(probe.root, flags, kubeconfigs);
     kubelet.faults.extend(unit.faults.iter().chain(&environment.faults).cloned());
+    let place_of = |value: &Option<String>| place_of(value.as_ref()?, unit, line, environment);
     Kubelet {
+        node_ip_set_in: place_of(&kubelet.flags.node_ip),
+        provider_id_set_in: place_of(&kubelet.flags.provider_id).or_else(|| kubelet.flags.config.clone()),
+        missing_files: environment::missing_files(probe.root, unit, probe.hostname),
         override_is_computed: is_computed,
         exec_start: unit.program(),
         unit: Some(unit.name.clone()).filter(|name| name != KUBELET_UNIT),
         drop_in: unit.drop_in.clone(),
         ..kubelet
+    }
+}
+
+/// The last variable of the command line that holds this value, and its file. Else the file of the line itself.
+fn place_of(value: &str, unit: &Unit, line: &str, environment: &Environment) -> Option<String> {
+    let holders = environment.values.iter().filter(|(_, text)| text.contains(value));
+    let last = holders.filter_map(|(name, _)| Some((line.rfind(name.as_str())?, name))).max();
+    match last {
+        Some((_, name)) => Some(format!("{name} in {}", environment.set_in.get(name)?)),
+        None => unit.exec_start.as_ref().filter(|_| line.contains(value)).map(|it| it.file.clone()),
     }
 }
 

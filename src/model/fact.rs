@@ -35,6 +35,8 @@ pub enum FaultKind {
     Unanswered,
     /// The service said no, for good.
     Refused,
+    /// The API server does not accept the credentials.
+    Unauthorized,
     /// A variable that says how to reach the service makes no sense.
     Misconfigured,
     /// This user may not read the file.

@@ -3,6 +3,7 @@
 use super::{
     FileTime,
     fact::Fact,
+    health::Health,
     instance::{CloudId, Detail, Instance},
     kubelet::{Kubelet, Running},
     name::is_placeholder,
@@ -51,6 +52,8 @@ pub struct Facts {
     pub own: OwnFields,
     pub interfaces: Fact<Interfaces>,
     pub running: Fact<Running>,
+    #[serde(default)]
+    pub health: Fact<Health>,
     pub leases: Option<Vec<Fact<Lease>>>,
     /// What DNS says about a name.
     pub dns: BTreeMap<String, Fact<DnsAnswer>>,
@@ -103,6 +106,7 @@ pub enum Need {
     Cloud(CloudId, Question),
     Interfaces,
     Running,
+    Health,
     Leases,
     Dns(String),
     Node(String),

@@ -23,6 +23,11 @@ pub struct Kubelet {
     pub rivals: Vec<String>,
     /// From the unit, its environment files and kubelet's config file.
     pub flags: Flags,
+    /// The file or setting that gives kubelet its own `--node-ip`, and the same for `--provider-id`.
+    pub node_ip_set_in: Option<String>,
+    pub provider_id_set_in: Option<String>,
+    /// Environment files that the unit requires, and that are absent.
+    pub missing_files: Vec<String>,
     /// Whether the override is worked out anew at each start, as `%H` is.
     pub override_is_computed: bool,
     /// A name that is set in the installer's own terms.
@@ -207,6 +212,13 @@ impl Kubelet {
     /// Whether it has a certificate or a kubeconfig right now, with which it could act in a cluster.
     pub fn has_credentials(&self) -> bool {
         self.credentials().is_some() || self.kubeconfig.is_some()
+    }
+
+    /// Whether the unit gives kubelet this name as a literal flag, and has no variable for ours.
+    pub fn is_pinned_to(&self, name: &NodeName) -> bool {
+        self.delivery == Delivery::Unused
+            && !self.override_is_computed
+            && self.flags.hostname_override.as_ref().is_some_and(|own| name.is(own))
     }
 
     /// Whether our drop-in is on disk, and systemd would start the unit without it.

@@ -24,6 +24,7 @@ pub mod decision;
 pub mod fact;
 pub mod facts;
 pub mod finding;
+pub mod health;
 pub mod instance;
 pub mod kubelet;
 pub mod labels;

@@ -3,7 +3,11 @@
 use super::report;
 use crate::{
     console::one_line,
-    decide::repair::{Action, Plan},
+    decide::{
+        gate::Approved,
+        repair::{Action, Plan},
+    },
+    installer,
     model::{
         node::{Patch, PatchTarget},
         shell_words,
@@ -52,13 +56,34 @@ impl Shell {
                 "Clear the address list. Under an external controller, kubelet fills only an empty one."
             }
         };
-        format!("# {why}\n{}\n", self.command(action))
+        let way_back = if let Action::Apply(approved) = action { way_back(approved) } else { None };
+        format!("# {why}\n{}{}\n", comment(&way_back.unwrap_or_default()), self.command(action))
     }
 
     pub fn script(&self, plan: &Plan) -> String {
         let by_hand = plan.left_to_a_person.iter().map(|finding| comment(&report::finding(finding, true)));
         report::page(plan.steps.iter().map(|step| self.step(&step.action)).chain(by_hand).collect())
     }
+}
+
+/// K3s and RKE2 get a certificate for whatever the hostname is, so the name that they have today may be an accident.
+fn way_back(approved: &Approved) -> Option<String> {
+    let (facts, _, choice) = approved.parts();
+    let kubelet = &facts.kubelet;
+    let follows_hostname =
+        installer::get(&kubelet.installer).reissues_certificates() && kubelet.installer_name.is_none();
+    (follows_hostname && choice.has_joined && facts.saved.name.is_absent()).then(|| {
+        let undo = match installer::terms(kubelet).etcd {
+            Some(_) => "Leave the new Node: deleting it would take this server out of etcd.".into(),
+            None => format!("Then run `kubectl delete node {}`, which loses its labels and taints.", choice.name),
+        };
+        format!(
+            "This keeps the name {}. If the machine had another Node before its hostname changed, go back to that instead:\n\
+             put `node-name: OLD` in config.yaml, and run `systemctl restart {}`.\n{undo}",
+            choice.name,
+            kubelet.short_unit()
+        )
+    })
 }
 
 pub fn comment(text: &str) -> String {

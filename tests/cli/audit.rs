@@ -22,7 +22,7 @@ pub fn audit(nodes: &[Value], options: &str) -> Run {
 }
 
 /// The codes of each Node, in the order of their names.
-fn codes(run: &Run) -> Vec<String> {
+pub fn codes(run: &Run) -> Vec<String> {
     let of = |node: &Value| {
         node["findings"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     };

@@ -2,6 +2,7 @@
 
 use crate::{
     audit::audit,
+    down::{self, OWN_DROP_IN},
     harness::*,
     support::{cloud::Cloud, dns},
 };
@@ -82,7 +83,14 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("warning name-overruled", |_, it| { it.register("other"); check(it) }),
     ("warning installer-name-wins", |_, it| on_k3s(it, &format!("node-name: {PDN}"))),
     ("error installer-renames", |_, it| on_k3s(it, "node-name: other")),
-    ("warning name-incomplete", |_, it| on_k3s(it, "with-node-id: true")),
+    ("warning name-incomplete", |_, it| { on_k3s(it, "with-node-id: true"); it.remove("var/lib/rancher"); afresh(it, "") }),
+    ("warning installer-unfinished", |_, it| after(it, OWN_DROP_IN, "[Service]\nEnvironmentFile=/etc/absent")),
+    ("error control-plane-moved", |_, it| after(it, "etc/kubernetes/manifests/etcd.yaml", &down::etcd_manifest("10.9.9.9"))),
+    ("error node-password-rejected", |_, it| { it.write("etc/rancher/node/id", "a"); on_k3s(it, "") }),
+    ("error locked-out", |_, it| { down::expire(it); it.run("check --node none -o json") }),
+    ("note name-pinned", |_, it| { it.set_exec_start(&format!("/bin/kubelet --hostname-override={PDN}")); it.run("check --node none -o json --node-ip none") }),
+    ("error ghost-node", |_, _| audit(&[down::machine("old", "Unknown"), down::machine("new", "True")], "-o json")),
+    ("warning duplicate-machine-id", |_, _| audit(&[down::machine("a", "True"), down::machine("b", "True")], "-o json")),
     ("warning clone", |aws, it| { it.move_to_other_instance(aws); it.register("own"); check(it) }),
     ("error clone-credentials", |aws, it| { it.move_to_other_instance(aws); check(it) }),
     ("warning clone-same-name", |aws, it| {

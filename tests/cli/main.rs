@@ -16,6 +16,7 @@ mod controllers;
 mod delivery;
 mod dhcp;
 mod disk_faults;
+mod down;
 mod existing;
 mod explain;
 mod foreign_files;

@@ -31,7 +31,6 @@ fn plain_check_reads_the_node_with_kubelets_kubeconfig() {
 #[test]
 fn a_node_that_was_not_seen_is_a_warning_and_the_result_says_so() {
     for (reply, cause) in [
-        (Reply::page(401), "does not accept these credentials"),
         (Reply::page(403), "the permission to get nodes"),
         (Reply::page(404), "HTTP 404"),
         (Reply::page(200), "holds no Nodes"),

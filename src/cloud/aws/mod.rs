@@ -74,9 +74,13 @@ pub static CLOUD: Cloud = Cloud {
             is_instance_id(first_label(name)) || name.ends_with(".compute.internal") || name.ends_with(".ec2.internal")
         },
         spares: |node| {
-            let is_fargate = |id: &String| id.starts_with("aws://") && id.contains("/fargate-");
+            let is_no_instance = |id: &String| {
+                let has_other_path = id.contains("/fargate-") || id.contains("/sagemaker/");
+                id.starts_with("eks-hybrid://") || (id.starts_with("aws://") && has_other_path)
+            };
             matches!(node.labels.get("eks.amazonaws.com/compute-type"), Some("fargate" | "hybrid"))
-                || node.provider_id.as_ref().is_some_and(is_fargate)
+                || node.labels.get("sagemaker.amazonaws.com/compute-type") == Some("hyperpod")
+                || node.provider_id.as_ref().is_some_and(is_no_instance)
         },
         misfit: |name, provider_id| {
             let is_misread = name.starts_with("i-") && instance_in(provider_id)? != first_label(name);

@@ -1,6 +1,6 @@
 //! What two Nodes must not share.
 
-use super::node::is_unmanaged;
+use super::{ghosts, node::is_unmanaged};
 use crate::{
     cloud,
     decide::signs::weighed,
@@ -15,19 +15,25 @@ struct Shared<'a> {
     message: String,
 }
 
-/// For each Node, what it shares with another.
+/// For each Node, what it shares with another. A ghost is its machine's own past, so it is no duplicate of anything.
 pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
-    let mut problems = vec![Vec::new(); nodes.len()];
-    for Shared { index, message, .. } in sharing(nodes, "instance", instance) {
+    let mut problems: Vec<_> = ghosts::find(nodes).into_iter().map(Vec::from_iter).collect();
+    let counts = |(index, node): &(usize, &Node)| problems[*index].is_empty() && !is_unmanaged(node);
+    let members: &Vec<_> = &nodes.iter().enumerate().filter(counts).collect();
+    for Shared { index, message, .. } in sharing(members, "instance", instance) {
         problems[index].push(weighed(Problem::unsound(Code::DuplicateProviderId, message), has_controller));
     }
-    // Cheap boards share one UUID, so this alone proves nothing.
-    let uuid = |node: &Node| node.system_uuid.iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
-    for Shared { index, message, .. } in sharing(nodes, "machine UUID", uuid) {
+    let uuid = |node: &Node| node.firmware_uuid().iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
+    for Shared { index, message, .. } in sharing(members, "machine UUID", uuid) {
         problems[index].push(Problem::warning(Code::DuplicateMachine, message));
     }
+    for Shared { index, message, .. } in
+        sharing(members, "machine ID", |node| node.machine_id.iter().cloned().collect())
+    {
+        problems[index].push(Problem::warning(Code::DuplicateMachineId, message));
+    }
     let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
-    for Shared { index, other, message } in sharing(nodes, "address", addresses) {
+    for Shared { index, other, message } in sharing(members, "address", addresses) {
         problems[index].push(match are_behind_different_nats(&nodes[index], other) {
             true => Problem::warning(Code::DuplicateAddress, message + ", which has another external address"),
             false => Problem::unsound(Code::DuplicateAddress, message),
@@ -36,18 +42,22 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     problems
 }
 
-fn sharing<'a>(nodes: &'a [Node], what: &str, values: impl Fn(&Node) -> BTreeSet<String>) -> Vec<Shared<'a>> {
-    let mut holders: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !is_unmanaged(node)) {
-        for value in values(node) {
-            holders.entry(value).or_default().push(index);
+fn sharing<'a>(
+    members: &[(usize, &'a Node)],
+    what: &str,
+    values: impl Fn(&Node) -> BTreeSet<String>,
+) -> Vec<Shared<'a>> {
+    let mut holders: BTreeMap<String, Vec<(usize, &Node)>> = BTreeMap::new();
+    for member in members {
+        for value in values(member.1) {
+            holders.entry(value).or_default().push(*member);
         }
     }
     let mut shared = Vec::new();
     for (value, group) in &holders {
         let more = if group.len() > 2 { format!(" and {} more", group.len() - 2) } else { String::new() };
-        for &index in group {
-            let Some(other) = group.iter().find(|other| **other != index).map(|other| &nodes[*other]) else { continue };
+        for &(index, _) in group {
+            let Some(&(_, other)) = group.iter().find(|(other, _)| *other != index) else { continue };
             let message = format!("it shares the {what} {value} with {}{more}", other.name);
             shared.push(Shared { index, other, message });
         }
@@ -61,7 +71,7 @@ fn are_behind_different_nats(one: &Node, other: &Node) -> bool {
 }
 
 /// Two spellings of one instance give one value. The same number on two clouds does not.
-fn instance(node: &Node) -> BTreeSet<String> {
+pub fn instance(node: &Node) -> BTreeSet<String> {
     let on_its_cloud = |id: &str| {
         let owner = cloud::owner_of(id)?;
         Some(format!("{} on {}", (owner.controller.instance_in)(id)?, owner.label))

@@ -1,6 +1,7 @@
 //! Every Node of a cluster, judged from the outside.
 
 mod duplicates;
+mod ghosts;
 mod node;
 mod report;
 pub mod triage;
@@ -20,7 +21,7 @@ use crate::{
 };
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 /// What is true of the cluster as a whole.
@@ -51,13 +52,14 @@ pub fn audit(
         || list.nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one);
     let is_regional = list.nodes.iter().filter_map(|node| node.provider_id.as_deref()).any(names_region);
     let cluster = Cluster { cloud, has_controller, is_regional, now };
-    let by_name = newest_reports(reports, now);
+    let by_name = newest_first(reports, now);
+    let reports_of = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice);
 
     let is_named = |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);
     let is_selected = |node: &Node| is_named(&node.name) && scope.selector.iter().all(|it| it.matches(&node.labels));
     let mut nodes: Vec<_> = (list.nodes.iter().zip(duplicates::find(&list.nodes, has_controller)))
         .filter(|(node, _)| is_selected(node))
-        .map(|(node, shared)| node::audit(&cluster, node, shared, by_name.get(node.name.as_str()).copied()))
+        .map(|(node, shared)| node::audit(&cluster, node, shared, reports_of(&node.name)))
         .collect();
     let mut findings = about_the_list(list, nodes.len());
     let unknown = unknown(&nodes, &cluster);
@@ -66,7 +68,7 @@ pub fn audit(
     let reported = by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
     let mut expected: HashSet<_> = reported.chain(scope.names.iter().map(String::as_str)).collect();
     list.nodes.iter().for_each(|node| _ = expected.remove(node.name.as_str()));
-    nodes.extend(expected.into_iter().map(|name| missing(name, by_name.get(name).copied(), now)));
+    nodes.extend(expected.into_iter().map(|name| missing(name, reports_of(name).first().copied(), now)));
 
     for node in &mut nodes {
         node.findings.retain(|finding| finding.known_code().is_none_or(|code| !scope.ignored.contains(&code)));
@@ -77,10 +79,15 @@ pub fn audit(
     Audit { cloud: cloud.cloud_id(), nodes, findings, unknown }
 }
 
-fn newest_reports(reports: &[Report], now: SystemTime) -> HashMap<&str, &Report> {
-    let mut oldest_first: Vec<_> = reports.iter().collect();
-    oldest_first.sort_by_key(|report| report.age(now).map(std::cmp::Reverse));
-    oldest_first.into_iter().map(|report| (report.node_name(), report)).collect()
+/// The reports of each name. Two machines may claim one.
+fn newest_first(reports: &[Report], now: SystemTime) -> HashMap<&str, Vec<&Report>> {
+    let mut sorted: Vec<_> = reports.iter().rev().collect();
+    sorted.sort_by_cached_key(|report| report.age(now).unwrap_or(Duration::MAX));
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for report in sorted {
+        by_name.entry(report.node_name()).or_default().push(report);
+    }
+    by_name
 }
 
 fn commonest_cloud(nodes: &[Node]) -> &'static Cloud {

@@ -13,7 +13,7 @@ use crate::{
         report::{Protection, Report},
     },
 };
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 /// How long a new Node may take to get its provider ID and address, and to become Ready.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(10 * 60);
@@ -24,8 +24,8 @@ pub fn is_unmanaged(node: &Node) -> bool {
 }
 
 /// `problems` are those that it has with other Nodes.
-pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_file: Option<&Report>) -> AuditedNode {
-    let report = report::newest(node, from_file, cluster.now, &mut problems);
+pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_files: &[&Report]) -> AuditedNode {
+    let report = report::newest(node, from_files.first().copied(), cluster.now, &mut problems);
     let report = report.as_ref();
     if is_unmanaged(node) {
         problems.extend(rules::readiness(node));
@@ -47,10 +47,13 @@ pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_fi
         problems = problems.into_iter().map(|it| Problem { what: it.what.with_etcd(), ..it }).collect();
     }
     let mut findings: Vec<_> = problems.into_iter().map(as_finding).collect();
-    let mut reported: Vec<_> =
-        report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now)).collect();
-    reported.retain(|finding| findings.iter().all(|own| own.code != finding.code));
-    findings.extend(reported);
+    // Two files of one name may be from two machines, so an error in either counts.
+    let rivals = from_files.iter().filter(|_| from_files.len() > 1).flat_map(|it| report::errors(it));
+    let reported = report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now));
+    let mut codes: HashSet<_> = findings.iter().map(|own| own.code.clone()).collect();
+    let reported: Vec<_> = reported.filter(|finding| !codes.contains(&finding.code)).collect();
+    codes.extend(reported.iter().map(|finding| finding.code.clone()));
+    findings.extend(reported.into_iter().chain(rivals.filter(|finding| codes.insert(finding.code.clone()))));
     report::audited(&node.name, findings, report, cluster.now)
 }
 

@@ -75,6 +75,14 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
     report.findings.iter().filter(holds).map(dated).map(filled_in).chain(old.map(as_finding)).collect()
 }
 
+pub fn errors(report: &Report) -> impl Iterator<Item = AuditFinding> {
+    let errors =
+        report.findings.iter().filter(|finding| finding.level == Level::Error && !finding.is(Tag::JudgedByAudit));
+    errors.map(|finding| {
+        filled_in(AuditFinding { message: format!("{} (in {})", finding.message, report.origin), ..finding.clone() })
+    })
+}
+
 fn forecast(report: &Report) -> Option<Forecast> {
     report.findings.iter().find_map(|finding| match finding.known_code()? {
         Code::ProtectPending => Some(Forecast::KeepsName),

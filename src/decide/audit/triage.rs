@@ -11,6 +11,7 @@ use crate::model::{
 pub struct Urgency {
     /// The gravest of the cause and its symptoms.
     pub level: Level,
+    keeps_its_node: bool,
     still_works: bool,
     code: Option<Code>,
 }
@@ -19,11 +20,13 @@ pub struct Urgency {
 pub fn cause(findings: &[AuditFinding]) -> Option<(Urgency, &AuditFinding)> {
     let is_cause =
         |finding: &&AuditFinding| !findings.iter().any(|other| other.level != Level::Note && other.explains(finding));
+    let is_not_ready = findings.iter().any(|finding| finding.known_code() == Some(Code::NodeNotReady));
     let urgency = |cause: &AuditFinding| {
         let symptoms =
             || findings.iter().filter(|other| cause.level != Level::Note && cause.explains(other)).chain([cause]);
         Urgency {
             level: symptoms().map(|finding| finding.level).min().unwrap_or(cause.level),
+            keeps_its_node: !(is_not_ready && symptoms().any(|it| it.known_code() == Some(Code::WouldBeDeleted))),
             still_works: !symptoms().any(|finding| finding.level == Level::Error && finding.is(Tag::Outage)),
             code: cause.known_code(),
         }

@@ -61,7 +61,9 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
     let kubelet = &facts.kubelet;
     let mut plan = Plan::default();
     if let Ok(choice) = &decision.choice {
-        if apply == ApplyWould::ChangeFiles || (apply == ApplyWould::ChangeNothing && kubelet.awaits_reload()) {
+        let has_work =
+            apply == ApplyWould::ChangeFiles || (apply == ApplyWould::ChangeNothing && kubelet.awaits_reload());
+        if has_work && !decision.has(Code::NamePinned) {
             plan.add(
                 "the name is not saved",
                 false,

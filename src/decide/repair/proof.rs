@@ -106,7 +106,10 @@ impl SafeRestart {
                 Code::InstallerAmbiguous.remedy(kubelet.short_unit()),
             );
         }
-        if installer::get(&kubelet.installer).has_drop_in() {
+        if exam.decision.has(Code::NodePasswordRejected) {
+            return lacking("the server would reject its password");
+        }
+        if installer::get(&kubelet.installer).has_drop_in() && !exam.decision.has(Code::NamePinned) {
             if !matches!(kubelet.drop_in, DropIn::Installed(_)) {
                 return lacking("our drop-in is not installed");
             }

@@ -32,7 +32,11 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
     }
 
     let is_ours = |name: &str| choice.is_none_or(|choice| choice.name.is(name));
-    if case.installer.has_drop_in() {
+    if choice.is_some_and(|choice| is_pinned(case, choice)) {
+        let message =
+            format!("kubelet's own --hostname-override protects the name, in {}", kubelet.exec_start.origin());
+        problems.push(Problem::note(Code::NamePinned, message));
+    } else if case.installer.has_drop_in() {
         let needs_no_name =
             case.installer.names_node_by.is_some() && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
         let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
@@ -62,6 +66,11 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
         });
     }
     problems
+}
+
+/// Whether `check` finds the name safe without us, and no address of ours waiting to be delivered.
+pub fn is_pinned(case: &Case, choice: &Choice) -> bool {
+    case.purpose == Purpose::Check && case.facts.kubelet.is_pinned_to(&choice.name) && choice.added_node_ip().is_none()
 }
 
 fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {

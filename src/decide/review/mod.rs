@@ -3,6 +3,7 @@
 mod addresses;
 mod controller;
 mod delivery;
+mod down;
 mod name;
 mod network;
 pub mod node;
@@ -37,6 +38,7 @@ pub fn review(case: &Case, choice: Option<&Choice>, ledger: &mut Ledger) -> Step
         ledger.raise([Problem::note(Code::KubeletDisabled, message)])?;
     }
     if judges_node {
+        ledger.raise(down::problems(case, choice)?)?;
         ledger.raise(running::problems(case, choice)?)?;
         ledger.raise(own_node::problems(case, choice)?)?;
     }

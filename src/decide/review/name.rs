@@ -61,7 +61,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
 
 fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
     let Some(old) = case.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty()) else {
-        return (case.purpose == Purpose::Check)
+        return (case.purpose == Purpose::Check && !super::delivery::is_pinned(case, choice))
             .then(|| Problem::warning(Code::NotSaved, format!("{} has no name", paths::NAME)));
     };
     // Choosing again before the node has joined is routine.
@@ -108,8 +108,13 @@ fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
         problems.push(Problem::unsound(Code::InstallerRenames, message));
     }
     if let Some(suffix) = case.terms.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
-        let message = format!("{label} will append an ID that it has not drawn yet, because of {}", suffix.setting);
-        problems.push(Problem::warning(Code::NameIncomplete, message));
+        let change = format!("{label} will append an ID that it has not drawn yet, because of {}", suffix.setting);
+        problems.push(match case.certified_name().filter(|registered| **registered == choice.name) {
+            Some(name) => {
+                Problem::unsound(Code::InstallerRenames, format!("this node is registered as {name}, and {change}"))
+            }
+            None => Problem::warning(Code::NameIncomplete, change),
+        });
     }
     if let Some(given) = case.options.all.name.as_ref().filter(|given| !choice.name.is(given)) {
         problems.extend(installer_wins(case, choice, &format!("--name {given}")));

@@ -37,7 +37,8 @@ pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
         None if context.has_controller => without_provider_id(node, context),
         None => Vec::new(),
     };
-    if !node.has_ip() {
+    // Whoever shares a list of Nodes may have blanked out the addresses.
+    if !node.addresses.iter().any(|it| it.kind.ends_with("IP") && !it.address.is_empty()) {
         problems.push(Problem::unsound(Code::NodeNoAddresses, "the Node has no IP address"));
     }
     if node.uninitialized {

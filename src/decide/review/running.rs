@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 
 pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
-        return Ok(vec![Problem::warning(Code::KubeletNotRunning, "kubelet is not running")]);
+        return Ok(Vec::new());
     };
     if running.is_embedded {
         return Ok(Vec::from_iter(lacks_our_address(case, choice)));

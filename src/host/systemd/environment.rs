@@ -154,6 +154,16 @@ impl Environment {
     }
 }
 
+/// The environment files that the unit requires, and that are absent. Ours are written by `pre-start`.
+pub fn missing_files(root: &Root, unit: &Unit, hostname: &str) -> Vec<String> {
+    let patterns = unit.required_files.iter().map(|path| unit.expand_specifiers(path, Some(hostname)));
+    let is_theirs = |path: &String| {
+        path.starts_with('/') && !path.contains('%') && ![paths::KUBELET_ENV, paths::NODE_ENV].contains(&path.as_str())
+    };
+    let is_absent = |pattern: &String| matching(root, pattern).iter().all(|path| root.exists(path) == Ok(false));
+    patterns.filter(is_theirs).filter(is_absent).collect()
+}
+
 /// Systemd drops a line with a bad key and makes little noise. Only the usual slips are quoted, since any other text
 /// before an `=` could be a piece of a secret.
 fn why_ignored(key: &str) -> Option<String> {

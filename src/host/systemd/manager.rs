@@ -3,6 +3,7 @@
 use crate::{
     model::{
         fact::{Fault, FaultKind},
+        health::TroubledState,
         kubelet::Loaded,
     },
     root::Root,
@@ -84,6 +85,30 @@ fn parse_state(text: &str, exists: impl Fn(&str) -> bool) -> UnitState {
     UnitState { activity, loaded }
 }
 
+/// `None` if the unit runs steadily, or systemd does not say.
+pub fn trouble(root: &Root, unit: &str, deadline: Instant) -> Option<TroubledState> {
+    let properties = "--property=SubState,NRestarts,ExecMainStartTimestampMonotonic";
+    let text = systemctl(&["show", properties, "--", unit], deadline).ok()?;
+    let uptime = root.line("/proc/uptime").value().and_then(|line| line.split('.').next()?.parse().ok());
+    parse_trouble(&text, uptime)
+}
+
+fn parse_trouble(text: &str, uptime_seconds: Option<u64>) -> Option<TroubledState> {
+    let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    let number = |key| value(key).and_then(|digits| digits.parse::<u64>().ok());
+    let has_restarted = number("NRestarts").is_some_and(|count| count >= 2);
+    let started = number("ExecMainStartTimestampMonotonic").map(|microseconds| microseconds / 1_000_000);
+    let is_young = started.zip(uptime_seconds).is_some_and(|(started, now)| now.abs_diff(started) < 5);
+    match value("SubState")? {
+        "auto-restart" | "auto-restart-queued" => Some(TroubledState::Looping),
+        "running" | "reload" => (has_restarted && is_young).then_some(TroubledState::Looping),
+        "start" | "start-pre" | "start-post" if has_restarted => Some(TroubledState::Looping),
+        "start" | "start-pre" | "start-post" => Some(TroubledState::Starting),
+        "failed" => Some(TroubledState::Failed),
+        _ => Some(TroubledState::Stopped),
+    }
+}
+
 pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
     ask("systemctl", arguments, deadline)
 }
@@ -101,7 +126,7 @@ pub fn run_as_service(command: &[String], deadline: Instant) -> Result<(), Fault
 }
 
 /// Returns what it prints. At the deadline we stop waiting, and a job that systemd has taken goes on.
-fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
+pub(super) fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
     let line = format!("{program} {}", arguments.join(" "));
     log::debug!("running {line}");
     let failed = |error: io::Error| FaultKind::Damaged.at(&line, error);
@@ -137,4 +162,16 @@ fn a_units_state_is_read_from_systemctl_show() {
         let state = parse_state(&text, |program| program == "/bin/ours");
         assert_eq!((state.activity, state.loaded), (activity, loaded), "{text}");
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_unit_that_has_just_restarted_once_more_is_looping() {
+    let state = |restarts, uptime| {
+        parse_trouble(
+            &format!("SubState=running\nNRestarts={restarts}\nExecMainStartTimestampMonotonic=100000000"),
+            Some(uptime),
+        )
+    };
+    assert_eq!([state(9, 101), state(9, 200), state(0, 101)], [Some(TroubledState::Looping), None, None]);
 }

@@ -3,6 +3,7 @@
 
 pub mod command;
 pub mod environment;
+pub mod journal;
 pub mod manager;
 pub mod syntax;
 pub mod unit;

@@ -64,6 +64,8 @@ pub struct Unit {
     pub environment: Vec<Directive>,
     pub unset_environment: Vec<String>,
     pub environment_files: Vec<String>,
+    /// Those of them without which systemd starts nothing.
+    pub required_files: Vec<String>,
     pub working_directory: String,
     pub drop_in: DropIn,
     /// A later drop-in that empties a list which ours added to.
@@ -229,7 +231,14 @@ impl Unit {
                 return self.environment.extend(syntax::split_setting(&setting.value).into_iter().map(in_file));
             }
             "UnsetEnvironment" => (&mut self.unset_environment, syntax::split_setting(&setting.value)),
-            "EnvironmentFile" => (&mut self.environment_files, vec![setting.value.trim_start_matches('-').into()]),
+            "EnvironmentFile" => {
+                if resets {
+                    self.required_files.clear();
+                } else if !setting.value.starts_with('-') {
+                    self.required_files.push(setting.value.clone());
+                }
+                (&mut self.environment_files, vec![setting.value.trim_start_matches('-').into()])
+            }
             _ => return,
         };
         if resets { list.clear() } else { list.extend(items) }

@@ -8,7 +8,11 @@ use super::{Installer, Probe, USUAL, Way};
 use crate::{
     host::{
         credentials, kubelet,
-        systemd::{environment::Environment, syntax, unit::Unit},
+        systemd::{
+            environment::{self, Environment},
+            syntax,
+            unit::Unit,
+        },
     },
     model::{
         fact::{Fact, FaultKind},
@@ -30,6 +34,7 @@ pub const FAMILY: Installer = Installer {
     detach: state::detach,
     destroys: state::destroys,
     join: state::join,
+    new_credentials: state::new_credentials,
     ..USUAL
 };
 
@@ -109,7 +114,11 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
     };
     let certificate = credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt"));
     let kubeconfig = Some(format!("{data}/agent/kubelet.kubeconfig")).filter(|path| probe.root.has(path));
+    let argument = |flag| settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.value.contains(flag));
     let kubelet = Kubelet {
+        node_ip_set_in: argument("node-ip=").or_else(|| settings.all(&["node-ip", "i"]).pop()).map(|it| it.setting),
+        provider_id_set_in: argument("provider-id=").map(|found| found.setting),
+        missing_files: environment::missing_files(probe.root, &unit, probe.hostname),
         installer_name: operators_name(&settings, probe.hostname, certificate.value().is_some()),
         client_certificate: certificate,
         serving_certificate: Fact::absent(&data),

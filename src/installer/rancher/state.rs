@@ -4,6 +4,7 @@ use crate::{
     installer::{EtcdMember, OwnController, Terms},
     model::{
         kubelet::{Kubelet, OurFile, Suffix},
+        name::NodeName,
         shell_words,
     },
 };
@@ -64,6 +65,7 @@ pub fn terms(kubelet: &Kubelet) -> Terms {
         finds_address: true,
         own_controller: Some(own_controller),
         api_server: state.api_server,
+        password_file: Some("/etc/rancher/node/password"),
     }
 }
 
@@ -100,4 +102,8 @@ pub fn join(kubelet: &Kubelet) -> &'static str {
     } else {
         "start its unit again"
     }
+}
+
+pub fn new_credentials(kubelet: &Kubelet, _: &NodeName) -> String {
+    format!("run `systemctl restart {}`: each start gets new certificates from the server", kubelet.short_unit())
 }

@@ -287,6 +287,40 @@ registry! {
         }
     ]
 
+    "A node that is down" [
+        InstallerUnfinished "installer-unfinished" {
+            level: "error; a warning on a root that is not running",
+            means: "An environment file that kubelet's unit requires is absent.",
+            consequence: "Systemd says \"Failed to load environment files\", and does not start kubelet.",
+            remedy: "see in `systemctl --failed` why the installer has not written it, and run the installer again",
+            tags: &[Outage],
+            explains: &[KubeletNotRunning, NodeNotSeen],
+        }
+        ControlPlaneMoved "control-plane-moved" {
+            level: "error; a warning while the control plane can still work",
+            means: "The address that etcd or the API server advertises has left this machine, or its default route.",
+            consequence: "Etcd and the API server work only at the address that their files and certificates name.",
+            remedy: "see `ip address`, and give the machine its old address again",
+            tags: &[Outage],
+            explains: &[KubeletNotRunning, NodeNotSeen, NodeIpMissing, NodeIpDiffers],
+        }
+        NodePasswordRejected "node-password-rejected" {
+            level: "error",
+            means: "The node password of k3s or RKE2 is not the one that this name joined with.",
+            consequence: "The server gives this node no certificate, so its kubelet does not start.",
+            remedy: "restore `/etc/rancher/node/password`",
+            tags: &[Outage],
+            explains: &[LockedOut, NodeOtherMachine],
+        }
+        LockedOut "locked-out" {
+            level: "error",
+            means: "Kubelet's certificate has expired, or the API server answers 401.",
+            consequence: "Kubelet cannot report, so the Node goes silent and its pods are evicted.",
+            remedy: "renew kubelet's credentials under the same name, then run `systemctl restart {unit}`",
+            tags: &[Outage],
+            explains: &[KubeletNotRunning, NodeNotSeen],
+        }
+    ]
     "The cloud controller and addresses" [
         PlatformUnsupported "platform-unsupported" {
             level: "note",
@@ -532,12 +566,19 @@ registry! {
             consequence: "It has no Node.",
             remedy: "nothing to do",
         }
+        NamePinned "name-pinned" {
+            level: "note",
+            means: "Kubelet's unit has the name as a literal flag, and no variable for ours.",
+            consequence: "That flag protects the name, so no drop-in is needed.",
+            remedy: "nothing to do",
+        }
         KubeletNotRunning "kubelet-not-running" {
-            level: "warning",
-            means: "There is no process to compare with.",
-            consequence: "Its flags were not compared.",
-            remedy: "see `journalctl -u {unit}`",
-            tags: &[Passing, NeedsRestart, RestsOnNode],
+            level: "error; a warning before the join, and on a root that is not running",
+            means: "Kubelet has no process, or its unit keeps restarting.",
+            consequence: "The node runs no new pod, and its Node goes silent.",
+            remedy: "read `journalctl -u {unit}`, end the cause, and run `systemctl restart {unit}`",
+            tags: &[Passing, NeedsRestart, MendedBy(Restart), RestsOnNode, Outage],
+            explains: &[NodeNotReady],
         }
         RunningNameDiffers "running-name-differs" {
             level: "error, in `check`",
@@ -557,6 +598,14 @@ registry! {
     ]
 
     "The Node object" [
+        GhostNode "ghost-node" {
+            level: "error",
+            means: "A Node is silent, and its machine reports under another name.",
+            consequence: "The old Node stays NotReady for ever, and holds its pods and volumes.",
+            remedy: "run `kubectl delete node NAME`, which loses its labels and taints",
+            remedy_with_etcd: Some("do not run `kubectl delete node`, which would take this server out of etcd; give it its old name back with `node-name`, and restart it"),
+            explains: &[NodeNotReady, NodeProviderIdMissing, NodeUninitialized, ReportOld],
+        }
         NodeNotSeen "node-not-seen" {
             level: "warning",
             means: "The API server could not be asked.",
@@ -630,6 +679,13 @@ registry! {
             consequence: "One is left over from a rename, or the machines are clones.",
             remedy: "run `kube-nodename check` on each; a Node that is left over from a rename can be deleted, which loses its labels and taints",
             remedy_with_etcd: Some("run `kube-nodename check` on each, and delete neither: that would take the server out of etcd"),
+            explains: &[DuplicateMachineId],
+        }
+        DuplicateMachineId "duplicate-machine-id" {
+            level: "warning",
+            means: "Two Nodes report one `/etc/machine-id`.",
+            consequence: "They come from one image. DHCP may give them one address, and some network plugins one MAC address.",
+            remedy: "on all but one, run `rm -f /etc/machine-id /var/lib/dbus/machine-id && systemd-machine-id-setup` and reboot; a DHCP address may change with it",
         }
         DuplicateAddress "duplicate-address" {
             level: "error",

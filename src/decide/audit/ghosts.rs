@@ -1,0 +1,62 @@
+//! Silent Nodes whose machine now reports under another name.
+
+use super::{duplicates::instance, node::is_unmanaged};
+use crate::model::{code::Code, differ, finding::Problem, node::Node, shell_words};
+use std::collections::{BTreeMap, HashMap};
+
+/// Boards share UUIDs, images share machine IDs, and addresses are reused. So no one mark is proof.
+const MARKS_NEEDED: usize = 2;
+
+type Mark = (&'static str, String);
+
+fn marks(node: &Node) -> Vec<Mark> {
+    let all = [
+        ("UUID", node.firmware_uuid().map(|uuid| uuid.to_ascii_lowercase())),
+        ("machine ID", node.machine_id.clone()),
+        ("boot ID", node.boot_id.clone()),
+        ("instance", instance(node).pop_first()),
+        ("address", node.internal_ips().next().map(|ip| ip.to_string())),
+    ];
+    all.into_iter().filter_map(|(kind, value)| Some((kind, value?))).collect()
+}
+
+/// For each Node, the finding if it is a ghost.
+pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
+    let is_silent = |node: &Node| node.ready.as_deref() == Some("Unknown") && !is_unmanaged(node);
+    let mut holders: HashMap<Mark, Vec<usize>> =
+        nodes.iter().filter(|it| is_silent(it)).flat_map(marks).map(|mark| (mark, Vec::new())).collect();
+    for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_reporting()) {
+        for mark in marks(node) {
+            if let Some(holders) = holders.get_mut(&mark) {
+                holders.push(index);
+            }
+        }
+    }
+    let ghost = |node: &Node| {
+        let mut shared: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
+        for mark in marks(node) {
+            // A mark that several running machines have tells none of them apart.
+            if let Some([index]) = holders.get(&mark).map(Vec::as_slice) {
+                shared.entry(*index).or_default().push(mark.0);
+            }
+        }
+        let (live, kinds) = shared
+            .into_iter()
+            .map(|(index, kinds)| (&nodes[index], kinds))
+            .find(|(live, kinds)| kinds.len() >= MARKS_NEEDED && !differ(node.firmware_uuid(), live.firmware_uuid()))?;
+        Some(problem(node, live, &kinds))
+    };
+    nodes.iter().map(|node| if is_silent(node) { ghost(node) } else { None }).collect()
+}
+
+fn problem(ghost: &Node, live: &Node, kinds: &[&str]) -> Problem {
+    let message = format!("it is silent, and its machine now runs as {} (same {})", live.name, kinds.join(", "));
+    let problem = Problem::unsound(Code::GhostNode, message);
+    if ghost.is_etcd_server() || live.is_etcd_server() {
+        return Problem { what: problem.what.with_etcd(), ..problem };
+    }
+    problem.hint(format!(
+        "run `kubectl delete node {}`. That loses its labels and taints, and the pods on it; a local volume stays bound to the old name",
+        shell_words([ghost.name.as_str()])
+    ))
+}

@@ -1,0 +1,155 @@
+//! Why a node is down, from what the machine itself shows. The API server often cannot be asked then.
+
+use crate::{
+    decide::{Case, node_ip},
+    model::{
+        code::Code,
+        decision::Choice,
+        differ,
+        fact::FaultKind,
+        facts::{Need, asked},
+        finding::{Gravity, Problem},
+        health::{Advertised, Health, PasswordTrouble, TroubledState},
+        node::Node,
+    },
+};
+
+pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+    let unknown = Health::default();
+    let health = asked(&case.facts.health, Need::Health)?.value().unwrap_or(&unknown);
+    asked(&case.facts.running, Need::Running)?;
+    asked(&case.facts.machine_uuid, Need::MachineUuid)?;
+    let mut problems = missing_files(case, health);
+    for advertised in &health.advertised {
+        problems.extend(moved_static_pods(case, advertised)?);
+    }
+    problems.extend(moved_etcd_member(case, choice)?);
+    problems.extend(password(case, choice, health));
+    problems.extend(locked_out(case, choice, health));
+    problems.extend(not_running(case, health));
+    Ok(problems)
+}
+
+fn is_reporting(case: &Case) -> bool {
+    case.facts.node.value().is_some_and(Node::is_reporting)
+}
+
+fn error_if(is_error: bool) -> Gravity {
+    if is_error { Gravity::Unsound } else { Gravity::Warning }
+}
+
+fn missing_files(case: &Case, health: &Health) -> Vec<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let problem = |file| {
+        let message = format!("{} requires the environment file {file}, which is absent", kubelet.unit());
+        Problem::new(error_if(health.is_booted), Code::InstallerUnfinished, message)
+    };
+    kubelet.missing_files.iter().map(problem).collect()
+}
+
+fn moved_static_pods(case: &Case, advertised: &Advertised) -> Result<Option<Problem>, Need> {
+    let Advertised { ip, is_etcds, files } = advertised;
+    if node_ip::absent(case.facts, &[*ip])?.is_empty() {
+        return Ok(None);
+    }
+    let message = format!("the control plane's address {ip} is on no interface; it is in {}", files.join(", "));
+    if !is_etcds && is_reporting(case) {
+        let hint = "nothing to do if a NAT or a load balancer has that address; else give it back to this machine";
+        return Ok(Some(Problem::warning(Code::ControlPlaneMoved, message).hint(hint)));
+    }
+    let hint = format!(
+        "if no other machine has it, `ip address add {ip} dev lo` brings the control plane up until the next boot; then \
+         give it back for good, or follow the runbook \"Move a kubeadm control plane to a new address\""
+    );
+    Ok(Some(Problem::unsound(Code::ControlPlaneMoved, message).hint(hint)))
+}
+
+/// K3s and RKE2 exit unless the address that they find for themselves is their etcd member's.
+fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Need> {
+    let Some(ip) = case.terms.etcd.as_ref().and_then(|member| member.address) else { return Ok(None) };
+    if !node_ip::absent(case.facts, &[ip])?.is_empty() {
+        let (unit, program) = (case.unit(), case.installer.id);
+        let message =
+            format!("etcd's address {ip} is on no interface, so this server is not a member of the etcd cluster");
+        let hint = format!(
+            "give this machine {ip} again. Only if it is the one server, you may instead run `systemctl stop {unit} && \
+             {program} server --cluster-reset && systemctl start {unit}`, which drops every other member"
+        );
+        return Ok(Some(Problem::unsound(Code::ControlPlaneMoved, message).hint(hint)));
+    }
+    let follows_route = choice.node_ips.value.is_empty() && !choice.node_ips.by_operator;
+    let routed = case.facts.interfaces.value().map_or(&[][..], |interfaces| &interfaces.default_route);
+    let Some(other) = routed.iter().find(|it| it.is_ipv4() == ip.is_ipv4() && **it != ip && follows_route) else {
+        return Ok(None);
+    };
+    let message = format!("etcd's address is {ip}, and the next start takes the default route's, {other}");
+    Ok(Some(
+        Problem::warning(Code::ControlPlaneMoved, message).hint(format!("run `kube-nodename apply --node-ip {ip}`")),
+    ))
+}
+
+fn password(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
+    let file = case.terms.password_file?;
+    let last_words = health.unit.as_ref().and_then(|unit| unit.last_words.as_deref());
+    let is_reinstalled = !case.facts.kubelet.has_credentials()
+        && case.facts.node.value().is_some_and(|node| {
+            !node.is_reporting() && differ(node.machine_id.as_ref(), case.facts.machine_id.value())
+        });
+    let evidence = match health.password {
+        Some(PasswordTrouble::Gone) => format!("{file} is gone, and the next start draws another password"),
+        Some(PasswordTrouble::NewerThanCertificate) if !is_reporting(case) => {
+            format!("{file} is newer than the last start that the server accepted")
+        }
+        _ if is_reinstalled => {
+            format!("the silent Node {} is from an earlier installation, with another password", choice.name)
+        }
+        _ if last_words.is_some_and(|words| words.contains("password rejected")) => "the unit's log says so".into(),
+        _ => return None,
+    };
+    let hint = format!(
+        "restore {file}; or, if no other machine has this name, run `kubectl -n kube-system delete Secret \
+         {}.node-password.{}` as an administrator, and then `systemctl restart {}` here",
+        choice.name,
+        case.installer.id,
+        case.unit()
+    );
+    let message = format!("the server will answer \"Node password rejected\": {evidence}");
+    Some(Problem::unsound(Code::NodePasswordRejected, message).hint(hint))
+}
+
+fn locked_out(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let rejection = case.facts.node.failed_as(FaultKind::Unauthorized).filter(|_| !health.kubeconfig_is_stale);
+    let message = match (&health.expired, rejection) {
+        (Some(time), _) if !is_reporting(case) => {
+            format!("kubelet's client certificate in {} has expired, at {time}", kubelet.client_certificate.origin())
+        }
+        (_, Some(fault)) => format!("kubelet's credentials are rejected by {fault}"),
+        _ => return None,
+    };
+    Some(Problem::unsound(Code::LockedOut, message).hint((case.installer.new_credentials)(kubelet, &choice.name)))
+}
+
+/// Before its join, kubelet's unit is meant to fail and loop.
+fn not_running(case: &Case, health: &Health) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let unit = kubelet.unit();
+    let has_process = case.facts.running.value().is_some();
+    let mut message = match health.unit.as_ref().map(|trouble| trouble.state) {
+        Some(TroubledState::Looping) if !(has_process && is_reporting(case)) => {
+            format!("kubelet is not running: {unit} keeps restarting")
+        }
+        _ if has_process => return None,
+        Some(TroubledState::Failed) => format!("kubelet is not running: {unit} has failed"),
+        Some(TroubledState::Stopped) => format!("kubelet is not running: {unit} is stopped"),
+        _ => "kubelet is not running".into(),
+    };
+    let telling = health.unit.as_ref().filter(|trouble| trouble.state != TroubledState::Stopped);
+    if let Some(words) = telling.and_then(|trouble| trouble.last_words.as_ref()) {
+        message += &format!(", and last said: {words}");
+    }
+    // Where the processes cannot be listed, only systemd's word is proof.
+    let is_proved = health.unit.is_some() || case.facts.running.is_absent();
+    let is_error = health.is_booted && kubelet.has_credentials() && is_proved;
+    Some(Problem::new(error_if(is_error), Code::KubeletNotRunning, message))
+}
