@@ -76,6 +76,7 @@ const WITH_SCALE_SET: &str = "metadata/instance?api-version=2021-03-01";
 #[serde(default, rename_all = "camelCase")]
 struct Document {
     compute: Compute,
+    #[serde(default, deserialize_with = "crate::net::http::lenient")]
     network: Network,
 }
 

@@ -52,6 +52,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
 struct Droplet {
     droplet_id: u64,
     hostname: Option<String>,
+    #[serde(default, deserialize_with = "crate::net::http::lenient")]
     interfaces: Option<Sides>,
 }
 

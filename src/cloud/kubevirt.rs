@@ -54,6 +54,9 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let server = asking.server_in_firmware(None)?;
     let config_drive = drive::config_drive_document(asking.root, asking.options.config_drive.as_deref());
     let nocloud = drive::nocloud_document(asking.root);
+    if let Some(fault) = config_drive.fault().or(nocloud.fault()) {
+        return Err(fault.clone());
+    }
     let name = config_drive.value().and_then(|it| Some(it.instance_id.as_ref()?.rsplit_once('.')?.0.to_owned()));
     let hostname =
         config_drive.value().and_then(|it| it.hostname.clone()).or_else(|| nocloud.value()?.local_hostname.clone());

@@ -65,6 +65,7 @@ struct Document {
     hostname: Option<String>,
     zone: Option<String>,
     location: Option<Location>,
+    #[serde(default, deserialize_with = "crate::net::http::lenient")]
     public_ips: Option<Vec<PublicIp>>,
 }
 
@@ -75,7 +76,7 @@ struct Location {
 
 #[derive(Deserialize)]
 struct PublicIp {
-    address: IpAddr,
+    address: Option<IpAddr>,
 }
 
 /// The controller lists the first public IPv4 address, and those in private networks, which metadata does not show.
@@ -88,7 +89,7 @@ fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
         "ams1" => "nl-ams-1".into(),
         zone => zone.to_owned(),
     };
-    let public = document.public_ips.into_iter().flatten().map(|ip| ip.address).find(IpAddr::is_ipv4);
+    let public = document.public_ips.into_iter().flatten().filter_map(|ip| ip.address).find(IpAddr::is_ipv4);
     Ok(Server {
         provider_id: Some(format!("scaleway://instance/{zone}/{id}")),
         id,

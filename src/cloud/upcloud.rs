@@ -66,6 +66,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
 #[derive(Default, Deserialize)]
 struct Document {
     hostname: Option<String>,
+    #[serde(default, deserialize_with = "crate::net::http::lenient")]
     network: Network,
 }
 

@@ -57,6 +57,7 @@ struct Document {
     /// The controller does not know the numeric `instanceid`.
     instance_v2_id: String,
     hostname: Option<String>,
+    #[serde(default, deserialize_with = "crate::net::http::lenient")]
     interfaces: Option<Vec<Card>>,
 }
 
@@ -64,6 +65,7 @@ struct Document {
 #[serde(rename_all = "kebab-case")]
 struct Card {
     network_type: Option<String>,
+    #[serde(default, deserialize_with = "crate::net::http::lenient")]
     ipv4: Option<CardAddress>,
 }
 

@@ -10,6 +10,7 @@ use crate::{
         fact::Fact,
         health::{Health, PasswordTrouble, UnitTrouble},
         kubelet::Kubelet,
+        timestamp,
     },
     root::Root,
 };
@@ -30,7 +31,7 @@ pub fn read(root: &Root, kubelet: &Kubelet, deadline: Instant) -> Fact<Health> {
     let password_file = installer::terms(kubelet).password_file;
     let health = Health {
         is_booted: manager::is_booted(root),
-        expired: expiry.filter(|end| *end < SystemTime::now()).map(|end| humantime::format_rfc3339(end).to_string()),
+        expired: expiry.filter(|end| *end < SystemTime::now()).map(timestamp),
         kubeconfig_is_stale: embedded_expiry.zip(expiry).is_some_and(|(embedded, rotated)| embedded < rotated),
         unit: state.map(|state| UnitTrouble { state, last_words: journal::last_words(kubelet.unit(), deadline) }),
         advertised: static_pods::advertised(root),

@@ -41,6 +41,8 @@ pub mod source;
 pub mod step;
 pub mod values;
 
+use std::time::{Duration, SystemTime};
+
 /// When a file was last written, in milliseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct FileTime(pub u64);
@@ -66,8 +68,10 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn timestamp(time: std::time::SystemTime) -> String {
-    humantime::format_rfc3339_seconds(time).to_string()
+/// A clock that is set outside of what RFC 3339 can spell gives the nearest time that it can.
+pub fn timestamp(time: SystemTime) -> String {
+    let end_of_9999 = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_seconds(time.clamp(SystemTime::UNIX_EPOCH, end_of_9999)).to_string()
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -80,7 +84,7 @@ pub fn differ(one: Option<&String>, other: Option<&String>) -> bool {
 }
 
 /// A time in its largest whole unit.
-pub fn in_words(time: std::time::Duration) -> String {
+pub fn in_words(time: Duration) -> String {
     let units = [("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60)];
     let (unit, length) = units.into_iter().find(|(_, length)| time.as_secs() >= *length).unwrap_or(("second", 1));
     plural((time.as_secs() / length) as usize, unit)
@@ -136,4 +140,12 @@ pub fn swapped_uuid(uuid: &str) -> Option<String> {
 /// For `skip_serializing_if`, so that a stored file gains a field only when that field says something.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+#[cfg(test)]
+#[test]
+fn any_clock_gives_a_timestamp() {
+    let far = Duration::from_secs(400_000_000_000);
+    assert_eq!(timestamp(SystemTime::UNIX_EPOCH - far), "1970-01-01T00:00:00Z");
+    assert_eq!(timestamp(SystemTime::UNIX_EPOCH + far), "9999-12-31T23:59:59Z");
 }

@@ -235,3 +235,9 @@ pub fn number(value: Option<String>) -> Result<String, AttemptError> {
 pub fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
+
+/// For a field that only `--node-ip` needs. A shape that we do not know counts as absent, and stops no node.
+pub fn lenient<'de, D: serde::Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
+    <serde_json::Value as serde::Deserialize>::deserialize(field)
+        .map(|value| serde_json::from_value(value).unwrap_or_default())
+}

@@ -33,7 +33,12 @@ impl Shell {
     }
 
     fn kubectl(&self, patch: &Patch) -> String {
-        let body = patch.body.to_string();
+        // The Node's own text must not steer the terminal, and JSON can spell it in ASCII.
+        let in_ascii = |unit: u16| match u8::try_from(unit) {
+            Ok(byte @ ..0x7f) => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        let body: String = patch.body.to_string().encode_utf16().map(in_ascii).collect();
         let command = |target: &[&str]| {
             let kubeconfig = self.kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]);
             let words = ["kubectl"].into_iter().chain(kubeconfig).chain(["patch"]).chain(target.iter().copied());
