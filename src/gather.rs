@@ -34,6 +34,7 @@ pub fn saved(root: &Root) -> Saved {
     let read_record = |path| root.text(path).parse(|text| Record::parse(&text).map(Some));
     Saved {
         config: root.text(paths::CONFIG),
+        chart_config: root.text(paths::CHART_CONFIG),
         name: root.text(paths::NAME),
         record: read_record(paths::RECORD),
         spare_record: read_record(paths::SPARE_RECORD),

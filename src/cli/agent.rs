@@ -1,6 +1,7 @@
 //! What the chart's pods run, and the pod of `repair NODE`.
 
-use clap::{Args, Subcommand, ValueEnum};
+use crate::model::report::Mode;
+use clap::{Args, Subcommand};
 use std::{path::PathBuf, time::Duration};
 
 const READY_FILE: &str = "/dev/shm/kube-nodename-ready";
@@ -52,17 +53,9 @@ pub struct Mend {
     pub yes: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Mode {
-    Observe,
-    Protect,
-    Remove,
-}
-
 impl Round {
     pub fn words(&self) -> Vec<String> {
-        let mode = self.mode.to_possible_value().map(|value| value.get_name().to_owned());
-        mode.into_iter().chain([self.node.clone()]).collect()
+        vec![self.mode.as_str().into(), self.node.clone()]
     }
 }
 

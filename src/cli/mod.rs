@@ -50,7 +50,7 @@ pub struct Common {
 impl Cli {
     pub fn read(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
         // As a kubectl plugin, the program is `audit` unless it is told another command.
-        let is_plugin = arguments.first().is_some_and(|name| Path::new(name).ends_with("kubectl-nodename"));
+        let is_plugin = arguments.first().is_some_and(is_plugin);
         let is_for_us = |word: &OsString| {
             ["-V", "--version", "help"].iter().any(|it| word == it) || Self::command().find_subcommand(word).is_some()
         };
@@ -67,6 +67,15 @@ impl Cli {
         cli.unused = usage::unused(&path, &cli.common.typed);
         Ok(cli)
     }
+}
+
+fn is_plugin(program: &OsString) -> bool {
+    Path::new(program).ends_with("kubectl-nodename")
+}
+
+/// This program as it was started, for hints.
+pub fn program() -> &'static str {
+    if std::env::args_os().next().as_ref().is_some_and(is_plugin) { "kubectl nodename" } else { "kube-nodename" }
 }
 
 /// Whether a program waits for JSON. The words are searched, since the command line may not parse.
@@ -145,7 +154,8 @@ pub enum Command {
     /// Judge every Node of a cluster, from a workstation
     #[command(after_help = examples!(
         "kube-nodename audit --context production",
-        "kubectl get nodes -o json | kube-nodename audit --nodes - --reports reports/"
+        "kubectl get nodes -o json | kube-nodename audit --nodes - --reports reports/",
+        "kubectl nodename repair NODE    # the steps that would fix one Node; --yes does them"
     ))]
     Audit(AuditArguments),
     /// Forget the saved name

@@ -22,9 +22,16 @@ use kube::core::{
     request,
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use std::{sync::mpsc, thread, time::Instant};
+use std::{
+    collections::HashSet,
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
 const PAGE_SIZE: u32 = 500;
+const NODE_LIMIT: usize = 200_000;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const REPLY_LIMIT: usize = 256 << 20;
 /// How often a listing may start again after the server has forgotten it.
 const RESTART_LIMIT: usize = 3;
@@ -65,6 +72,7 @@ impl Access {
             let mut list = NodeList::default();
             let mut parameters = ListParams::default().limit(PAGE_SIZE);
             let mut restarts = 0;
+            let mut tokens = HashSet::new();
             let mut last_word = Instant::now();
             loop {
                 let reply = server.send(nodes().list(&parameters)).await?;
@@ -72,6 +80,7 @@ impl Access {
                     console::say("the listing has expired, and starts again");
                     list = NodeList::default();
                     parameters.continue_token = None;
+                    tokens.clear();
                     restarts += 1;
                     continue;
                 }
@@ -80,8 +89,12 @@ impl Access {
                 if page.add_to(&mut list) > 0 {
                     return Err(server.damaged("the reply holds no Nodes"));
                 }
-                if parameters.continue_token.is_none() {
-                    return Ok(list);
+                let Some(token) = &parameters.continue_token else { return Ok(list) };
+                if !tokens.insert(token.clone()) {
+                    return Err(server.damaged("it repeats a page of the list"));
+                }
+                if list.nodes.len() > NODE_LIMIT {
+                    return Err(server.damaged(format!("it lists more than the limit of {NODE_LIMIT} Nodes")));
                 }
                 if last_word.elapsed() > SILENT_WAIT {
                     console::say(format!("read {} Nodes so far", list.nodes.len()));
@@ -177,8 +190,22 @@ impl Reply {
 }
 
 impl ApiClient {
+    /// A busy server is asked again while there is time, and its last reply is the answer.
     pub(super) async fn send(&self, request: Built) -> Result<Reply, Fault> {
-        let mut request = request.map_err(|error| self.damaged(error))?;
+        let request = request.map_err(|error| self.damaged(error))?;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let reply = self.send_once(request.clone()).await?;
+            let is_busy = matches!(reply.status.as_u16(), 429 | 503 | 504);
+            if !is_busy || Instant::now() + pause * 2 > self.deadline {
+                return Ok(reply);
+            }
+            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
+            pause = (pause * 2).min(SILENT_WAIT * 4);
+        }
+    }
+
+    async fn send_once(&self, mut request: http::Request<Vec<u8>>) -> Result<Reply, Fault> {
         request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
         let line = format!("{} {}{}", request.method(), self.origin, request.uri());
         log::debug!("{line}");

@@ -1,6 +1,6 @@
 //! From a kubeconfig to a client.
 
-use super::{Access, Kubeconfig as Source};
+use super::{Access, Kubeconfig as Source, plugin};
 use crate::{
     model::fact::{Fact, Fault, FaultKind},
     net::retry::root_cause,
@@ -16,7 +16,7 @@ use std::{
     env,
     net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use tokio::{net::TcpStream, time::timeout};
 
@@ -26,6 +26,7 @@ pub struct ApiClient {
     pub client: Client,
     /// The server's URL, for messages.
     pub origin: String,
+    pub deadline: Instant,
 }
 
 pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
@@ -34,6 +35,7 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
+    plugin::resolve(&mut config.auth_info).map_err(unusable)?;
     if let Some(server) = &access.server {
         config.cluster_url = server.parse().map_err(|_| unusable(format!("{server} is no URL")))?;
     }
@@ -61,9 +63,11 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
         config.headers.push((HOST, authority.parse().map_err(|_| unusable("its server is no URL".into()))?));
         config.cluster_url = with_address(access, &config.cluster_url).await.map_err(unreachable)?;
     }
+    // Its own retries would hide the last reply behind our timeout.
+    config.default_retry = false;
     config.connect_timeout = Some(CONNECT_LIMIT);
     let client = Client::try_from(config).map_err(|error| unusable(cause_of(&error)))?;
-    Ok(ApiClient { client, origin })
+    Ok(ApiClient { client, origin, deadline: access.deadline })
 }
 
 /// kubectl does not send loopback, where k3s and RKE2 have their server, through the environment's proxy.

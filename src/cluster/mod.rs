@@ -8,6 +8,8 @@ pub mod file;
 mod object;
 pub mod original;
 #[cfg(feature = "cluster")]
+mod plugin;
+#[cfg(feature = "cluster")]
 mod pods;
 
 use crate::{net::dns::Dns, root::Root};
@@ -42,7 +44,7 @@ mod absent {
     use crate::model::{
         fact::{Fact, Fault, FaultKind},
         node::{Node, NodeList, Patch, Patched},
-        pod::{Progress, Template},
+        pod::{DaemonSet, Progress},
     };
 
     fn not_built() -> Fault {
@@ -62,7 +64,11 @@ mod absent {
             Err(not_built())
         }
 
-        pub fn templates(&self, _namespace: Option<&str>) -> Result<Vec<Template>, Fault> {
+        pub fn daemon_sets(&self, _namespace: Option<&str>) -> Result<Vec<DaemonSet>, Fault> {
+            Err(not_built())
+        }
+
+        pub fn stuck_pods(&self, _namespace: &str) -> Result<Vec<(String, String)>, Fault> {
             Err(not_built())
         }
 

@@ -3,7 +3,7 @@
 use super::Access;
 use crate::model::{
     fact::Fault,
-    pod::{Progress, Template},
+    pod::{DaemonSet, Progress},
 };
 use kube::core::{
     Request,
@@ -21,12 +21,24 @@ fn pods(namespace: &str) -> Request {
 
 impl Access {
     /// One for each DaemonSet of the chart, in this namespace or in any.
-    pub fn templates(&self, namespace: Option<&str>) -> Result<Vec<Template>, Fault> {
+    pub fn daemon_sets(&self, namespace: Option<&str>) -> Result<Vec<DaemonSet>, Fault> {
         let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
         let request =
             Request::new(format!("/apis/apps/v1{scope}/daemonsets")).list(&ListParams::default().labels(CHART_LABEL));
         let list: Value = self.run(async |server| server.parse(&server.send(request).await?, "list daemonsets"))?;
         Ok(items(&list["items"]).iter().map(template).collect())
+    }
+
+    /// The chart's pods that have not started, each with its Node and the reason.
+    pub fn stuck_pods(&self, namespace: &str) -> Result<Vec<(String, String)>, Fault> {
+        let pending = ListParams::default().labels(CHART_LABEL).fields("status.phase=Pending").limit(100);
+        let request = pods(namespace).list(&pending);
+        let list: Value = self.run(async |server| server.parse(&server.send(request).await?, "list pods"))?;
+        let stuck = |pod: &Value| match progress(&pod["status"]) {
+            Progress::Stuck(reason) => Some((text(&pod["spec"]["nodeName"]), reason)),
+            _ => None,
+        };
+        Ok(items(&list["items"]).iter().filter_map(stuck).collect())
     }
 
     pub fn create_pod(&self, namespace: &str, manifest: &Value) -> Result<(), Fault> {
@@ -71,10 +83,17 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
-fn template(daemon_set: &Value) -> Template {
+fn template(daemon_set: &Value) -> DaemonSet {
     let pod = &daemon_set["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
-    Template {
+    let count = |field: &str| daemon_set["status"][field].as_u64().unwrap_or_default();
+    let annotation = |key: &str| daemon_set["metadata"]["annotations"][key].as_str().map(String::from);
+    DaemonSet {
+        release: text(&daemon_set["metadata"]["name"]),
+        chart: annotation("kube-nodename/chart").zip(annotation("kube-nodename/chart-version")),
+        mode: serde_json::from_value(container["args"][2].clone()).ok(),
+        wanted: count("desiredNumberScheduled"),
+        updated: count("updatedNumberScheduled"),
         namespace: text(&daemon_set["metadata"]["namespace"]),
         image: text(&container["image"]),
         variables: items(&container["env"]),
@@ -86,7 +105,7 @@ fn progress(status: &Value) -> Progress {
     let state = &status["containerStatuses"][0]["state"];
     let why = |part: &Value| format!("{}: {}", text(&part["reason"]), text(&part["message"]));
     let ended = &state["terminated"];
-    if ended["reason"] == "StartError" {
+    if ended["reason"] == "StartError" || ended["reason"] == "OOMKilled" {
         Progress::Stuck(why(ended))
     } else if let Some(code) = ended["exitCode"].as_i64() {
         Progress::Ended { code: code.try_into().ok(), message: text(&ended["message"]) }

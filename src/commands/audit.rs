@@ -2,12 +2,13 @@
 
 use super::{Outcome, Run, emit, read_input, show, unusable};
 use crate::{
-    cli::{AuditArguments, Format},
+    cli::{AuditArguments, Format, program},
     cloud,
     cluster::{self, Access, Kubeconfig},
-    console, decide,
+    console,
+    decide::{self, audit::Surroundings},
     model::{
-        audit::Scope,
+        audit::{Installation, Scope},
         code::Code,
         finding::{Exit, Failure, Level},
         quoted,
@@ -18,14 +19,16 @@ use crate::{
 };
 use std::{
     path::Path,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const TIME_FOR_THE_CHART: Duration = Duration::from_secs(5);
 
 pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
     let given = run.valid_given()?;
     let reports = arguments.reports.as_deref().map(read_reports).transpose()?.unwrap_or_default();
+    let mut installation = None;
     let nodes = match &arguments.nodes {
         Some(path) => {
             let hint = "give it the output of `kubectl get nodes -o json`";
@@ -40,10 +43,17 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
                 dns: Dns::new(&run.root, given.dns_server),
                 deadline: run.start + given.timeout.unwrap_or(DEFAULT_TIMEOUT),
             };
-            access.nodes().map_err(|fault| {
-                let hint = "if kubectl works with this kubeconfig, run `kubectl get nodes -o json | kube-nodename audit --nodes -`";
+            let nodes = access.nodes().map_err(|fault| {
+                let hint = format!(
+                    "if kubectl works with this kubeconfig, run `kubectl get nodes -o json | {} audit --nodes -`",
+                    program()
+                );
                 Failure::lacking("the cluster's Nodes", &fault).with_code(Code::ClusterUnreachable).hint(hint)
-            })?
+            })?;
+            if nodes.nodes.iter().any(|node| node.report.is_some()) {
+                installation = find_chart(access);
+            }
+            nodes
         }
     };
     let scope = Scope {
@@ -54,13 +64,23 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
     };
     let named_cloud = given.named_cloud().map(|id| cloud::get(&id));
     let now = SystemTime::now();
-    let audit = decide::audit::audit(&nodes, &reports, &scope, named_cloud, now);
+    let surroundings =
+        Surroundings { reports: &reports, named_cloud, installation: installation.as_ref(), program: program(), now };
+    let audit = decide::audit::audit(&nodes, &scope, &surroundings);
     let is_sound = audit.is_free_of(if arguments.strict { Level::Warning } else { Level::Error });
     match arguments.output {
         Format::Text => show(&audited(&audit, is_sound, run.is_verbose))?,
         Format::Json => emit(&json::audited(&audit, is_sound, now))?,
     };
     Ok(if is_sound { Exit::Done } else { Exit::Conflict })
+}
+
+/// An audit needs only the right to list Nodes, so it goes on without this.
+fn find_chart(access: Access) -> Option<Installation> {
+    let access = Access { deadline: access.deadline.min(Instant::now() + TIME_FOR_THE_CHART), ..access };
+    let [daemon_set] = <[_; 1]>::try_from(access.daemon_sets(None).ok()?).ok()?;
+    let stuck = access.stuck_pods(&daemon_set.namespace).unwrap_or_default();
+    Some(Installation { daemon_set, stuck })
 }
 
 /// One node that gave no usable report must not hide the others, so it is named and skipped.

@@ -86,7 +86,7 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
     let facts = &situation.facts;
     let failing = decision.count(Level::Error) + if arguments.strict { decision.count(Level::Warning) } else { 0 };
     let is_sound = failing == 0;
-    let own = publish::own_report(run, &decision, is_sound);
+    let own = publish::own_report(run, &situation, &decision, is_sound);
     let metrics = || prometheus::checked(&decision, facts, is_sound, SystemTime::now());
     match arguments.output {
         CheckFormat::Text => show(&report::checked(&decision, facts, is_sound, run.is_verbose))?,

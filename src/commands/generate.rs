@@ -44,7 +44,7 @@ pub fn run(given: &Given, what: Generate) -> Outcome {
 
 fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Install, Failure> {
     // This machine's configuration file says nothing about the nodes, and neither does this build.
-    let mut options = Options::resolve(given, &Fact::Unasked);
+    let mut options = Options::resolve(given, &Fact::Unasked, &Fact::Unasked);
     if !options.problems.is_empty() {
         return Err(options.problems.iter().fold(bad_input("the options are invalid"), Failure::because));
     }

@@ -12,7 +12,6 @@ mod repair;
 mod save;
 mod workstation;
 
-use crate::options::Settings;
 use crate::{
     cli::{Cli, Command, Explain, TypedOptions},
     console,
@@ -28,7 +27,7 @@ use crate::{
         node::Node,
         paths,
     },
-    options::{Given, Options},
+    options::{Given, Options, Settings, file},
     output::{binary, report, units},
     root::{self, MIB, Root},
 };
@@ -123,7 +122,7 @@ impl Run {
 
     /// For a machine that need not be a node, whose configuration file has no part in the run.
     fn valid_given(&self) -> Result<Settings, Failure> {
-        let Given { settings, problems } = self.given();
+        let Given { settings, problems, .. } = self.given();
         if problems.is_empty() {
             Ok(settings)
         } else {
@@ -134,6 +133,20 @@ impl Run {
     /// The same run, with its timeout counted from this moment.
     fn restarted(&self) -> Self {
         Self { start: Instant::now(), ..self.clone() }
+    }
+
+    /// The same run in a pod, whose variables are the chart's options and so yield to the node's own.
+    fn in_pod(self, node: String) -> Self {
+        let Given { settings, problems, .. } = self.variables;
+        let variables = Given { settings: Settings::default(), chart: Some(settings), problems };
+        Self { variables, pod_on: Some(node), ..self }
+    }
+
+    /// The same run with the chart's naming options as they are stored. Those of its pod may not have passed the gate.
+    fn with_stored_naming(mut self) -> Self {
+        let stored = file::read(&self.root.text(paths::CHART_CONFIG), &mut Vec::new());
+        self.variables.chart = self.variables.chart.map(|chart| chart.for_looking().over(stored));
+        self
     }
 
     /// The binary that a drop-in would run.
@@ -150,13 +163,13 @@ impl Run {
     }
 
     fn options(&self) -> Options {
-        Options::resolve(&self.given(), &self.root.text(paths::CONFIG))
+        Options::resolve(&self.given(), &self.root.text(paths::CONFIG), &self.root.text(paths::CHART_CONFIG))
     }
 
     /// Reads the local files.
     fn look(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
-        let options = Options::resolve(&self.given(), &saved.config);
+        let options = Options::resolve(&self.given(), &saved.config, &saved.chart_config);
         let timeout = options.all.timeout.unwrap_or(if purpose.is_survey() { SURVEY_TIMEOUT } else { START_TIMEOUT });
         let deadline = self.start + timeout;
         let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };

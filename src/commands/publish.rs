@@ -8,13 +8,14 @@ use crate::{
     model::{
         code::Code,
         decision::Decision,
-        fact::{Fact, Fault},
+        fact::{Fact, Fault, FaultKind},
         facts::FORMAT,
         finding::{Exit, Failure},
         node::{Node, Patch, Patched},
         report::Report,
         timestamp,
     },
+    options::{Given, Options},
     output::json::VERSION,
 };
 use std::time::{Duration, Instant, SystemTime};
@@ -22,8 +23,11 @@ use std::time::{Duration, Instant, SystemTime};
 /// The check may have spent its own time on a slow cloud, and that is when its report matters most.
 const TIME_TO_PUBLISH: Duration = Duration::from_secs(10);
 
-pub fn own_report(run: &Run, decision: &Decision, is_sound: bool) -> Report {
+pub fn own_report(run: &Run, situation: &Situation, decision: &Decision, is_sound: bool) -> Report {
+    let stored = Options::for_machine(&Given::default(), &situation.facts);
     Report {
+        mode: None,
+        options: Some(stored.all.storable(None)),
         origin: String::new(),
         version: Some(FORMAT),
         tool_version: Some(VERSION.into()),
@@ -47,6 +51,8 @@ pub fn own_report(run: &Run, decision: &Decision, is_sound: bool) -> Report {
 pub struct Publisher {
     access: Access,
     node: Node,
+    /// Why the verdict was made without the Node. It may then lack an error that the last report has.
+    unseen: Option<Fault>,
 }
 
 impl Publisher {
@@ -66,11 +72,15 @@ impl Publisher {
             },
         };
         publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
-        Ok(Self { access, node })
+        let unseen = facts.node.fault().filter(|fault| fault.kind != FaultKind::NotRecorded).cloned();
+        Ok(Self { access, node, unseen })
     }
 
     /// Returns whether it was due.
     pub fn publish(&self, report: Report) -> Result<bool, Failure> {
+        if let Some(fault) = &self.unseen {
+            return Err(unreachable(fault).because("the check could not read the Node, so the last report stands"));
+        }
         let renewal = Duration::from_secs(fastrand::u64(RENEWAL));
         self.send(publish::publication(report, &self.node, SystemTime::now(), renewal))
     }

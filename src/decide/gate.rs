@@ -236,7 +236,7 @@ impl AddressChange {
     fn is_no_move(&self, facts: &Facts, node: &Node) -> Result<(), Unproven> {
         let stays = match self.after.as_slice() {
             after if after == self.before || !node.has_ip() => true,
-            [] => is_kubelets_own_pick(facts, &self.before),
+            [] => is_kubelets_own_pick(facts, &self.before) || !node.ips().any(|ip| self.before.contains(&ip)),
             after => is_what_it_has(node, after),
         };
         if stays {
@@ -246,7 +246,7 @@ impl AddressChange {
         lacking_but(
             format!("the Node's address would move from {} to {to}", join(node.ips(), ", ")),
             format!(
-                "correct node-ip; to move this one node, run `kubectl nodename repair {} --yes --node-ip SUBNET`",
+                "correct node-ip; or give this one node its own, with `kubectl nodename repair {} --yes --node-ip SUBNET`",
                 node.name
             ),
         )

@@ -25,7 +25,7 @@ pub fn problems(case: &Case) -> Vec<Problem> {
 /// A file that we may not read could hold another name, so it must not be treated as missing.
 fn unreadable(facts: &Facts) -> Option<Problem> {
     let Facts { saved, kubelet, .. } = facts;
-    let mut faults = vec![saved.config.fault(), saved.name.fault(), saved.record.fault()];
+    let mut faults = vec![saved.config.fault(), saved.chart_config.fault(), saved.name.fault(), saved.record.fault()];
     if saved.usable_record().is_some() {
         faults.extend([facts.fingerprint.fault(), facts.serial.fault()]);
     }

@@ -133,7 +133,9 @@ fn objections(case: &Case, id: &ProviderId, instance: &InstanceIds) -> impl Iter
     let foreign = foreign(case.standing.cloud, id, instance.provider_id.as_ref());
     let misspelt = misspelt(id.as_str()).filter(|_| case.standing.is_provisional());
     let foreign = foreign.map(|problem| weighed(problem, case.has_controller()));
-    foreign.into_iter().chain(misspelt.map(|problem| problem.hint("use --provider-id auto")))
+    foreign.into_iter().chain(
+        misspelt.map(|problem| problem.hint("remove this fixed ID, from kubelet's own settings or from --provider-id")),
+    )
 }
 
 fn is_sent_unasked(case: &Case) -> bool {

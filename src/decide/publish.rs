@@ -22,6 +22,7 @@ use std::{
 pub const RENEWAL: Range<u64> = 20 * 60..90 * 60;
 /// The most characters of a finding's message or remedy.
 const TEXT_LIMIT: usize = 400;
+const OPTION_LIMIT: usize = 120;
 
 /// The name under which kubelet acts in the cluster, also when no name could be chosen.
 pub fn own_name<'a>(facts: &'a Facts, decision: &'a Decision) -> Option<&'a str> {
@@ -46,6 +47,7 @@ pub fn refuse_foreign(node: &Node, decision: &Decision, machine_uuid: Option<&St
 
 /// `None` while the Node says the same already. `report` is this run's, with every finding.
 pub fn publication(report: Report, node: &Node, now: SystemTime, renewal: Duration) -> Option<Patch> {
+    let fault = report.first_fault().map(|first| format!("{}: {}", first.code, cut(&first.message)));
     let report = shortened(Report {
         time: Some(timestamp(now)),
         renew_after: Some(timestamp(now + renewal)),
@@ -53,15 +55,15 @@ pub fn publication(report: Report, node: &Node, now: SystemTime, renewal: Durati
         node_state: Some(node.state()),
         ..report
     });
-    let status = if report.sound { "False" } else { "True" };
+    let status = if fault.is_some() { "True" } else { "False" };
     let has_turned = node.identity_problem.as_deref() != Some(status);
     let old = Report::published_on(node).and_then(Result::ok);
     if !has_turned && old.is_some_and(|old| says_the_same(&old, &report) && is_current(&old, now)) {
         return None;
     }
-    let mut condition = match report.findings.first().filter(|_| !report.sound) {
-        Some(first) => json!({"reason": "CheckFailed", "message": format!("{}: {}", first.code, first.message)}),
-        None => json!({"reason": "CheckPassed", "message": "kube-nodename finds this node sound"}),
+    let mut condition = match fault {
+        Some(message) => json!({"reason": "CheckFailed", "message": message}),
+        None => json!({"reason": "CheckPassed", "message": "kube-nodename finds no fault on this node"}),
     };
     condition["type"] = json!(CONDITION);
     condition["status"] = json!(status);
@@ -91,12 +93,15 @@ fn as_text(report: &Report) -> String {
     serde_json::to_string(report).unwrap_or_default()
 }
 
-/// Leaves out what the reader's own registry has, and then the least grave findings until it fits.
-fn shortened(mut report: Report) -> Report {
-    let cut = |text: &str| match text.char_indices().nth(TEXT_LIMIT) {
+fn cut(text: &str) -> String {
+    match text.char_indices().nth(TEXT_LIMIT) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.into(),
-    };
+    }
+}
+
+/// Leaves out what the reader's own registry has, and then the least grave findings until it fits.
+fn shortened(mut report: Report) -> Report {
     let short = |finding: AuditFinding| AuditFinding {
         message: cut(&finding.message),
         // Part of a command would be worse than none.
@@ -105,13 +110,17 @@ fn shortened(mut report: Report) -> Report {
         ..finding
     };
     report.findings = report.findings.into_iter().filter(|finding| finding.level != Level::Note).map(short).collect();
+    if let Some(options) = report.options.as_mut() {
+        options.retain(|_, value| value.len() <= OPTION_LIMIT);
+    }
     while as_text(&report).len() > SIZE_LIMIT && report.findings.pop().is_some() {}
     report
 }
 
 fn says_the_same(old: &Report, new: &Report) -> bool {
     let timeless = |report: &Report| Report { origin: String::new(), time: None, renew_after: None, ..report.clone() };
-    timeless(old) == timeless(new)
+    // The timer has no mode, and must not take turns with a pod.
+    timeless(old) == Report { mode: new.mode.or(old.mode), ..timeless(new) }
 }
 
 /// One whose renewal is too far ahead was written under a wrong clock.

@@ -5,9 +5,11 @@ use super::{
     finding::{Finding, Level},
     instance::CloudId,
     labels::LabelSelector,
-    report::Protection,
+    pod::DaemonSet,
+    report::{Mode, Protection},
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The part of the cluster, and of the findings, that an audit is about.
 #[derive(Default)]
@@ -17,6 +19,27 @@ pub struct Scope {
     pub selector: Option<LabelSelector>,
     pub ignored: Vec<Code>,
     pub requires_protection: bool,
+}
+
+/// The chart, as the cluster shows it.
+pub struct Installation {
+    pub daemon_set: DaemonSet,
+    /// Each Node whose pod cannot start, and why.
+    pub stuck: Vec<(String, String)>,
+}
+
+/// How far the chart has come.
+#[derive(Default, Serialize)]
+pub struct Rollout {
+    /// How many Nodes report each mode and version, such as `protect 0.4.0`.
+    pub reporting: BTreeMap<String, usize>,
+    /// How many Nodes have a pod of the chart's present values, and how many should. `None` without the DaemonSet.
+    pub updated: Option<u64>,
+    pub wanted: Option<u64>,
+    /// Each Node at which an update halts, and why.
+    pub held_by: BTreeMap<String, String>,
+    /// The silent Nodes, which an update passes.
+    pub silent: Vec<String>,
 }
 
 /// A finding whose code may come from another release.
@@ -41,8 +64,8 @@ impl AuditFinding {
         self.known_code().is_some_and(|code| code.is(tag))
     }
 
-    pub fn explains(&self, other: &Self) -> bool {
-        self.known_code().zip(other.known_code()).is_some_and(|(cause, symptom)| cause.explains(symptom))
+    pub fn is_about_protection(&self) -> bool {
+        self.known_code().is_some_and(Code::is_about_protection)
     }
 }
 
@@ -65,6 +88,12 @@ pub struct AuditedNode {
     pub protection: Protection,
     /// What the chart's `protect` mode would do, if the node's report says.
     pub if_protected: Option<Forecast>,
+    /// Whether it is new, and lacks something that a Node gets in its first minutes.
+    pub settling: bool,
+    /// These three are as its report says.
+    pub tool_version: Option<String>,
+    pub mode: Option<Mode>,
+    pub options: Option<BTreeMap<String, String>>,
     pub has_report: bool,
     pub report_age_seconds: Option<u64>,
     /// The code of the finding to act on first.
@@ -78,6 +107,7 @@ pub struct Audit {
     pub nodes: Vec<AuditedNode>,
     /// Those about the list as a whole.
     pub findings: Vec<AuditFinding>,
+    pub rollout: Rollout,
     /// What cannot be told from the outside.
     pub unknown: Vec<String>,
 }

@@ -78,6 +78,8 @@ pub struct Facts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
     pub config: Fact<String>,
+    #[serde(default)]
+    pub chart_config: Fact<String>,
     pub name: Fact<String>,
     pub record: Fact<Record>,
     pub node_env: Fact<String>,

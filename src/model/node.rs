@@ -78,6 +78,10 @@ impl Node {
         matches!(self.ready.as_deref(), Some("True" | "False"))
     }
 
+    pub fn is_silent(&self) -> bool {
+        self.ready.as_deref() == Some("Unknown")
+    }
+
     /// K3s and RKE2 remove the etcd member of a Node with this label when the Node is deleted.
     pub fn is_etcd_server(&self) -> bool {
         self.labels.get("node-role.kubernetes.io/etcd") == Some("true")

@@ -1,6 +1,8 @@
 //! The files that we own.
 
 pub const CONFIG: &str = "/etc/kube-nodename.toml";
+/// The chart's options, which its pods replace whole. Those of `CONFIG` beat them.
+pub const CHART_CONFIG: &str = "/etc/kube-nodename.chart.toml";
 pub const NAME: &str = "/etc/kubernetes/node";
 pub const RECORD: &str = "/etc/kubernetes/node.json";
 /// Stands in for the record while that is damaged or missing.
@@ -16,8 +18,9 @@ pub const STATIC_HOSTNAME: &str = "/etc/hostname";
 pub const RUNNING_HOSTNAME: &str = "/proc/sys/kernel/hostname";
 
 /// Every file with a fixed path that a run may write.
-pub const WRITTEN: [&str; 10] = [
+pub const WRITTEN: [&str; 11] = [
     CONFIG,
+    CHART_CONFIG,
     NAME,
     RECORD,
     SPARE_RECORD,

@@ -1,10 +1,18 @@
-//! What `repair NODE` needs to know of the chart's DaemonSet, and of its own pod.
+//! What a workstation needs to know of the chart's DaemonSet, and of the pod of `repair NODE`.
 
+use super::report::Mode;
 use serde_json::Value;
 
-/// What the one-off pod takes from the DaemonSet.
+/// The chart's DaemonSet.
 #[derive(Clone, Default)]
-pub struct Template {
+pub struct DaemonSet {
+    pub release: String,
+    /// The address and version of a chart that came from a registry.
+    pub chart: Option<(String, String)>,
+    pub mode: Option<Mode>,
+    /// How many Nodes are to run a pod, and how many have one of the chart's present values.
+    pub wanted: u64,
+    pub updated: u64,
     pub namespace: String,
     pub image: String,
     /// The chart's options, as the pod's `env`.

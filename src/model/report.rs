@@ -4,11 +4,15 @@ use super::{
     audit::AuditFinding,
     code::{Code, Tag},
     facts::FORMAT,
+    finding::Level,
     instance::CloudId,
     node::Node,
 };
 use serde::{Deserialize, Serialize};
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
 
 pub const ANNOTATION: &str = "kube-nodename/report";
 pub const CONDITION: &str = "NodeIdentityProblem";
@@ -23,6 +27,25 @@ pub enum Protection {
     Unprotected,
     #[serde(other)]
     Unknown,
+}
+
+/// What the chart's pods do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Observe,
+    Protect,
+    Remove,
+}
+
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Observe => "observe",
+            Self::Protect => "protect",
+            Self::Remove => "remove",
+        }
+    }
 }
 
 impl Protection {
@@ -56,6 +79,10 @@ pub struct Report {
     pub cloud: Option<CloudId>,
     /// Whether the node shows a sign of a cloud controller. Releases up to 0.3.0 do not say.
     pub has_controller: Option<bool>,
+    /// `None` if it is not from the chart's pod. Releases up to 0.3.0 do not say.
+    pub mode: Option<Mode>,
+    /// The stored options that kubelet's next start has, by their keys.
+    pub options: Option<BTreeMap<String, String>>,
     pub boot_id: Option<String>,
     pub machine_uuid: Option<String>,
     pub node_uid: Option<String>,
@@ -94,6 +121,11 @@ impl Report {
     pub fn protection(&self) -> Protection {
         let codes = self.findings.iter().filter_map(AuditFinding::known_code);
         self.protection.unwrap_or_else(|| Protection::of(self.name.is_some(), codes))
+    }
+
+    /// The first error that is not merely a lack of protection: something that is wrong with the node now.
+    pub fn first_fault(&self) -> Option<&AuditFinding> {
+        self.findings.iter().find(|finding| finding.level == Level::Error && !finding.is_about_protection())
     }
 
     pub fn seen_uid(&self) -> Option<&String> {

@@ -41,7 +41,16 @@ fn the_charts_schema_has_every_option() {
     let options: Map<_, _> = for_all.map(|option| (option.key.into(), schema_of(option))).collect();
     let labels = json!({"type": "object", "additionalProperties": {"type": "string"}});
     let mut schema = object(json!({
-        "image": {"type": "string", "minLength": 1, "pattern": "^[A-Za-z0-9._:/@-]*$"},
+        "image": {"type": "string", "pattern": "^[A-Za-z0-9._:/@-]*$"},
+        "imagePullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
+        "enabled": {"type": "boolean"},
+        "affinity": {"type": "object"},
+        "resources": {"type": "object"},
+        "tolerations": {"type": "array", "items": {"type": "object"}},
+        "extraEnv": {"type": "array", "items": {"type": "object", "required": ["name"]}},
+        "priorityClassName": {"type": "string"},
+        "podLabels": labels,
+        "podAnnotations": labels,
         "imagePullSecrets": {"type": "array", "items": object(json!({"name": {"type": "string"}}))},
         "mode": {"enum": ["observe", "protect", "remove"]},
         "options": object(options.into()),

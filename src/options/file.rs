@@ -1,17 +1,33 @@
 //! The configuration file.
 
 use super::{Settings, definition};
-use crate::model::{is_made_of, paths};
+use crate::model::{
+    fact::{Fact, FaultKind},
+    is_made_of, paths,
+};
 use std::{collections::BTreeMap, ops::Range};
 use toml_edit::{Document, DocumentMut, Item, Value};
 
 /// A file with more faults than this is not a configuration, and listing them would help nobody.
 const PROBLEM_LIMIT: usize = 10;
 
+const CHART_HEADING: &str =
+    "# Written by the kube-nodename chart, which replaces it whole. Your own keys in /etc/kube-nodename.toml win.\n";
+
+pub fn read(file: &Fact<String>, problems: &mut Vec<String>) -> Settings {
+    // An unreadable file makes the answer incomplete, and the decision says so.
+    problems.extend(file.fault().filter(|fault| fault.kind != FaultKind::Unreadable).map(ToString::to_string));
+    file.value().map(|text| parse_as(file.origin(), text, problems)).unwrap_or_default()
+}
+
 pub fn parse(text: &str, problems: &mut Vec<String>) -> Settings {
+    parse_as(paths::CONFIG, text, problems)
+}
+
+fn parse_as(path: &str, text: &str, problems: &mut Vec<String>) -> Settings {
     let line_number =
         |span: Option<Range<usize>>| text.bytes().take(span.map_or(0, |it| it.start)).filter(|it| *it == b'\n').count();
-    let place = |span| format!("{} line {}", paths::CONFIG, line_number(span) + 1);
+    let place = |span| format!("{path} line {}", line_number(span) + 1);
     let mut settings = Settings::default();
     let document = match Document::parse(text) {
         Ok(document) => document,
@@ -31,7 +47,7 @@ pub fn parse(text: &str, problems: &mut Vec<String>) -> Settings {
         }
     }
     if faults > PROBLEM_LIMIT {
-        problems.push(format!("{}: and {} more", paths::CONFIG, faults - PROBLEM_LIMIT));
+        problems.push(format!("{path}: and {} more", faults - PROBLEM_LIMIT));
     }
     settings
 }
@@ -90,4 +106,23 @@ pub fn store(text: &str, mut changes: BTreeMap<String, String>) -> Option<String
     }
     let separator = if heading.is_empty() || heading.ends_with('\n') { "" } else { "\n" };
     Some(format!("{heading}{separator}{document}"))
+}
+
+/// The chart's file with exactly these options.
+pub fn for_chart(options: BTreeMap<String, String>) -> String {
+    store(CHART_HEADING, options).unwrap_or_else(|| CHART_HEADING.into())
+}
+
+/// The file without the keys that have these values, or `None` if it has no such key.
+pub fn without(text: &str, options: &BTreeMap<String, String>) -> Option<String> {
+    let mut equal = parse(text, &mut Vec::new()).storable(None);
+    equal.retain(|key, value| options.get(key) == Some(value));
+    let mut document: DocumentMut = text.parse().ok().filter(|_| !equal.is_empty())?;
+    // The comments above a key would go with it.
+    let mut comments = String::new();
+    for key in equal.keys() {
+        comments.extend(document.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()));
+        document.remove(key);
+    }
+    Some(format!("{comments}{document}"))
 }

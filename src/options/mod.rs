@@ -15,7 +15,7 @@ use crate::{
     cloud::{Cloud, aws},
     model::{
         cloud_options::CloudOptions,
-        fact::{Fact, FaultKind},
+        fact::Fact,
         facts::Facts,
         instance::CloudId,
         join,
@@ -112,8 +112,10 @@ impl Settings {
 pub struct Options {
     /// Flags over variables: what this run was told.
     pub given: Settings,
-    /// Those over the configuration file.
+    /// Those over the configuration file, over the chart's.
     pub all: Settings,
+    /// The chart's options, if this run is to store them.
+    pub new_from_chart: Option<Settings>,
     /// What could not be understood, each with its place. The rest still applies.
     pub problems: Vec<String>,
     pub for_cloud: CloudOptions,
@@ -121,12 +123,11 @@ pub struct Options {
 
 impl Options {
     /// A bad value becomes a problem and not an error, since a joined node must start in spite of it.
-    pub fn resolve(given: &Given, config: &Fact<String>) -> Self {
-        let Given { settings: given, mut problems } = given.clone();
-        // An unreadable file makes the answer incomplete, and the decision says so.
-        problems.extend(config.fault().filter(|fault| fault.kind != FaultKind::Unreadable).map(ToString::to_string));
-        let stored = config.value().map(|text| file::parse(text, &mut problems)).unwrap_or_default();
-        let all = given.clone().over(stored);
+    pub fn resolve(given: &Given, config: &Fact<String>, chart_config: &Fact<String>) -> Self {
+        let Given { settings: given, chart, mut problems } = given.clone();
+        let own = file::read(config, &mut problems);
+        let from_chart = chart.clone().unwrap_or_else(|| file::read(chart_config, &mut problems));
+        let all = given.clone().over(own).over(from_chart);
         let for_cloud = CloudOptions {
             domain: all.domain.clone(),
             tags: all.tags(),
@@ -136,12 +137,12 @@ impl Options {
             config_drive: all.config_drive.clone(),
             dns_server: all.dns_server,
         };
-        Self { given, all, problems, for_cloud }
+        Self { given, all, new_from_chart: chart, problems, for_cloud }
     }
 
     /// The same over the configuration among these facts, for the binary that gathered them.
     pub fn for_machine(given: &Given, facts: &Facts) -> Self {
-        let mut options = Self::resolve(given, &facts.saved.config);
+        let mut options = Self::resolve(given, &facts.saved.config, &facts.saved.chart_config);
         if options.for_cloud.ec2_api == Ec2Api::Required && aws::api_in_effect(&options.for_cloud, facts) == Ec2Api::Off
         {
             options.problems.push("ec2-api is required, and this binary was built without the ec2-api feature".into());
@@ -154,6 +155,8 @@ impl Options {
 #[derive(Clone, Debug, Default)]
 pub struct Given {
     pub settings: Settings,
+    /// In the chart's pod: the options that take the place of the chart's stored ones.
+    pub chart: Option<Settings>,
     pub problems: Vec<String>,
 }
 
@@ -173,6 +176,6 @@ impl Given {
                 problems.push(format!("{variable}: {cause}"));
             }
         }
-        Self { settings: variables, problems }
+        Self { settings: variables, chart: None, problems }
     }
 }

@@ -6,33 +6,51 @@ use crate::{
     console::one_line,
     decide::audit::triage::{self, Urgency},
     model::{
-        audit::{Audit, AuditFinding, AuditedNode, Forecast},
+        audit::{Audit, AuditFinding, AuditedNode, Forecast, Rollout},
+        code::Code,
         finding::Level,
         join, plural,
-        report::Protection,
+        report::{Mode, Protection},
     },
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// How many Nodes are named under one cause.
+/// How many Nodes are named under one cause. Broken ones are all named, as long as they fit on a screen.
 const SHORT_LIST: usize = 5;
+const SCREEN: usize = 20;
 
 type Member<'a> = (&'a AuditedNode, &'a AuditFinding);
 
 /// `in_full` adds the notes, and cuts no list short.
 pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
-    let mut groups: BTreeMap<(Urgency, &str, &str), Vec<Member>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Urgency, &str, String), Vec<Member>> = BTreeMap::new();
     for node in &audit.nodes {
         if let Some((urgency, cause)) =
             triage::cause(&node.findings).filter(|(it, _)| in_full || it.level != Level::Note)
         {
-            groups.entry((urgency, &cause.code, &cause.remedy)).or_default().push((node, cause));
+            let remedy = cause.remedy.replace(&format!(" repair {}", node.name), " repair");
+            groups.entry((urgency, &cause.code, remedy)).or_default().push((node, cause));
         }
     }
     let about_the_list = audit.findings.iter().map(|finding| section(finding.level, finding, &finding.message, ""));
-    let limit = if in_full { usize::MAX } else { SHORT_LIST };
-    let by_cause = groups.iter().map(|((urgency, ..), members)| group(urgency.level, members, limit));
-    page(about_the_list.chain(by_cause).chain([summary(audit, is_sound)]).collect())
+    let by_cause = groups.iter().map(|((urgency, ..), members)| group(urgency.level, members, in_full));
+    let table = if in_full { what_each_runs(audit) } else { String::new() };
+    page(about_the_list.chain(by_cause).chain([table, summary(audit, is_sound)]).collect())
+}
+
+fn what_each_runs(audit: &Audit) -> String {
+    let row = |node: &AuditedNode| {
+        let options = node.options.iter().flatten().map(|(key, value)| format!("{key}={value}"));
+        let mode = node.mode.map_or("-", Mode::as_str).into();
+        Some([node.name.clone(), node.tool_version.clone()?, mode, join(options, " ")])
+    };
+    let rows: Vec<_> = audit.nodes.iter().filter_map(row).collect();
+    let cells = rows.iter().map(|row| row.each_ref().map(String::as_str));
+    if rows.is_empty() {
+        String::new()
+    } else {
+        columns([["Node", "Version", "Mode", "Options"]].into_iter().chain(cells))
+    }
 }
 
 fn section(level: Level, finding: &AuditFinding, heading: &str, rows: &str) -> String {
@@ -40,19 +58,29 @@ fn section(level: Level, finding: &AuditFinding, heading: &str, rows: &str) -> S
     format!("{level}[{code}]: {heading}\n{rows}  {consequence}\n  hint: {remedy}\n")
 }
 
-fn group(level: Level, members: &[Member], limit: usize) -> String {
+fn group(level: Level, members: &[Member], in_full: bool) -> String {
     let Some((_, first)) = members.first() else { return String::new() };
+    let heading = plural(members.len(), "Node");
+    if first.known_code() == Some(Code::ProtectPending) && !in_full {
+        return section(level, first, &heading, "");
+    }
+    let limit = if in_full || (level == Level::Error && members.len() <= SCREEN) { usize::MAX } else { SHORT_LIST };
     let mut rows = columns(members.iter().take(limit).map(|(node, cause)| ["", &node.name, &cause.message]));
     if members.len() > limit {
         rows += &format!("  and {} more, which -v and --output json list\n", members.len() - limit);
     }
+    let is_worth_naming = |other: &AuditFinding| {
+        in_full || other.level == Level::Error || first.is_about_protection() || !other.is_about_protection()
+    };
     let findings = members.iter().flat_map(|(node, _)| &node.findings);
-    let others: BTreeSet<_> =
-        findings.filter(|it| it.level != Level::Note && it.code != first.code).map(|it| &it.code).collect();
+    let others: BTreeSet<_> = findings
+        .filter(|it| it.level != Level::Note && it.code != first.code && is_worth_naming(it))
+        .map(|it| &it.code)
+        .collect();
     if !others.is_empty() {
         rows += &format!("  also: {}\n", one_line(&join(others, ", ")));
     }
-    section(level, first, &plural(members.len(), "Node"), &rows)
+    section(level, first, &heading, &rows)
 }
 
 fn summary(audit: &Audit, is_sound: bool) -> String {
@@ -61,6 +89,10 @@ fn summary(audit: &Audit, is_sound: bool) -> String {
     let errors = audit.count(Level::Error);
     let warnings = audit.count(Level::Warning);
     let mut text = field("Result", &format!("{verdict}: {nodes}, {errors} with errors, {warnings} with warnings"));
+    let settling: Vec<_> = audit.nodes.iter().filter(|node| node.settling).map(|node| &node.name).collect();
+    if !settling.is_empty() {
+        text += &field("Settling", &format!("under ten minutes old, and still settling: {}", some_of(&settling)));
+    }
     let [protected, unprotected, unknown] =
         [Protection::Protected, Protection::Unprotected, Protection::Unknown].map(|it| audit.with(it).count());
     let all = audit.nodes.len();
@@ -72,7 +104,30 @@ fn summary(audit: &Audit, is_sound: bool) -> String {
         text +=
             &field("Protecting", &format!("keeps the name of {}, and is refused on {refuses}", plural(keeps, "Node")));
     }
+    text += &rollout(&audit.rollout);
     text += &field("Cloud", cloud::get(&audit.cloud).label);
     text.extend(audit.unknown.iter().map(|line| field("Not known", line)));
     text
+}
+
+fn rollout(rollout: &Rollout) -> String {
+    if rollout.reporting.is_empty() && rollout.wanted.is_none() {
+        return String::new();
+    }
+    let counts = rollout.reporting.iter().map(|(label, count)| format!("{count} at {label}"));
+    let updated =
+        rollout.updated.zip(rollout.wanted).map(|(updated, wanted)| format!("{updated} of {wanted} pods updated"));
+    let mut text = field("Rollout", &join(updated.into_iter().chain(counts), ", "));
+    for (node, reason) in rollout.held_by.iter().take(SHORT_LIST) {
+        text += &field("Rollout", &format!("held by {node}: {reason}"));
+    }
+    if !rollout.silent.is_empty() {
+        text += &field("Rollout", &format!("passes the silent {}", some_of(&rollout.silent)));
+    }
+    text
+}
+
+fn some_of(names: &[impl ToString]) -> String {
+    let more = if names.len() > SHORT_LIST { format!(" and {} more", names.len() - SHORT_LIST) } else { String::new() };
+    join(names.iter().take(SHORT_LIST).map(ToString::to_string), ", ") + &more
 }

@@ -2,7 +2,7 @@
 
 use super::{
     units::{LOCAL, OPT, PACKAGED},
-    write::{failed, in_folder, sync_parent, temporary},
+    write::{Lock, failed, in_folder, sync_parent, temporary},
 };
 use crate::{
     console,
@@ -45,13 +45,13 @@ fn is_copy(root: &Root, path: &str) -> bool {
 
 /// Makes the host's binary this one, unless it is a package's. Kubelet's next start may run it at any moment, so it takes
 /// its place by a rename, and only after systemd has run it.
-pub fn update(root: &Root, options: &[String]) -> Result<(), Failure> {
+pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failure> {
     let path = place(root)?;
     let target = root.locate_entry(path).map_err(|error| failed(path, error))?;
     if path == PACKAGED || is_same(Path::new(OWN), &target).unwrap_or(false) {
         return Ok(());
     }
-    // Two pods may be at work, so each has its own file.
+    // A pod of release 0.3.0 may be at work without the lock, so the draft has a name of its own.
     let draft = temporary(&target, Some(std::process::id()));
     remove_drafts(&target);
     let result = copy_self(&draft)
@@ -76,12 +76,14 @@ pub fn try_out(root: &Root, binary: &str, options: &[String]) -> Result<(), Fail
     let command = [&[binary.into()], options, &["--version".into()]].concat();
     manager::run_as_service(&command, Instant::now() + TRIAL_LIMIT).map_err(|fault| {
         let failure = Failure::new(Exit::Other, Code::ProtectRefused, format!("systemd could not run {binary}"));
-        failure.because(fault).hint(format!("see `journalctl -u {TRIAL_UNIT}` on the node"))
+        failure.because(fault).hint(format!(
+            "if that is an older package's, upgrade it; else see `journalctl -u {TRIAL_UNIT}` on the node"
+        ))
     })
 }
 
 /// Removes the copies that `update` may have made.
-pub fn remove(root: &Root) -> Result<(), Failure> {
+pub fn remove(root: &Root, _held: &Lock) -> Result<(), Failure> {
     for path in OUR_PLACES {
         let target = root.locate_entry(path).map_err(|error| failed(path, error))?;
         remove_drafts(&target);

@@ -4,7 +4,7 @@ use super::report::is_node_seen;
 use crate::{
     installer,
     model::{
-        audit::{Audit, AuditFinding, AuditedNode},
+        audit::{Audit, AuditFinding, AuditedNode, Rollout},
         code::Code,
         decision::{Choice, Decision},
         facts::{FORMAT, Facts},
@@ -71,6 +71,7 @@ pub fn checked(decision: &Decision, facts: &Facts, own: &Report) -> String {
     report["sound"] = json!(own.sound);
     report["protection"] = json!(own.protection);
     report["has_controller"] = json!(own.has_controller);
+    report["options"] = json!(own.options);
     report["time"] = json!(own.time);
     report["boot_id"] = json!(own.boot_id);
     report["machine_uuid"] = json!(own.machine_uuid);
@@ -91,9 +92,10 @@ pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
         cloud: &'a str,
         unknown: &'a [String],
         findings: &'a [AuditFinding],
+        rollout: &'a Rollout,
         nodes: &'a [AuditedNode],
     }
-    let Audit { cloud, nodes, findings, unknown } = audit;
+    let Audit { cloud, nodes, findings, rollout, unknown } = audit;
     let time = timestamp(now);
     let report = Whole {
         version: FORMAT,
@@ -103,6 +105,7 @@ pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
         cloud: &cloud.0,
         unknown,
         findings,
+        rollout,
         nodes,
     };
     serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"

@@ -14,6 +14,7 @@ use crate::{
         finding::{Exit, Failure},
         kubelet::{Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
         paths,
+        report::Report,
     },
     options::{Options, file},
 };
@@ -50,7 +51,8 @@ pub fn apply(
     binary: impl FnOnce() -> Result<String, Failure>,
 ) -> Result<Vec<Change>, Failure> {
     // The options go first: a name must not be saved under options that the next start does not have.
-    let mut changes = Vec::from_iter(config(facts, options, choice)?);
+    let mut changes = Vec::from_iter(chart_config(facts, options, choice));
+    changes.extend(config(facts, options, choice)?);
     changes.extend(saved_files(facts, choice));
     changes.extend(node_env(facts, choice));
     changes.extend(hostname_files(facts, options, choice));
@@ -70,10 +72,20 @@ pub fn apply(
     Ok(changes)
 }
 
+fn chart_config(facts: &Facts, options: &Options, choice: &Choice) -> Option<Change> {
+    let stored = options.new_from_chart.as_ref()?.storable(Some(cloud::get(&choice.record.cloud)));
+    let now = facts.saved.chart_config.value();
+    (now.is_some() || !stored.is_empty())
+        .then(|| Change::unless_same(paths::CHART_CONFIG, now, file::for_chart(stored)))?
+}
+
 fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Change>, Failure> {
     let given = options.given.storable(Some(cloud::get(&choice.record.cloud)));
     let old = facts.saved.config.value().map_or("", String::as_str);
-    let Some(text) = file::store(old, given) else { return Ok(None) };
+    let moved = may_hold_charts_keys(facts)
+        .then(|| file::without(old, &options.new_from_chart.as_ref()?.storable(None)))
+        .flatten();
+    let Some(text) = file::store(moved.as_deref().unwrap_or(old), given).or(moved) else { return Ok(None) };
     if let Some(line) = old.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
         let failure =
             Failure::new(Exit::Usage, Code::ConfigInvalid, "the options cannot be stored without changing a comment");
@@ -82,6 +94,13 @@ fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Ch
             .hint("save it as UTF-8"));
     }
     Ok(Some(Change::write(paths::CONFIG, text)))
+}
+
+/// The pods of release 0.3.0 copied the chart's options into the node's own configuration. One may have done so again
+/// while it ran beside its successor, and has then left its report.
+fn may_hold_charts_keys(facts: &Facts) -> bool {
+    let report = facts.node.value().and_then(Report::published_on).and_then(Result::ok);
+    facts.saved.chart_config.is_absent() || report.is_some_and(|report| report.options.is_none())
 }
 
 /// The old name goes before the record changes, and the new one comes after. Whenever both files exist, they belong

@@ -1,7 +1,7 @@
 //! The one-off pod of `repair NODE`, and the message that it ends with.
 
 use super::repair::comment;
-use crate::model::{node::Node, pod::Template};
+use crate::model::{node::Node, pod::DaemonSet};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use std::time::Duration;
 const MESSAGE_LIMIT: usize = 4096;
 
 /// `arguments` follow `agent repair`. The pod ends by itself after `lifetime`, even if nobody is left to delete it.
-pub fn manifest(name: &str, node: &Node, template: &Template, arguments: &[String], lifetime: Duration) -> Value {
+pub fn manifest(name: &str, node: &Node, template: &DaemonSet, arguments: &[String], lifetime: Duration) -> Value {
     // Kubelet would expand `$(NAME)`.
     let arguments = arguments.iter().map(|word| word.replace('$', "$$"));
     let arguments: Vec<_> = ["agent".into(), "repair".into()].into_iter().chain(arguments).collect();

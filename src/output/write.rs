@@ -15,7 +15,7 @@ use crate::{
 use std::{
     fs::{self, File, OpenOptions, Permissions, TryLockError},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -30,14 +30,18 @@ impl Lock {
     pub fn take(root: &Root, deadline: Instant) -> Result<Self, Failure> {
         // Nobody else may open it, or any user could hold up kubelet.
         let open = |path: &Path| for_writing().truncate(false).mode(0o600).open(path);
-        let file =
-            root.locate(paths::LOCK).and_then(|path| in_folder(&path, open)).map_err(|it| failed(paths::LOCK, it))?;
+        let path = root.locate(paths::LOCK).map_err(|error| failed(paths::LOCK, error))?;
+        let mut file = in_folder(&path, open).map_err(|error| failed(paths::LOCK, error))?;
         let start = Instant::now();
         // A run that has used its time on a slow source still gets its turn.
         let deadline = deadline.max(start + SILENT_WAIT / 4);
         let mut announced = false;
         loop {
             match file.try_lock() {
+                // The chart's `remove` deletes the file while it holds it, and a lock on that one keeps nobody out.
+                Ok(()) if file.metadata().is_ok_and(|it| it.nlink() == 0) => {
+                    file = in_folder(&path, open).map_err(|error| failed(paths::LOCK, error))?;
+                }
                 Ok(()) => return Ok(Self { _file: file }),
                 Err(TryLockError::Error(error)) => return Err(failed(paths::LOCK, error)),
                 Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
@@ -68,10 +72,29 @@ pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<()
     pending.into_iter().try_for_each(|mut change| change.publish().map_err(|error| failed(change.path, error)))
 }
 
-/// Replaces a file that was named on the command line, whole or not at all.
+/// Replaces a file that was named on the command line, whole or not at all. A link is followed.
 pub fn replace(path: &Path, content: String) -> Result<(), Failure> {
-    let path = std::path::absolute(path).map_err(|error| failed(&path.to_string_lossy(), error))?;
-    commit(&Root::new(None), &[Change::write(&path.to_string_lossy(), content)], None)
+    let real = regular_file(path).map_err(|error| failed(&path.to_string_lossy(), error))?;
+    for leftover in unlocked_temporaries(&real).filter(|path| has_lost_its_writer(path)) {
+        let _ = fs::remove_file(leftover);
+    }
+    commit(&Root::new(None), &[Change::write(&real.to_string_lossy(), content)], None)
+}
+
+/// A rename would put a file in the place of a device, or of a link that leads nowhere.
+fn regular_file(path: &Path) -> io::Result<PathBuf> {
+    match fs::metadata(path) {
+        Ok(entry) if entry.is_file() => path.canonicalize(),
+        Ok(_) => Err(io::Error::other("it is not a regular file")),
+        Err(_) if path.is_symlink() => Err(io::Error::other("it is a link to a file that does not exist")),
+        Err(_) => std::path::absolute(path),
+    }
+}
+
+/// The name of a temporary file holds its writer's process ID.
+fn has_lost_its_writer(temporary: &Path) -> bool {
+    let process = temporary.with_extension("");
+    process.extension().is_some_and(|id| !Path::new("/proc").join(id).exists())
 }
 
 /// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no root.
@@ -98,11 +121,9 @@ pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
     }
     // A run without the lock may still be writing, and what it leaves in `/run` goes with the next boot.
     if let Some(target) = our_file.and_then(|path| target(root, &path).ok()) {
-        let is_abandoned = |path: &PathBuf| {
-            let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
-            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(60)))
-        };
-        unlocked_temporaries(&target).filter(is_abandoned).for_each(|path| _ = fs::remove_file(path));
+        for leftover in unlocked_temporaries(&target).filter(|path| has_lost_its_writer(path)) {
+            let _ = fs::remove_file(leftover);
+        }
     }
 }
 

@@ -89,6 +89,7 @@ impl World {
         let record = |path| file(path).parse(|text| Record::parse(&text).map(Some));
         Facts {
             saved: Saved {
+                chart_config: Fact::absent(crate::model::paths::CHART_CONFIG),
                 config: file(paths::CONFIG),
                 name: file(paths::NAME),
                 record: record(paths::RECORD),

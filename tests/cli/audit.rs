@@ -212,7 +212,7 @@ fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
     let nodes: Vec<_> = unset.chain(dead).collect();
     let text = audit(&nodes, "").exits(4).says("and 25 more").stdout.clone();
     assert!(text.starts_with("error[node-not-ready]: 2 Nodes") && text.lines().count() <= 24, "{text}");
-    assert_eq!(text.matches("worker-00").count(), 1);
+    assert_eq!(text.matches("  worker-00").count(), 1);
     audit(&nodes, "-v").says("worker-29");
     let report = audit(&nodes, "-o json").json();
     assert_eq!(report["nodes"][31]["cause"], "node-provider-id-missing");

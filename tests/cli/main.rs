@@ -19,6 +19,7 @@ mod disk_faults;
 mod down;
 mod existing;
 mod explain;
+mod fleet;
 mod foreign_files;
 mod formats;
 #[cfg(feature = "cluster")]

@@ -63,7 +63,7 @@ fn a_report_is_written_on_change_and_when_it_is_due() {
 
     machine.remove(DROP_IN);
     assert_eq!([writes(4), writes(4)], [1, 0]);
-    assert_eq!(condition()["status"], "True");
+    assert_eq!(condition()["status"], "False", "a lack of protection is no fault that the node has now");
     assert_eq!(protection(&own_node(&cluster)), "unprotected");
     audit(&[own_node(&cluster)], "--require-protected")
         .exits(4)

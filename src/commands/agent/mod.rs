@@ -1,75 +1,101 @@
 //! The process that a pod starts. It stays in its container, where the readiness probe and the termination message are,
 //! and leaves the host to a child. Each round is a new child, so nothing piles up in a pod that runs for months.
 
+mod readiness;
 mod round;
 
 use super::{Outcome, Run, repair};
 use crate::{
     cli::{
-        OwnNode,
+        OwnNode, TypedOptions,
         agent::{Mend, Round, Task},
     },
     console,
-    host::pod,
+    host::pod::{self, Company},
     model::{
         code::Code,
         finding::{Exit, Failure},
     },
     output::{binary, pod::termination_message},
 };
+use readiness::Readiness;
 use std::{
-    fs,
-    io::{self, ErrorKind},
+    fs, io,
     path::Path,
     process::Command,
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
-/// A round that hangs leaves the last one's file behind.
-const READY_FOR: Duration = Duration::from_secs(3600);
+/// The pause while two pods share the node, and the one after that.
+const SHARED_INTERVAL: Duration = Duration::from_secs(15);
+const ROUND_LIMIT: Duration = Duration::from_secs(180);
 
 pub fn run(run: Run, task: Task) -> Outcome {
     match task {
-        Task::Run { round, interval, ready_file } => keep_running(&run, &round, interval, &ready_file),
-        Task::Round(Round { mode, node }) => round::perform(&on_host(run, node)?, mode),
-        Task::Ready { ready_file } => {
-            let written = fs::metadata(ready_file).and_then(|file| file.modified());
-            if written.is_ok_and(|time| time.elapsed().unwrap_or_default() < READY_FOR) {
-                return Ok(Exit::Done);
-            }
+        Task::Run { round, interval, ready_file } => keep_running(&run, &round, interval, &Readiness(ready_file)),
+        Task::Round(Round { mode, node }) => {
+            // All that a round is told comes from the chart.
+            let run = Run { variables: run.given(), typed: TypedOptions::default(), ..run };
+            round::perform(&on_host(run, node)?, mode)
+        }
+        Task::Ready { ready_file } if Readiness(ready_file.clone()).is_ready() => Ok(Exit::Done),
+        Task::Ready { .. } => {
             console::say("the last round has not gone well; `kubectl nodename` or this pod's log says why");
             Ok(Exit::Conflict)
         }
         Task::Repair { mend, result_file } => {
             let output = child(&run, "mend", mend.words()).output().map_err(|error| broken("start a child", error))?;
-            let [log, steps] = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
+            let [mut log, steps] = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
+            if output.status.code().is_none() {
+                log.to_mut()
+                    .push_str(&format!("error: repair was killed, perhaps for want of memory: {}\n", output.status));
+            }
             let _ = console::data(&format!("{log}{steps}"));
             fs::write(result_file, termination_message(&log, &steps))
                 .map_err(|error| broken("leave its result", error))?;
             Ok(Exit::of_child(output.status.code()))
         }
-        Task::Mend(Mend { node, yes }) => repair::repair(&on_host(run, node)?, OwnNode::default(), yes),
+        Task::Mend(Mend { node, yes }) => {
+            repair::repair(&on_host(run, node)?.with_stored_naming(), OwnNode::default(), yes)
+        }
     }
 }
 
-fn keep_running(run: &Run, round: &Round, interval: Duration, ready_file: &Path) -> Outcome {
-    set_ready(ready_file, false)?;
+/// In an update, the new pod starts beside the old one. The old one then rests, and stays Ready, which is what halts
+/// the update if the new one fails. A pod of release 0.3.0 does not rest, so the new one follows up its last round.
+fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readiness) -> Outcome {
+    let record = |result: io::Result<()>| result.map_err(|error| broken("say whether it is ready", error));
+    record(readiness.begin())?;
     let mut retry = FIRST_RETRY;
+    let mut is_ready = false;
     loop {
-        let status = child(run, "round", round.words()).status().map_err(|error| broken("start a child", error))?;
-        set_ready(ready_file, status.success())?;
-        let pause = if status.success() { interval } else { retry.min(interval) };
-        retry = if status.success() { FIRST_RETRY } else { pause * 2 };
-        std::thread::sleep(pause.mul_f64(0.8 + 0.4 * fastrand::f64()));
+        let company = pod::company(&run.root);
+        if company != Company::Successor {
+            is_ready = run_round(run, round).map_err(|error| broken("start a child", error))?;
+        }
+        record(readiness.set(is_ready))?;
+        let usual = if is_ready { interval } else { retry.min(interval) };
+        retry = if is_ready { FIRST_RETRY } else { usual * 2 };
+        let pause = if company == Company::Alone { usual } else { usual.min(SHARED_INTERVAL) };
+        // Jittered, so that pods do not write together.
+        thread::sleep(pause.mul_f64(0.8 + 0.4 * fastrand::f64()));
     }
 }
 
-fn set_ready(file: &Path, is_ready: bool) -> Result<(), Failure> {
-    match if is_ready { fs::write(file, "ready\n") } else { fs::remove_file(file) } {
-        Err(error) if is_ready || error.kind() != ErrorKind::NotFound => Err(broken("say whether it is ready", error)),
-        _ => Ok(()),
+/// Returns whether it has gone well.
+fn run_round(run: &Run, round: &Round) -> io::Result<bool> {
+    let mut child = child(run, "round", round.words()).spawn()?;
+    let start = Instant::now();
+    while start.elapsed() < ROUND_LIMIT {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.success());
+        }
+        thread::sleep(Duration::from_millis(50));
     }
+    console::say("warning: this round has hung, and is ended");
+    child.kill().and_then(|()| child.wait()).map(|_| false)
 }
 
 /// This program again, with the same options.
@@ -77,6 +103,8 @@ fn child(run: &Run, task: &str, words: Vec<String>) -> Command {
     let mut command = Command::new(binary::OWN);
     command.args(["agent", task]).args(words).args(run.typed.words()).args(run.is_verbose.then_some("-v"));
     command.args(run.root.folder().into_iter().flat_map(|folder| [Path::new("--root"), folder]));
+    // Kubelet's credential plugin may look there.
+    command.env("HOME", "/root");
     command
 }
 
@@ -85,7 +113,7 @@ fn on_host(run: Run, node: String) -> Result<Run, Failure> {
     if run.root.is_live() {
         pod::enter_host().map_err(|error| broken("enter its host", error).hint("run it privileged, with hostPID"))?;
     }
-    Ok(Run { pod_on: Some(node), ..run })
+    Ok(run.in_pod(node))
 }
 
 fn broken(what: &str, error: io::Error) -> Failure {

@@ -1,48 +1,57 @@
 //! One round of the chart's pod, on its host. It succeeds when the pod may be Ready.
 
 use crate::{
-    cli::{TypedOptions, agent::Mode},
     commands::{
-        Outcome, Run, Situation,
+        EXAMINATION_LIMIT, Outcome, Run, Situation,
         check::NodeSource,
         protect,
         publish::{Publisher, own_report},
         remove, show,
     },
     decide::{Purpose, gate::Approved},
-    host::pod,
+    host::{pod, systemd::unit::Units},
     model::{
-        code::Code,
+        code::{Code, Tag},
         decision::Decision,
         finding::{Exit, Failure, Finding, Level},
-        kubelet::{DropIn, Loaded},
+        kubelet::Loaded,
         paths,
-        report::Protection,
+        report::{Mode, Protection, Report},
     },
-    options::Given,
-    output::{binary, report, units},
+    output::{
+        binary,
+        plan::Change,
+        report, units,
+        write::{self, Lock},
+    },
 };
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Instant};
 
 pub fn perform(run: &Run, mode: Mode) -> Outcome {
-    let (result, level) = match mode {
-        Mode::Observe => (forecast(run), Level::Warning),
-        Mode::Protect => (protect(run).map(|()| None), Level::Error),
-        Mode::Remove => match remove_from_host(run) {
-            Ok(()) => return withdraw(run),
-            Err(failure) => return tell(run, Some(failure.into_finding(Level::Error))).map(|_| Exit::Conflict),
-        },
-    };
-    let is_refused = result.is_err();
-    let finding = match result {
-        Ok(pending) => pending.map(|what| what.into_finding(level)),
-        Err(failure) if matches!(failure.code, Code::HostUnfit) => Some(failure.into_finding(level)),
-        Err(failure) => {
-            Some(failure.clone().hint(failure.remedy()).with_code(Code::ProtectRefused).into_finding(level))
+    match mode {
+        Mode::Observe => {
+            let finding = forecast(run).unwrap_or_else(|failure| Some(refusal(failure)));
+            check_and_publish(run, mode, finding.map(|it| it.into_finding(Level::Warning))).map(|_| Exit::Done)
         }
-    };
-    let is_protected = tell(run, finding)? == Protection::Protected;
-    Ok(if mode == Mode::Observe || (is_protected && !is_refused) { Exit::Done } else { Exit::Conflict })
+        Mode::Protect => {
+            let finding = protect(run).err().map(|failure| refusal(failure).into_finding(Level::Error));
+            let is_refused = finding.is_some();
+            let protection = check_and_publish(run, mode, finding)?;
+            Ok(if protection == Protection::Protected && !is_refused { Exit::Done } else { Exit::Conflict })
+        }
+        Mode::Remove => match remove_from_host(run) {
+            Ok(()) => withdraw(run),
+            Err(failure) => {
+                check_and_publish(run, mode, Some(failure.into_finding(Level::Error))).map(|_| Exit::Conflict)
+            }
+        },
+    }
+}
+
+/// Whatever has kept us from protecting the node, with its own hint.
+fn refusal(failure: Failure) -> Failure {
+    let hint = failure.remedy();
+    if failure.code == Code::HostUnfit { failure } else { failure.hint(hint).with_code(Code::ProtectRefused) }
 }
 
 fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Failure> {
@@ -63,13 +72,19 @@ fn forecast(run: &Run) -> Result<Option<Failure>, Failure> {
 }
 
 fn protect(run: &Run) -> Result<(), Failure> {
-    match pending(run)? {
-        (Some(approved), decision) => protect::write(run, &approved, &decision),
-        (None, _) => binary::update(&run.root, &[]),
+    if let (Some(approved), decision) = pending(run)? {
+        return protect::write(run, &approved, &decision);
     }
+    let lock = Lock::take(&run.root, Instant::now() + EXAMINATION_LIMIT)?;
+    let is_needed = has_drop_in(run) || run.root.has(run.binary_path()?);
+    if is_needed { binary::update(&run.root, &[], &lock) } else { Ok(()) }
 }
 
-/// The binary goes last, and only once systemd is known not to need it.
+fn has_drop_in(run: &Run) -> bool {
+    !Units::new(&run.root).our_drop_ins().is_empty()
+}
+
+/// The binary goes last, under the lock, and only once systemd is known not to need it.
 fn remove_from_host(run: &Run) -> Result<(), Failure> {
     let (before, _) = remove::remove_delivery(run, false)?;
     // An earlier pod may have been killed between removing the drop-in and telling systemd.
@@ -78,17 +93,23 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
     if is_loaded(&before) {
         units::reload(&run.root, before.deadline)?;
     }
+    let lock = Lock::take(&run.root, Instant::now() + EXAMINATION_LIMIT)?;
     let after = run.restarted().look(Purpose::Check);
     let kubelet = &after.facts.kubelet;
-    if is_loaded(&after) || kubelet.loaded.fault().is_some() || matches!(kubelet.drop_in, DropIn::Installed(_)) {
+    if is_loaded(&after) || kubelet.loaded.fault().is_some() || has_drop_in(run) {
         let failure = Failure::conflict(Code::UninstallRefused, format!("{} may still run the binary", kubelet.unit()));
         return Err(failure.hint(format!("see `systemctl cat {}`, and remove the line that runs it", kubelet.unit())));
     }
-    binary::remove(&run.root)?;
+    binary::remove(&run.root, &lock)?;
+    write::commit(&run.root, &[Change::remove(paths::CHART_CONFIG)], Some(&lock))?;
     let folder_of = |file: &str| run.root.locate(Path::new(file).with_file_name(""));
-    let _ = folder_of(paths::LOCK).and_then(fs::remove_dir_all);
-    // This fails, as it should, if the folder has another drop-in.
-    kubelet.drop_ins().for_each(|(unit, _)| _ = folder_of(&paths::drop_in(unit)).and_then(fs::remove_dir));
+    for (unit, _) in kubelet.drop_ins() {
+        // This fails, as it should, if the folder has another drop-in.
+        let _ = folder_of(&paths::drop_in(unit)).and_then(fs::remove_dir);
+    }
+    // The lock's own file goes last, since another run may begin as soon as it has gone.
+    let _ = write::commit(&run.root, &[paths::NODE_ENV, paths::LOCK].map(Change::remove), Some(&lock));
+    let _ = folder_of(paths::LOCK).and_then(fs::remove_dir);
     Ok(())
 }
 
@@ -100,21 +121,21 @@ fn withdraw(run: &Run) -> Outcome {
 
 /// Checks the node as it stands, and publishes that with what the round has to add. The chart's naming options may
 /// have been refused, so they have no part in it.
-fn tell(run: &Run, addition: Option<Finding>) -> Result<Protection, Failure> {
-    let given = run.given();
-    let variables = Given { settings: given.settings.for_looking(), ..given };
-    let run = Run { typed: TypedOptions::default(), variables, ..run.restarted() };
+fn check_and_publish(run: &Run, mode: Mode, addition: Option<Finding>) -> Result<Protection, Failure> {
+    let run = run.restarted().with_stored_naming();
     let source = NodeSource::ApiServer(None);
     let (situation, mut decision) = source.examine(&run);
-    add(&mut decision, addition);
+    if mode == Mode::Observe {
+        for finding in decision.findings.iter_mut().filter(|finding| finding.code.is(Tag::Unprotected)) {
+            finding.level = finding.level.max(Level::Warning);
+        }
+    }
+    decision.findings.extend(addition);
+    decision.findings.sort_by_key(|finding| (finding.level, finding.code));
     let is_sound = decision.count(Level::Error) == 0;
-    if Publisher::find(&run, &source, &situation, &decision)?.publish(own_report(&run, &decision, is_sound))? {
+    let own = Report { mode: Some(mode), ..own_report(&run, &situation, &decision, is_sound) };
+    if Publisher::find(&run, &source, &situation, &decision)?.publish(own)? {
         show(&report::checked(&decision, &situation.facts, is_sound, run.is_verbose))?;
     }
     Ok(decision.protection())
-}
-
-fn add(decision: &mut Decision, addition: Option<Finding>) {
-    decision.findings.extend(addition);
-    decision.findings.sort_by_key(|finding| (finding.level, finding.code));
 }

@@ -3,7 +3,13 @@
 mod assessment;
 pub mod remote;
 
-use super::{Outcome, Run, check::NodeSource, emit, save};
+use super::{
+    Outcome, Run,
+    check::NodeSource,
+    emit,
+    publish::{Publisher, own_report},
+    save,
+};
 use crate::{
     cli::OwnNode,
     cluster::Access,
@@ -13,12 +19,13 @@ use crate::{
     model::{
         code::{Act, Code},
         fact::{Fault, FaultKind},
-        finding::{Exit, Failure, Level},
+        finding::{Exit, Failure, Finding, Level},
         node::{Patch, Patched},
+        report::Report,
     },
     output::{repair::comment, report, units},
 };
-use assessment::{Assessment, ControllersTurn};
+use assessment::{Assessment, ControllersTurn, Look};
 use std::{
     sync::Once,
     time::{Duration, Instant},
@@ -40,6 +47,11 @@ pub fn repair(run: &Run, node: OwnNode, yes: bool) -> Outcome {
         retries: 0,
     };
     let assessment = if yes { repair.carry_out()? } else { repair.assess()? };
+    if !repair.history.is_empty()
+        && let Err(failure) = repair.renew_report(&assessment)
+    {
+        console::say(format!("note: the Node keeps its old report for now: {}", failure.in_one_line()));
+    }
     repair.report(&assessment)
 }
 
@@ -180,10 +192,23 @@ impl Repair<'_> {
         }
     }
 
+    /// Only a Node that has a report gets one. Nobody would renew it otherwise.
+    fn renew_report(&self, assessment: &Assessment) -> Result<(), Failure> {
+        let Look { run, situation, decision } = &assessment.look;
+        let Some(old) = situation.facts.node.value().and_then(Report::published_on) else { return Ok(()) };
+        let own = own_report(run, situation, decision, decision.count(Level::Error) == 0);
+        let report = Report { mode: old.ok().and_then(|old| old.mode), ..own };
+        Publisher::find(run, &self.source, situation, decision)?.publish(report).map(drop)
+    }
+
     fn report(&self, assessment: &Assessment) -> Outcome {
         let facts = &assessment.look.situation.facts;
         let decision = &assessment.look.decision;
         let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
+        let is_mended = |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
+        for error in decision.findings.iter().filter(is_mended) {
+            head += &format!("error[{}]: {}\n", error.code.as_str(), console::one_line(&error.message));
+        }
         for finding in
             decision.findings.iter().filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))
         {

@@ -2,7 +2,7 @@
 
 use super::DEFAULT_TIMEOUT;
 use crate::{
-    cli::{Remote, TypedOptions, agent::Mend},
+    cli::{Remote, TypedOptions, agent::Mend, program},
     cluster::{Access, Kubeconfig},
     commands::{Outcome, Run, bad_input, show},
     console,
@@ -13,7 +13,7 @@ use crate::{
         is_made_of,
         name::NodeName,
         node::Node,
-        pod::{Progress, Template},
+        pod::{DaemonSet, Progress},
         shell_words,
     },
     net::dns::Dns,
@@ -47,7 +47,7 @@ pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool)
     // Of the options, only the DNS server is for this machine.
     let options = TypedOptions(Settings { dns_server: None, ..run.typed.0.clone() }).words();
     let console_command = ["kube-nodename", "repair"].into_iter().chain(yes.then_some("--yes"));
-    let visit = Visit {
+    let repair_pod = RepairPod {
         access: Access {
             kubeconfig: kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
             context: remote.context.clone(),
@@ -61,15 +61,24 @@ pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool)
         lifetime: TIME_TO_START + given.timeout.unwrap_or(DEFAULT_TIMEOUT) + TIME_TO_REPORT,
         is_interrupted: Arc::default(),
     };
-    let node = visit.node_that_runs_pods(name.as_str())?;
-    let template = visit.template(&remote)?;
+    let node = repair_pod.node_that_runs_pods(name.as_str())?;
+    let template = repair_pod.template(&remote)?;
     let arguments = [Mend { node: node.name.clone(), yes }.words(), options].concat();
-    let (exit, message) = visit.run_pod(&node, &template, &arguments)?;
-    show(&(comment(&format!("On the node {}:", node.name)) + &message))?;
+    let (exit, message) = repair_pod.run_pod(&node, &template, &arguments)?;
+    // Only a repair that has run to its end gives a script. Anything else is a log, which must not be pasted.
+    let is_script = exit != Exit::Other && message.starts_with("# ");
+    let mut text =
+        comment(&format!("On the node {}:", node.name)) + &if is_script { message } else { comment(&message) };
+    if !yes && text.lines().any(|line| !line.is_empty() && !line.starts_with('#')) {
+        let typed: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+        let again = format!("{} {} --yes", program(), shell_words(typed.iter().map(String::as_str)));
+        text += &comment(&format!("\nTo have these steps done, run this here: {again}"));
+    }
+    show(&text)?;
     Ok(exit)
 }
 
-struct Visit {
+struct RepairPod {
     access: Access,
     /// Chosen here, so that the pod can be deleted even if the reply to its creation is lost.
     pod: String,
@@ -79,7 +88,7 @@ struct Visit {
     is_interrupted: Arc<AtomicBool>,
 }
 
-impl Visit {
+impl RepairPod {
     fn api(&self) -> Access {
         Access { deadline: Instant::now() + REQUEST_LIMIT, ..self.access.clone() }
     }
@@ -96,7 +105,7 @@ impl Visit {
             Fact::Present { value: node, .. } if node.labels.get("kubernetes.io/os") == Some("windows") => {
                 Err(bad_input(format!("{name} runs Windows, and repair needs Linux")))
             }
-            Fact::Present { value: node, .. } if node.ready.as_deref() == Some("Unknown") => {
+            Fact::Present { value: node, .. } if node.is_silent() => {
                 refused("its kubelet has stopped reporting to the cluster")
             }
             Fact::Present { value: node, .. } => Ok(node),
@@ -104,19 +113,19 @@ impl Visit {
         }
     }
 
-    fn template(&self, remote: &Remote) -> Result<Template, Failure> {
-        let found = self.api().templates(remote.namespace.as_deref());
+    fn template(&self, remote: &Remote) -> Result<DaemonSet, Failure> {
+        let found = self.api().daemon_sets(remote.namespace.as_deref());
         let advice = "give --image, and --namespace if the pod is not to run in kube-system";
         let template = match (found.as_deref(), &remote.image) {
             (Ok([only]), _) => only.clone(),
-            (_, Some(_)) => Template { namespace: "kube-system".into(), ..Template::default() },
+            (_, Some(_)) => DaemonSet { namespace: "kube-system".into(), ..DaemonSet::default() },
             (Ok([]), None) => {
                 return Err(bad_input("the chart is not installed, so the image is not known").hint(advice));
             }
             (Ok(_), None) => return Err(bad_input("the chart is installed more than once").hint(advice)),
             (Err(fault), None) => return Err(unreachable("the chart's DaemonSet", fault).hint(advice)),
         };
-        Ok(Template {
+        Ok(DaemonSet {
             namespace: remote.namespace.clone().unwrap_or(template.namespace),
             image: remote.image.clone().unwrap_or(template.image),
             ..template
@@ -124,7 +133,7 @@ impl Visit {
     }
 
     /// Deletes the pod however it goes.
-    fn run_pod(&self, node: &Node, template: &Template, arguments: &[String]) -> Result<(Exit, String), Failure> {
+    fn run_pod(&self, node: &Node, template: &DaemonSet, arguments: &[String]) -> Result<(Exit, String), Failure> {
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register(signal, self.is_interrupted.clone())
                 .map_err(|error| self.no_pod("cannot catch signals").because(error))?;

@@ -22,7 +22,7 @@ fn marks(node: &Node) -> Vec<Mark> {
 
 /// For each Node, the finding if it is a ghost.
 pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
-    let is_silent = |node: &Node| node.ready.as_deref() == Some("Unknown") && !is_unmanaged(node);
+    let is_silent = |node: &Node| node.is_silent() && !is_unmanaged(node);
     let mut holders: HashMap<Mark, Vec<usize>> =
         nodes.iter().filter(|it| is_silent(it)).flat_map(marks).map(|mark| (mark, Vec::new())).collect();
     for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_reporting()) {

@@ -2,21 +2,23 @@
 
 mod duplicates;
 mod ghosts;
+mod hints;
 mod node;
 mod report;
+mod rollout;
 pub mod triage;
 
 use crate::{
     cloud::{self, Cloud},
     decide::{Purpose, levels, review::node::names_region, signs},
     model::{
-        audit::{Audit, AuditFinding, AuditedNode, Scope},
+        audit::{Audit, AuditFinding, AuditedNode, Installation, Scope},
         code::Code,
         finding::{Level, Problem},
         join,
         node::{Node, NodeList},
         quoted,
-        report::{Protection, Report},
+        report::{Mode, Protection, Report},
     },
 };
 use std::{
@@ -33,14 +35,20 @@ struct Cluster {
     now: SystemTime,
 }
 
-/// `named` is the cloud that `--cloud` names. Nodes outside the scope still count as duplicates of those in it.
-pub fn audit(
-    list: &NodeList,
-    reports: &[Report],
-    scope: &Scope,
-    named: Option<&'static Cloud>,
-    now: SystemTime,
-) -> Audit {
+/// What an audit knows beside the Nodes.
+pub struct Surroundings<'a> {
+    pub reports: &'a [Report],
+    /// The cloud that `--cloud` names.
+    pub named_cloud: Option<&'static Cloud>,
+    pub installation: Option<&'a Installation>,
+    /// This program, as hints must spell it.
+    pub program: &'a str,
+    pub now: SystemTime,
+}
+
+/// Nodes outside the scope still count as duplicates of those in it.
+pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Audit {
+    let Surroundings { reports, named_cloud: named, installation, program, now } = *surroundings;
     let cloud = named.unwrap_or_else(|| commonest_cloud(&list.nodes));
     let reports_one = |report: &Report| report.has_controller == Some(true);
     let shows_one = |node: &Node| {
@@ -70,13 +78,22 @@ pub fn audit(
     list.nodes.iter().for_each(|node| _ = expected.remove(node.name.as_str()));
     nodes.extend(expected.into_iter().map(|name| missing(name, reports_of(name).first().copied(), now)));
 
+    let silent: HashSet<_> = list.nodes.iter().filter(|node| node.is_silent()).map(|node| node.name.as_str()).collect();
+    let is_protecting = match installation {
+        Some(installation) => installation.daemon_set.mode == Some(Mode::Protect),
+        None => nodes.iter().any(|node| node.mode == Some(Mode::Protect)),
+    };
+    let reader = hints::Reader { program, installation, is_protecting };
     for node in &mut nodes {
+        let is_missing = node.findings.iter().any(|finding| finding.known_code() == Some(Code::NodeMissing));
+        reader.adapt(node, !is_missing && !silent.contains(node.name.as_str()));
         node.findings.retain(|finding| finding.known_code().is_none_or(|code| !scope.ignored.contains(&code)));
         node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
     }
     nodes.sort_by(|one, other| one.name.cmp(&other.name));
     findings.extend(lack_of_protection(&nodes).filter(|_| scope.requires_protection));
-    Audit { cloud: cloud.cloud_id(), nodes, findings, unknown }
+    let rollout = rollout::rollout(&nodes, &silent, installation);
+    Audit { cloud: cloud.cloud_id(), nodes, findings, rollout, unknown }
 }
 
 /// The reports of each name. Two machines may claim one.

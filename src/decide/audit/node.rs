@@ -37,8 +37,10 @@ pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_fi
         }
     }
     let age = node.created.map(|created| cluster.now.duration_since(created).unwrap_or_default());
+    let mut settling = false;
     if age.is_some_and(|age| age < TIME_TO_SETTLE) {
         for problem in problems.iter_mut().filter(|problem| problem.what.code.is(Tag::UsualWhenNew)) {
+            settling = true;
             problem.gravity = Gravity::Note;
             problem.what.message += "; it is only minutes old";
         }
@@ -54,7 +56,7 @@ pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_fi
     let reported: Vec<_> = reported.filter(|finding| !codes.contains(&finding.code)).collect();
     codes.extend(reported.iter().map(|finding| finding.code.clone()));
     findings.extend(reported.into_iter().chain(rivals.filter(|finding| codes.insert(finding.code.clone()))));
-    report::audited(&node.name, findings, report, cluster.now)
+    AuditedNode { settling, ..report::audited(&node.name, findings, report, cluster.now) }
 }
 
 fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Context<'a> {

@@ -28,7 +28,12 @@ pub fn newest(node: &Node, from_file: Option<&Report>, now: SystemTime, problems
         .map(|read| read.map_err(|cause| format!("the annotation {ANNOTATION} cannot be used: {cause}")));
     let mut usable = Vec::new();
     for report in published.into_iter().chain(from_file.cloned().map(Ok)) {
-        match report.and_then(|report| if_about(node, report, now)) {
+        match report.and_then(|report| if_about(node, report)) {
+            Ok(report) if report.made().is_some_and(|made| made > now + CLOCK_TOLERANCE) => {
+                let message = format!("{} is dated in the future, so only its findings count", report.origin);
+                problems.push(Problem::warning(Code::ReportUnused, message));
+                usable.push(Report { time: None, protection: Some(Protection::Unknown), ..report });
+            }
             Ok(report) => usable.push(report),
             Err(message) => problems.push(Problem::warning(Code::ReportUnused, message)),
         }
@@ -36,15 +41,13 @@ pub fn newest(node: &Node, from_file: Option<&Report>, now: SystemTime, problems
     usable.into_iter().max_by_key(Report::made)
 }
 
-fn if_about(node: &Node, report: Report, now: SystemTime) -> Result<Report, String> {
+fn if_about(node: &Node, report: Report) -> Result<Report, String> {
     let objection = if differ(report.seen_uid(), node.uid.as_ref()) {
         "is about an earlier Node of this name"
     } else if differ(report.machine_uuid.as_ref(), node.firmware_uuid()) {
         "is from another machine"
     } else if differ(report.boot_id.as_ref(), node.boot_id.as_ref()) {
         "is from another boot than the one that kubelet has last reported"
-    } else if report.made().is_some_and(|made| made > now + CLOCK_TOLERANCE) {
-        "is dated in the future, so its age is not known"
     } else {
         return Ok(report);
     };
@@ -67,7 +70,10 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
             && (is_unchanged || !finding.is(Tag::RestsOnNode))
     };
     let age = report.age(now).map_or("at an unknown time".into(), |age| format!("{} ago", in_words(age)));
+    // The pods of release 0.3.0 give the lack of a drop-in as an error, also where they are only to observe.
+    let is_observed = report.findings.iter().any(|it| it.is(Tag::FromChart) && it.level == Level::Warning);
     let dated = |finding: &AuditFinding| AuditFinding {
+        level: if is_observed && finding.is(Tag::Unprotected) { Level::Warning } else { finding.level },
         message: format!("{} (reported {age})", finding.message),
         ..finding.clone()
     };
@@ -98,7 +104,7 @@ fn filled_in(mut finding: AuditFinding) -> AuditFinding {
             finding.consequence = code.consequence().into();
         }
         if finding.remedy.is_empty() {
-            finding.remedy = "run `kube-nodename check` on the node, which prints the steps".into();
+            finding.remedy = "run `kube-nodename repair` on the node, which prints the steps".into();
         }
     }
     finding
@@ -110,6 +116,10 @@ pub fn audited(name: &str, mut findings: Vec<AuditFinding>, report: Option<&Repo
         name: name.into(),
         protection: protection(report, now),
         if_protected: report.filter(|report| !is_old(report, now)).and_then(forecast),
+        settling: false,
+        tool_version: report.and_then(|report| report.tool_version.clone()),
+        mode: report.and_then(|report| report.mode),
+        options: report.and_then(|report| report.options.clone()),
         has_report: report.is_some(),
         report_age_seconds: report.and_then(|report| report.age(now)).map(|age| age.as_secs()),
         cause: None,

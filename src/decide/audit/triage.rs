@@ -5,31 +5,78 @@ use crate::model::{
     code::{Code, Tag},
     finding::Level,
 };
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The worst sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Urgency {
     /// The gravest of the cause and its symptoms.
     pub level: Level,
+    is_only_unprotected: bool,
     keeps_its_node: bool,
     still_works: bool,
     code: Option<Code>,
 }
 
+/// What follows from a finding. A lack of protection lets a fault happen, and is never its cause.
+fn symptoms(code: Code, level: Level) -> Vec<Code> {
+    let mut all = if level == Level::Note { Vec::new() } else { code.symptoms() };
+    all.retain(|symptom| !code.is_about_protection() || symptom.is_about_protection());
+    all
+}
+
 /// Of the findings that no other explains, the one with the worst effects.
 pub fn cause(findings: &[AuditFinding]) -> Option<(Urgency, &AuditFinding)> {
-    let is_cause =
-        |finding: &&AuditFinding| !findings.iter().any(|other| other.level != Level::Note && other.explains(finding));
-    let is_not_ready = findings.iter().any(|finding| finding.known_code() == Some(Code::NodeNotReady));
-    let urgency = |cause: &AuditFinding| {
-        let symptoms =
-            || findings.iter().filter(|other| cause.level != Level::Note && cause.explains(other)).chain([cause]);
+    let mut gravest = BTreeMap::new();
+    for (code, level) in findings.iter().filter_map(|finding| Some((finding.known_code()?, finding.level))) {
+        gravest.entry(code).and_modify(|old: &mut Level| *old = level.min(*old)).or_insert(level);
+    }
+    let explained: BTreeSet<_> = gravest.iter().flat_map(|(code, level)| symptoms(*code, *level)).collect();
+    let urgency = |finding: &AuditFinding| {
+        let code = finding.known_code();
+        let own = code.map(|code| (code, finding.level));
+        let following = own.into_iter().flat_map(|(code, level)| symptoms(code, level));
+        let effects: Vec<_> = following.filter_map(|code| Some((code, *gravest.get(&code)?))).chain(own).collect();
+        let is_doomed = effects.iter().any(|(code, _)| *code == Code::WouldBeDeleted);
         Urgency {
-            level: symptoms().map(|finding| finding.level).min().unwrap_or(cause.level),
-            keeps_its_node: !(is_not_ready && symptoms().any(|it| it.known_code() == Some(Code::WouldBeDeleted))),
-            still_works: !symptoms().any(|finding| finding.level == Level::Error && finding.is(Tag::Outage)),
-            code: cause.known_code(),
+            level: effects.iter().map(|(_, level)| *level).min().unwrap_or(finding.level),
+            // A refusal says why, and so comes before another warning.
+            is_only_unprotected: finding.is_about_protection()
+                && (finding.level == Level::Error || code == Some(Code::ProtectPending)),
+            keeps_its_node: !(is_doomed && gravest.contains_key(&Code::NodeNotReady)),
+            still_works: !effects.iter().any(|(code, level)| *level == Level::Error && code.is(Tag::Outage)),
+            code,
         }
     };
-    findings.iter().filter(is_cause).map(|cause| (urgency(cause), cause)).min_by_key(|(urgency, _)| *urgency)
+    let causes = findings.iter().filter(|finding| finding.known_code().is_none_or(|code| !explained.contains(&code)));
+    causes.map(|cause| (urgency(cause), cause)).min_by_key(|(urgency, _)| *urgency)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::finding::Failure;
+
+    fn first_of(errors: &[Code]) -> Option<Code> {
+        let finding = |code: &Code| Failure::conflict(*code, "").into_finding(Level::Error).into();
+        cause(&errors.iter().map(finding).collect::<Vec<_>>())?.1.known_code()
+    }
+
+    #[test]
+    fn a_cause_comes_before_its_symptom() {
+        assert_eq!(first_of(&[Code::NodeNoAddresses, Code::NodeUninitialized]), Some(Code::NodeUninitialized));
+    }
+
+    #[test]
+    fn protection_never_explains_a_fault() {
+        assert_eq!(
+            first_of(&[Code::ProtectRefused, Code::DropInMissing, Code::NodeNotReady]),
+            Some(Code::NodeNotReady)
+        );
+    }
+
+    #[test]
+    fn an_outage_comes_before_a_fault_that_the_node_works_with() {
+        assert_eq!(first_of(&[Code::ConfigInvalid, Code::NodeNotReady]), Some(Code::NodeNotReady));
+    }
 }

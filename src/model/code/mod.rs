@@ -6,6 +6,7 @@ mod registry;
 
 pub use registry::Code;
 use registry::REGISTRY;
+use std::{collections::HashMap, sync::LazyLock};
 
 /// One row of the registry.
 #[cfg_attr(not(test), expect(dead_code, reason = "the section, the level and the meaning are for the manual"))]
@@ -45,6 +46,8 @@ impl Description {
 pub enum Tag {
     /// We would not hand kubelet its name.
     Unprotected,
+    /// The chart's word on its own work, which says nothing of whether the node is well.
+    FromChart,
     /// The Node object alone shows it, so `audit` judges today's Node and ignores what a report says.
     JudgedByAudit,
     /// It compares the machine with the Node object, so in a report it holds only until that object changes.
@@ -74,7 +77,9 @@ pub enum Act {
 impl Code {
     /// `None` for a code that only a later release knows.
     pub fn named(name: &str) -> Option<Self> {
-        REGISTRY.iter().find(|row| row.name == name).map(|row| row.code)
+        static BY_NAME: LazyLock<HashMap<&str, Code>> =
+            LazyLock::new(|| REGISTRY.iter().map(|row| (row.name, row.code)).collect());
+        BY_NAME.get(name).copied()
     }
 
     fn description(self) -> &'static Description {
@@ -100,6 +105,16 @@ impl Code {
 
     pub fn is(self, tag: Tag) -> bool {
         self.description().tags.contains(&tag)
+    }
+
+    /// Whether it is about our own part on the node, and not about a fault that the node has now.
+    pub fn is_about_protection(self) -> bool {
+        self.is(Tag::Unprotected) || self.is(Tag::FromChart)
+    }
+
+    /// All that follows from this finding, directly or by way of others.
+    pub fn symptoms(self) -> Vec<Self> {
+        self.description().explains.iter().flat_map(|next| next.symptoms().into_iter().chain([*next])).collect()
     }
 
     /// Whether `symptom` follows from this finding, directly or by way of others.

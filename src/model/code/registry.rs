@@ -26,6 +26,7 @@ registry! {
             means: "The host has no systemd, no `/etc` that is writable and lasts, or no place for the binary.",
             consequence: "It can be observed, and not protected.",
             remedy: "name the node in this system's own configuration, and leave it out with the chart's `nodeSelector`",
+            tags: &[FromChart],
             explains: &[NotSaved, UnitMissing, DropInMissing],
         }
         ProtectRefused "protect-refused" {
@@ -33,19 +34,22 @@ registry! {
             means: "Protecting this node would change its Node, or cannot be done.",
             consequence: "Nothing is changed there, and a rolling update in `protect` mode halts at this node.",
             remedy: "end that cause; `kube-nodename repair` on the node says more",
-            explains: &[NotSaved, DropInMissing, NodeMissing, NodeNotSeen],
+            tags: &[FromChart],
+            explains: &[NotSaved, DropInMissing],
         }
         UninstallRefused "uninstall-refused" {
             level: "error",
             means: "`uninstall`, or the chart's `remove`, would change the name, the hostname label or the address.",
             consequence: "Kubelet would come back as another Node, or at another address.",
             remedy: "give kubelet the flags yourself, or go on with --force",
+            tags: &[FromChart],
         }
         ProtectPending "protect-pending" {
             level: "warning",
             means: "The chart only observes this node, and protecting it would keep its name.",
             consequence: "Until then, a new hostname or cloud provider can change the name at kubelet's next start.",
             remedy: "run `helm upgrade` on the chart with `--reuse-values --set mode=protect`",
+            tags: &[FromChart],
             explains: &[NotSaved, DropInMissing, DropInNotLoaded, WouldBeRenamed],
         }
         NoPod "no-pod" {
@@ -351,7 +355,7 @@ registry! {
             level: "fails check²",
             means: "There is no provider ID, and the name is not the cloud's.",
             consequence: "It logs `instance not found`, and leaves the Node uninitialised or deletes it.",
-            remedy: "use --provider-id auto, or the cloud's own name",
+            remedy: "give the node the cloud's own name, or a provider ID, which we send unless --provider-id is none",
             tags: &[MendedBy(SetProviderId), RestsOnNode],
         }
         ControllerNeedsName "controller-needs-name" {
@@ -648,7 +652,7 @@ registry! {
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
             remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then run `systemctl restart {unit}`",
             remedy_with_etcd: Some(KEEP_THE_MEMBER),
-            tags: &[ForeignNode, RestsOnNode],
+            tags: &[ForeignNode],
             explains: &[NodeUninitialized],
         }
         NodeProviderIdOther "node-provider-id-other" {
