@@ -37,6 +37,31 @@ tests:
       - {series: 'kube_node_status_condition{node="bad", condition="NodeIdentityProblem", status="true"}', values: 1x60}
       - {series: 'kube_pod_info{namespace="n", pod="b", node="bad"}', values: 1x60}
       - {series: 'kube_pod_container_status_ready{namespace="n", pod="b", container="kube-nodename-protect"}', values: 0x60}
-      - {series: 'kube_node_status_condition{node="silent", condition="NodeIdentityProblem", status="true"}', values: 0x60}
-      - {series: 'kube_node_status_condition{node="never-had-us", condition="Ready", status="true"}', values: 1x60}
+      - {series: 'kube_pod_info{namespace="n", pod="c", node="silent"}', values: 1x60}
+      - {series: 'kube_pod_container_status_ready{namespace="n", pod="c", container="kube-nodename-observe"}', values: 0x60}
     promql_expr_test: *expected
+  - name: a kubelet that is dead or locked out raises one alert, and only where the chart runs
+    interval: 5m
+    input_series:
+      - {series: 'kube_node_status_condition{node="dead", condition="Ready", status="unknown"}', values: 1x60}
+      - {series: 'kube_pod_info{namespace="n", pod="a", node="dead"}', values: 1x60}
+      - {series: 'kube_pod_container_status_ready{namespace="n", pod="a", container="kube-nodename-protect"}', values: 0x60}
+      - {series: 'kube_node_status_condition{node="never-had-us", condition="Ready", status="unknown"}', values: 1x60}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 4h
+        exp_samples:
+          - {labels: '{alertname="KubeNodenameKubeletSilent", node="dead"}', value: 1}
+  - name: installing, upgrading and deleting the chart on a healthy node that also reboots fire nothing
+    interval: 5m
+    input_series:
+      - {series: 'kube_node_status_condition{node="a", condition="Ready", status="unknown"}', values: 0x5 1 1 0x52}
+      - {series: 'kube_node_status_condition{node="a", condition="NodeIdentityProblem", status="true"}', values: 0x60}
+      - {series: 'kube_pod_info{namespace="n", pod="a", node="a"}', values: 1x10 stale}
+      - {series: 'kube_pod_container_status_ready{namespace="n", pod="a", container="kube-nodename-observe"}', values: 0 1x9 stale}
+      - {series: 'kube_pod_info{namespace="n", pod="b", node="a"}', values: _x10 1x10 stale}
+      - {series: 'kube_pod_container_status_ready{namespace="n", pod="b", container="kube-nodename-protect"}', values: _x10 0 1x9 stale}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[5h])
+        eval_time: 5h
+        exp_samples: []

@@ -18,6 +18,7 @@ groups:
         expr: |
           max by (node) (
             kube_pod_info and on (namespace, pod) kube_pod_container_status_ready{container="kube-nodename-protect"} == 0
+            unless on (node) kube_node_status_condition{condition="Ready", status="unknown"} == 1
           )
           or max by (node) (
             label_replace(kube_nodename_info and ignoring (name, cloud, installer, version) kube_nodename_protected == 0,
@@ -27,25 +28,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The node {{ $labels.node }} may change its name at kubelet's next start. Run: kubectl nodename {{ $labels.node }}"
-      # A node has reported if it has our condition or a metrics file. A pod is Ready only while it can publish, and the
-      # alert above covers one that protects.
+      # A kubelet that is dead or locked out cannot publish, so its own report cannot say so.
+      - alert: KubeNodenameKubeletSilent
+        expr: |
+          max by (node) (kube_node_status_condition{condition="Ready", status="unknown"} == 1)
+          and on (node) (
+            kube_pod_info and on (namespace, pod) kube_pod_container_status_ready{container=~"kube-nodename-(observe|protect)"}
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The kubelet of {{ $labels.node }} is dead or locked out. On its console, run: kube-nodename check"
+      # A pod is Ready only while it can publish. KubeNodenameUnprotected covers one that protects.
       - alert: KubeNodenameStoppedReporting
         expr: |
-          (
-            max by (node) (kube_node_status_condition{condition="NodeIdentityProblem"})
-            or max by (node) (label_replace(kube_nodename_info, "node", "$1", "name", "(.+)"))
+          max by (node) (
+            kube_pod_info and on (namespace, pod) kube_pod_container_status_ready{container="kube-nodename-observe"} == 0
+            unless on (node) kube_node_status_condition{condition="Ready", status="unknown"} == 1
           )
-          unless on (node) (
-            kube_pod_info
-            and on (namespace, pod) (
-              kube_pod_container_status_ready{container="kube-nodename-observe"} == 1
-              or kube_pod_container_status_ready{container="kube-nodename-protect"}
+          or max by (node) (
+            label_replace(
+              kube_nodename_info
+              and ignoring (name, cloud, installer, version) time() - kube_nodename_check_timestamp_seconds >= 3600,
+              "node", "$1", "name", "(.+)"
             )
-          )
-          unless on (node) label_replace(
-            kube_nodename_info
-            and ignoring (name, cloud, installer, version) time() - kube_nodename_check_timestamp_seconds < 3600,
-            "node", "$1", "name", "(.+)"
           )
         for: 2h
         labels: {severity: warning}

@@ -1,4 +1,4 @@
-{{- if .Values.alerts.enabled }}
+{{- if and (dig "enabled" true .Values.AsMap) .Values.alerts.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -1,21 +1,29 @@
+{{- /* After `helm upgrade --reuse-values` from 0.3.0, the newer values are absent. */ -}}
+{{- if dig "enabled" true .Values.AsMap }}
+{{- $labels := dict "app.kubernetes.io/name" "kube-nodename" "app.kubernetes.io/instance" .Release.Name }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: {{ .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
-  # `repair NODE` finds the image and the options by the first label.
-  labels: &labels
-    app.kubernetes.io/name: kube-nodename
-    app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  # `repair NODE` finds the image and the options by the name label.
+  labels: {{ toJson $labels }}
+  # `audit` spells the upgrade command from these.
+  {{- with .Chart.Annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 spec:
   selector:
-    matchLabels: *labels
+    matchLabels: {{ toJson $labels }}
   updateStrategy:
     rollingUpdate:
-      maxUnavailable: {{ .Values.maxUnavailable | toJson }}
+      # Kubernetes counts every dead Node against maxUnavailable, and none against maxSurge.
+      maxUnavailable: 0
+      maxSurge: {{ .Values.maxUnavailable | toJson }}
   template:
     metadata:
-      labels: *labels
+      labels: {{ merge (dict) $labels (.Values.podLabels | default dict) | toJson }}
+      annotations: {{ .Values.podAnnotations | default dict | toJson }}
     spec:
       # The pod writes to the cluster only with its node's own credentials.
       automountServiceAccountToken: false
@@ -23,10 +31,12 @@ spec:
       # A broken node may have no pod network, and EC2's metadata service does not answer behind one.
       hostNetwork: true
       hostPID: true
-      priorityClassName: system-node-critical
-      tolerations:
-        - operator: Exists
+      priorityClassName: {{ dig "priorityClassName" "system-node-critical" .Values.AsMap | quote }}
+      tolerations: {{ dig "tolerations" (list (dict "operator" "Exists")) .Values.AsMap | toJson }}
       nodeSelector: {{ .Values.nodeSelector | toJson }}
+      {{- if .Values.affinity }}
+      affinity: {{ toJson .Values.affinity }}
+      {{- else }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -35,11 +45,13 @@ spec:
                   - {key: kubernetes.io/os, operator: In, values: [linux]}
                   - {key: type, operator: NotIn, values: [virtual-kubelet]}
                   - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+      {{- end }}
       imagePullSecrets: {{ .Values.imagePullSecrets | toJson }}
       containers:
         # The alerts tell the mode by this name.
         - name: kube-nodename-{{ .Values.mode }}
-          image: {{ .Values.image | quote }}
+          image: {{ .Values.image | default (print "localhost/kube-nodename:" .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy | default "IfNotPresent" }}
           args: [agent, run, {{ .Values.mode | quote }}, $(NODE_NAME)]
           env:
             - name: NODE_NAME
@@ -50,13 +62,15 @@ spec:
               {{- /* Kubelet would expand $(NAME). */}}
               value: {{ join "," $value | replace "$" "$$" | toJson }}
             {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
           securityContext:
             privileged: true
           readinessProbe:
             exec:
               command: [/kube-nodename, agent, ready]
             periodSeconds: 10
-            timeoutSeconds: 5
-          # It has no memory limit, which would also bind a credential plugin that it runs for kubelet's kubeconfig.
-          resources:
-            requests: {cpu: 1m, memory: 20Mi}
+            timeoutSeconds: 15
+          resources: {{ dig "resources" (dict "requests" (dict "cpu" "1m" "memory" "20Mi")) .Values.AsMap | toJson }}
+{{- end }}
