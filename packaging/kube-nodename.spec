@@ -26,6 +26,7 @@ if [ "$1" = 1 ]; then step=install; else step=upgrade; fi
 %files
 /usr/bin/kube-nodename
 /usr/bin/kubectl-nodename
+/usr/bin/kubectl_complete-nodename
 /usr/lib/systemd/system/kube-nodename*
 /usr/share/kube-nodename
 /usr/share/doc/kube-nodename

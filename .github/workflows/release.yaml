@@ -27,6 +27,9 @@ jobs:
           persist-credentials: false
       - run: packaging/release-notes "$GITHUB_REF_NAME"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      # The link needs more memory than a private repository's runner has.
+      - if: runner.os == 'Linux'
+        run: sudo sh -c 'fallocate -l 8G /mnt/link.swap && chmod 600 /mnt/link.swap && mkswap /mnt/link.swap && swapon /mnt/link.swap'
       - run: cargo install --locked cargo-auditable@0.7.7
       - run: cp "$("packaging/$SCRIPT" "$TARGET")" "$TARGET"
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
@@ -45,6 +48,9 @@ jobs:
       attestations: write
     env:
       REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
+      MAINTAINER: ${{ github.repository_owner }} <${{ github.repository_owner }}@users.noreply.github.com>
+      # The workflow's token goes to GitHub's own registry, and to no other.
+      REGISTRY: ghcr.io
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -55,16 +61,27 @@ jobs:
           merge-multiple: true
       - run: sudo apt-get update && sudo apt-get install -y rpm qemu-user-static skopeo
       - run: packaging/assemble dist binaries/*
-      - uses: actions/attest-build-provenance@977bb373ede98d70efdf65b84cb5f73e068dcc2a # v3.0.0
-        with:
-          subject-path: dist/*
-      - run: packaging/release-notes "$GITHUB_REF_NAME" | gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --notes-file -
+      - run: |
+          skopeo login --username "$GITHUB_ACTOR" --password-stdin --authfile "$HOME/.docker/config.json" "$REGISTRY" <<<"$GH_TOKEN"
+          helm registry login --username "$GITHUB_ACTOR" --password-stdin "$REGISTRY" <<<"$GH_TOKEN"
         env:
           GH_TOKEN: ${{ github.token }}
-      - if: vars.IMAGE != ''
+      - id: image
         run: |
-          skopeo login --username "$GITHUB_ACTOR" --password-stdin "${IMAGE%%/*}" <<<"$GH_TOKEN"
-          skopeo copy --all oci-archive:dist/kube-nodename-image.tar "docker://$IMAGE:${GITHUB_REF_NAME#v}"
+          digest=$(packaging/publish dist "$REGISTRY/$GITHUB_REPOSITORY")
+          printf 'name=%s\ndigest=%s\n' "$REGISTRY/${GITHUB_REPOSITORY,,}" "$digest" >>"$GITHUB_OUTPUT"
+      # Most plans have no attestations for a private repository.
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@977bb373ede98d70efdf65b84cb5f73e068dcc2a # v3.0.0
+        with:
+          subject-path: dist/*
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@977bb373ede98d70efdf65b84cb5f73e068dcc2a # v3.0.0
+        with:
+          subject-name: ${{ steps.image.outputs.name }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          push-to-registry: true
+      # This comes last, so that nobody finds a release whose image is missing.
+      - run: packaging/release-notes "$GITHUB_REF_NAME" | gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --notes-file -
         env:
-          IMAGE: ${{ vars.IMAGE }}
           GH_TOKEN: ${{ github.token }}
