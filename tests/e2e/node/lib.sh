@@ -20,7 +20,7 @@ is() { # WHAT ACTUAL EXPECTED
 }
 
 eventually() { # WHAT COMMAND...
-    local limit=$((SECONDS + 90))
+    local limit=$((SECONDS + ${PATIENCE:-90}))
     until "${@:2}" >/dev/null 2>&1; do
         [ "$SECONDS" -lt "$limit" ] || fail "$1"
         sleep 0.5

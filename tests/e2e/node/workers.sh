@@ -72,7 +72,7 @@ on() { # N COMMAND...
 power_on() { # N
     systemd-run --quiet --collect --unit "worker-$1" -p Delegate=yes -p KillMode=mixed -p KillSignal=KILL \
         nsenter "--net=/run/netns/worker-$1" unshare --mount --pid --uts --ipc --fork --kill-child /lab/node/worker-init "$1"
-    eventually "worker $1 has booted" on "$1" ctr version
+    eventually "worker $1 has booted" on "$1" sh -c 'systemctl is-active containerd && ctr version'
 }
 
 power_off() { # N

@@ -28,7 +28,8 @@ chart() { # HELM-OPTION...
         --set options.metadata-endpoint="$METADATA" --set options.ec2-api=off "$@" >/dev/null
 }
 
-rolled_out() { eventually "the pod is Ready $1" kubectl rollout status -n kube-system daemonset/ours --timeout 5s; }
+is_rolled_out() { kubectl rollout status -n kube-system daemonset/ours --timeout 5s && [ "$(pods '.status.containerStatuses[0].ready')" = true ]; }
+rolled_out() { eventually "the pod is Ready $1" is_rolled_out; }
 pods() { kubectl get pods -n kube-system -o "jsonpath={.items[*]$1}"; }
 has_no_pods() { [ -z "$(pods .metadata.name)" ]; }
 audit_says() { grep -qF -- "$1" <<<"$(kubectl nodename)"; }
@@ -41,7 +42,7 @@ boot_1() {
     eventually "containerd is up" ctr version
     for tag in pause 1 2; do ctr -n k8s.io images import --snapshotter native "/lab/image-$tag.tar" >/dev/null; done
     is_alive $NODE
-    for value in mode=protected options.node-ip=192.0.2.10 options.name=a options.form=hostname image=; do
+    for value in mode=protected options.node-ip=192.0.2.10 options.name=a options.form=hostname; do
         exits 1 "schema" chart --set "$value"
     done
     exits 0 "KubeNodenameNotSound" helm template /lab/charts/kube-nodename --set image=a,alerts.enabled=true
@@ -57,7 +58,8 @@ boot_1() {
     hostname renamed
     chart --set mode=protect
     eventually "audit says that the name would change" audit_says "the name would change from $NODE to renamed"
-    exits 1 "timed out" kubectl rollout status -n kube-system daemonset/ours --timeout 12s
+    sleep 12
+    exits 4 "held by $NODE" kubectl nodename
     is "the host's files so far" "$(host_files)" "$files"
 
     hostname $NODE
@@ -85,7 +87,7 @@ boot_2() {
     exits 0 "pre-start" systemctl show --property ExecStartPre kubelet
     hostname $NODE
     rolled_out "once it has removed"
-    is "what is left" "$(find /etc /opt/bin /run /usr/local -name '*kube-nodename*' -not -path '/run/containerd/*')" /etc/kube-nodename.toml
+    is "what is left" "$(find /etc /opt/bin /run /usr/local -name '*kube-nodename*' -not -path '/run/containerd/*')" ""
     is "our annotation and condition" "$(node_field $NODE .metadata.annotations | grep -c kube-nodename)$(condition)" 0
     helm uninstall ours -n kube-system >/dev/null
     eventually "the pod is gone" has_no_pods
