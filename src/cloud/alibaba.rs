@@ -36,6 +36,12 @@ pub static CLOUD: Cloud = Cloud {
         },
         finds: |_, _, _| Search::Fails,
         could_find: |_| false,
+        misspelt: |id| id.starts_with("alicloud://").then_some("cluster-autoscaler reads only REGION.INSTANCE"),
+        spares: |node| {
+            let labels = ["service.alibabacloud.com/exclude-node", "service.beta.kubernetes.io/exclude-node"];
+            labels.into_iter().any(|key| node.labels.get(key).is_some())
+        },
+        lists: super::controller::lists_only_ipv4,
         ..USUAL_CONTROLLER
     },
     ..ON_DEMAND

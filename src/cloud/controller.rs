@@ -49,6 +49,10 @@ pub struct Controller {
 
     /// Whether it gives a Node this address. It leaves a Node tainted whose node IP it does not list.
     pub lists: fn(&Server, &Interfaces, IpAddr) -> Listing,
+    /// Whether it takes a pair of node IPs for one address, wherever it reads them.
+    pub misreads_pair: bool,
+    /// Whether it lists no address but the node IP, unless it is configured otherwise.
+    pub needs_node_ip: bool,
     /// Whether it lists an IPv6 address unasked, and drops it once there is a node IP of the other family.
     pub drops_ipv6: bool,
 }
@@ -117,7 +121,9 @@ pub(super) const USUAL_CONTROLLER: Controller = Controller {
     misfit: |_, _| None,
     caveat: |_, _, _| None,
     if_tainted: |_| None,
-    lists: |server, _, ip| if server.addresses.contains(&ip) { Listing::Listed } else { Listing::Unknown },
+    lists: lists_metadata,
+    misreads_pair: false,
+    needs_node_ip: false,
     drops_ipv6: false,
 };
 
@@ -125,4 +131,12 @@ pub(super) const USUAL_CONTROLLER: Controller = Controller {
 pub(super) fn lists_default_route(server: &Server, interfaces: &Interfaces, ip: IpAddr) -> Listing {
     let is_listed = server.addresses.contains(&ip) || interfaces.default_route.contains(&ip);
     if is_listed { Listing::Listed } else { Listing::Unknown }
+}
+
+fn lists_metadata(server: &Server, _: &Interfaces, ip: IpAddr) -> Listing {
+    if server.addresses.contains(&ip) { Listing::Listed } else { Listing::Unknown }
+}
+
+pub(super) fn lists_only_ipv4(server: &Server, interfaces: &Interfaces, ip: IpAddr) -> Listing {
+    if ip.is_ipv6() { Listing::Never("IPv4 addresses") } else { lists_metadata(server, interfaces, ip) }
 }

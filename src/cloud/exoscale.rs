@@ -29,6 +29,7 @@ pub static CLOUD: Cloud = Cloud {
         id_is_machine_uuid: true,
         finds: |_, _, _| Search::Finds,
         lists: lists_default_route,
+        misreads_pair: true,
         ..USUAL_CONTROLLER
     },
     ..ON_DEMAND

@@ -12,6 +12,7 @@ use crate::{
     model::{
         fact::{Fact, Fault},
         instance::{Detail, Instance, Server},
+        network::is_public_ipv4,
     },
     net::{
         http::{number, required},
@@ -48,10 +49,8 @@ pub static CLOUD: Cloud = Cloud {
         lists: |server, _, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("HCLOUD_INSTANCES_ADDRESS_FAMILY is dualstack or ipv6"),
             _ if server.addresses.contains(&ip) => Listing::OnlyIf("HCLOUD_NETWORK names that private network"),
-            IpAddr::V4(ip) if ip.is_private() => {
-                Listing::Never("the public address, and the one in its private network")
-            }
-            IpAddr::V4(_) => Listing::Listed,
+            _ if is_public_ipv4(ip) => Listing::Listed,
+            _ => Listing::Never("the public address, and the one in its private network"),
         },
         ..USUAL_CONTROLLER
     },

@@ -6,7 +6,7 @@
 use super::{
     Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{Dmi, Ignition},
+    detect::Sign::{Dmi, DriveContent, Ignition},
     drive, uuid_after,
 };
 use crate::model::{
@@ -24,6 +24,8 @@ pub static CLOUD: Cloud = Cloud {
         Dmi("sys_vendor", "KubeVirt"),
         Dmi("product_family", "KubeVirt"),
         Dmi("product_name", "OpenShift Virtualization"),
+        // OpenStack's drive has a name, and no such field.
+        DriveContent(|it| it.name.is_none() && it.instance_id.as_ref().is_some_and(|id| id.contains('.'))),
         Ignition("kubevirt"),
     ],
     ask: Some(|asking| Box::pin(ask(asking))),
@@ -36,6 +38,15 @@ pub static CLOUD: Cloud = Cloud {
         id_advice: Some("unless this is Harvester, use --provider-id 'kubevirt://{server-name}'"),
         // A label on the Node, or Harvester's guest agent, may lead it to a VM of another name.
         finds: |_, server, name| if server.name.as_deref() == Some(name) { Search::Finds } else { Search::Unknown },
+        id_for_outsiders: "'kubevirt://{server-name}'",
+        misfit: |name, id| {
+            let vm = id.strip_prefix("kubevirt://").filter(|vm| *vm != name)?;
+            let message = format!(
+                "KubeVirt's controller looks the VM up by the node's name {name}, and the VM is {}",
+                quoted(vm)
+            );
+            Some(Problem::warning(Code::ControllerNeedsName, message))
+        },
         caveat: |_, server, name| {
             let vm = server.name.as_ref().or(server.hostname.as_ref()).filter(|vm| *vm != name)?;
             let message = format!(

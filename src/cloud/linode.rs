@@ -15,6 +15,7 @@ use crate::{
         fact::{Fact, Fault},
         instance::{Detail, Instance, Server},
         name::NodeName,
+        network::is_public_ipv4,
         node::Node,
         source::Field,
         step::{Answer, Step, found, missing},
@@ -92,7 +93,7 @@ fn name(lookup: &Lookup) -> Step<Answer> {
 
 /// After the label, the controller tries the Node's public IPv4 addresses. With no address at all it only logs an error.
 fn without_id(node: &Node) -> Fate {
-    if node.ips().any(|ip| matches!(ip, IpAddr::V4(ip) if !ip.is_private())) {
+    if node.ips().any(is_public_ipv4) {
         Fate::Found
     } else if node.has_ip() {
         Fate::Deleted

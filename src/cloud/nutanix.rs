@@ -5,10 +5,8 @@
 use super::{
     Cloud, Controller, Listing, ON_DEMAND, Search, USUAL_CONTROLLER,
     detect::Sign::{Dmi, Ignition},
-    lists_default_route,
 };
 use crate::model::finding::Gravity;
-use std::net::IpAddr;
 
 const PREFIX: &str = "nutanix://";
 
@@ -25,10 +23,8 @@ pub static CLOUD: Cloud = Cloud {
         // A VM's `providerid:` attribute takes the place of its UUID, and we cannot see it.
         wrong_id: Gravity::Warning,
         finds: |_, _, _| Search::Finds,
-        lists: |server, interfaces, ip| match ip {
-            IpAddr::V4(_) => lists_default_route(server, interfaces, ip),
-            IpAddr::V6(_) => Listing::Never("IPv4 addresses"),
-        },
+        // It leaves the addresses that kubelet has set.
+        lists: |_, _, _| Listing::Listed,
         ..USUAL_CONTROLLER
     },
     ..ON_DEMAND

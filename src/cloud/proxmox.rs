@@ -4,7 +4,7 @@
 //! <https://github.com/sergelogvinov/proxmox-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
+    Cloud, Controller, Listing, ON_DEMAND, Search, USUAL_CONTROLLER,
     detect::Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
     number_after, uuid_after,
 };
@@ -35,7 +35,10 @@ pub static CLOUD: Cloud = Cloud {
         id_advice: Some(
             "if the controller uses UUIDs, as under Cluster API, use --provider-id 'proxmox://{machine-uuid}'",
         ),
+        id_for_outsiders: "'proxmox://{machine-uuid}'",
         finds: |_, _, _| Search::Unknown,
+        lists: |_, _, _| Listing::Listed,
+        needs_node_ip: true,
         misfit: |name, _| name.contains('.').then(|| must_begin_with(name)),
         // A guest cannot see its VM's name. Proxmox makes the hostname of its first label.
         caveat: |lookup, _, name| {

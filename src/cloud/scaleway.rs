@@ -37,6 +37,7 @@ pub static CLOUD: Cloud = Cloud {
         },
         without_id: |_| Fate::Deleted,
         spares: |node| node.labels.get("k8s.scw.cloud/disable-lifecycle").is_some(),
+        lists: super::controller::lists_only_ipv4,
         ..USUAL_CONTROLLER
     },
     ..ON_DEMAND

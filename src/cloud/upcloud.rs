@@ -10,8 +10,11 @@ use super::{
 };
 use crate::{
     model::{
+        code::Code,
         fact::{Fact, Fault},
+        finding::Problem,
         instance::{Detail, Instance, Server},
+        quoted,
     },
     net::{
         http::{filled, json},
@@ -40,6 +43,19 @@ pub static CLOUD: Cloud = Cloud {
         if_tainted: |_| {
             Some("see that the server is in a private network, which the controller demands; then read its log")
         },
+        // The OS keeps only the first label of such a hostname.
+        caveat: |_, server, name| {
+            let hostname = server.hostname.as_ref().filter(|hostname| *hostname != name && hostname.contains('.'))?;
+            let message = format!(
+                "UpCloud's CSI driver finds the server by its whole hostname {}, and the node is {name}",
+                quoted(hostname)
+            );
+            let hint = format!(
+                "if you use that driver, change the server's hostname to {name}; on a new node, use --from metadata-hostname"
+            );
+            Some(Problem::warning(Code::ControllerNeedsName, message).hint(hint))
+        },
+        lists: super::controller::lists_only_ipv4,
         ..USUAL_CONTROLLER
     },
     ..ON_DEMAND

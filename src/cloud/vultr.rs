@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     model::{
+        code::Code,
         fact::{Fact, Fault},
+        finding::Problem,
         instance::{Instance, Server},
         is_uuid,
     },
@@ -21,6 +23,8 @@ use crate::{
     },
 };
 use serde::Deserialize;
+
+const BARE_METAL: &str = "vultr.com/baremetal";
 
 pub static CLOUD: Cloud = Cloud {
     id: "vultr",
@@ -35,7 +39,18 @@ pub static CLOUD: Cloud = Cloud {
         without_id: |_| Fate::Deleted,
         if_tainted: |node| {
             let hint = "if this is bare metal, give the Node the label vultr.com/baremetal=true; if not, read the cloud controller's log";
-            node.labels.get("vultr.com/baremetal").is_none().then_some(hint)
+            node.labels.get(BARE_METAL).is_none().then_some(hint)
+        },
+        // Bare metal has its maker's name in DMI.
+        caveat: |lookup, _, _| {
+            let facts = lookup.facts;
+            let is_vm = facts.cloud.is_unasked() || facts.cloud.origin().ends_with("sys_vendor");
+            let has_label = facts.node.value().is_some_and(|node| node.labels.get(BARE_METAL) == Some("true"));
+            let message = format!(
+                "this seems to be bare metal, which Vultr's controller finds only with the label {BARE_METAL}=true"
+            );
+            let hint = format!("give kubelet --node-labels={BARE_METAL}=true");
+            (!is_vm && !has_label).then(|| Problem::warning(Code::ControllerNeedsSetting, message).hint(hint))
         },
         ..USUAL_CONTROLLER
     },

@@ -145,7 +145,14 @@ fn is_sent_unasked(case: &Case) -> bool {
 }
 
 fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
-    let cause = match sources::template(&case.lookup(), template, |raw| raw.trim().into())? {
+    let lookup = case.lookup();
+    // A hostname can stand in for the server's name in a node's name. In an ID it would be a guess that never changes.
+    let is_a_guess = template.fields().any(|field| *field == Field::ServerName)
+        && !lookup.cloud.is_none()
+        && (lookup.cloud.own_source)(&lookup, &Field::ServerName).is_none()
+        && lookup.server(&[Detail::Name])?.name.is_none();
+    let cause = match sources::template(&lookup, template, |raw| raw.trim().into())? {
+        _ if is_a_guess => "metadata does not tell the server's name".into(),
         Answer::Found(value) => match value.raw.parse() {
             Ok(id) => return Ok(id),
             Err(cause) => format!("{}: {cause}", quoted(&value.raw)),

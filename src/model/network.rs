@@ -39,6 +39,11 @@ pub fn is_usable(ip: IpAddr) -> bool {
     !(link_local || ip.is_loopback() || ip.is_multicast() || ip.is_unspecified())
 }
 
+/// Whether it is an IPv4 address of the internet. Those of carrier-grade NAT, which VPNs also use, are not.
+pub fn is_public_ipv4(ip: IpAddr) -> bool {
+    matches!(ip, IpAddr::V4(ip) if !ip.is_private() && !matches!(ip.octets(), [100, 64..128, ..]))
+}
+
 /// The addresses in a value of kubelet's `--node-ip`.
 pub fn parse_addresses(list: &str) -> Vec<IpAddr> {
     list.split(',').filter_map(|word| word.trim().parse().ok()).collect()

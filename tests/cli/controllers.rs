@@ -219,6 +219,7 @@ fn the_in_tree_providers_delete_what_their_successors_keep() {
             |version| audit(&[with(node("a", "", "10.0.0.1"), VERSION, version)], &format!("--cloud {cloud} -o json"));
         at("v1.25.3").says("would-be-deleted");
         at("v1.31.0").lacks("would-be-deleted");
+        assert_eq!(at("v1.37.0").stdout.contains("would-be-deleted"), cloud == "aws");
     }
 }
 

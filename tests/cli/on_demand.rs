@@ -115,9 +115,82 @@ fn kubevirts_name_comes_from_either_drive() {
         let (_cloud, machine) = Cloud::start("kubevirt");
         machine.write(&file, text);
         machine.run("explain -o json").ok().finds("warning controller-needs-name");
-        machine.run("apply --from server-name --provider-id kubevirt://{server-name}").ok().lacks("warning");
-        assert_eq!(machine.print("kubelet-args"), "--hostname-override=vm-1 --provider-id=kubevirt://vm-1");
+        assert_eq!(machine.print("name --from server-name"), "vm-1");
+        let run = machine.run("print provider-id --provider-id kubevirt://{server-name}");
+        match file.starts_with(CIDATA) {
+            true => run.exits(4).says("does not tell the server's name"),
+            false => run.ok().says("kubevirt://vm-1"),
+        };
     }
+}
+
+#[test]
+fn kubevirt_is_known_by_its_drive_alone_and_a_drive_that_fails_saves_nothing() {
+    let machine = Machine::new("host");
+    machine.write("sys/class/dmi/id/product_uuid", ID);
+    let file = format!("{CONFIG_DRIVE}/openstack/latest/meta_data.json");
+    machine.write(&file, format!(r#"{{"instance_id": "vm-1.tenant", "uuid": "{ID}"}}"#));
+    machine.run("explain").ok().says("KubeVirt").lacks("openstack:///");
+    machine.remove(CONFIG_DRIVE);
+    machine.write(CONFIG_DRIVE, "no file system");
+    machine.run_unchanged("apply --cloud kubevirt --from server-name,hostname", 1);
+}
+
+#[test]
+fn a_field_that_only_the_node_ip_needs_may_have_any_shape() {
+    for (name, field) in [("scaleway", "public_ips"), ("vultr", "ipv4"), ("digitalocean", "interfaces")] {
+        let (cloud, machine) = Cloud::start(name);
+        cloud.edit(&format!("\"{field}\":"), &format!("\"{field}\": [{{\"address\": null}}, 7], \"old\":"));
+        assert_eq!(machine.print("provider-id --timeout 2s"), cloud.expected().provider_id, "{name}");
+    }
+}
+
+#[test]
+fn a_pair_of_addresses_is_judged_by_what_each_controller_lists() {
+    for (name, is_listed) in
+        [("alibaba", false), ("scaleway", false), ("upcloud", false), ("exoscale", false), ("nutanix", true)]
+    {
+        let (_cloud, machine) = Cloud::start(name);
+        machine.set_addresses(&["10.0.2.15", "2001:db8::5"]);
+        let findings = machine.run("check --node none -o json --node-ip 10.0.2.15,2001:db8::5").findings();
+        assert_eq!(!findings.contains(&"error node-ip-unlisted".into()), is_listed, "{name}: {findings:?}");
+    }
+}
+
+#[test]
+fn what_a_platform_needs_beside_the_provider_id_is_a_warning() {
+    Cloud::start("proxmox").1.run("explain -o json").finds("warning node-ip-unset");
+    let (cloud, machine) = Cloud::start("upcloud");
+    cloud.edit("worker-1", "worker-1.example");
+    machine.run("explain --name worker-1").says("CSI driver");
+    machine.run("explain --from metadata-hostname").lacks("CSI driver");
+    let (_cloud, machine) = Cloud::start("vultr");
+    machine.run("explain").lacks("bare metal");
+    machine.write("sys/class/dmi/id/sys_vendor", "Supermicro");
+    machine.write("run/cloud-init/cloud-id", "vultr");
+    machine.run("explain").says("vultr.com/baremetal=true");
+}
+
+#[test]
+fn a_carriers_address_is_not_public() {
+    let (_cloud, machine) = Cloud::start("hetzner");
+    machine.set_addresses(&["100.64.0.5"]);
+    machine.run("check --node none -o json --node-ip 100.64.0.5").finds("error node-ip-unlisted");
+    let nodes = [initialised(node("a", "linode://1", "10.0.0.1")), node("b", "", "100.64.0.5")];
+    audit(&nodes, "").says("would-be-deleted");
+}
+
+#[test]
+fn audit_follows_alibaba_proxmox_and_kubevirt() {
+    let ours = |id: &str| initialised(node("a", id, "10.0.0.1"));
+    audit(&[ours("alicloud://cn-beijing.i-1")], "").says("provider-id-spelling");
+    let mut excluded = node("b", "", "10.0.0.2");
+    excluded["metadata"]["labels"]["service.alibabacloud.com/exclude-node"] = "true".into();
+    audit(&[ours("cn-beijing.i-1"), excluded], "--strict").ok();
+    audit(&[ours("proxmox://pve/100"), node("b", "", "10.0.0.2")], "")
+        .says("proxmox://{machine-uuid}")
+        .lacks("metal://");
+    audit(&[ours("kubevirt://other")], "").says("controller-needs-name");
 }
 
 #[test]

@@ -69,7 +69,12 @@ pub static CLOUD: Cloud = Cloud {
             (!has_zone_and_id).then_some("cluster-autoscaler reads only aws:///ZONE/ID")
         },
         finds: names::controller_finds,
-        without_id: |node| Fate::in_tree_until(27, node),
+        // The external controller deletes it again from 1.37, and a kubelet may be three versions behind that.
+        without_id: |node| match node.minor_version() {
+            Some(37..) => Fate::Deleted,
+            Some(34..) => Fate::MayBeDeleted,
+            _ => Fate::in_tree_until(27, node),
+        },
         could_find: |name| {
             is_instance_id(first_label(name)) || name.ends_with(".compute.internal") || name.ends_with(".ec2.internal")
         },

@@ -8,6 +8,8 @@ use crate::{
         code::Code,
         decision::Choice,
         finding::{Gravity, Problem},
+        network::is_public_ipv4,
+        node::Node,
         values::{Family, Selector},
     },
 };
@@ -19,6 +21,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
     problems.extend(public(case, choice));
     if case.facts.kubelet.flags.has_external_provider() {
         problems.extend(if ips.is_empty() { unset(case) } else { ipv6_dropped(case, ips) });
+        problems.extend(misread_pair(case, ips));
     }
     problems
 }
@@ -46,18 +49,35 @@ fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
     }
 }
 
+/// Exoscale's controller reads the node IP only of an instance in a private network.
+fn misread_pair(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
+    let is_accepted = case.facts.node.value().is_some_and(|node| !node.uninitialized);
+    let cloud = case.standing.cloud;
+    let gravity = if ips.iter().copied().any(is_public_ipv4) { Gravity::Warning } else { Gravity::Unsound };
+    let message = format!("in a private network, the {} cloud controller cannot read a pair of node IPs", cloud.label);
+    (cloud.controller.misreads_pair && ips.len() > 1 && !is_accepted)
+        .then(|| Problem::new(gravity, Code::NodeIpUnlisted, message).hint("use --node-ip ipv4"))
+}
+
 /// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a surprise.
 fn public(case: &Case, choice: &Choice) -> Option<Problem> {
     let is_our_pick = choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
     let server = case.lookup().known_server().filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
-    let is_public = |ip: &&IpAddr| matches!(ip, IpAddr::V4(ip) if !ip.is_private());
-    let ip = choice.node_ips.value.iter().find(is_public).filter(|_| !choice.node_ips.by_operator)?;
+    let ip = choice.node_ips.value.iter().find(|ip| is_public_ipv4(**ip)).filter(|_| !choice.node_ips.by_operator)?;
     let message = format!("metadata lists no private address, so the node IP is the public {ip}");
     server.addresses.is_empty().then(|| Problem::note(Code::NodeIpPublic, message))
 }
 
 /// The hint offers an address only together with what the controller must be told about it.
 fn unset(case: &Case) -> Option<Problem> {
+    let cloud = case.standing.cloud;
+    if cloud.controller.needs_node_ip && !case.facts.node.value().is_some_and(Node::has_ip) {
+        let message = format!(
+            "by default the {} cloud controller lists only the address of --node-ip, and there is none",
+            cloud.label
+        );
+        return Some(Problem::warning(Code::NodeIpUnset, message).hint("use --node-ip ipv4"));
+    }
     if case.facts.node.value().is_some() {
         return None;
     }

@@ -97,9 +97,11 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
 /// The remedy for a machine that gets no provider ID from a cloud, in a cluster on this one.
 pub fn id_for_outsiders(cloud: &Cloud) -> String {
     let example = cloud.controller.id_for_outsiders;
-    format!(
-        "a machine that is on no cloud needs an ID from you: on it, run `kube-nodename repair --yes --provider-id {example}`"
-    )
+    let whom = match cloud.controller.id_advice {
+        Some(_) => "if the controller uses this spelling, give it the ID",
+        None => "a machine that is on no cloud needs an ID from you",
+    };
+    format!("{whom}: on it, run `kube-nodename repair --yes --provider-id {example}`")
 }
 
 pub fn cannot_find(gravity: Gravity, cloud: &Cloud, name: &str) -> Problem {

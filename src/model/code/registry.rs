@@ -359,7 +359,7 @@ registry! {
             tags: &[MendedBy(SetProviderId), RestsOnNode],
         }
         ControllerNeedsName "controller-needs-name" {
-            level: "fails check²; a warning in `audit`, and on Proxmox and KubeVirt",
+            level: "fails check²; a warning in `audit`, and on Proxmox, KubeVirt and UpCloud",
             means: "The controller, or its routes, load balancers or disks, go by a name that the node does not have.",
             consequence: "A provider ID does not make up for that.",
             remedy: "use the cloud's own name, --from server-name; `kube-nodename reset` lists the steps of a rename",
@@ -410,7 +410,7 @@ registry! {
             explains: &[NodeNoAddresses, NodeIpDiffers],
         }
         NodeIpUnset "node-ip-unset" {
-            level: "note",
+            level: "note; a warning on Proxmox",
             means: "An external controller is in use, and there is no node IP.",
             consequence: "Until then, logs and exec fail with `no preferred addresses found`.",
             remedy: "give --node-ip an address that the controller lists",
