@@ -92,7 +92,8 @@ def openstack(request: Request) -> Replies:
     expected = request.fixture["expected"]
     addresses = {"lab": [{"addr": ADDRESS, "OS-EXT-IPS:type": "fixed"}]}
     server = {"id": expected["id"], "name": expected["name"], "status": "ACTIVE", "addresses": addresses}
-    endpoint = {"interface": "public", "region": "lab", "url": f"{ORIGIN}/"}
+    server["flavor"] = {"original_name": "small"}
+    endpoint = {"interface": "public", "region": "lab", "url": f"{ORIGIN}/lab-cloud/"}
     catalog = [{"type": service, "endpoints": [endpoint]} for service in ("compute", "network")]
     port = {"id": "lab", "port_id": "lab", "fixed_ips": [{"ip_address": ADDRESS}]}
     if request.method == "PUT" and "router" in request.body:
@@ -105,6 +106,8 @@ def openstack(request: Request) -> Replies:
         "/extensions": {"extensions": [{"alias": "extraroute"}]},
         "/routers/lab": {"router": {"id": "lab", "routes": routes()}},
         "/ports/lab": {"port": port},
+        "/ports": {"ports": [port | {"status": "ACTIVE"}]},
+        "/lab-cloud": {"versions": [{"id": "v2.0", "status": "CURRENT"}]},
     }
 
 

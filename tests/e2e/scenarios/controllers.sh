@@ -2,20 +2,10 @@
 # The real lifecycle and route controllers of kube-controller-manager's in-tree providers, against fakes of their clouds' APIs.
 # The Node is never Ready, since it has no pod network. Nothing here removes the taint.
 
-API=http://127.0.0.1:8080
-MOTO=http://127.0.0.1:5000
+# shellcheck source=tests/e2e/node/controllers.sh
+source /lab/node/controllers.sh
 
-before_boot() {
-    install_binary
-    join_with_token
-    mv /etc/kubernetes/kubelet.conf /var/lib/lab/token.conf
-    echo 'nodeStatusUpdateFrequency: 1s' >>/var/lib/kubelet/config.yaml
-    sed -i /^DefaultEnvironment/d /etc/systemd/system.conf.d/lab.conf
-    echo os-hostname >/etc/hostname
-    printf '%s\n' '169.254.169.254 metadata.google.internal' '127.0.0.1 management.azure.com' >>/etc/hosts
-    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab -out /var/lib/lab/api.crt \
-        -keyout /var/lib/lab/api.key -addext subjectAltName=DNS:management.azure.com 2>/dev/null
-}
+before_boot() { prepare_for_controllers; }
 
 start_controller() { # VERSION PROVIDER [FLAG...]
     systemd-run --quiet --collect --unit controller -E AWS_ACCESS_KEY_ID=lab -E AWS_SECRET_ACCESS_KEY=lab \
@@ -25,13 +15,6 @@ start_controller() { # VERSION PROVIDER [FLAG...]
         --allocate-node-cidrs --cluster-cidr 10.244.0.0/16 --node-monitor-period 1s --route-reconciliation-period 1s "${@:3}"
 }
 
-# With kubelet's credentials, and not the scenario's.
-on_node() { env -u KUBECONFIG kube-nodename "$@"; }
-condition() { node_field "$1" ".status.conditions[?(@.type==\"$2\")].$3"; }
-is_not_ready() { [ "$(condition "$1" Ready status)" = False ]; }
-has_route() { [ "$(condition "$1" NetworkUnavailable reason)" = RouteCreated ]; }
-is_gone() { [ -z "$(kubectl get node "$1" --ignore-not-found)" ]; }
-
 # The controller goes through all Nodes in each pass, and deletes this made-up one. After two, it has seen ours.
 is_kept() { # NAME
     eventually "$1 is not Ready" is_not_ready "$1"
@@ -40,13 +23,6 @@ is_kept() { # NAME
         eventually "the controller has made a pass" is_gone madeup
     done
     is "the Nodes that it has kept" "$(nodes)" "$1"
-}
-
-start_over() {
-    leave_cluster
-    kube-nodename uninstall --force >/dev/null 2>&1
-    systemctl reset-failed
-    rm -f /etc/kubernetes/kubelet.conf /var/lib/lab/routes.json
 }
 
 rounds() { # NAME FINDING CONTROLLER-ARGUMENT...
@@ -83,23 +59,8 @@ on_azure() { # FIXTURE VM-TYPE NAME
     rounds "$3" would-be-deleted 1.25.3 azure
 }
 
-on_aws() {
-    local id vpc subnet table
-    eventually "moto is up" curl -fs "$MOTO/moto-api/"
-    read -r id vpc subnet table < <(EC2=$MOTO launch_in_moto)
-    be_on /lab/fixtures/clouds/aws.json
-    sed -i "s/$(field "it['expected']['id']")/$id/g" /var/lib/lab/cloud.json /var/lib/lab/dmi/*
-    printf '%s\n' '[Global]' KubernetesClusterID=lab Zone=us-west-2a "VPC=$vpc" "SubnetID=$subnet" "RouteTableID=$table" \
-        '[ServiceOverride "ec2"]' Service=ec2 "URL=$MOTO" Region=us-west-2 SigningRegion=us-west-2 >/etc/cloud.conf
-    rounds "$PDN" controller-cannot-find 1.25.3 aws
-}
-
 boot_1() {
-    trap 'journalctl -u controller -u cloud-api -o cat -n 25 --no-pager | cut -c 1-300; finish' EXIT
-    ip address add 169.254.169.254/32 dev lo
-    systemd-run --quiet python3 /lab/node/cloud.py
-    systemd-run --quiet --unit cloud-api python3 /lab/node/cloud_api.py
-    systemd-run --quiet -E PYTHONPATH=/opt/moto python3 -m moto.server -H 127.0.0.1 -p 5000
+    start_fakes
 
     be_on /lab/fixtures/clouds/gce.json
     printf '%s\n' '[global]' project-id=my-project local-zone=us-east1-b network-name=lab "api-endpoint=$API/compute/v1/" >/etc/cloud.conf
@@ -109,10 +70,10 @@ boot_1() {
     on_azure azure-vm standard worker-1
     on_azure azure-uniform vmss pool00001a
 
-    be_on /lab/fixtures/clouds/openstack.json
-    printf '%s\n' '[Global]' "auth-url=$API/v3" {user-id,password,tenant-id,region}=lab '[Route]' router-id=lab >/etc/cloud.conf
+    be_on_openstack
     rounds worker-1 controller-cannot-find 1.25.3 openstack
 
-    on_aws
+    be_on_aws
+    rounds "$PDN" controller-cannot-find 1.25.3 aws
     trap finish EXIT
 }
