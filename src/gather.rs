@@ -64,7 +64,9 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
         hostname: hostname.clone(),
         ..Facts::default()
     };
-    cloud::ALL.iter().flat_map(|cloud| &cloud.follow_up).for_each(|follow_up| (follow_up.prepare)(&mut facts));
+    for follow_up in cloud::ALL.iter().flat_map(|cloud| &cloud.follow_up) {
+        (follow_up.prepare)(&mut facts);
+    }
     facts
 }
 

@@ -27,15 +27,16 @@ pub enum Task {
         #[arg(long, default_value = READY_FILE)]
         ready_file: PathBuf,
     },
-    /// Run mend, and leave what it prints as the pod's termination message
+    /// Repair the host, and leave what it prints as the pod's termination message
     Repair {
         #[command(flatten)]
-        mend: Mend,
+        arguments: RepairArguments,
         #[arg(long, default_value = "/dev/termination-log")]
         result_file: PathBuf,
     },
     /// Enter the host, and run repair
-    Mend(Mend),
+    #[command(name = "mend")]
+    RepairOnHost(RepairArguments),
 }
 
 #[derive(Args)]
@@ -46,7 +47,7 @@ pub struct Round {
 }
 
 #[derive(Args)]
-pub struct Mend {
+pub struct RepairArguments {
     /// The Node that the pod runs on
     pub node: String,
     #[arg(long)]
@@ -59,7 +60,7 @@ impl Round {
     }
 }
 
-impl Mend {
+impl RepairArguments {
     pub fn words(&self) -> Vec<String> {
         [self.node.clone()].into_iter().chain(self.yes.then(|| "--yes".into())).collect()
     }

@@ -120,7 +120,7 @@ impl Metadata<'_> {
         if is_there {
             self.gaps.borrow_mut().remove(&detail);
         } else if self.asking.wants.contains(&detail) {
-            return Err(AttemptError::Passing(cause));
+            return Err(AttemptError::Retryable(cause));
         } else {
             self.gaps.borrow_mut().insert(detail, FaultKind::NotRecorded.at(self.service.origin(), cause));
         }
@@ -145,7 +145,7 @@ impl Metadata<'_> {
         let result = tokio::select! {
             biased;
             reply = self.service.get_once(path) => reply.and_then(check),
-            () = cut_off => Err(AttemptError::Passing("it is late".into())),
+            () = cut_off => Err(AttemptError::Retryable("it is late".into())),
         };
         let fault =
             |error: AttemptError| FaultKind::NotRecorded.at(format!("{}/{path}", self.service.origin()), error.cause());

@@ -70,7 +70,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
         metadata.required("hetzner/v1/metadata/instance-id", number),
         metadata.detail(&[Detail::Name, Detail::Hostname], "hetzner/v1/metadata/hostname", |it| required(it).map(Some)),
         metadata.detail(&[Detail::Ipv4], "hetzner/v1/metadata/private-networks", |reply| {
-            yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(AttemptError::Passing)
+            yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(AttemptError::Retryable)
         }),
     )?;
     let provider_id = Some(format!("hcloud://{id}"));

@@ -105,7 +105,7 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata_at(location);
     tokio::select! {
         found = late_drive => Ok(found),
-        answer = metadata.required(CONFIG_DRIVE.file, |text| parse(&required(text)?, tags).map_err(AttemptError::Passing)) => {
+        answer = metadata.required(CONFIG_DRIVE.file, |text| parse(&required(text)?, tags).map_err(AttemptError::Retryable)) => {
             match (answer, drive.fault()) {
                 (Ok(server), _) => metadata.answer(&server),
                 (Err(fault), None) => Err(fault),

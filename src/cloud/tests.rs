@@ -16,7 +16,9 @@ fn the_manual_gives_each_clouds_default_addresses() {
         }
         // How many link-local ones there are depends on the interfaces of the machine that runs this.
         let mut actual: Vec<_> = (cloud.protocol.addresses)().iter().map(|address| address.ip()).collect();
-        [&mut documented, &mut actual].into_iter().for_each(|list| list.retain(|ip| *ip != LINK_LOCAL_V6));
+        for list in [&mut documented, &mut actual] {
+            list.retain(|ip| *ip != LINK_LOCAL_V6);
+        }
         assert_eq!(actual, documented, "{}", cloud.label);
     }
 }

@@ -55,7 +55,7 @@ impl NodeSource {
     }
 
     pub fn examine(&self, run: &Run) -> (Situation, Decision) {
-        let mut situation = run.look(Purpose::Check);
+        let mut situation = run.read_machine(Purpose::Check);
         let decision = self.decide(run, &mut situation);
         (situation, decision)
     }

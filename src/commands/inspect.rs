@@ -25,7 +25,7 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
             (situation.decide_offline(), situation)
         }
         None => {
-            let mut situation = run.look(Purpose::Explain);
+            let mut situation = run.read_machine(Purpose::Explain);
             (situation.decide(&run.root), situation)
         }
     };
@@ -48,7 +48,7 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
 }
 
 pub fn print(run: &Run, value: Printable) -> Outcome {
-    let decision = run.look(Purpose::Apply).decide(&run.root);
+    let decision = run.read_machine(Purpose::Apply).decide(&run.root);
     log_warnings(&decision);
     let choice = decision.choice?;
     let text = match value {

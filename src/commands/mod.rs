@@ -167,7 +167,7 @@ impl Run {
     }
 
     /// Reads the local files.
-    fn look(&self, purpose: Purpose) -> Situation {
+    fn read_machine(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
         let options = Options::resolve(&self.given(), &saved.config, &saved.chart_config);
         let timeout = options.all.timeout.unwrap_or(if purpose.is_survey() { SURVEY_TIMEOUT } else { START_TIMEOUT });

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub fn examine(run: &Run) -> (Situation, Decision) {
-    let mut situation = run.look(Purpose::Check);
+    let mut situation = run.read_machine(Purpose::Check);
     situation.deadline = run.start + situation.options.all.timeout.unwrap_or(EXAMINATION_LIMIT);
     let decision = NodeSource::ApiServer(None).decide(run, &mut situation);
     (situation, decision)
@@ -47,7 +47,7 @@ pub fn write(run: &Run, approved: &Approved, decision: &Decision) -> Result<(), 
 }
 
 pub fn adopt(run: &Run) -> Outcome {
-    let kubelet = run.look(Purpose::Apply).facts.kubelet;
+    let kubelet = run.read_machine(Purpose::Apply).facts.kubelet;
     if !kubelet.has_credentials() {
         console::say("this machine has not joined a cluster, so there is no name to adopt");
         return Ok(Exit::Done);

@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub fn reset(run: &Run) -> Outcome {
-    let situation = look(run);
+    let situation = read_offline(run);
     let warnings = removal::reset(&situation.facts)?;
     let ours =
         [paths::NAME, paths::RECORD, paths::SPARE_RECORD, paths::SIGHTING, paths::NODE_ENV, paths::KEEP_HOSTNAME]
@@ -55,7 +55,7 @@ pub fn withdraw_report(run: &Run, situation: &Situation, decision: &Decision) ->
 
 /// The part of `uninstall` that is on the machine. It returns how the machine stood before.
 pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), Failure> {
-    let mut situation = look(run);
+    let mut situation = read_offline(run);
     // This is about the machine as it stands, so options for a new choice have no part in it.
     situation.options.all.name = None;
     let decision = situation.clone().decide_offline();
@@ -79,8 +79,8 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
 }
 
 /// Every fact that needs no network.
-pub fn look(run: &Run) -> Situation {
-    let mut situation = run.look(Purpose::Check);
+pub fn read_offline(run: &Run) -> Situation {
+    let mut situation = run.read_machine(Purpose::Check);
     let mut gatherer = Gatherer::new(&run.root, &situation.options, situation.deadline, true);
     for need in [Need::Evidence, Need::Serial, Need::MachineUuid, Need::Interfaces] {
         gatherer.supply(need, &mut situation.facts);
@@ -94,7 +94,9 @@ fn delivered_file(situation: &Situation) -> Option<String> {
 }
 
 fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| console::say(format!("warning: {warning}")));
+    for warning in warnings {
+        console::say(format!("warning: {warning}"));
+    }
 }
 
 /// Removes those of the files that exist, and says whether any did.
@@ -107,6 +109,8 @@ fn remove(run: &Run, situation: &Situation, paths: impl Iterator<Item = String>)
     let lock = Lock::take(&run.root, situation.deadline)?;
     write::sweep(&run.root, &situation.facts.kubelet, &lock);
     write::commit(&run.root, &changes, Some(&lock))?;
-    changes.iter().for_each(|change| console::say(format!("removed {}", change.path)));
+    for change in &changes {
+        console::say(format!("removed {}", change.path));
+    }
     Ok(true)
 }

@@ -30,7 +30,7 @@ use std::time::Instant;
 /// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it decides again.
 fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<Lock, Failure>) {
     loop {
-        let mut situation = run.look(purpose);
+        let mut situation = run.read_machine(purpose);
         let decision = situation.decide(&run.root);
         let lock = match &decision.choice {
             Err(failure) => Err(failure.clone()),

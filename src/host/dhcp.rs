@@ -113,7 +113,9 @@ fn dhclient(bytes: &[u8]) -> Result<Vec<Lease>, String> {
             (_, Some((interface, options))) => {
                 *interface = after("interface ").unwrap_or(interface);
                 let names = ["option domain-name ", "option domain-search ", "option host-name "];
-                options.iter_mut().zip(names).for_each(|(option, name)| *option = after(name).unwrap_or(option));
+                for (option, name) in options.iter_mut().zip(names) {
+                    *option = after(name).unwrap_or(option);
+                }
             }
             _ => {}
         }

@@ -20,7 +20,13 @@ pub fn follow(root: &Root, mut flags: Flags, usual_kubeconfigs: &[&str]) -> Kube
         add_config_files(root, &mut flags).into_iter().partition(|fault| fault.kind == FaultKind::Unreadable);
     let mut faults: Vec<Fault> = unreadable;
     let named = flags.kubeconfig.as_deref().map_or(usual_kubeconfigs.to_vec(), |path| vec![path]);
-    let kubeconfig = named.into_iter().find(|path| root.exists(path).map_err(|it| faults.push(it)).unwrap_or(true));
+    let kubeconfig = named.into_iter().find(|path| match root.exists(path) {
+        Ok(exists) => exists,
+        Err(fault) => {
+            faults.push(fault);
+            true
+        }
+    });
     Kubelet {
         client_certificate: credentials::client(root, &flags, kubeconfig),
         serving_certificate: credentials::serving(root, &flags),
@@ -73,7 +79,11 @@ pub fn add_config_files(root: &Root, flags: &mut Flags) -> Vec<Fault> {
 
 /// The `.conf` files in kubelet's order: by name, with each subfolder in its place.
 fn walk(root: &Root, folder: &str, depth: u32, paths: &mut Vec<String>, faults: &mut Vec<Fault>) {
-    for name in root.list(folder).map_err(|fault| faults.push(fault)).unwrap_or_default() {
+    let names = match root.list(folder) {
+        Ok(names) => names,
+        Err(fault) => return faults.push(fault),
+    };
+    for name in names {
         let path = format!("{folder}/{name}");
         if root.locate_entry(&path).and_then(std::fs::symlink_metadata).is_ok_and(|entry| entry.is_dir()) {
             match depth.checked_sub(1) {

@@ -121,7 +121,9 @@ impl Dns {
         };
         let servers = servers.into_iter().map(|address| {
             let mut server = NameServerConfig::udp_and_tcp(address.ip());
-            server.connections.iter_mut().for_each(|connection| connection.port = address.port());
+            for connection in &mut server.connections {
+                connection.port = address.port();
+            }
             server
         });
         let search = file.value().map(search_list).unwrap_or_default();

@@ -66,7 +66,7 @@ impl Connection {
             None => {
                 let first = self.addresses().await?.first().copied();
                 self.connect_to(
-                    first.ok_or_else(|| AttemptError::Passing("it has no address".into()))?,
+                    first.ok_or_else(|| AttemptError::Retryable("it has no address".into()))?,
                     Some(FIRST_CONNECT),
                 )?
             }
@@ -101,7 +101,7 @@ impl Connection {
             Location::WellKnown(addresses) => return Ok(addresses()),
             Location::Given(endpoint) => endpoint.url(),
         };
-        let ips = self.dns.resolve(url.host_str().unwrap_or_default()).await.map_err(AttemptError::Passing)?;
+        let ips = self.dns.resolve(url.host_str().unwrap_or_default()).await.map_err(AttemptError::Retryable)?;
         Ok(ips.into_iter().map(|ip| SocketAddr::new(ip, url.port().unwrap_or(80))).collect())
     }
 
@@ -156,7 +156,7 @@ fn failed_attempt(error: reqwest::Error) -> AttemptError {
     match (error.is_connect(), error.is_timeout()) {
         (true, true) => AttemptError::Unreachable("connecting timed out".into()),
         (true, false) => AttemptError::Unreachable(root_cause(&error)),
-        _ => AttemptError::Passing(root_cause(&error)),
+        _ => AttemptError::Retryable(root_cause(&error)),
     }
 }
 
@@ -173,32 +173,32 @@ impl Reply {
         let body = self.body.trim();
         match self.status {
             StatusCode::OK if self.is_page() => {
-                Err(AttemptError::Passing("it sent an HTML page in place of a value".into()))
+                Err(AttemptError::Retryable("it sent an HTML page in place of a value".into()))
             }
             StatusCode::OK | StatusCode::CREATED => Ok(Some(body.to_owned())),
             StatusCode::NOT_FOUND => Ok(None),
             StatusCode::TOO_MANY_REQUESTS => Err(AttemptError::Throttled(format!("HTTP {}", self.status))),
             status if status.is_redirection() => {
-                Err(AttemptError::Passing(format!("HTTP {status}; redirects are not followed")))
+                Err(AttemptError::Retryable(format!("HTTP {status}; redirects are not followed")))
             }
-            status => Err(AttemptError::Passing(format!("HTTP {status}"))),
+            status => Err(AttemptError::Retryable(format!("HTTP {status}"))),
         }
     }
 }
 
 /// For a path that every instance has.
 pub fn required<T>(value: Option<T>) -> Result<T, AttemptError> {
-    value.ok_or_else(|| AttemptError::Passing("HTTP 404 Not Found".into()))
+    value.ok_or_else(|| AttemptError::Retryable("HTTP 404 Not Found".into()))
 }
 
 pub fn shaped(value: String, what: &str, fits: impl Fn(&str) -> bool) -> Result<String, AttemptError> {
-    if fits(&value) { Ok(value) } else { Err(AttemptError::Passing(format!("the reply is not {what}"))) }
+    if fits(&value) { Ok(value) } else { Err(AttemptError::Retryable(format!("the reply is not {what}"))) }
 }
 
 /// A document that every instance has. It may hold secrets, so an error gives only the place.
 pub fn json<T: DeserializeOwned>(value: Option<String>) -> Result<T, AttemptError> {
     serde_json::from_str(&required(value)?).map_err(|error| {
-        AttemptError::Passing(format!(
+        AttemptError::Retryable(format!(
             "the reply is not the expected JSON, at line {}, column {}",
             error.line(),
             error.column()
@@ -220,7 +220,7 @@ pub fn segment(text: &str) -> String {
 pub fn first_address(value: Option<String>) -> Result<Option<IpAddr>, AttemptError> {
     let first = value.as_deref().and_then(|text| text.lines().next());
     first
-        .map(|text| text.parse().map_err(|_| AttemptError::Passing("the reply is not an IP address".into())))
+        .map(|text| text.parse().map_err(|_| AttemptError::Retryable("the reply is not an IP address".into())))
         .transpose()
 }
 

@@ -128,7 +128,7 @@ impl Service {
             if !(token.is_waived)(reply.status)? {
                 let text = shaped(required(reply.value()?)?, "a token", |text| is_made_of(text, "+/=-_."))?;
                 let mut value =
-                    HeaderValue::try_from(text).map_err(|_| AttemptError::Passing("an unusable token".into()))?;
+                    HeaderValue::try_from(text).map_err(|_| AttemptError::Retryable("an unusable token".into()))?;
                 value.set_sensitive(true);
                 headers.insert(token.header, value);
             }

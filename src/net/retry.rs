@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout_at};
 /// Why one attempt gave nothing.
 #[derive(Debug)]
 pub enum AttemptError {
-    Passing(String),
+    Retryable(String),
     Throttled(String),
     /// No connection came about.
     Unreachable(String),
@@ -20,7 +20,7 @@ pub enum AttemptError {
 
 impl AttemptError {
     pub fn cause(&self) -> &str {
-        let (Self::Passing(cause)
+        let (Self::Retryable(cause)
         | Self::Throttled(cause)
         | Self::Unreachable(cause)
         | Self::Refused(cause)
@@ -86,7 +86,7 @@ impl Tries {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(AttemptError::Refused(cause))) => return Err(FaultKind::Refused.at(&self.origin, cause)),
                 Ok(Err(AttemptError::Damaged(cause))) => return Err(FaultKind::Damaged.at(&self.origin, cause)),
-                Ok(Err(AttemptError::Passing(cause))) => {
+                Ok(Err(AttemptError::Retryable(cause))) => {
                     self.cause = Some(cause);
                     self.policy.passing.pause()
                 }

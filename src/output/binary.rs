@@ -96,7 +96,9 @@ pub fn remove(root: &Root, _held: &Lock) -> Result<(), Failure> {
 }
 
 fn remove_drafts(target: &Path) {
-    super::write::unlocked_temporaries(target).for_each(|draft| _ = fs::remove_file(draft));
+    for draft in super::write::unlocked_temporaries(target) {
+        let _ = fs::remove_file(draft);
+    }
 }
 
 fn copy_self(draft: &Path) -> io::Result<()> {

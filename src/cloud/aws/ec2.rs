@@ -94,10 +94,10 @@ impl Query<'_> {
         let mut instances = reply.reservations().iter().flat_map(|reservation| reservation.instances());
         let instance = instances
             .find(|instance| instance.instance_id() == Some(id))
-            .ok_or_else(|| AttemptError::Passing(format!("the reply does not list {id}")))?;
+            .ok_or_else(|| AttemptError::Retryable(format!("the reply does not list {id}")))?;
         let private_dns = instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
         if self.needs_name && private_dns.is_none() {
-            return Err(AttemptError::Passing("PrivateDnsName is still empty".into()));
+            return Err(AttemptError::Retryable("PrivateDnsName is still empty".into()));
         }
         let tags = instance.tags().iter().filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
         Ok(Description { origin: origin.into(), private_dns, tags: tags.collect() })
@@ -146,7 +146,7 @@ impl Query<'_> {
             let cause = "the instance has no IAM role, so it cannot call ec2:DescribeInstances";
             match value.filter(|value| !value.is_empty()) {
                 None if Instant::now() >= self.role_deadline => Err(AttemptError::Refused(cause.into())),
-                None => Err(AttemptError::Passing(cause.into())),
+                None => Err(AttemptError::Retryable(cause.into())),
                 value => required(value),
             }
         };
@@ -161,7 +161,8 @@ impl Query<'_> {
                     "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role".into(),
                 ));
             }
-            serde_json::from_str::<Role>(&document).map_err(|_| AttemptError::Passing("the reply holds no keys".into()))
+            serde_json::from_str::<Role>(&document)
+                .map_err(|_| AttemptError::Retryable("the reply holds no keys".into()))
         };
         let role = self.metadata.required(&format!("{ROLES}{name}"), parse).await?;
         Ok(Credentials::new(role.access_key_id, role.secret_access_key, Some(role.token), None, "instance role"))
@@ -197,13 +198,13 @@ fn classify(error: SdkError<DescribeInstancesError>) -> AttemptError {
             AttemptError::Refused(format!("{code}: ec2:DescribeInstances is not allowed"))
         }
         (Some(code @ ("RequestLimitExceeded" | "Throttling")), _) => AttemptError::Throttled(code.into()),
-        (Some(code), _) => AttemptError::Passing(code.into()),
+        (Some(code), _) => AttemptError::Retryable(code.into()),
         (None, Some(429)) => AttemptError::Throttled("HTTP 429".into()),
         (None, Some(200)) if matches!(error, SdkError::ServiceError(_)) => {
-            AttemptError::Passing("the reply is not EC2's XML".into())
+            AttemptError::Retryable("the reply is not EC2's XML".into())
         }
-        (None, Some(200) | None) => AttemptError::Passing(root_cause(&error)),
-        (None, Some(status)) => AttemptError::Passing(format!("HTTP {status}")),
+        (None, Some(200) | None) => AttemptError::Retryable(root_cause(&error)),
+        (None, Some(status)) => AttemptError::Retryable(format!("HTTP {status}")),
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Outcome, Run, repair};
 use crate::{
     cli::{
         OwnNode, TypedOptions,
-        agent::{Mend, Round, Task},
+        agent::{RepairArguments, Round, Task},
     },
     console,
     host::pod::{self, Company},
@@ -45,8 +45,9 @@ pub fn run(run: Run, task: Task) -> Outcome {
             console::say("the last round has not gone well; `kubectl nodename` or this pod's log says why");
             Ok(Exit::Conflict)
         }
-        Task::Repair { mend, result_file } => {
-            let output = child(&run, "mend", mend.words()).output().map_err(|error| broken("start a child", error))?;
+        Task::Repair { arguments, result_file } => {
+            let output =
+                child(&run, "mend", arguments.words()).output().map_err(|error| broken("start a child", error))?;
             let [mut log, steps] = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
             if output.status.code().is_none() {
                 log.to_mut()
@@ -57,7 +58,7 @@ pub fn run(run: Run, task: Task) -> Outcome {
                 .map_err(|error| broken("leave its result", error))?;
             Ok(Exit::of_child(output.status.code()))
         }
-        Task::Mend(Mend { node, yes }) => {
+        Task::RepairOnHost(RepairArguments { node, yes }) => {
             repair::repair(&on_host(run, node)?.with_stored_naming(), OwnNode::default(), yes)
         }
     }

@@ -94,7 +94,7 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
         units::reload(&run.root, before.deadline)?;
     }
     let lock = Lock::take(&run.root, Instant::now() + EXAMINATION_LIMIT)?;
-    let after = run.restarted().look(Purpose::Check);
+    let after = run.restarted().read_machine(Purpose::Check);
     let kubelet = &after.facts.kubelet;
     if is_loaded(&after) || kubelet.loaded.fault().is_some() || has_drop_in(run) {
         let failure = Failure::conflict(Code::UninstallRefused, format!("{} may still run the binary", kubelet.unit()));
@@ -114,7 +114,7 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
 }
 
 fn withdraw(run: &Run) -> Outcome {
-    let mut situation = remove::look(run);
+    let mut situation = remove::read_offline(run);
     let decision = situation.decide_offline();
     remove::withdraw_report(run, &situation, &decision).map(|()| Exit::Done)
 }

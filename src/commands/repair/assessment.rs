@@ -25,7 +25,7 @@ pub enum ControllersTurn {
 }
 
 pub struct Assessment {
-    pub look: Look,
+    pub examined: Examined,
     pub plan: Plan,
     /// Whether a node IP would be added once the controller has had its turn.
     pub awaits_controller: bool,
@@ -33,7 +33,7 @@ pub struct Assessment {
 }
 
 /// The node under one set of options: those typed, and any that the repair adds.
-pub struct Look {
+pub struct Examined {
     pub run: Run,
     pub situation: Situation,
     pub decision: Decision,
@@ -41,38 +41,38 @@ pub struct Look {
 
 impl Assessment {
     pub fn new(run: &Run, source: &NodeSource, deadline: Instant, turn: ControllersTurn) -> Result<Self, Failure> {
-        let mut situation = run.look(Purpose::Check);
+        let mut situation = run.read_machine(Purpose::Check);
         situation.deadline = deadline.min(Instant::now() + EXAMINATION_LIMIT);
         let decision = source.decide(run, &mut situation);
-        let mut look = Look { run: run.clone(), situation, decision };
-        RealNode::prove(look.exam())?;
+        let mut examined = Examined { run: run.clone(), situation, decision };
+        RealNode::prove(examined.exam())?;
 
-        if let Some(name) = repair::other_name_to_try(look.exam()) {
-            let other = look.with(source, "name", name)?;
+        if let Some(name) = repair::other_name_to_try(examined.exam()) {
+            let other = examined.with(source, "name", name)?;
             if gate::own_node(other.exam()).is_ok() {
-                look = other;
+                examined = other;
             }
         }
         let mut awaits_controller = false;
         let mut no_address = None;
-        if let Some(option) = proof::node_ip_to_try(look.exam()) {
-            let other = look.with(source, "node-ip", option.to_string())?;
-            let is_controllers_turn = turn == ControllersTurn::NotOver && look.is_uninitialized();
+        if let Some(option) = proof::node_ip_to_try(examined.exam()) {
+            let other = examined.with(source, "node-ip", option.to_string())?;
+            let is_controllers_turn = turn == ControllersTurn::NotOver && examined.is_uninitialized();
             match proof::node_ip_is_listed(other.exam()) {
                 Ok(()) if is_controllers_turn => awaits_controller = true,
-                Ok(()) => look = other,
+                Ok(()) => examined = other,
                 Err(lack) => no_address = Some(lack),
             }
         }
-        let mut plan = repair::plan(RealNode::prove(look.exam())?, look.apply_would());
+        let mut plan = repair::plan(RealNode::prove(examined.exam())?, examined.apply_would());
         if let Some(lack) = no_address.filter(|_| plan.steps.is_empty()) {
             plan.leave("kubelet is given no node IP", lack);
         }
-        Ok(Self { access: source.access(run, &look.situation), look, plan, awaits_controller })
+        Ok(Self { access: source.access(run, &examined.situation), examined, plan, awaits_controller })
     }
 
     pub fn shell(&self) -> Shell {
-        let run = &self.look.run;
+        let run = &self.examined.run;
         let kubeconfig = self.access.as_ref().and_then(|access| match &access.kubeconfig {
             Kubeconfig::OfKubelet(path) => run.root.locate_entry(path).ok(),
             Kubeconfig::Given(path) => Some(path.clone()),
@@ -85,7 +85,7 @@ impl Assessment {
     }
 }
 
-impl Look {
+impl Examined {
     fn exam(&self) -> Examination<'_> {
         self.situation.exam(&self.decision)
     }

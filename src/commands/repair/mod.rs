@@ -25,7 +25,7 @@ use crate::{
     },
     output::{repair::comment, report, units},
 };
-use assessment::{Assessment, ControllersTurn, Look};
+use assessment::{Assessment, ControllersTurn, Examined};
 use std::{
     sync::Once,
     time::{Duration, Instant},
@@ -154,17 +154,17 @@ impl Repair<'_> {
             return !self.history.is_empty();
         }
         let has_stirred = self.history.iter().any(|(act, _)| *act != Act::Apply);
-        assessment.awaits_controller || (has_stirred && is_settling(&assessment.look.decision))
+        assessment.awaits_controller || (has_stirred && is_settling(&assessment.examined.decision))
     }
 
     /// Why the API server did not tell us of the Node.
     fn unread<'a>(&self, assessment: &'a Assessment) -> Option<&'a Fault> {
-        assessment.look.situation.facts.node.fault().filter(|_| assessment.access.is_some())
+        assessment.examined.situation.facts.node.fault().filter(|_| assessment.access.is_some())
     }
 
     fn perform(&self, assessment: &Assessment, action: &Action) -> Result<(), StepError> {
         match action {
-            Action::Apply(approved) => match save::write_approved(&assessment.look.run, approved) {
+            Action::Apply(approved) => match save::write_approved(&assessment.examined.run, approved) {
                 Ok(_) => Ok(()),
                 Err(failure) if failure.exit == Exit::Unanswered => Err(StepError::Retryable(failure)),
                 Err(failure) => Err(StepError::Final(failure)),
@@ -194,7 +194,7 @@ impl Repair<'_> {
 
     /// Only a Node that has a report gets one. Nobody would renew it otherwise.
     fn renew_report(&self, assessment: &Assessment) -> Result<(), Failure> {
-        let Look { run, situation, decision } = &assessment.look;
+        let Examined { run, situation, decision } = &assessment.examined;
         let Some(old) = situation.facts.node.value().and_then(Report::published_on) else { return Ok(()) };
         let own = own_report(run, situation, decision, decision.count(Level::Error) == 0);
         let report = Report { mode: old.ok().and_then(|old| old.mode), ..own };
@@ -202,11 +202,11 @@ impl Repair<'_> {
     }
 
     fn report(&self, assessment: &Assessment) -> Outcome {
-        let facts = &assessment.look.situation.facts;
-        let decision = &assessment.look.decision;
+        let facts = &assessment.examined.situation.facts;
+        let decision = &assessment.examined.decision;
         let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
-        let is_mended = |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
-        for error in decision.findings.iter().filter(is_mended) {
+        let is_repaired = |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
+        for error in decision.findings.iter().filter(is_repaired) {
             head += &format!("error[{}]: {}\n", error.code.as_str(), console::one_line(&error.message));
         }
         for finding in

@@ -2,7 +2,7 @@
 
 use super::DEFAULT_TIMEOUT;
 use crate::{
-    cli::{Remote, TypedOptions, agent::Mend, program},
+    cli::{Remote, TypedOptions, agent::RepairArguments, program},
     cluster::{Access, Kubeconfig},
     commands::{Outcome, Run, bad_input, show},
     console,
@@ -63,7 +63,7 @@ pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool)
     };
     let node = repair_pod.node_that_runs_pods(name.as_str())?;
     let template = repair_pod.template(&remote)?;
-    let arguments = [Mend { node: node.name.clone(), yes }.words(), options].concat();
+    let arguments = [RepairArguments { node: node.name.clone(), yes }.words(), options].concat();
     let (exit, message) = repair_pod.run_pod(&node, &template, &arguments)?;
     // Only a repair that has run to its end gives a script. Anything else is a log, which must not be pasted.
     let is_script = exit != Exit::Other && message.starts_with("# ");

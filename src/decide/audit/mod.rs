@@ -75,7 +75,9 @@ pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Aud
     // A Node that is gone has no labels to select it by.
     let reported = by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
     let mut expected: HashSet<_> = reported.chain(scope.names.iter().map(String::as_str)).collect();
-    list.nodes.iter().for_each(|node| _ = expected.remove(node.name.as_str()));
+    for node in &list.nodes {
+        expected.remove(node.name.as_str());
+    }
     nodes.extend(expected.into_iter().map(|name| missing(name, reports_of(name).first().copied(), now)));
 
     let silent: HashSet<_> = list.nodes.iter().filter(|node| node.is_silent()).map(|node| node.name.as_str()).collect();

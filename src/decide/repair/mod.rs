@@ -25,7 +25,7 @@ pub enum ApplyWould {
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Remedy>,
-    /// The errors that no step mends, and the steps that lack their proof.
+    /// The errors that no step repairs, and the steps that lack their proof.
     pub left_to_a_person: Vec<Finding>,
 }
 
@@ -88,7 +88,7 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
             plan.add("the address list is not cleared", after_restart, proof.map(Action::ClearAddresses));
         }
     }
-    let is_left = |finding: &Finding| finding.level == Level::Error && !plan.mends(exam, finding.code);
+    let is_left = |finding: &Finding| finding.level == Level::Error && !plan.repairs(exam, finding.code);
     let errors: Vec<_> = decision.all_findings().filter(is_left).collect();
     plan.left_to_a_person.splice(..0, errors);
     plan
@@ -121,21 +121,21 @@ impl Plan {
         self.steps.is_empty() && self.left_to_a_person.is_empty()
     }
 
-    fn mends(&self, exam: Examination, code: Code) -> bool {
-        let is_mended = |code: Code| self.steps.iter().any(|step| code.is(Tag::MendedBy(step.action.act())));
-        let follows = exam.decision.findings.iter().any(|cause| is_mended(cause.code) && cause.code.explains(code));
+    fn repairs(&self, exam: Examination, code: Code) -> bool {
+        let is_repaired = |code: Code| self.steps.iter().any(|step| code.is(Tag::RepairedBy(step.action.act())));
+        let follows = exam.decision.findings.iter().any(|cause| is_repaired(cause.code) && cause.code.explains(code));
         // With no controller, the Node's addresses are kubelet's own word.
         let is_kubelets = self.has(Act::Restart)
             && exam.decision.has(Code::RestartPending)
             && !exam.facts.kubelet.flags.has_external_provider();
-        is_mended(code) || follows || (is_kubelets && code.is(Tag::Passing))
+        is_repaired(code) || follows || (is_kubelets && code.is(Tag::EndsByItself))
     }
 }
 
 /// Whether a finding is left that kubelet or the controller ends, given time.
 pub fn is_settling(decision: &Decision) -> bool {
-    let is_passing = |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::Passing);
-    decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(is_passing)
+    let ends_by_itself = |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::EndsByItself);
+    decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(ends_by_itself)
 }
 
 /// Whether the cloud was silent, though only it can tell if this Node's name and provider ID are right.

@@ -77,7 +77,9 @@ impl Environment {
                 }
                 _ => {
                     environment.has_earlier_file |= !environment.gets_flags;
-                    matching(root, &pattern).iter().for_each(|path| environment.add_file(root, path));
+                    for path in matching(root, &pattern) {
+                        environment.add_file(root, &path);
+                    }
                 }
             }
         }

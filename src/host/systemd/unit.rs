@@ -167,10 +167,13 @@ impl<'a> Units<'a> {
         let own = self.folders.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}.d")));
         let mut drop_ins = BTreeMap::new();
         for folder in own.chain(self.folders.iter().map(|folder| format!("{folder}/service.d"))) {
-            for file in self.root.list(&folder).map_err(|fault| faults.push(fault)).unwrap_or_default() {
-                if file.ends_with(".conf") && !file.starts_with('.') {
-                    drop_ins.entry(file).or_insert_with_key(|file| format!("{folder}/{file}"));
+            match self.root.list(&folder) {
+                Ok(files) => {
+                    for file in files.into_iter().filter(|file| file.ends_with(".conf") && !file.starts_with('.')) {
+                        drop_ins.entry(file).or_insert_with_key(|file| format!("{folder}/{file}"));
+                    }
                 }
+                Err(fault) => faults.push(fault),
             }
         }
         drop_ins

@@ -59,10 +59,10 @@ pub enum Tag {
     /// The Node that was read may be another machine's.
     ForeignNode,
     /// Kubelet or the controller ends it, given time.
-    Passing,
+    EndsByItself,
     /// Kubelet must start again to end it.
     NeedsRestart,
-    MendedBy(Act),
+    RepairedBy(Act),
 }
 
 /// What `repair` can do.

@@ -95,7 +95,7 @@ registry! {
             means: "The saved name is not the one that wins, such as the certificate's.",
             consequence: "Programs that read the saved name have had the wrong one.",
             remedy: "`kube-nodename apply` saves the right one; then restart those programs",
-            tags: &[MendedBy(Apply)],
+            tags: &[RepairedBy(Apply)],
         }
         NotSaved "not-saved" {
             level: "warning",
@@ -356,7 +356,7 @@ registry! {
             means: "There is no provider ID, and the name is not the cloud's.",
             consequence: "It logs `instance not found`, and leaves the Node uninitialised or deletes it.",
             remedy: "give the node the cloud's own name, or a provider ID, which we send unless --provider-id is none",
-            tags: &[MendedBy(SetProviderId), RestsOnNode],
+            tags: &[RepairedBy(SetProviderId), RestsOnNode],
         }
         ControllerNeedsName "controller-needs-name" {
             level: "fails check²; a warning in `audit`, and on Proxmox, KubeVirt and UpCloud",
@@ -530,7 +530,7 @@ registry! {
             means: "The drop-in is absent, incomplete, or runs a binary that is gone.",
             consequence: "At its next start kubelet gets no name from us, or does not start.",
             remedy: "run `kube-nodename apply`",
-            tags: &[Unprotected, MendedBy(Apply)],
+            tags: &[Unprotected, RepairedBy(Apply)],
             explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
         }
         DropInNotLoaded "drop-in-not-loaded" {
@@ -538,7 +538,7 @@ registry! {
             means: "The files on disk are not what the running systemd has loaded.",
             consequence: "At its next start kubelet does not get what the files say.",
             remedy: "run `kube-nodename apply`, or `systemctl daemon-reload`",
-            tags: &[Unprotected, MendedBy(Apply)],
+            tags: &[Unprotected, RepairedBy(Apply)],
             explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed],
         }
         DropInOverridden "drop-in-overridden" {
@@ -581,7 +581,7 @@ registry! {
             means: "Kubelet has no process, or its unit keeps restarting.",
             consequence: "The node runs no new pod, and its Node goes silent.",
             remedy: "read `journalctl -u {unit}`, end the cause, and run `systemctl restart {unit}`",
-            tags: &[Passing, NeedsRestart, MendedBy(Restart), RestsOnNode, Outage],
+            tags: &[EndsByItself, NeedsRestart, RepairedBy(Restart), RestsOnNode, Outage],
             explains: &[NodeNotReady],
         }
         RunningNameDiffers "running-name-differs" {
@@ -589,7 +589,7 @@ registry! {
             means: "The running kubelet has another name.",
             consequence: "Kubelet is locked out now, or changes its name at the next start.",
             remedy: "run `kube-nodename apply`, then `systemctl restart {unit}`",
-            tags: &[Passing, NeedsRestart, MendedBy(Restart), RestsOnNode, Outage],
+            tags: &[EndsByItself, NeedsRestart, RepairedBy(Restart), RestsOnNode, Outage],
             explains: &[NodeNotReady, NodeMissing],
         }
         RestartPending "restart-pending" {
@@ -622,7 +622,7 @@ registry! {
             means: "The cluster has no Node of this name.",
             consequence: "The cluster does not know this machine.",
             remedy: "run `kube-nodename repair --yes` on the node, so that kubelet registers it again; if it goes again, read the cloud controller's log",
-            tags: &[JudgedByAudit, Passing, NeedsRestart, MendedBy(Restart), Outage],
+            tags: &[JudgedByAudit, EndsByItself, NeedsRestart, RepairedBy(Restart), Outage],
         }
         NodeNameDiffers "node-name-differs" {
             level: "error",
@@ -643,7 +643,7 @@ registry! {
             means: "The Node has no provider ID.",
             consequence: "The controller can find this node by its name only.",
             remedy: "run `kube-nodename repair` on the node: kubelet sends it only when it creates the Node",
-            tags: &[JudgedByAudit, MendedBy(SetProviderId), UsualWhenNew],
+            tags: &[JudgedByAudit, RepairedBy(SetProviderId), UsualWhenNew],
             explains: &[ControllerCannotFind, WouldBeDeleted, NodeUninitialized],
         }
         NodeProviderIdWrong "node-provider-id-wrong" {
@@ -666,7 +666,7 @@ registry! {
             means: "The controller deletes such a Node once it is not Ready.",
             consequence: "That controller deletes such a Node as soon as it is not Ready.",
             remedy: "run `kube-nodename repair` on the node, which sets the provider ID",
-            tags: &[JudgedByAudit, MendedBy(SetProviderId), UsualWhenNew],
+            tags: &[JudgedByAudit, RepairedBy(SetProviderId), UsualWhenNew],
             explains: &[ControllerCannotFind],
         }
         DuplicateProviderId "duplicate-provider-id" {
@@ -702,14 +702,14 @@ registry! {
             means: "The Node has no IP address.",
             consequence: "Logs and exec fail with `no preferred addresses found`.",
             remedy: "run `kube-nodename repair` on the node: a new --node-ip has no effect until the Node's address list is cleared",
-            tags: &[JudgedByAudit, Passing, MendedBy(ClearAddresses), UsualWhenNew],
+            tags: &[JudgedByAudit, EndsByItself, RepairedBy(ClearAddresses), UsualWhenNew],
         }
         NodeIpDiffers "node-ip-differs" {
             level: "error if it lacks the node IP, else a warning",
             means: "The Node's address is not ours, or may be a virtual IP.",
             consequence: "Logs, exec and pod traffic can reach the wrong machine.",
             remedy: "give kubelet this machine's own address with `kube-nodename apply --node-ip`, and restart it",
-            tags: &[Passing, RestsOnNode],
+            tags: &[EndsByItself, RestsOnNode],
         }
         NodeLabelChanges "node-label-changes" {
             level: "warning",
@@ -723,7 +723,7 @@ registry! {
             means: "The controller has not removed its taint.",
             consequence: "No ordinary pod is scheduled here.",
             remedy: "read the cloud controller's own log: usual causes include a missing --cluster-cidr or a malformed cloud config",
-            tags: &[JudgedByAudit, Passing, UsualWhenNew],
+            tags: &[JudgedByAudit, EndsByItself, UsualWhenNew],
             explains: &[NodeNoAddresses],
         }
         NodeNotReady "node-not-ready" {
@@ -731,7 +731,7 @@ registry! {
             means: "The Node is not Ready.",
             consequence: "No new pod is scheduled here.",
             remedy: "read `journalctl -u {unit}` on the node",
-            tags: &[JudgedByAudit, Passing, MendedBy(Restart), UsualWhenNew, Outage],
+            tags: &[JudgedByAudit, EndsByItself, RepairedBy(Restart), UsualWhenNew, Outage],
         }
         ReportUnused "report-unused" {
             level: "warning",

@@ -88,7 +88,7 @@ boot_1() {
     hint=$({ kubectl nodename || true; } | grep -o 'helm upgrade [^`]*')
     quietly bash -c "$hint --plain-http"
     eventually "three are protected" is_rolled_out
-    exits 4 "passes the silent worker-24" kubectl nodename
+    exits 0 "" audit_says "passes the silent worker-24"
     exits 0 "3 of 3 protected" kubectl nodename --require-protected worker-2{1,2,3}
 
     echo "-- a new hostname and a reboot"
