@@ -11,7 +11,7 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault},
-        finding::Problem,
+        finding::{Gravity, Problem},
         instance::{Detail, Instance, Server},
         is_uuid,
     },
@@ -188,7 +188,7 @@ fn misfit(name: &str, provider_id: &str) -> Option<Problem> {
     let [_, set, _, number] = *machine_path(provider_id)? else { return None };
     let ending = name.len().checked_sub(6).and_then(|at| u64::from_str_radix(name.get(at..)?, 36).ok());
     let message = format!("{name} is not the computer name of member {number} of the scale set {set}");
-    (ending != Some(number.parse().ok()?)).then(|| Problem::warning(Code::ControllerNeedsName, message))
+    (ending != Some(number.parse().ok()?)).then(|| Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
 }
 
 /// By default the controller takes every node for a scale set's member, and those it finds by their computer names.
@@ -200,5 +200,5 @@ fn needs_standard_vm_type(server: &Server) -> Option<Problem> {
         "the VM {vm} has the computer name {computer_name}, so with its default vmType the Azure cloud controller takes \
          this node for gone"
     );
-    Some(Problem::warning(Code::ControllerNeedsSetting, message))
+    Some(Problem::of(Code::ControllerNeedsSetting, message))
 }

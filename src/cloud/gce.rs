@@ -11,7 +11,7 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault},
-        finding::Problem,
+        finding::{Gravity, Problem},
         instance::{Detail, Instance, Server},
         is_made_of,
         name::first_label,
@@ -47,7 +47,7 @@ pub static CLOUD: Cloud = Cloud {
         misfit: |name, provider_id| {
             let instance = instance_name(provider_id).filter(|instance| *instance != name)?;
             let message = format!("GCE's load balancers and routes go by the name {instance}, and the node is {name}");
-            Some(Problem::warning(Code::ControllerNeedsName, message))
+            Some(Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
         },
         drops_ipv6: true,
         ..USUAL_CONTROLLER

@@ -12,7 +12,7 @@ use super::{
 use crate::model::{
     code::Code,
     fact::{Fact, Fault},
-    finding::Problem,
+    finding::{Gravity, Problem},
     instance::{Instance, Server},
     is_made_of, quoted,
 };
@@ -45,7 +45,7 @@ pub static CLOUD: Cloud = Cloud {
                 "KubeVirt's controller looks the VM up by the node's name {name}, and the VM is {}",
                 quoted(vm)
             );
-            Some(Problem::warning(Code::ControllerNeedsName, message))
+            Some(Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
         },
         caveat: |_, server, name| {
             let vm = server.name.as_ref().or(server.hostname.as_ref()).filter(|vm| *vm != name)?;
@@ -53,7 +53,7 @@ pub static CLOUD: Cloud = Cloud {
                 "the VM seems to be {}, and the node is {name}: KubeVirt's controller may not find it, and Harvester's may delete it",
                 quoted(vm)
             );
-            Some(Problem::warning(Code::ControllerNeedsName, message))
+            Some(Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
         },
         ..USUAL_CONTROLLER
     },

@@ -8,7 +8,11 @@ use super::{
     detect::Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
     number_after, uuid_after,
 };
-use crate::model::{code::Code, finding::Problem, name::normalise};
+use crate::model::{
+    code::Code,
+    finding::{Gravity, Problem},
+    name::normalise,
+};
 
 const PREFIX: &str = "proxmox://";
 
@@ -58,6 +62,6 @@ fn is_sha1(text: &str) -> bool {
 fn must_begin_with(name: &str) -> Problem {
     let message =
         format!("unless the VM's name begins with {name}, Proxmox's controller deletes the Node once it is not Ready");
-    Problem::warning(Code::ControllerNeedsName, message)
+    Problem::new(Gravity::Warning, Code::ControllerNeedsName, message)
         .hint(format!("if it does not, run `qm set VMID --name {name}` on the host"))
 }

@@ -12,7 +12,7 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault},
-        finding::Problem,
+        finding::{Gravity, Problem},
         instance::{Detail, Instance, Server},
         quoted,
     },
@@ -53,7 +53,7 @@ pub static CLOUD: Cloud = Cloud {
             let hint = format!(
                 "if you use that driver, change the server's hostname to {name}; on a new node, use --from metadata-hostname"
             );
-            Some(Problem::warning(Code::ControllerNeedsName, message).hint(hint))
+            Some(Problem::new(Gravity::Warning, Code::ControllerNeedsName, message).hint(hint))
         },
         lists: super::controller::lists_only_ipv4,
         ..USUAL_CONTROLLER

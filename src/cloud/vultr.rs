@@ -50,7 +50,7 @@ pub static CLOUD: Cloud = Cloud {
                 "this seems to be bare metal, which Vultr's controller finds only with the label {BARE_METAL}=true"
             );
             let hint = format!("give kubelet --node-labels={BARE_METAL}=true");
-            (!is_vm && !has_label).then(|| Problem::warning(Code::ControllerNeedsSetting, message).hint(hint))
+            (!is_vm && !has_label).then(|| Problem::of(Code::ControllerNeedsSetting, message).hint(hint))
         },
         ..USUAL_CONTROLLER
     },

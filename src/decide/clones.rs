@@ -144,7 +144,7 @@ impl<'a> Suspicion<'a, '_> {
             Judgement { keeps_evidence: has_later_run && !is_proven, ..Judgement::new(restored, Some(problem)) }
         };
         let taken_for_restore = |why: &str| {
-            Problem::warning(
+            Problem::of(
                 Code::BoardReplaced,
                 format!("this is taken for a restore or a replaced board: {evidence}, and {why}"),
             )
@@ -172,13 +172,13 @@ impl<'a> Suspicion<'a, '_> {
                 Judgement { sighting: self.sighting()?, ..unverified(self.lookup().with_way_out(failure)) }
             }
             (Verdict::NewMachine, None) => {
-                let problem = Problem::warning(Code::Clone, format!("this machine is a clone of {name}: {evidence}"));
+                let problem = Problem::of(Code::Clone, format!("this machine is a clone of {name}: {evidence}"));
                 Judgement { retires_name: true, ..Judgement::new(Disk::Clone(record), Some(problem)) }
             }
             (Verdict::Moved, None) => {
                 let keeps_old_id =
                     record.provider_id.is_some() && self.has_controller() && !self.has_same_provider_id()?;
-                let moved = Problem::warning(Code::NodeMoved, format!("node {name} moves to this machine: {evidence}"));
+                let moved = Problem::of(Code::NodeMoved, format!("node {name} moves to this machine: {evidence}"));
                 let moved = if keeps_old_id { moved } else { moved.hint("nothing more to do") };
                 Judgement::new(Disk::Clone(record), Some(moved))
             }

@@ -45,7 +45,7 @@ pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
         Decider::LaterRelease => Selection::of(before.ips),
         Decider::InstallersSetting(setting) => {
             let message = format!("{setting} picks the node IP, and --node-ip {option} is not applied");
-            let problem = (!option.0.is_empty()).then(|| Problem::warning(Code::OperatorValueStands, message));
+            let problem = (!option.0.is_empty()).then(|| Problem::of(Code::OperatorValueStands, message));
             Selection { problems: Vec::from_iter(problem), ..Selection::default() }
         }
         Decider::EtcdMember(address) => beside_etcd(case, address, &option, &before)?,
@@ -175,7 +175,7 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
         let hint = format!(
             "give --node-ip an address of each family in cluster-cidr, or leave it to {label} with --node-ip none"
         );
-        found.problems.push(Problem::warning(Code::OperatorValueStands, message).hint(hint));
+        found.problems.push(Problem::of(Code::OperatorValueStands, message).hint(hint));
         found.up.clear();
     }
     Ok(found)
@@ -204,10 +204,11 @@ fn operators_problems(case: &Case, text: &str, ips: &[IpAddr], option: &NodeIpOp
     };
     if !option.groups().iter().all(|group| group.iter().copied().any(is_met)) {
         let message = format!("kubelet's own --node-ip {text} stands, not {option}{place}");
-        problems.push(Problem::warning(Code::OperatorValueStands, message));
+        problems.push(Problem::of(Code::OperatorValueStands, message));
     }
     for ip in absent(facts, ips)? {
-        problems.push(Problem::unsound(
+        problems.push(Problem::new(
+            Gravity::Unsound,
             Code::NodeIpMissing,
             format!("kubelet's own --node-ip {ip} is on no interface{place}"),
         ));
@@ -218,7 +219,8 @@ fn operators_problems(case: &Case, text: &str, ips: &[IpAddr], option: &NodeIpOp
             "cluster-cidr has {range}, and node-ip has no {family} address: the two must share the same IP version{place}"
         );
         problems.push(
-            Problem::unsound(Code::NodeIpMissing, message).hint(format!("add an {family} address to that node-ip")),
+            Problem::new(Gravity::Unsound, Code::NodeIpMissing, message)
+                .hint(format!("add an {family} address to that node-ip")),
         );
     }
     Ok(problems)

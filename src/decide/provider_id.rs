@@ -126,7 +126,7 @@ fn overruled(case: &Case, option: &ProviderIdOption, kubelets: &str) -> Option<P
     let place =
         case.facts.kubelet.provider_id_set_in.as_ref().map_or(String::new(), |it| format!("; it comes from {it}"));
     let message = format!("kubelet's own provider ID {kubelets} stands, not {option}{place}");
-    (is_asked_for && option.to_string() != kubelets).then(|| Problem::warning(Code::OperatorValueStands, message))
+    (is_asked_for && option.to_string() != kubelets).then(|| Problem::of(Code::OperatorValueStands, message))
 }
 
 fn objections(case: &Case, id: &ProviderId, instance: &InstanceIds) -> impl Iterator<Item = Problem> + use<> {
@@ -199,23 +199,21 @@ fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem
     };
     let parsed = server.provider_id.as_deref().map_or(Err("the machine does not tell it".into()), str::parse);
     if let (Err(cause), true) = (&parsed, wants_provider_id) {
-        problems.push(Problem::warning(
-            Code::ProviderIdUnknown,
-            format!("there is no {} provider ID: {cause}", cloud.label),
-        ));
+        problems
+            .push(Problem::of(Code::ProviderIdUnknown, format!("there is no {} provider ID: {cause}", cloud.label)));
     }
     Ok(InstanceIds { id: Some(server.id).filter(|id| !id.is_empty()), provider_id: parsed.ok() })
 }
 
 pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
-    Problem::warning(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
+    Problem::of(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
 }
 
 /// An ID for a controller that we do not know is the operator's business.
 pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
     let Some(owner) = cloud::owner_of(id.as_str()) else {
         let message = format!("the provider ID {id} does not start with the name of a provider, as in NAME://");
-        return (!cloud.is_none() && !id.has_scheme()).then(|| Problem::unsound(Code::ProviderIdForeign, message));
+        return (!cloud.is_none() && !id.has_scheme()).then(|| Problem::of(Code::ProviderIdForeign, message));
     };
     let message = match clouds {
         _ if (owner.controller.instance_in)(id.as_str()).is_none() => {
@@ -226,7 +224,7 @@ pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> O
         }
         _ => return None,
     };
-    Some(Problem::unsound(Code::ProviderIdForeign, message))
+    Some(Problem::of(Code::ProviderIdForeign, message))
 }
 
 /// For an ID that its controller accepts, and another tool does not.
@@ -234,5 +232,5 @@ pub fn misspelt(id: &str) -> Option<Problem> {
     let controller = &cloud::owner_of(id)?.controller;
     (controller.instance_in)(id)?;
     let message = format!("the provider ID is {}, but {}", quoted_id(id), (controller.misspelt)(id)?);
-    Some(Problem::warning(Code::ProviderIdSpelling, message))
+    Some(Problem::of(Code::ProviderIdSpelling, message))
 }

@@ -60,7 +60,7 @@ fn last_run(root: &Root) -> Option<KubeadmRun> {
 fn advice(facts: &Facts, choice: &Choice) -> Option<Problem> {
     let agrees = facts.hostname.value().is_some_and(|hostname| choice.name.is(hostname));
     let message = format!("give kubeadm init or join the same name: --node-name {}", choice.name);
-    (!agrees).then(|| Problem::note(Code::KubeadmNodeName, message))
+    (!agrees).then(|| Problem::of(Code::KubeadmNodeName, message))
 }
 
 /// Kubelet trades the bootstrap kubeconfig for a certificate, which kubeadm's clusters grant to the node of that name.

@@ -57,16 +57,9 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn note(code: Code, message: impl Into<String>) -> Self {
-        Self::new(Gravity::Note, code, message)
-    }
-
-    pub fn warning(code: Code, message: impl Into<String>) -> Self {
-        Self::new(Gravity::Warning, code, message)
-    }
-
-    pub fn unsound(code: Code, message: impl Into<String>) -> Self {
-        Self::new(Gravity::Unsound, code, message)
+    /// With the gravity that the registry gives this code.
+    pub fn of(code: Code, message: impl Into<String>) -> Self {
+        Self::new(code.gravity(), code, message)
     }
 
     pub fn blocking(what: Failure) -> Self {
@@ -77,6 +70,7 @@ impl Problem {
         Self { gravity: Gravity::Fatal, what }
     }
 
+    /// For a code whose gravity depends on the case, as the registry's `exceptions` say.
     pub fn new(gravity: Gravity, code: Code, message: impl Into<String>) -> Self {
         Self { gravity, what: Failure::conflict(code, message) }
     }

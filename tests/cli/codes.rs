@@ -227,6 +227,17 @@ fn documented() -> BTreeMap<&'static str, &'static str> {
     rows.map(|(code, rest)| (code, rest.split(" | ").next().unwrap())).collect()
 }
 
+/// The levels that the manual gives this code, in the command that has made this report.
+fn documented_levels(code: &str, report: &Value) -> Vec<&'static str> {
+    let is_verdict = report.get("sound").is_some();
+    let level = |case: &'static str| match case.split(' ').next().unwrap() {
+        "fails" if !is_verdict => "warning",
+        "fails" | "blocking" => "error",
+        word => word,
+    };
+    documented()[code].split("; ").map(level).collect()
+}
+
 /// Every finding in a report of any command, as `level code`. A failure is an error.
 fn raised(report: &Value) -> Vec<String> {
     let of_nodes = report["nodes"].as_array().into_iter().flatten().map(|node| &node["findings"]);
@@ -241,10 +252,15 @@ fn each_row_raises_its_code_at_the_documented_level() {
     assert_eq!(check(&sound().1).findings(), [""; 0]);
     for (finding, raise) in IN_JSON {
         let (aws, machine) = sound();
-        let findings = raised(&raise(&aws, &machine).json());
+        let report = raise(&aws, &machine).json();
+        let findings = raised(&report);
         assert!(findings.iter().any(|it| it == finding), "no {finding} in {findings:?}");
         let (level, code) = finding.split_once(' ').unwrap();
-        assert!(documented()[code].replace("fails check", "error or warning").contains(level), "{finding}");
+        assert!(
+            documented_levels(code, &report).contains(&level),
+            "{finding}, and the manual has {}",
+            documented()[code]
+        );
     }
     for (_, words, raise) in IN_WORDS {
         let (aws, machine) = sound();

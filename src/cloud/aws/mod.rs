@@ -90,7 +90,7 @@ pub static CLOUD: Cloud = Cloud {
         misfit: |name, provider_id| {
             let is_misread = name.starts_with("i-") && instance_in(provider_id)? != first_label(name);
             let message = format!("{name} starts with i- but is not this instance's ID");
-            is_misread.then(|| Problem::warning(Code::RouteMisread, message))
+            is_misread.then(|| Problem::of(Code::RouteMisread, message))
         },
         lists: |server, _, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("NodeIPFamilies in its cloud config has ipv6"),

@@ -4,7 +4,11 @@ use super::{ghosts, node::is_unmanaged};
 use crate::{
     cloud,
     decide::signs::weighed,
-    model::{code::Code, finding::Problem, node::Node},
+    model::{
+        code::Code,
+        finding::{Gravity, Problem},
+        node::Node,
+    },
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,22 +25,24 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     let counts = |(index, node): &(usize, &Node)| problems[*index].is_empty() && !is_unmanaged(node);
     let members: &Vec<_> = &nodes.iter().enumerate().filter(counts).collect();
     for Shared { index, message, .. } in sharing(members, "instance", instance) {
-        problems[index].push(weighed(Problem::unsound(Code::DuplicateProviderId, message), has_controller));
+        problems[index].push(weighed(Problem::of(Code::DuplicateProviderId, message), has_controller));
     }
     let uuid = |node: &Node| node.firmware_uuid().iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
     for Shared { index, message, .. } in sharing(members, "machine UUID", uuid) {
-        problems[index].push(Problem::warning(Code::DuplicateMachine, message));
+        problems[index].push(Problem::of(Code::DuplicateMachine, message));
     }
     for Shared { index, message, .. } in
         sharing(members, "machine ID", |node| node.machine_id.iter().cloned().collect())
     {
-        problems[index].push(Problem::warning(Code::DuplicateMachineId, message));
+        problems[index].push(Problem::of(Code::DuplicateMachineId, message));
     }
     let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
     for Shared { index, other, message } in sharing(members, "address", addresses) {
         problems[index].push(match are_behind_different_nats(&nodes[index], other) {
-            true => Problem::warning(Code::DuplicateAddress, message + ", which has another external address"),
-            false => Problem::unsound(Code::DuplicateAddress, message),
+            true => {
+                Problem::new(Gravity::Warning, Code::DuplicateAddress, message + ", which has another external address")
+            }
+            false => Problem::of(Code::DuplicateAddress, message),
         });
     }
     problems

@@ -51,7 +51,7 @@ pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
 
 fn problem(ghost: &Node, live: &Node, kinds: &[&str]) -> Problem {
     let message = format!("it is silent, and its machine now runs as {} (same {})", live.name, kinds.join(", "));
-    let problem = Problem::unsound(Code::GhostNode, message);
+    let problem = Problem::of(Code::GhostNode, message);
     if ghost.is_etcd_server() || live.is_etcd_server() {
         return Problem { what: problem.what.with_etcd(), ..problem };
     }

@@ -123,9 +123,9 @@ fn about_the_list(list: &NodeList, selected: usize) -> Vec<AuditFinding> {
         0 => "the list has no Nodes".into(),
         all => format!("none of the {all} Nodes is among those that were asked for"),
     };
-    let empty = (selected == 0).then(|| Problem::unsound(Code::NoNodes, empty));
+    let empty = (selected == 0).then(|| Problem::of(Code::NoNodes, empty));
     let partial =
-        list.is_partial.then(|| Problem::unsound(Code::ListIncomplete, "the list says that it has a further page"));
+        list.is_partial.then(|| Problem::of(Code::ListIncomplete, "the list says that it has a further page"));
     empty.into_iter().chain(partial).map(as_finding).collect()
 }
 
@@ -135,7 +135,7 @@ fn lack_of_protection(nodes: &[AuditedNode]) -> Option<AuditFinding> {
     let names = join(lacking.iter().take(NAMED).map(|node| &node.name), ", ");
     let more = if lacking.len() > NAMED { ", and more" } else { "" };
     let message = format!("{} of {} Nodes are not known to be protected: {names}{more}", lacking.len(), nodes.len());
-    (!lacking.is_empty()).then(|| as_finding(Problem::unsound(Code::ProtectionRequired, message)))
+    (!lacking.is_empty()).then(|| as_finding(Problem::of(Code::ProtectionRequired, message)))
 }
 
 fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode {
@@ -143,7 +143,7 @@ fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode 
         Some(report) => format!("{} is about this node, and the cluster has no such Node", quoted(&report.origin)),
         None => "the cluster has no such Node".into(),
     };
-    let own = as_finding(Problem::unsound(Code::NodeMissing, message));
+    let own = as_finding(Problem::of(Code::NodeMissing, message));
     let mut findings = vec![own];
     findings.extend(report.iter().flat_map(|report| report::still_true(report, None, now)));
     AuditedNode { protection: Protection::Unknown, ..report::audited(name, findings, report, now) }

@@ -82,7 +82,7 @@ fn provider_id_beside_others(node: &Node, cloud: &Cloud) -> Option<Problem> {
     let owner = cloud::owner_of(id)?;
     if owner.id != cloud.id && !cloud.is_none() {
         let message = format!("the Node's provider ID is for {}, in a cluster on {}", owner.label, cloud.label);
-        return Some(Problem::note(Code::NodeProviderIdOther, message));
+        return Some(Problem::of(Code::NodeProviderIdOther, message));
     }
     (owner.controller.misfit)(&node.name, id)
 }
@@ -99,5 +99,5 @@ fn would_be_renamed(node: &Node) -> Option<Problem> {
     // A name that is too long for the label has always had its first label there.
     let is_shortened = node.name.len() > LABEL_LIMIT && first_label(&node.name) == label;
     let message = format!("under an external controller, {} would become {label}", node.name);
-    (could_be_in_tree && !is_shortened).then(|| Problem::warning(Code::WouldBeRenamed, message))
+    (could_be_in_tree && !is_shortened).then(|| Problem::of(Code::WouldBeRenamed, message))
 }

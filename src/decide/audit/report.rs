@@ -31,11 +31,11 @@ pub fn newest(node: &Node, from_file: Option<&Report>, now: SystemTime, problems
         match report.and_then(|report| if_about(node, report)) {
             Ok(report) if report.made().is_some_and(|made| made > now + CLOCK_TOLERANCE) => {
                 let message = format!("{} is dated in the future, so only its findings count", report.origin);
-                problems.push(Problem::warning(Code::ReportUnused, message));
+                problems.push(Problem::of(Code::ReportUnused, message));
                 usable.push(Report { time: None, protection: Some(Protection::Unknown), ..report });
             }
             Ok(report) => usable.push(report),
-            Err(message) => problems.push(Problem::warning(Code::ReportUnused, message)),
+            Err(message) => problems.push(Problem::of(Code::ReportUnused, message)),
         }
     }
     usable.into_iter().max_by_key(Report::made)
@@ -77,7 +77,7 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
         message: format!("{} (reported {age})", finding.message),
         ..finding.clone()
     };
-    let old = is_old(report, now).then(|| Problem::warning(Code::ReportOld, format!("its last report was made {age}")));
+    let old = is_old(report, now).then(|| Problem::of(Code::ReportOld, format!("its last report was made {age}")));
     report.findings.iter().filter(holds).map(dated).map(filled_in).chain(old.map(as_finding)).collect()
 }
 

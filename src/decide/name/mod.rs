@@ -149,17 +149,17 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
             );
             Problem::fatal(Failure::conflict(Code::CloneSameName, message).hint(hint))
         } else {
-            Problem::warning(Code::CloneSameName, message)
+            Problem::of(Code::CloneSameName, message)
         });
     }
-    problems.extend(pick.unconfirmed.iter().map(|doubt| Problem::warning(Code::NameUnconfirmed, doubt)));
+    problems.extend(pick.unconfirmed.iter().map(|doubt| Problem::of(Code::NameUnconfirmed, doubt)));
     if let (Disk::New, Membership::Unknown, Basis::From(_) | Basis::Stopped) =
         (&case.standing.disk, case.standing.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig
     {
         let message =
             format!("kubelet has {path} but no certificate, and is not running, so the name may change to {name}");
-        problems.push(Problem::warning(Code::NameMayChange, message));
+        problems.push(Problem::of(Code::NameMayChange, message));
     }
     problems
 }

@@ -65,7 +65,7 @@ fn public(case: &Case, choice: &Choice) -> Option<Problem> {
     let server = case.lookup().known_server().filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
     let ip = choice.node_ips.value.iter().find(|ip| is_public_ipv4(**ip)).filter(|_| !choice.node_ips.by_operator)?;
     let message = format!("metadata lists no private address, so the node IP is the public {ip}");
-    server.addresses.is_empty().then(|| Problem::note(Code::NodeIpPublic, message))
+    server.addresses.is_empty().then(|| Problem::of(Code::NodeIpPublic, message))
 }
 
 /// The hint offers an address only together with what the controller must be told about it.
@@ -76,13 +76,13 @@ fn unset(case: &Case) -> Option<Problem> {
             "by default the {} cloud controller lists only the address of --node-ip, and there is none",
             cloud.label
         );
-        return Some(Problem::warning(Code::NodeIpUnset, message).hint("use --node-ip ipv4"));
+        return Some(Problem::new(Gravity::Warning, Code::NodeIpUnset, message).hint("use --node-ip ipv4"));
     }
     if case.facts.node.value().is_some() {
         return None;
     }
     let message = "with no --node-ip, the Node has no address until the cloud controller gives it one";
-    let problem = Problem::note(Code::NodeIpUnset, message);
+    let problem = Problem::of(Code::NodeIpUnset, message);
     let lookup = case.lookup();
     let listed = lookup.known_server().filter(|_| lookup.cloud.lists_addresses).unwrap_or_default().addresses;
     let routed = case.facts.interfaces.value().into_iter().flat_map(|interfaces| &interfaces.default_route);
@@ -99,5 +99,5 @@ fn ipv6_dropped(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
     let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
     let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
     let is_dropped = case.standing.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
-    is_dropped.then(|| Problem::note(Code::NodeIpv6Dropped, message))
+    is_dropped.then(|| Problem::of(Code::NodeIpv6Dropped, message))
 }

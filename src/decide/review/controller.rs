@@ -42,7 +42,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
             "left alone, kubelet would register as {default}, which the {} cloud controller cannot find",
             cloud.label
         );
-        problems.push(Problem::warning(Code::DefaultNameNotFound, message));
+        problems.push(Problem::of(Code::DefaultNameNotFound, message));
     }
     if expects_controller(case) {
         let is_in_use =
@@ -101,7 +101,7 @@ fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {
     let message =
         format!("this is {} ({}), which we recognise and do not support", platform.value()?, platform.origin());
     (case.standing.cloud.is_none() && choice.provider_id.value.is_none())
-        .then(|| Problem::note(Code::PlatformUnsupported, message))
+        .then(|| Problem::of(Code::PlatformUnsupported, message))
 }
 
 /// Why a platform that we know gets no provider ID.
@@ -111,13 +111,11 @@ fn left_to_the_controller(case: &Case, choice: &Choice) -> Option<Problem> {
     }
     if let Some(cloud) = case.standing.unasked_cloud() {
         let message = format!("nothing shows that a {} cloud controller runs, so the cloud is not asked", cloud.label);
-        return Some(
-            Problem::note(Code::CloudNotAsked, message).hint(format!("if one does, use --cloud {}", cloud.id)),
-        );
+        return Some(Problem::of(Code::CloudNotAsked, message).hint(format!("if one does, use --cloud {}", cloud.id)));
     }
     let cloud = case.standing.cloud;
     let message = format!("provider IDs on {} have no one spelling, so the controller is left to set it", cloud.label);
-    Some(Problem::note(Code::ProviderIdUnknown, message).hint(cloud.controller.id_advice?))
+    Some(Problem::new(Gravity::Note, Code::ProviderIdUnknown, message).hint(cloud.controller.id_advice?))
 }
 
 /// An in-tree provider ignores the hostname and the override, and an external controller does not.
@@ -136,5 +134,5 @@ fn would_be_renamed(case: &Case, choice: &Choice) -> Option<Problem> {
         _ => name_left_alone(case.facts)?,
     };
     let message = format!("under an external controller, {} would become {then}", choice.name);
-    (!choice.name.is(&then)).then(|| Problem::warning(Code::WouldBeRenamed, message))
+    (!choice.name.is(&then)).then(|| Problem::of(Code::WouldBeRenamed, message))
 }

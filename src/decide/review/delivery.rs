@@ -17,8 +17,7 @@ use crate::{
 pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let ignored = kubelet.faults.iter().filter(|fault| fault.kind != FaultKind::Unreadable);
-    let mut problems: Vec<_> =
-        ignored.map(|fault| Problem::warning(Code::KubeletFileIgnored, fault.to_string())).collect();
+    let mut problems: Vec<_> = ignored.map(|fault| Problem::of(Code::KubeletFileIgnored, fault.to_string())).collect();
     let gravity = if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
     problems
         .extend(kubelet.unclear.iter().map(|fault| Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string())));
@@ -28,14 +27,14 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
             kubelet.installer,
             kubelet.rivals.join(" and ")
         );
-        problems.push(Problem::warning(Code::InstallerAmbiguous, message));
+        problems.push(Problem::of(Code::InstallerAmbiguous, message));
     }
 
     let is_ours = |name: &str| choice.is_none_or(|choice| choice.name.is(name));
     if choice.is_some_and(|choice| is_pinned(case, choice)) {
         let message =
             format!("kubelet's own --hostname-override protects the name, in {}", kubelet.exec_start.origin());
-        problems.push(Problem::note(Code::NamePinned, message));
+        problems.push(Problem::of(Code::NamePinned, message));
     } else if case.installer.has_drop_in() {
         let needs_no_name =
             case.installer.names_node_by.is_some() && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
@@ -49,14 +48,14 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
     }
 
     if let Some(provider) = in_tree_provider(case.facts) {
-        problems.push(Problem::note(
+        problems.push(Problem::of(
             Code::InTreeProvider,
             format!("kubelet's in-tree {provider} provider names the node itself"),
         ));
     } else if let Some(name) =
         kubelet.flags.hostname_override.as_ref().filter(|name| !is_ours(name) && !name.contains(['$', '%']))
     {
-        let problem = Problem::warning(
+        let problem = Problem::of(
             Code::OverrideDiffers,
             format!("kubelet is also given another --hostname-override, {}", quoted(name)),
         );
@@ -78,9 +77,7 @@ fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
     Some(match (&case.facts.kubelet.drop_in, case.purpose) {
         (DropIn::Masked, _) => Problem::new(gravity, Code::DropInOverridden, format!("{path} is masked")),
         (DropIn::Missing, Purpose::Check) => Problem::new(gravity, Code::DropInMissing, format!("{path} is missing")),
-        (DropIn::Broken(path, cause), Purpose::Check) => {
-            Problem::unsound(Code::DropInMissing, format!("{path}: {cause}"))
-        }
+        (DropIn::Broken(path, cause), Purpose::Check) => Problem::of(Code::DropInMissing, format!("{path}: {cause}")),
         _ => return None,
     })
 }
@@ -95,7 +92,9 @@ fn not_loaded(case: &Case, gravity: Gravity) -> Option<Problem> {
         _ if kubelet.awaits_reload() => (gravity, format!("systemd has not loaded our drop-in for {unit}")),
         Fact::Present { value: Loaded::Outdated, .. } => {
             let message = format!("a file of {unit} has changed since systemd loaded it");
-            return Some(Problem::warning(Code::DropInNotLoaded, message).hint("run `systemctl daemon-reload`"));
+            return Some(
+                Problem::new(Gravity::Warning, Code::DropInNotLoaded, message).hint("run `systemctl daemon-reload`"),
+            );
         }
         Fact::Failed(fault) => (Gravity::Warning, format!("cannot ask systemd what it has loaded: {fault}")),
         _ => return None,
@@ -111,7 +110,7 @@ fn left_behind(case: &Case, choice: &Choice) -> Option<Problem> {
     let lost: Vec<_> = choice.flags_beside_the_name().into_iter().filter(|flag| !arrives.contains(flag)).collect();
     let message = format!("kubelet's ExecStart takes the name from us, but never gets {}", lost.join(" "));
     let hint = format!("in {}, add ${variable} to the end of ExecStart", kubelet.exec_start.origin());
-    (!lost.is_empty()).then(|| Problem::warning(Code::NotDelivered, message).hint(hint))
+    (!lost.is_empty()).then(|| Problem::new(Gravity::Warning, Code::NotDelivered, message).hint(hint))
 }
 
 /// We have left the installer's variable to a command of the operator's, and no other one takes our flags.
@@ -131,8 +130,7 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     // The line itself is not quoted, since it may hold a token.
     let unused = |message: String, file: &str, change: String| {
-        Problem::unsound(Code::DropInUnused, message)
-            .hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
+        Problem::of(Code::DropInUnused, message).hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
     };
     Some(match (&kubelet.exec_start, &kubelet.delivery, &case.installer.way) {
         (Fact::Present { origin, .. }, Delivery::Unused, Way::Variable(variable)) => {
@@ -144,12 +142,11 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
             unused(message, origin, format!("write it as ${variable}"))
         }
         (_, Delivery::Overridden(file), _) => {
-            Problem::unsound(Code::DropInOverridden, format!("{file} overrides our drop-in"))
+            Problem::of(Code::DropInOverridden, format!("{file} overrides our drop-in"))
         }
-        (_, Delivery::Outvoted(name), _) if !is_ours(name) => Problem::unsound(
-            Code::DropInOverridden,
-            format!("kubelet is given --hostname-override={name} after our flags"),
-        ),
+        (_, Delivery::Outvoted(name), _) if !is_ours(name) => {
+            Problem::of(Code::DropInOverridden, format!("kubelet is given --hostname-override={name} after our flags"))
+        }
         (Fact::Absent { .. }, ..) if case.purpose != Purpose::PreStart => {
             // Naming an installer says that it is still to come.
             let is_expected = case.options.all.named_installer().is_some() && case.purpose != Purpose::Check;
@@ -178,7 +175,7 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
         _ if will_be_set => {}
         Some(name) if !choice.name.is(&name) => {
             let problem =
-                Problem::unsound(Code::NotDelivered, format!("{label} takes the name {name}, not {}", choice.name));
+                Problem::of(Code::NotDelivered, format!("{label} takes the name {name}, not {}", choice.name));
             problems.push(match has_own_name {
                 true => problem.hint(format!("correct --hostname-override in {}", case.installer.flags_go_in)),
                 false => {
@@ -187,7 +184,8 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
             });
         }
         _ if !has_own_name && !case.options.all.sets_hostname() => {
-            let problem = Problem::warning(
+            let problem = Problem::new(
+                Gravity::Warning,
                 Code::NotDelivered,
                 format!("{label} follows the hostname, and nothing keeps that from changing"),
             );
@@ -197,7 +195,7 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
     }
     let flags = choice.flags_beside_the_name().join(" ");
     if !flags.is_empty() {
-        let problem = Problem::warning(Code::NotDelivered, format!("we cannot hand {flags} to {label}"));
+        let problem = Problem::new(Gravity::Warning, Code::NotDelivered, format!("we cannot hand {flags} to {label}"));
         problems.push(
             problem.hint(format!(
                 "add the output of `kube-nodename print kubelet-args` to {}",

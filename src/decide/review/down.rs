@@ -55,13 +55,13 @@ fn moved_static_pods(case: &Case, advertised: &Advertised) -> Result<Option<Prob
     let message = format!("the control plane's address {ip} is on no interface; it is in {}", files.join(", "));
     if !is_etcds && is_reporting(case) {
         let hint = "nothing to do if a NAT or a load balancer has that address; else give it back to this machine";
-        return Ok(Some(Problem::warning(Code::ControlPlaneMoved, message).hint(hint)));
+        return Ok(Some(Problem::new(Gravity::Warning, Code::ControlPlaneMoved, message).hint(hint)));
     }
     let hint = format!(
         "if no other machine has it, `ip address add {ip} dev lo` brings the control plane up until the next boot; then \
          give it back for good, or follow the runbook \"Move a kubeadm control plane to a new address\""
     );
-    Ok(Some(Problem::unsound(Code::ControlPlaneMoved, message).hint(hint)))
+    Ok(Some(Problem::of(Code::ControlPlaneMoved, message).hint(hint)))
 }
 
 /// K3s and RKE2 exit unless the address that they find for themselves is their etcd member's.
@@ -75,7 +75,7 @@ fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Ne
             "give this machine {ip} again. Only if it is the one server, you may instead run `systemctl stop {unit} && \
              {program} server --cluster-reset && systemctl start {unit}`, which drops every other member"
         );
-        return Ok(Some(Problem::unsound(Code::ControlPlaneMoved, message).hint(hint)));
+        return Ok(Some(Problem::of(Code::ControlPlaneMoved, message).hint(hint)));
     }
     let follows_route = choice.node_ips.value.is_empty() && !choice.node_ips.by_operator;
     let routed = case.facts.interfaces.value().map_or(&[][..], |interfaces| &interfaces.default_route);
@@ -84,7 +84,8 @@ fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Ne
     };
     let message = format!("etcd's address is {ip}, and the next start takes the default route's, {other}");
     Ok(Some(
-        Problem::warning(Code::ControlPlaneMoved, message).hint(format!("run `kube-nodename apply --node-ip {ip}`")),
+        Problem::new(Gravity::Warning, Code::ControlPlaneMoved, message)
+            .hint(format!("run `kube-nodename apply --node-ip {ip}`")),
     ))
 }
 
@@ -114,7 +115,7 @@ fn password(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
         case.unit()
     );
     let message = format!("the server will answer \"Node password rejected\": {evidence}");
-    Some(Problem::unsound(Code::NodePasswordRejected, message).hint(hint))
+    Some(Problem::of(Code::NodePasswordRejected, message).hint(hint))
 }
 
 fn locked_out(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
@@ -127,7 +128,7 @@ fn locked_out(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> 
         (_, Some(fault)) => format!("kubelet's credentials are rejected by {fault}"),
         _ => return None,
     };
-    Some(Problem::unsound(Code::LockedOut, message).hint((case.installer.new_credentials)(kubelet, &choice.name)))
+    Some(Problem::of(Code::LockedOut, message).hint((case.installer.new_credentials)(kubelet, &choice.name)))
 }
 
 /// Before its join, kubelet's unit is meant to fail and loop.

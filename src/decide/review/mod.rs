@@ -35,7 +35,7 @@ pub fn review(case: &Case, choice: Option<&Choice>, ledger: &mut Ledger) -> Step
     network::dns(case, choice, ledger)?;
     if let Some(setting) = disabled_by {
         let message = format!("this machine runs no kubelet, and so has no Node: {setting}");
-        ledger.raise([Problem::note(Code::KubeletDisabled, message)])?;
+        ledger.raise([Problem::of(Code::KubeletDisabled, message)])?;
     }
     if judges_node {
         ledger.raise(down::problems(case, choice)?)?;

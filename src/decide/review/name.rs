@@ -28,15 +28,15 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
     let mut problems = Vec::from_iter(saved_name(case, choice));
     for certificate in [&kubelet.client_certificate, &kubelet.serving_certificate] {
         let fault = certificate.failed_as(FaultKind::Damaged);
-        problems.extend(fault.map(|fault| Problem::warning(Code::CredentialsDamaged, fault.to_string())));
+        problems.extend(fault.map(|fault| Problem::of(Code::CredentialsDamaged, fault.to_string())));
     }
     if is_placeholder(name.as_str()) {
         let message = format!("this node is registered under the placeholder {name}");
-        problems.push(Problem::warning(Code::NamePlaceholder, message));
+        problems.push(Problem::of(Code::NamePlaceholder, message));
     }
     if let Some(label) = name.hostname_label().filter(|label| choice.hostname_label.as_deref() == Some(label)) {
         let message = format!("the name is over 63 characters, so kubernetes.io/hostname is {label}");
-        problems.push(Problem::note(Code::NameLong, message));
+        problems.push(Problem::of(Code::NameLong, message));
     }
     let cloud = case.standing.cloud;
     let may_repeat =
@@ -45,14 +45,14 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
         choice.basis.uses(|field| matches!(field, Field::InstanceId | Field::PrivateDns | Field::MachineUuid));
     if !is_unique && choice.basis.uses(may_repeat) {
         problems
-            .push(Problem::note(Code::NameNotUnique, format!("{} does not keep {} unique", cloud.label, choice.basis)));
+            .push(Problem::of(Code::NameNotUnique, format!("{} does not keep {} unique", cloud.label, choice.basis)));
     }
     if case.purpose.is_survey()
         && let Some(ours) = &choice.record.overruled_name
     {
         let message =
             format!("we chose {ours}, but the node joined as {name}: {} was not given our name", case.installer.label);
-        problems.push(Problem::warning(Code::NameOverruled, message));
+        problems.push(Problem::of(Code::NameOverruled, message));
     }
     problems.extend(hostname(case, choice));
     problems.extend(installers_part(case, choice));
@@ -62,7 +62,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
 fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
     let Some(old) = case.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty()) else {
         return (case.purpose == Purpose::Check && !super::delivery::is_pinned(case, choice))
-            .then(|| Problem::warning(Code::NotSaved, format!("{} has no name", paths::NAME)));
+            .then(|| Problem::of(Code::NotSaved, format!("{} has no name", paths::NAME)));
     };
     // Choosing again before the node has joined is routine.
     let is_routine = match choice.basis {
@@ -75,15 +75,18 @@ fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
     };
     let message = format!("{} has {}, but the name is {}: {}", paths::NAME, quoted(&old), choice.name, choice.reason);
     (!choice.name.is(&old) && !case.standing.is_clone() && !is_routine)
-        .then(|| Problem::unsound(Code::SavedNameDiffers, message))
+        .then(|| Problem::of(Code::SavedNameDiffers, message))
 }
 
 /// What is left to do about the OS hostname.
 fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
     if case.options.all.sets_hostname() {
         let now = case.facts.hostname.value().filter(|hostname| !choice.name.is(hostname))?;
-        let problem =
-            Problem::warning(Code::HostnameNotSet, format!("set-hostname is on, but the hostname is {}", quoted(now)));
+        let problem = Problem::new(
+            Gravity::Warning,
+            Code::HostnameNotSet,
+            format!("set-hostname is on, but the hostname is {}", quoted(now)),
+        );
         return matches!(case.purpose, Purpose::Check | Purpose::PreStart)
             .then(|| problem.hint("run `kube-nodename apply`"));
     }
@@ -105,15 +108,15 @@ fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
             .map(|it| &it.setting));
         let by = setting.map_or(String::new(), |setting| format!(", because of {setting}"));
         let message = format!("this node is registered as {registered}, and {label} will start as {}{by}", choice.name);
-        problems.push(Problem::unsound(Code::InstallerRenames, message));
+        problems.push(Problem::of(Code::InstallerRenames, message));
     }
     if let Some(suffix) = case.terms.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
         let change = format!("{label} will append an ID that it has not drawn yet, because of {}", suffix.setting);
         problems.push(match case.certified_name().filter(|registered| **registered == choice.name) {
             Some(name) => {
-                Problem::unsound(Code::InstallerRenames, format!("this node is registered as {name}, and {change}"))
+                Problem::of(Code::InstallerRenames, format!("this node is registered as {name}, and {change}"))
             }
-            None => Problem::warning(Code::NameIncomplete, change),
+            None => Problem::of(Code::NameIncomplete, change),
         });
     }
     if let Some(given) = case.options.all.name.as_ref().filter(|given| !choice.name.is(given)) {
@@ -132,7 +135,7 @@ fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem>
     let setting = set.or(case.installer.names_node_by)?;
     let message =
         format!("{option} has no effect: {} names this node {}, by {setting}", case.installer.label, choice.name);
-    Some(Problem::warning(Code::InstallerNameWins, message).hint(format!("drop that option, or change {setting}")))
+    Some(Problem::of(Code::InstallerNameWins, message).hint(format!("drop that option, or change {setting}")))
 }
 
 /// Compares a name that was kept with the one that a new node would get today.
@@ -147,7 +150,7 @@ pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
             case.standing.own_record().and_then(|record| record.chosen_with.from.as_ref()).and_then(Open::known);
         let is_new = case.options.given.from.as_ref().filter(|from| Some(*from) != recorded);
         let message = |from| format!("--from {from} does not rename this node: {}", choice.reason);
-        let ignored = is_new.map(|from| Problem::warning(Code::NameDrift, message(from)));
+        let ignored = is_new.map(|from| Problem::of(Code::NameDrift, message(from)));
         let from = if case.purpose == Purpose::Apply { &case.options.all.from } else { &case.options.given.from };
         return Ok(ledger.raise(beaten(from).or(ignored))?);
     }
@@ -169,7 +172,7 @@ pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
             ))
         }),
         Err(failure) if matches!(failure.code, Code::SourceUnanswered | Code::SourceFailed) => {
-            Some(Problem::warning(Code::CloudUnreachable, failure.in_one_line()))
+            Some(Problem::of(Code::CloudUnreachable, failure.in_one_line()))
         }
         Err(_) => beaten(&case.options.all.from),
     };

@@ -41,14 +41,14 @@ pub fn hostnames(case: &Case, ledger: &mut Ledger) -> Step<()> {
                 let lease = leases.iter().find(|(lease, _)| lease.domains.contains(&domain.name));
                 let origin = lease.map_or(domain.origin, |(_, origin)| origin);
                 let message = format!("DHCP option 15 ({origin}) gives {}, so {}", domain.name, domain.effect);
-                problems.push(Problem::note(Code::DhcpDomain, message));
+                problems.push(Problem::of(Code::DhcpDomain, message));
             }
         }
         None => {
             if let Some(name) = &hostname
                 && let Some((_, origin)) = leases.iter().find(|(lease, _)| lease.hostname.as_ref() == Some(name))
             {
-                problems.push(Problem::note(
+                problems.push(Problem::of(
                     Code::DhcpHostname,
                     format!("the hostname {name} comes from DHCP option 12 ({origin})"),
                 ));
@@ -69,7 +69,7 @@ fn fused(hostname: &str, leases: &[(&Lease, &str)], server: Option<&Server>) -> 
     let mut groups = leases.iter().map(|(lease, _)| &lease.domains).chain(&from_metadata);
     let group = groups.find(|group| group.len() > 1 && (group.concat() == suffix || group.join(" ") == suffix))?;
     let message = format!("the OS fused the DHCP domains {} into the hostname {hostname}", group.join(" and "));
-    Some(Problem::warning(Code::DomainsFused, message))
+    Some(Problem::of(Code::DomainsFused, message))
 }
 
 /// One row for each list of domains, the first time that it is seen.
@@ -95,7 +95,7 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     let answer = match case.facts.dns.get(name).ok_or_else(|| Need::Dns(name.into()))? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind != FaultKind::NotRecorded => {
-            return Ok(ledger.raise([Problem::note(Code::DnsUnanswered, fault.to_string())])?);
+            return Ok(ledger.raise([Problem::of(Code::DnsUnanswered, fault.to_string())])?);
         }
         _ => return Ok(()),
     };
@@ -103,12 +103,12 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     own.extend(case.lookup().known_server().into_iter().flat_map(|server| server.addresses));
     let addresses = join(&answer.addresses, " ");
     if answer.addresses.is_empty() {
-        ledger.raise([Problem::note(Code::DnsUnresolved, format!("{name} does not resolve in DNS"))])?;
+        ledger.raise([Problem::of(Code::DnsUnresolved, format!("{name} does not resolve in DNS"))])?;
     } else if answer.addresses.iter().any(|ip| own.contains(ip)) {
         ledger.show([Candidate::new("DNS", Some(addresses), "the name resolves to this node")]);
     } else {
         let message = format!("{name} resolves to {addresses}, which is not on this machine");
-        ledger.raise([Problem::warning(Code::DnsElsewhere, message)])?;
+        ledger.raise([Problem::of(Code::DnsElsewhere, message)])?;
     }
     if let Some(reverse) = answer.reverse.as_ref().filter(|reverse| *reverse != name) {
         let verdict = if first_label(reverse) == first_label(name) { "has another domain" } else { "is another name" };

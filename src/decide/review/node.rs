@@ -39,7 +39,7 @@ pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
     };
     // Whoever shares a list of Nodes may have blanked out the addresses.
     if !node.addresses.iter().any(|it| it.kind.ends_with("IP") && !it.address.is_empty()) {
-        problems.push(Problem::unsound(Code::NodeNoAddresses, "the Node has no IP address"));
+        problems.push(Problem::of(Code::NodeNoAddresses, "the Node has no IP address"));
     }
     if node.uninitialized {
         problems.push(tainted(node, context));
@@ -49,7 +49,7 @@ pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
 }
 
 fn tainted(node: &Node, context: &Context) -> Problem {
-    let problem = Problem::unsound(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}"));
+    let problem = Problem::of(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}"));
     let cloud = node.provider_id.as_deref().and_then(cloud::owner_of).unwrap_or(context.cloud);
     (cloud.controller.if_tainted)(node).into_iter().fold(problem, Problem::hint)
 }
@@ -57,18 +57,19 @@ fn tainted(node: &Node, context: &Context) -> Problem {
 pub fn readiness(node: &Node) -> Option<Problem> {
     match node.ready.as_deref()? {
         "Unknown" => {
-            Some(Problem::unsound(Code::NodeNotReady, "the Node's Ready is Unknown: kubelet has stopped reporting"))
+            Some(Problem::of(Code::NodeNotReady, "the Node's Ready is Unknown: kubelet has stopped reporting"))
         }
         // Kubelet does report, so the cause is none of name, provider ID or address.
-        "False" => Some(Problem::warning(Code::NodeNotReady, "kubelet reports that the Node is not Ready")),
+        "False" => {
+            Some(Problem::new(Gravity::Warning, Code::NodeNotReady, "kubelet reports that the Node is not Ready"))
+        }
         _ => None,
     }
 }
 
 fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
     let expected = context.provider_id.map_or(String::new(), |id| format!("; it should be {id}"));
-    let mut problems =
-        vec![Problem::unsound(Code::NodeProviderIdMissing, format!("the Node has no provider ID{expected}"))];
+    let mut problems = vec![Problem::of(Code::NodeProviderIdMissing, format!("the Node has no provider ID{expected}"))];
     let fate = (context.cloud.controller.without_id)(node);
     let is_lost = context.search_by_name == Search::Fails && fate != Fate::Found;
     if is_lost {
@@ -115,13 +116,13 @@ fn provider_id(id: &str, context: &Context) -> Option<Problem> {
     if let Some(owner) = owner.filter(|owner| (owner.controller.instance_in)(id).is_none()) {
         let message =
             format!("the {} cloud controller does not accept the Node's provider ID {}", owner.label, quoted_id(id));
-        return Some(Problem::unsound(Code::NodeProviderIdWrong, message));
+        return Some(Problem::of(Code::NodeProviderIdWrong, message));
     }
     let ours = context.provider_id.filter(|ours| !owner.unwrap_or(&cloud::NONE).is_same_instance(id, ours))?;
     let scheme = |id: &str| id.split(':').next().map(str::to_ascii_lowercase);
     let message = format!("the Node's provider ID is {}, not {ours}", quoted_id(id));
     Some(match owner.filter(|owner| !owner.is_none()) {
-        None if scheme(id) != scheme(ours) => Problem::note(Code::NodeProviderIdOther, message),
+        None if scheme(id) != scheme(ours) => Problem::of(Code::NodeProviderIdOther, message),
         None if id.eq_ignore_ascii_case(ours) => return None,
         _ => Problem::new(owner.unwrap_or(&cloud::NONE).controller.wrong_id, Code::NodeProviderIdWrong, message),
     })
@@ -150,5 +151,5 @@ fn without_region(id: &str, context: &Context) -> Option<Problem> {
         "the provider ID {} names no region where others do, so another region's controller takes the Node for gone",
         quoted_id(id)
     );
-    (is_clouds && context.is_regional && !names_region(id)).then(|| Problem::warning(Code::ProviderIdSpelling, message))
+    (is_clouds && context.is_regional && !names_region(id)).then(|| Problem::of(Code::ProviderIdSpelling, message))
 }

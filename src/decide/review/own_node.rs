@@ -36,21 +36,21 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind == FaultKind::NotRecorded => return Ok(Vec::new()),
         Fact::Failed(fault) => {
-            return Ok(vec![Problem::warning(Code::NodeNotSeen, format!("cannot read the Node: {fault}"))]);
+            return Ok(vec![Problem::of(Code::NodeNotSeen, format!("cannot read the Node: {fault}"))]);
         }
         absent => {
-            return Ok(vec![Problem::unsound(Code::NodeMissing, format!("{} has no Node {name}", absent.origin()))]);
+            return Ok(vec![Problem::of(Code::NodeMissing, format!("{} has no Node {name}", absent.origin()))]);
         }
     };
     if node.name != name.as_str() {
         let message = format!("the Node is {}, and this machine is {name}", quoted(&node.name));
-        return Ok(vec![Problem::unsound(Code::NodeNameDiffers, message)]);
+        return Ok(vec![Problem::of(Code::NodeNameDiffers, message)]);
     }
     asked(&facts.machine_uuid, Need::MachineUuid)?;
     asked(&facts.interfaces, Need::Interfaces)?;
     if let Ownership::Anothers(mark) = ownership(facts, case.standing.disk.owner(), choice, node) {
         let message = format!("the Node {name} was last reported by a machine with {mark}");
-        return Ok(vec![Problem::unsound(Code::NodeOtherMachine, message)]);
+        return Ok(vec![Problem::of(Code::NodeOtherMachine, message)]);
     }
 
     let is_external = facts.kubelet.flags.has_external_provider();
@@ -123,7 +123,7 @@ fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
             "restart {}; if the address stays, see the cloud controller's log, since it must know the node IP",
             case.unit()
         );
-        return Some(Problem::unsound(Code::NodeIpDiffers, message).hint(hint));
+        return Some(Problem::of(Code::NodeIpDiffers, message).hint(hint));
     }
     // The first one is what the API server dials.
     let first = node.internal_ips().next()?;
@@ -141,7 +141,7 @@ fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
         }
         None => format!("the Node's InternalIP is {first}, and not the node IP {}", ours.clone().next()?),
     };
-    Some(Problem::warning(Code::NodeIpDiffers, message))
+    Some(Problem::new(Gravity::Warning, Code::NodeIpDiffers, message))
 }
 
 fn label(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
@@ -150,5 +150,5 @@ fn label(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
     let is_ours_to_set = !case.facts.kubelet.flags.hostname_label && case.installer.has_drop_in();
     let message =
         format!("the label kubernetes.io/hostname is {}, and kubelet's next start makes it {next}", quoted(now));
-    (is_ours_to_set && now != next).then(|| Problem::warning(Code::NodeLabelChanges, message))
+    (is_ours_to_set && now != next).then(|| Problem::of(Code::NodeLabelChanges, message))
 }

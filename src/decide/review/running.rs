@@ -6,7 +6,7 @@ use crate::{
         code::Code,
         decision::Choice,
         facts::{Need, asked},
-        finding::Problem,
+        finding::{Gravity, Problem},
         network::parse_addresses,
         step::settle,
     },
@@ -25,13 +25,13 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         && name != choice.name
     {
         let message = format!("the running kubelet calls itself {name}, not {}", choice.name);
-        problems.push(Problem::unsound(Code::RunningNameDiffers, message));
+        problems.push(Problem::of(Code::RunningNameDiffers, message));
     }
     if case.installer.has_drop_in() {
         let choice = &choice.arriving(&case.facts.kubelet);
         let lacks = |flag: &str, has: &Option<String>, ours: Option<String>| {
             let ours = ours.filter(|ours| has.as_ref() != Some(ours))?;
-            Some(Problem::warning(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")))
+            Some(Problem::of(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")))
         };
         // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to one that exists.
         if case.facts.node.value().is_none() && case.has_controller() {
@@ -47,7 +47,8 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let mut ips = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
     ips.retain(|ip| !choice.node_ips.value.contains(ip));
     for ip in node_ip::absent(case.facts, &ips)? {
-        problems.push(Problem::unsound(
+        problems.push(Problem::new(
+            Gravity::Unsound,
             Code::NodeIpMissing,
             format!("the running kubelet's --node-ip {ip} is on no interface"),
         ));
@@ -63,5 +64,5 @@ fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
         None => case.installer.delivered(&case.terms).node_ips,
     };
     let message = format!("{} has not started with the node IP {ours}", case.installer.label);
-    choice.node_ips.value.iter().any(|ip| !has.contains(ip)).then(|| Problem::warning(Code::RestartPending, message))
+    choice.node_ips.value.iter().any(|ip| !has.contains(ip)).then(|| Problem::of(Code::RestartPending, message))
 }

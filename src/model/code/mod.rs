@@ -4,17 +4,20 @@
 mod manual;
 mod registry;
 
+use super::finding::Gravity;
 pub use registry::Code;
 use registry::REGISTRY;
 use std::{collections::HashMap, sync::LazyLock};
 
 /// One row of the registry.
-#[cfg_attr(not(test), expect(dead_code, reason = "the section, the level and the meaning are for the manual"))]
+#[cfg_attr(not(test), expect(dead_code, reason = "the section, the exceptions and the meaning are for the manual"))]
 pub struct Description {
     code: Code,
     name: &'static str,
     section: &'static str,
-    level: &'static str,
+    gravity: Gravity,
+    /// Each other gravity that it can have, and when.
+    exceptions: &'static [(Gravity, &'static str)],
     means: &'static str,
     consequence: &'static str,
     /// `{unit}` stands for the unit that starts kubelet.
@@ -31,7 +34,8 @@ impl Description {
         code: Code::InputInvalid,
         name: "",
         section: "",
-        level: "",
+        gravity: Gravity::Fatal,
+        exceptions: &[],
         means: "",
         consequence: "",
         remedy: "",
@@ -88,6 +92,10 @@ impl Code {
 
     pub fn as_str(self) -> &'static str {
         self.description().name
+    }
+
+    pub fn gravity(self) -> Gravity {
+        self.description().gravity
     }
 
     pub fn consequence(self) -> &'static str {
