@@ -44,7 +44,7 @@ mod absent {
     use crate::model::{
         fact::{Fact, Fault, FaultKind},
         node::{Node, NodeList, Patch, Patched},
-        pod::{DaemonSet, Progress},
+        pod::{OneOff, DaemonSet, Progress},
     };
 
     fn not_built() -> Fault {
@@ -72,7 +72,7 @@ mod absent {
             Err(not_built())
         }
 
-        pub fn create_pod(&self, _namespace: &str, _manifest: &serde_json::Value) -> Result<(), Fault> {
+        pub fn create_pod(&self, _pod: &OneOff) -> Result<(), Fault> {
             Err(not_built())
         }
 

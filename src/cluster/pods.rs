@@ -2,11 +2,12 @@
 
 use super::Access;
 use crate::model::{
-    fact::Fault,
-    pod::{DaemonSet, Progress},
+    fact::{Fault, FaultKind},
+    pod::{OneOff, DaemonSet, Progress},
 };
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, SecurityContext, Toleration};
 use kube::core::{
-    Request,
+    ObjectMeta, Request,
     params::{DeleteParams, GetParams, ListParams, PostParams},
 };
 use serde_json::Value;
@@ -41,8 +42,10 @@ impl Access {
         Ok(items(&list["items"]).iter().filter_map(stuck).collect())
     }
 
-    pub fn create_pod(&self, namespace: &str, manifest: &Value) -> Result<(), Fault> {
-        let request = pods(namespace).create(&PostParams::default(), manifest.to_string().into());
+    pub fn create_pod(&self, pod: &OneOff) -> Result<(), Fault> {
+        let body = manifest(pod).and_then(|manifest| serde_json::to_vec(&manifest));
+        let body = body.map_err(|_| FaultKind::Damaged.at("the chart's DaemonSet", "its variables or secrets are malformed"))?;
+        let request = pods(&pod.like.namespace).create(&PostParams::default(), body);
         self.run(async |server| {
             let reply = server.send(request).await?;
             // An admission policy gives its reason only in its message, which quotes nothing but our own pod.
@@ -73,6 +76,37 @@ impl Access {
             if reply.says_not_found() { Ok(()) } else { server.parse::<Value>(&reply, "delete pods").map(drop) }
         })
     }
+}
+
+fn manifest(pod: &OneOff) -> serde_json::Result<Pod> {
+    // Kubelet would expand `$(NAME)`.
+    let arguments = pod.arguments.iter().map(|word| word.replace('$', "$$"));
+    let container = Container {
+        name: "repair".into(),
+        image: Some(pod.like.image.clone()),
+        args: Some(["agent".into(), "repair".into()].into_iter().chain(arguments).collect()),
+        env: Some(serde_json::from_value(pod.like.variables.clone().into())?),
+        security_context: Some(SecurityContext { privileged: Some(true), ..SecurityContext::default() }),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Container::default()
+    };
+    let spec = PodSpec {
+        node_name: Some(pod.node.into()),
+        restart_policy: Some("Never".into()),
+        active_deadline_seconds: pod.lifetime.as_secs().try_into().ok(),
+        automount_service_account_token: Some(false),
+        enable_service_links: Some(false),
+        host_network: Some(true),
+        host_pid: Some(true),
+        priority_class_name: Some("system-node-critical".into()),
+        tolerations: Some(vec![Toleration { operator: Some("Exists".into()), ..Toleration::default() }]),
+        image_pull_secrets: Some(serde_json::from_value(pod.like.pull_secrets.clone().into())?),
+        containers: vec![container],
+        ..PodSpec::default()
+    };
+    let labels = [("app.kubernetes.io/name".into(), "kube-nodename-repair".into())];
+    let metadata = ObjectMeta { name: Some(pod.name.into()), labels: Some(labels.into()), ..ObjectMeta::default() };
+    Ok(Pod { metadata, spec: Some(spec), status: None })
 }
 
 fn items(list: &Value) -> Vec<Value> {

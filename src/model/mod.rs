@@ -42,6 +42,7 @@ pub mod step;
 pub mod values;
 
 use std::time::{Duration, SystemTime};
+use uuid::{Uuid, fmt::Hyphenated};
 
 /// When a file was last written, in milliseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -110,7 +111,7 @@ pub fn is_made_of(text: &str, punctuation: &str) -> bool {
 
 /// Whether the text is a UUID with its dashes, in either case.
 pub fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+    text.parse::<Hyphenated>().is_ok()
 }
 
 /// Whether firmware gives this UUID to any board whose maker has set none.
@@ -133,8 +134,7 @@ pub fn is_same_uuid(one: &str, other: &str) -> bool {
 
 /// The UUID with its first three fields in the other byte order. Firmware and kernels disagree on that.
 pub fn swapped_uuid(uuid: &str) -> Option<String> {
-    let pairs = is_uuid(uuid).then(|| [6, 4, 2, 0, 11, 9, 16, 14].map(|at| &uuid[at..at + 2]))?;
-    Some(format!("{}-{}-{}{}", pairs[..4].concat(), pairs[4..6].concat(), pairs[6..].concat(), &uuid[18..]))
+    Some(Uuid::from_bytes_le(*uuid.parse::<Hyphenated>().ok()?.as_uuid().as_bytes()).to_string())
 }
 
 /// For `skip_serializing_if`, so that a stored file gains a field only when that field says something.

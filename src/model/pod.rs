@@ -33,3 +33,16 @@ pub enum Progress {
         message: String,
     },
 }
+
+/// The one-off pod of `repair NODE`.
+#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+pub struct OneOff<'a> {
+    pub name: &'a str,
+    pub node: &'a str,
+    /// It has the image, the namespace and the options of this one.
+    pub like: &'a DaemonSet,
+    /// They follow `agent repair`.
+    pub arguments: &'a [String],
+    /// It ends by itself after this, even if nobody is left to delete it.
+    pub lifetime: std::time::Duration,
+}
