@@ -44,7 +44,7 @@ mod absent {
     use crate::model::{
         fact::{Fact, Fault, FaultKind},
         node::{Node, NodeList, Patch, Patched},
-        pod::{OneOff, DaemonSet, Progress},
+        pod::{DaemonSet, OneOff, Progress},
     };
 
     fn not_built() -> Fault {

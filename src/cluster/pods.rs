@@ -3,7 +3,7 @@
 use super::Access;
 use crate::model::{
     fact::{Fault, FaultKind},
-    pod::{OneOff, DaemonSet, Progress},
+    pod::{DaemonSet, OneOff, Progress},
 };
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, SecurityContext, Toleration};
 use kube::core::{
@@ -44,7 +44,8 @@ impl Access {
 
     pub fn create_pod(&self, pod: &OneOff) -> Result<(), Fault> {
         let body = manifest(pod).and_then(|manifest| serde_json::to_vec(&manifest));
-        let body = body.map_err(|_| FaultKind::Damaged.at("the chart's DaemonSet", "its variables or secrets are malformed"))?;
+        let body =
+            body.map_err(|_| FaultKind::Damaged.at("the chart's DaemonSet", "its variables or secrets are malformed"))?;
         let request = pods(&pod.like.namespace).create(&PostParams::default(), body);
         self.run(async |server| {
             let reply = server.send(request).await?;

@@ -332,3 +332,37 @@ pub fn steps_for_a_clone(kubelet: &Kubelet, name: &NodeName) -> String {
         (installer.detach)(kubelet)
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::world::World;
+
+    /// The name with which a copy of a joined node starts, where the cluster cannot be asked.
+    fn copy(change: impl FnOnce(&mut World)) -> Option<String> {
+        let mut world = World::new("original");
+        world.certify("original");
+        world.apply("");
+        world.fingerprint = Some("machine-2".into());
+        change(&mut world);
+        world.start().map(|name| name.to_string())
+    }
+
+    #[test]
+    fn a_copy_without_credentials_is_a_new_machine() {
+        let name = copy(|world| {
+            world.remove_credentials();
+            world.hostname = "copy".into();
+        });
+        assert_eq!(name.unwrap(), "copy");
+    }
+
+    #[test]
+    fn a_copy_with_credentials_and_a_new_hostname_is_refused() {
+        assert_eq!(copy(|world| world.hostname = "copy".into()), None);
+    }
+
+    #[test]
+    fn on_no_cloud_a_copy_that_cannot_ask_is_a_restore() {
+        assert_eq!(copy(|_| ()).unwrap(), "original");
+    }
+}

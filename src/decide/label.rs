@@ -77,3 +77,28 @@ fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
     let label = flags.hostname_override.as_deref().or(case.facts.real_hostname()).and_then(|raw| raw.parse().ok());
     Ok(label.filter(|label: &NodeName| *label != pick.name && label.as_str().len() <= LABEL_LIMIT))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{decide::Purpose, testing::world::World};
+
+    fn label_of(name: &str) -> Option<String> {
+        World::new("host").decide(Purpose::Apply, &format!("name={name}")).2.choice.unwrap().hostname_label
+    }
+
+    #[test]
+    fn only_a_name_over_63_characters_gets_a_label_of_its_own() {
+        assert_eq!(label_of(&format!("a.{}", "b".repeat(LABEL_LIMIT - 2))), None);
+        assert_eq!(label_of(&format!("a.{}", "b".repeat(LABEL_LIMIT - 1))).unwrap(), "a");
+    }
+
+    #[test]
+    fn the_hostname_takes_64_characters() {
+        let fits = |length: usize| {
+            let flags = format!("set-hostname=true name=a.{}", "b".repeat(length - 2));
+            World::new("host").name(Purpose::Apply, &flags).is_some()
+        };
+        assert!(fits(HOSTNAME_LIMIT) && !fits(HOSTNAME_LIMIT + 1));
+    }
+}

@@ -73,3 +73,27 @@ impl<'a> Ledger<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unsound_node_fails_only_check() {
+        assert_eq!(level(Gravity::Unsound, Purpose::Check, true), Some(Level::Error));
+        assert_eq!(level(Gravity::Unsound, Purpose::Apply, false), Some(Level::Warning));
+    }
+
+    #[test]
+    fn a_blocking_problem_stops_every_run_but_check_and_a_joined_nodes_start() {
+        assert_eq!(level(Gravity::Blocking, Purpose::PreStart, true), Some(Level::Warning));
+        assert_eq!(level(Gravity::Blocking, Purpose::PreStart, false), None);
+        assert_eq!(level(Gravity::Blocking, Purpose::Apply, true), None);
+    }
+
+    #[test]
+    fn a_dry_run_goes_on_without_a_file_and_no_run_without_a_name() {
+        assert_eq!(level(Gravity::Incomplete, Purpose::Explain, false), Some(Level::Warning));
+        assert_eq!(level(Gravity::Fatal, Purpose::PreStart, true), None);
+    }
+}

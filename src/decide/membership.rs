@@ -78,3 +78,46 @@ fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a No
     let is_given_up = retired.contains(name) || installers.is_some_and(|other| !name.is(other));
     (kubelet.client_certificate.value().is_some() || !is_given_up).then_some((name, path))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{FileTime, kubelet::KubeadmRun},
+        testing::world::World,
+    };
+
+    fn joined_as_old() -> World {
+        let mut world = World::new("old");
+        world.kubelet.kubeadm_run = Some(KubeadmRun { written: FileTime(1), needs_own_name: false });
+        world.certify("old");
+        world.apply("");
+        world.hostname = "new".into();
+        world
+    }
+
+    fn write_flags_anew(world: &mut World) {
+        world.kubelet.kubeadm_run = Some(KubeadmRun { written: FileTime(2), needs_own_name: false });
+    }
+
+    #[test]
+    fn missing_credentials_alone_end_nothing() {
+        let mut world = joined_as_old();
+        world.remove_credentials();
+        assert_eq!(world.start().unwrap().as_str(), "old");
+    }
+
+    #[test]
+    fn new_flags_alone_end_nothing() {
+        let mut world = joined_as_old();
+        write_flags_anew(&mut world);
+        assert_eq!(world.start().unwrap().as_str(), "old");
+    }
+
+    #[test]
+    fn both_together_begin_a_new_life() {
+        let mut world = joined_as_old();
+        world.remove_credentials();
+        write_flags_anew(&mut world);
+        assert_eq!(world.start().unwrap().as_str(), "new");
+    }
+}

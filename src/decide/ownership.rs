@@ -51,3 +51,56 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
         _ => Ownership::Unknown,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        decide::Purpose,
+        model::{fact::Fact, node::NodeAddress},
+        testing::world::World,
+    };
+
+    const UUID: &str = "00112233-4455-6677-8899-aabbccddeeff";
+
+    fn whose(node: Node, learn: impl FnOnce(&mut Facts)) -> Ownership {
+        let (mut facts, _, decision) = World::new("host").decide(Purpose::Apply, "");
+        facts.machine_id = Fact::present("", "ours".into());
+        learn(&mut facts);
+        ownership(&facts, decision.disk, &decision.choice.unwrap(), &node)
+    }
+
+    fn reported(machine_id: &str) -> Node {
+        let address = NodeAddress { kind: "InternalIP".into(), address: "192.0.2.99".into() };
+        Node {
+            machine_id: Some(machine_id.into()),
+            boot_id: Some("b".into()),
+            addresses: vec![address],
+            ..Node::default()
+        }
+    }
+
+    #[test]
+    fn the_uuid_decides_in_either_byte_order() {
+        let with = |uuid: &str| {
+            let node = Node { system_uuid: Some(uuid.into()), ..reported("ours") };
+            whose(node, |facts| facts.machine_uuid = Fact::present("", UUID.into()))
+        };
+        assert_eq!(with("33221100-5544-7766-8899-AABBCCDDEEFF"), Ownership::Ours);
+        assert!(matches!(with(&UUID.replace('f', "0")), Ownership::Anothers(_)));
+    }
+
+    #[test]
+    fn a_machine_id_is_proof_only_with_this_boots_id() {
+        let in_boot = |id: &'static str| move |facts: &mut Facts| facts.boot_id = Fact::present("", id.into());
+        assert_eq!(whose(reported("ours"), in_boot("b")), Ownership::Ours);
+        assert_eq!(whose(reported("ours"), in_boot("another")), Ownership::Unknown);
+        assert!(matches!(whose(reported("theirs"), in_boot("b")), Ownership::Anothers(_)));
+    }
+
+    #[test]
+    fn only_a_node_that_no_machine_has_reported_is_free() {
+        assert_eq!(whose(Node::default(), |_| ()), Ownership::Ours);
+        assert_eq!(whose(Node { machine_id: Some("theirs".into()), ..Node::default() }, |_| ()), Ownership::Unknown);
+    }
+}

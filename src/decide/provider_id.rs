@@ -234,3 +234,27 @@ pub fn misspelt(id: &str) -> Option<Problem> {
     let message = format!("the provider ID is {}, but {}", quoted_id(id), (controller.misspelt)(id)?);
     Some(Problem::of(Code::ProviderIdSpelling, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::world::World;
+
+    fn delivered(flags: &str, kubelets: Option<&str>) -> Option<String> {
+        let mut world = World { on_aws: true, ..World::new("host") };
+        world.kubelet.flags.provider_id = kubelets.map(String::from);
+        world.decide(Purpose::Apply, flags).2.choice.unwrap().added_provider_id()
+    }
+
+    #[test]
+    fn the_cloud_gives_the_id_unless_the_option_says_otherwise() {
+        assert!(delivered("", None).unwrap().ends_with("/i-1"));
+        assert_eq!(delivered("provider-id=none", None), None);
+        assert_eq!(delivered("provider-id=metal://{hostname}", None).unwrap(), "metal://host");
+    }
+
+    #[test]
+    fn kubelets_own_id_beats_every_option() {
+        assert_eq!(delivered("provider-id=metal://ours", Some("metal://theirs")), None);
+    }
+}

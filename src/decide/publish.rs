@@ -128,3 +128,36 @@ fn is_current(report: &Report, now: SystemTime) -> bool {
     let due = report.renew_after.as_ref().and_then(|time| humantime::parse_rfc3339(time).ok());
     due.and_then(|due| due.duration_since(now).ok()).is_some_and(|left| left.as_secs() <= RENEWAL.end)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(error: Code) -> Report {
+        let findings = [AuditFinding::from(Failure::conflict(error, "").into_finding(Level::Error))];
+        serde_json::from_value(json!({"version": 1, "sound": false, "protection": "protected", "findings": findings}))
+            .unwrap()
+    }
+
+    fn published(error: Code, node: &Node, seconds: u64) -> Option<Value> {
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        Some(publication(report(error), node, now, Duration::from_secs(RENEWAL.start))?.body)
+    }
+
+    #[test]
+    fn a_lack_of_protection_leaves_the_condition_false() {
+        let status =
+            |error| published(error, &Node::default(), 0).unwrap()["status"]["conditions"][0]["status"].clone();
+        assert_eq!([status(Code::DropInMissing), status(Code::NodeIpDiffers)], ["False", "True"]);
+    }
+
+    #[test]
+    fn a_report_is_written_again_only_if_it_has_changed_or_is_due() {
+        let mut node = Node { uid: Some("u".into()), identity_problem: Some("True".into()), ..Node::default() };
+        let first = published(Code::NodeIpDiffers, &node, 0).unwrap();
+        node.report = first["metadata"]["annotations"][ANNOTATION].as_str().map(String::from);
+        assert!(published(Code::NodeIpDiffers, &node, 60).is_none());
+        assert!(published(Code::NodeNoAddresses, &node, 60).is_some());
+        assert!(published(Code::NodeIpDiffers, &node, RENEWAL.start + 1).is_some());
+    }
+}

@@ -126,3 +126,35 @@ fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) ->
     let would_move = !gate::is_kubelets_own_pick(facts, &ips) || (has_member && !ips.is_empty());
     would_move.then(|| format!("its address, since only we give it {}", join(&ips, ",")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{decide::Purpose, testing::world::World};
+
+    fn uninstalled(hostname: &str, force: bool) -> Result<Vec<String>, Failure> {
+        let mut world = World::new(hostname);
+        world.certify("node");
+        let (facts, _, decision) = world.decide(Purpose::Apply, "");
+        uninstall(&facts, decision.choice.ok(), force)
+    }
+
+    #[test]
+    fn uninstall_refuses_only_where_the_name_would_change() {
+        assert_eq!(uninstalled("node", false), Ok(Vec::new()));
+        assert_eq!(uninstalled("other", false).unwrap_err().code, Code::UninstallRefused);
+    }
+
+    #[test]
+    fn force_turns_the_refusal_into_a_warning() {
+        assert!(uninstalled("other", true).unwrap()[0].contains("from node to other"));
+    }
+
+    #[test]
+    fn reset_refuses_while_there_is_a_certificate() {
+        let mut world = World::new("node");
+        assert_eq!(reset(&world.facts()), Ok(Vec::new()));
+        world.certify("node");
+        assert_eq!(reset(&world.facts()).unwrap_err().code, Code::ResetRefused);
+    }
+}

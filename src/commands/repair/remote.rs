@@ -13,7 +13,7 @@ use crate::{
         is_made_of,
         name::NodeName,
         node::Node,
-        pod::{OneOff, DaemonSet, Progress},
+        pod::{DaemonSet, OneOff, Progress},
         shell_words,
     },
     net::dns::Dns,
@@ -140,8 +140,13 @@ impl RepairPod {
         }
         let namespace = &template.namespace;
         console::say(format!("starting the pod {namespace}/{} on {}", self.pod, node.name));
-        let created =
-            self.api().create_pod(&OneOff { name: &self.pod, node: &node.name, like: template, arguments, lifetime: self.lifetime });
+        let created = self.api().create_pod(&OneOff {
+            name: &self.pod,
+            node: &node.name,
+            like: template,
+            arguments,
+            lifetime: self.lifetime,
+        });
         let may_exist = created.as_ref().err().is_none_or(|fault| fault.kind == FaultKind::Unanswered);
         let created = created.map_err(|fault| self.no_pod("cannot create the pod").because(fault));
         let result = created.and_then(|()| self.await_end(namespace));

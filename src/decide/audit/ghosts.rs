@@ -60,3 +60,40 @@ fn problem(ghost: &Node, live: &Node, kinds: &[&str]) -> Problem {
         shell_words([ghost.name.as_str()])
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(ready: &str, uuid: &str, machine_id: &str) -> Node {
+        let text = |value: &str| Some(value.to_owned());
+        Node { ready: text(ready), system_uuid: text(uuid), machine_id: text(machine_id), ..Node::default() }
+    }
+
+    fn is_ghost(others: &[Node]) -> bool {
+        let nodes: Vec<_> = [node("Unknown", "u", "m")].into_iter().chain(others.iter().cloned()).collect();
+        find(&nodes)[0].is_some()
+    }
+
+    #[test]
+    fn two_marks_make_a_ghost_and_one_does_not() {
+        assert!(is_ghost(&[node("True", "U", "m")]));
+        assert!(!is_ghost(&[node("True", "u", "another")]));
+    }
+
+    #[test]
+    fn marks_that_several_running_machines_share_count_for_nothing() {
+        assert!(!is_ghost(&[node("True", "u", "m"), node("True", "u", "m")]));
+    }
+
+    #[test]
+    fn a_machine_that_is_silent_under_both_names_has_no_ghost() {
+        assert!(!is_ghost(&[node("Unknown", "u", "m")]));
+    }
+
+    #[test]
+    fn a_copy_with_another_uuid_is_another_machine() {
+        let copied = |node: Node| Node { provider_id: Some("metal://a".into()), ..node };
+        assert!(find(&[node("Unknown", "u", "m"), node("True", "v", "m")].map(copied))[0].is_none());
+    }
+}

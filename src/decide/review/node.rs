@@ -153,3 +153,49 @@ fn without_region(id: &str, context: &Context) -> Option<Problem> {
     );
     (is_clouds && context.is_regional && !names_region(id)).then(|| Problem::of(Code::ProviderIdSpelling, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::node::NodeAddress;
+
+    fn problems(cloud: &'static Cloud, has_controller: bool, node: Node) -> Vec<(Code, Gravity)> {
+        let context = Context {
+            cloud,
+            has_controller,
+            search_by_name: Search::Fails,
+            provider_id: None,
+            is_regional: false,
+            how_to_set_id: None,
+        };
+        let address = NodeAddress { kind: "InternalIP".into(), address: "10.0.0.1".into() };
+        let node = Node { addresses: vec![address], ..node };
+        judge(&node, &context).into_iter().map(|problem| (problem.what.code, problem.gravity)).collect()
+    }
+
+    #[test]
+    fn with_no_controller_a_node_needs_no_provider_id() {
+        assert_eq!(problems(&cloud::gce::CLOUD, false, Node::default()), []);
+    }
+
+    #[test]
+    fn only_a_controller_that_deletes_what_it_cannot_find_dooms_the_node() {
+        let is_doomed =
+            |cloud| problems(cloud, true, Node::default()).contains(&(Code::WouldBeDeleted, Gravity::Unsound));
+        assert!(is_doomed(&cloud::gce::CLOUD) && !is_doomed(&cloud::digitalocean::CLOUD));
+    }
+
+    #[test]
+    fn a_malformed_provider_id_is_an_error_only_under_a_controller() {
+        let node = || Node { provider_id: Some("gce://x".into()), ..Node::default() };
+        assert_eq!(problems(&cloud::gce::CLOUD, true, node()), [(Code::NodeProviderIdWrong, Gravity::Unsound)]);
+        assert_eq!(problems(&cloud::gce::CLOUD, false, node()), [(Code::NodeProviderIdWrong, Gravity::Warning)]);
+    }
+
+    #[test]
+    fn a_silent_kubelet_is_an_error_and_one_that_reports_is_not() {
+        let gravity =
+            |ready: &str| readiness(&Node { ready: Some(ready.into()), ..Node::default() }).map(|it| it.gravity);
+        assert_eq!(["Unknown", "False", "True"].map(gravity), [Some(Gravity::Unsound), Some(Gravity::Warning), None]);
+    }
+}
