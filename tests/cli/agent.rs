@@ -39,7 +39,7 @@ fn observe_changes_nothing_and_says_what_protect_would_do() {
     machine.run_unchanged(&round("observe"), 0);
     assert!(!machine.path(COPY).exists());
     assert_eq!(protection(&own_node(&cluster)), "unprotected");
-    audit(&[own_node(&cluster)], "").says("[protect-pending]").says("keeps the name of 1 Node");
+    audit(&[own_node(&cluster)], "").prints("[protect-pending]").prints("keeps the name of 1 Node");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn protect_brings_the_binary_and_remove_leaves_only_the_name() {
     machine.start_kubelet(&machine.print("kubelet-args"));
     machine.set_hostname("renamed");
     machine.run_unchanged(&round("remove"), 4);
-    audit(&[own_node(&cluster)], "").says("would change its name");
+    audit(&[own_node(&cluster)], "").prints("would change its name");
     machine.set_hostname(PDN);
     machine.run(&round("remove")).ok();
     assert!(!machine.path(COPY).exists() && machine.read(DROP_IN).is_none());
@@ -84,7 +84,7 @@ fn a_new_name_and_an_unfit_host_are_refused_with_the_reason() {
             change(&machine);
             machine.run_unchanged(&round(mode), exit);
             assert!(!machine.path(COPY).exists());
-            audit(&[own_node(&cluster)], "").says(&format!("[{code}]")).says(reason);
+            audit(&[own_node(&cluster)], "").prints(&format!("[{code}]")).prints(reason);
         }
     };
     let rename = |machine: &Machine| {

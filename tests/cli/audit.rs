@@ -64,8 +64,8 @@ fn a_controller_that_deletes_what_it_cannot_find_is_named() {
 #[test]
 fn with_no_sign_of_a_controller_no_node_needs_a_provider_id() {
     let nodes = [node("a", "gce://p/z/a", "10.0.0.1"), node("b", "", "10.0.0.2")];
-    audit(&nodes, "--strict").ok().says("No Node shows a cloud controller");
-    audit(&nodes, "--cloud gce").exits(4).says("node-provider-id-missing");
+    audit(&nodes, "--strict").ok().prints("No Node shows a cloud controller");
+    audit(&nodes, "--cloud gce").exits(4).prints("node-provider-id-missing");
 }
 
 #[test]
@@ -74,14 +74,14 @@ fn one_private_address_behind_two_nats_is_only_a_warning() {
         let address = json!({"type": "ExternalIP", "address": external});
         with(node(name, "", "10.0.0.1"), "/status/addresses/1", address)
     };
-    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.2")], "").ok().says("warning[duplicate-address]");
-    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.1")], "").exits(4).says("error[duplicate-address]");
+    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.2")], "").ok().prints("warning[duplicate-address]");
+    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.1")], "").exits(4).prints("error[duplicate-address]");
 }
 
 #[test]
 fn an_id_for_a_controller_that_we_do_not_know_is_no_fault() {
     let nodes = [node("a", "k3s://a", "10.0.0.1"), node("b", "metal://b", "10.0.0.2")];
-    audit(&nodes, "--strict").ok().says("no controller's rules were applied");
+    audit(&nodes, "--strict").ok().prints("no controller's rules were applied");
 }
 
 #[test]
@@ -95,10 +95,10 @@ fn a_report_clears_a_protected_node_and_adds_what_only_the_node_sees() {
         machine.write("reports/a.json", machine.check_with(&in_tree, "-o json").stdout);
         audit(std::slice::from_ref(&in_tree), &format!("--reports {}", machine.path("reports").display()))
     };
-    with_report().exits(4).says("would-be-renamed").says("drop-in-missing");
+    with_report().exits(4).prints("would-be-renamed").prints("drop-in-missing");
     machine.run("apply").ok();
     machine.write("reports/failed.json", "");
-    with_report().ok().lacks("would-be-renamed").lacks("Not known").says("\"failed.json\" is skipped");
+    with_report().ok().lacks("would-be-renamed").lacks("Not known").logs("\"failed.json\" is skipped");
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_file_of_nodes_reads_the_same_in_any_form() {
         ("{\"items\": [", "not JSON"),
         ("NAME STATUS\nsecret Ready\n", "holds no Nodes"),
     ] {
-        audit_bytes(text, "").exits(2).says(cause);
+        audit_bytes(text, "").exits(2).logs(cause);
     }
 }
 
@@ -137,15 +137,15 @@ fn a_file_of_nodes_reads_the_same_in_any_form() {
 fn a_file_past_the_limit_is_refused_unread() {
     let machine = Machine::new("laptop");
     std::fs::File::create(machine.path("nodes")).unwrap().set_len((2 << 30) + 1).unwrap();
-    machine.run(&format!("audit --nodes {}", machine.path("nodes").display())).exits(2).says("limit of 2 GiB");
+    machine.run(&format!("audit --nodes {}", machine.path("nodes").display())).exits(2).logs("limit of 2 GiB");
 }
 
 #[test]
 fn no_nodes_or_part_of_a_list_is_not_sound() {
     let page =
         |token: &str| json!({"kind": "NodeList", "metadata": {"continue": token}, "items": [on_aws(token.len())]});
-    audit(&[], "").exits(4).says("error[no-nodes]").says("not sound");
-    audit(&[on_aws(1)], "--selector a=b").exits(4).says("none of the 1 Nodes");
+    audit(&[], "").exits(4).prints("error[no-nodes]").prints("not sound");
+    audit(&[on_aws(1)], "--selector a=b").exits(4).prints("none of the 1 Nodes");
     audit_bytes(page("more").to_string(), "-o json").exits(4).finds("error list-incomplete");
     audit_bytes(format!("{}{}", page("more"), page("")), "").ok();
 }
@@ -154,16 +154,16 @@ fn no_nodes_or_part_of_a_list_is_not_sound() {
 fn only_nodes_are_taken_from_a_list() {
     audit(&[json!({"kind": "Service", "metadata": {"name": "s"}}), on_aws(1)], "")
         .ok()
-        .says("sound: 1 Node,")
-        .says("warning: left out 1 of the file's objects");
+        .prints("sound: 1 Node,")
+        .logs("warning: left out 1 of the file's objects");
     let mut typed = on_aws(2);
     typed["kind"] = json!("node ");
-    audit(&[typed, on_aws(1)], "").ok().says("sound: 2 Nodes,");
+    audit(&[typed, on_aws(1)], "").ok().prints("sound: 2 Nodes,");
     for kind in ["list", "NODELIST", " List "] {
-        audit_bytes(json!({"kind": kind, "items": [on_aws(1)]}).to_string(), "").ok().says("sound: 1 Node,");
+        audit_bytes(json!({"kind": kind, "items": [on_aws(1)]}).to_string(), "").ok().prints("sound: 1 Node,");
     }
     let pods = json!({"items": [{"metadata": {"name": "p"}}], "kind": "PodList"});
-    audit_bytes(pods.to_string(), "").exits(2).says("holds no Nodes");
+    audit_bytes(pods.to_string(), "").exits(2).logs("holds no Nodes");
 }
 
 #[test]
@@ -173,14 +173,14 @@ fn a_report_is_judged_by_todays_node_and_shows_its_age() {
     let elsewhere = node(PDN, PROVIDER_ID, "10.0.0.99");
     let mut report = machine.check_with(&elsewhere, "-o json").json();
     machine.write("reports/a.json", report.to_string());
-    with_report(&[elsewhere]).exits(4).says("node-ip-differs").says(" ago)");
+    with_report(&[elsewhere]).exits(4).prints("node-ip-differs").prints(" ago)");
     with_report(&[good()]).ok().lacks("warning[");
-    with_report(&[on_aws(1)]).exits(4).says("error[node-missing]").says(PDN);
+    with_report(&[on_aws(1)]).exits(4).prints("error[node-missing]").prints(PDN);
 
     let then = std::time::SystemTime::now() - std::time::Duration::from_secs(740 * 86_400);
     report["time"] = humantime::format_rfc3339_seconds(then).to_string().into();
     machine.write("reports/a.json", report.to_string());
-    with_report(&[good()]).ok().says("report-old").says("2 years ago");
+    with_report(&[good()]).ok().prints("report-old").prints("2 years ago");
 }
 
 #[test]
@@ -210,10 +210,10 @@ fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
     let unset = (0..30).map(|number| tainted(node(&format!("worker-{number:02}"), "", "")));
     let dead = (40..42).map(|number| with(on_aws(number), "/status/conditions/0/status", "Unknown"));
     let nodes: Vec<_> = unset.chain(dead).collect();
-    let text = audit(&nodes, "").exits(4).says("and 25 more").stdout.clone();
+    let text = audit(&nodes, "").exits(4).prints("and 25 more").stdout.clone();
     assert!(text.starts_with("error[node-not-ready]: 2 Nodes") && text.lines().count() <= 24, "{text}");
     assert_eq!(text.matches("  worker-00").count(), 1);
-    audit(&nodes, "-v").says("worker-29");
+    audit(&nodes, "-v").prints("worker-29");
     let report = audit(&nodes, "-o json").json();
     assert_eq!(report["nodes"][31]["cause"], "node-provider-id-missing");
     assert_eq!(report["nodes"][31]["findings"].as_array().unwrap().len(), 5);
@@ -222,11 +222,11 @@ fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
 #[test]
 fn an_audit_can_be_narrowed_to_names_labels_and_codes() {
     let nodes = [on_aws(1), with(node("b", "", "10.0.0.2"), "/metadata/labels", json!({"pool": "edge"}))];
-    audit(&nodes, "ip-10-0-1-5.ec2.internal").ok().says("sound: 1 Node");
-    audit(&nodes, "typo").exits(4).says("error[node-missing]");
-    audit(&nodes, "-l pool!=edge -n kube-system").ok().says("sound: 1 Node");
+    audit(&nodes, "ip-10-0-1-5.ec2.internal").ok().prints("sound: 1 Node");
+    audit(&nodes, "typo").exits(4).prints("error[node-missing]");
+    audit(&nodes, "-l pool!=edge -n kube-system").ok().prints("sound: 1 Node");
     audit(&nodes, "--ignore node-provider-id-missing,controller-cannot-find").ok();
-    audit(&nodes, "--ignore typo").exits(2).says("no finding has this code");
+    audit(&nodes, "--ignore typo").exits(2).logs("no finding has this code");
 }
 
 #[test]
@@ -235,13 +235,13 @@ fn a_long_provider_id_is_shown_whole() {
         "azure:///subscriptions/{}/resourceGroups/g/providers/Microsoft.Compute/virtualMachine/a",
         "0".repeat(90)
     );
-    audit(&[initialised(node("a", &id, "10.0.0.1"))], "").exits(4).says(&id);
+    audit(&[initialised(node("a", &id, "10.0.0.1"))], "").exits(4).prints(&id);
 }
 
 #[test]
 fn hardware_among_a_clouds_nodes_is_told_how_to_get_an_id() {
     audit(&[initialised(node("a", "hcloud://1", "10.0.0.1")), node("metal", "", "10.0.0.2")], "")
-        .says("--provider-id hrobot://");
+        .prints("--provider-id hrobot://");
 }
 
 #[test]
@@ -281,7 +281,7 @@ mod api {
     fn a_listing_comes_in_pages_and_starts_again_when_it_expires() {
         let (cluster, machine) = cluster_of(1100);
         cluster.state().faults.push(("continue=1000", Reply::page(410)));
-        machine.run("audit -v").ok().says("sound: 1100 Nodes").says("starts again");
+        machine.run("audit -v").ok().prints("sound: 1100 Nodes").logs("starts again");
         assert_eq!(cluster.server.requests().len(), 6);
     }
 
@@ -296,10 +296,10 @@ mod api {
     fn a_refusal_names_the_permission_and_silence_ends_at_the_deadline() {
         let (cluster, machine) = cluster_of(1);
         cluster.state().faults = vec![("GET", Reply::page(403)), ("GET", Reply::Hang)];
-        machine.run("audit").exits(1).says("the permission to list nodes");
-        machine.run("audit --timeout 500ms").exits(3).says("timed out");
-        machine.run("audit --context other").exits(3).says("127.0.0.1:9");
-        machine.run("audit --context unknown").exits(2).says("unknown");
+        machine.run("audit").exits(1).logs("the permission to list nodes");
+        machine.run("audit --timeout 500ms").exits(3).logs("timed out");
+        machine.run("audit --context other").exits(3).logs("127.0.0.1:9");
+        machine.run("audit --context unknown").exits(2).logs("unknown");
     }
 
     #[test]
@@ -331,7 +331,7 @@ mod api {
         machine.write("home/.kube/config", cluster.kubeconfig_with("tokenFile: token"));
         machine.run("audit").ok();
         machine.write("home/.kube/token", "secret\nsecond line");
-        machine.run("audit").exits(2).says("--nodes -");
+        machine.run("audit").exits(2).logs("--nodes -");
 
         let plain = format!("clusters: [{{name: c, cluster: {{server: '{}'}}}}]\n", cluster.server.address());
         machine.write("first", format!("current-context: \"\"\n{plain}"));
@@ -350,7 +350,7 @@ mod api {
         machine.write("home/.kube/key", key);
         machine.write("home/.kube/crt", include_str!("../fixtures/version-1.crt"));
         machine.write("home/.kube/config", cluster.kubeconfig_with("client-certificate: crt, client-key: key"));
-        machine.run("audit").exits(2).says("X.509 version 1").says("audit --nodes -");
+        machine.run("audit").exits(2).logs("X.509 version 1").logs("audit --nodes -");
     }
 
     /// A plugin runs only on the real root, of which `audit` reads nothing for a server with an address.
@@ -365,14 +365,14 @@ mod api {
             machine.write("home/.kube/config", cluster.kubeconfig_with(&user));
             Run::of(std::process::Command::new(machine.path("kubectl-nodename")).env_clear().envs(&machine.env))
         };
-        audit_with(&format!("echo '{{\"status\": {{\"token\": \"{BEARER}\"}}}}'")).ok().says("sound: 1 Node");
+        audit_with(&format!("echo '{{\"status\": {{\"token\": \"{BEARER}\"}}}}'")).ok().prints("sound: 1 Node");
         let plugin = |word: &str| {
             Run::of(
                 std::process::Command::new(machine.path("kubectl-nodename")).env_clear().envs(&machine.env).arg(word),
             )
         };
-        plugin("-V").ok().says(env!("CARGO_PKG_VERSION"));
-        plugin("ip-10-0-0-5.ec2.internal").ok().says("sound: 1 Node");
-        audit_with("echo secret-token; exit 1").exits(2).says("gave no credentials");
+        plugin("-V").ok().prints(env!("CARGO_PKG_VERSION"));
+        plugin("ip-10-0-0-5.ec2.internal").ok().prints("sound: 1 Node");
+        audit_with("echo secret-token; exit 1").exits(2).logs("gave no credentials");
     }
 }

@@ -5,7 +5,7 @@ use crate::harness::*;
 #[test]
 fn a_default_vpc_needs_no_api_call() {
     let (aws, machine) = default_vpc();
-    machine.run("apply").ok().says(&format!("--node-name {PDN}"));
+    machine.run("apply").ok().prints(&format!("--node-name {PDN}"));
     assert_eq!(machine.saved().unwrap(), PDN);
     assert_eq!(machine.print("provider-id"), PROVIDER_ID);
     assert_eq!(machine.print("kubelet-args"), format!("--hostname-override={PDN} --provider-id={PROVIDER_ID}"));
@@ -35,7 +35,7 @@ fn metadata_hostname_takes_the_first_domain_or_the_given_one() {
     machine.set_dhcp_domain(&aws, "a.example b.example");
     assert_eq!(machine.print("name --from metadata-hostname"), "ip-10-0-0-5.a.example");
     assert_eq!(machine.print("name --from metadata-hostname --domain b.example"), "ip-10-0-0-5.b.example");
-    machine.run_unchanged("apply --from metadata-hostname --domain c.example", 4).says("it gives a.example, b.example");
+    machine.run_unchanged("apply --from metadata-hostname --domain c.example", 4).logs("it gives a.example, b.example");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn an_ipv6_only_instance_has_a_resource_name_and_no_ipv4() {
     aws.unset("local-ipv4");
     aws.set("ipv6", "2001:db8::5");
     machine.set_addresses(&["2001:db8::5"]);
-    machine.run_unchanged("apply --node-ip ipv4", 4).says("this instance has no IPv4 address");
+    machine.run_unchanged("apply --node-ip ipv4", 4).logs("this instance has no IPv4 address");
     machine.run("apply --node-ip ipv6").ok();
     assert_eq!((machine.start(), machine.delivered("KUBELET_NODE_IP")), (name, "2001:db8::5".into()));
 }
@@ -103,10 +103,10 @@ fn a_template_makes_a_custom_name() {
     let (aws, machine) = default_vpc();
     tag_in_metadata(&aws, "Tools");
     let line = "apply --from {tag:Name}-{instance-id}";
-    machine.run(line).ok().says(PROVIDER_ID).lacks("warning");
+    machine.run(line).ok().prints(PROVIDER_ID).lacks("warning");
     assert_eq!(machine.saved().unwrap(), format!("tools-{ID}"));
     machine.remove("etc/kubernetes");
-    machine.run(&format!("{line} --provider-id none")).ok().says("cloud controller will not find");
+    machine.run(&format!("{line} --provider-id none")).ok().logs("cloud controller will not find");
     assert_eq!(machine.print("provider-id"), "");
     assert!(aws.api.requests().is_empty());
 }
@@ -116,11 +116,11 @@ fn a_missing_or_invalid_source_gives_way_and_a_failed_one_does_not() {
     let (aws, machine) = default_vpc();
     tag_in_metadata(&aws, "My Node");
     assert_eq!(machine.print("name --from server-name,tag:Other,tag:Name,short-hostname"), "ip-10-0-0-5");
-    machine.run_unchanged("apply --from tag:Name", 4).says(r#"tag:Name: "My Node": it contains ' '"#);
+    machine.run_unchanged("apply --from tag:Name", 4).logs(r#"tag:Name: "My Node": it contains ' '"#);
     tag_in_metadata(&aws, "<unset>");
     assert_eq!(machine.print("name --from tag:Name,instance-id"), ID);
     aws.fail("tags/instance", Reply::page(500), usize::MAX);
-    machine.run_unchanged("apply --from tag:Name,hostname --timeout 1s", 3).says("HTTP 500");
+    machine.run_unchanged("apply --from tag:Name,hostname --timeout 1s", 3).logs("HTTP 500");
 }
 
 #[test]
@@ -138,11 +138,11 @@ fn imdsv1_is_used_only_where_v2_is_unsupported() {
     aws.state().v1_only = true;
     assert_eq!(machine.print("name"), PDN);
     machine.env.insert("AWS_EC2_METADATA_V1_DISABLED", "true".into());
-    machine.run_unchanged("apply", 1).says("IMDSv1 only");
+    machine.run_unchanged("apply", 1).logs("IMDSv1 only");
 
     let (aws, machine) = default_vpc();
     aws.fail("token", Reply::Hang, usize::MAX);
-    machine.run_unchanged("apply --timeout 1500ms", 3).says("hop limit");
+    machine.run_unchanged("apply --timeout 1500ms", 3).logs("hop limit");
     assert!(aws.imds.requests().iter().all(|request| request.method == "PUT"));
 }
 
@@ -150,9 +150,9 @@ fn imdsv1_is_used_only_where_v2_is_unsupported() {
 fn disabled_metadata_is_a_clear_error() {
     let (aws, mut machine) = default_vpc();
     aws.fail("token", Reply::page(403), 1);
-    machine.run_unchanged("apply", 1).says("metadata is disabled");
+    machine.run_unchanged("apply", 1).logs("metadata is disabled");
     machine.env.insert("AWS_EC2_METADATA_DISABLED", "true".into());
-    machine.run_unchanged("apply", 2).says("AWS_EC2_METADATA_DISABLED");
+    machine.run_unchanged("apply", 2).logs("AWS_EC2_METADATA_DISABLED");
 }
 
 #[test]
@@ -218,8 +218,8 @@ fn the_cloud_is_told_from_local_evidence_alone() {
 #[test]
 fn the_slim_binary_acts_as_ec2_api_off() {
     let (aws, machine) = custom_domain();
-    machine.run_unchanged("apply --ec2-api required", 2).says("built without");
-    machine.run("apply").ok().says(PDN).lacks("warning");
+    machine.run_unchanged("apply --ec2-api required", 2).logs("built without");
+    machine.run("apply").ok().prints(PDN).lacks("warning");
     assert!(aws.api.requests().is_empty());
 }
 

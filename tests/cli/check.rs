@@ -19,7 +19,7 @@ fn check_node(machine: &Machine, node: &Value, format: &str) -> Run {
 #[test]
 fn a_sound_node_has_no_findings() {
     let (_aws, machine) = sound();
-    machine.run_unchanged("check --node none", 0).says("sound: 0 errors, 0 warnings");
+    machine.run_unchanged("check --node none", 0).prints("sound: 0 errors, 0 warnings");
     let run = check_node(&machine, &json!({"kind": "List", "items": [good()]}), "json");
     assert_eq!((run.ok().findings(), &run.json()["sound"]), (vec![], &true.into()));
 }
@@ -68,7 +68,7 @@ fn each_fault_in_the_node_object_is_found() {
         *node.pointer_mut(pointer).unwrap() = value;
         assert_eq!(check_node(&machine, &node, "json").exits(4).findings(), [finding]);
     }
-    check_node(&machine, &json!({"kind": "Pod", "metadata": {"name": "p"}}), "json").exits(2).says("not a Node");
+    check_node(&machine, &json!({"kind": "Pod", "metadata": {"name": "p"}}), "json").exits(2).prints("not a Node");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_virtual_ip_on_the_node_is_a_finding() {
     machine.add_route("eth0", [10, 0, 0, 0]);
     machine.run("apply").ok();
     machine.check_with(&node("host", "", "10.0.0.5"), "").lacks("node-ip-differs");
-    machine.check_with(&node("host", "", "10.0.0.100"), "").says("may be a virtual IP");
+    machine.check_with(&node("host", "", "10.0.0.100"), "").prints("may be a virtual IP");
 }
 
 #[test]
@@ -127,14 +127,14 @@ fn a_sound_node_fits_in_a_few_lines() {
     let (aws, machine) = sound();
     machine.set_dhcp_domain(&aws, "corp.example");
     let brief = machine.check_with(&good(), "");
-    assert!(brief.ok().says("dhcp-domain").stdout.lines().count() <= 6, "{}", brief.stdout);
-    machine.check_with(&good(), "-v").ok().says("note[dhcp-domain]");
+    assert!(brief.ok().prints("dhcp-domain").stdout.lines().count() <= 6, "{}", brief.stdout);
+    machine.check_with(&good(), "-v").ok().prints("note[dhcp-domain]");
 }
 
 #[test]
 fn help_leads_with_the_commands_own_options() {
     let machine = Machine::new("host");
     for (command, own) in [("check", "--strict"), ("repair", "--yes")] {
-        machine.run(&format!("{command} --help")).ok().says(own).says("apply --help").lacks("--ec2-api");
+        machine.run(&format!("{command} --help")).ok().prints(own).prints("apply --help").lacks("--ec2-api");
     }
 }

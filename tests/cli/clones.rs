@@ -21,7 +21,7 @@ fn a_clone_chooses_afresh_and_drops_the_originals_literals() {
     );
 
     machine.move_to_other_instance(&aws);
-    machine.run("pre-start").ok().says("clone of original");
+    machine.run("pre-start").ok().logs("clone of original");
     assert_eq!(
         machine.delivered("KUBELET_EXTRA_ARGS"),
         format!("\"--hostname-override={OTHER_PDN} --provider-id=aws:///us-west-2a/{OTHER_ID}\"")
@@ -44,11 +44,11 @@ fn a_clone_with_the_originals_credentials_is_refused_unless_the_move_is_delibera
     machine.register(PDN);
     machine.start();
     machine.move_to_other_instance(&aws);
-    machine.run_unchanged("pre-start", 4).says("clone of node").says(OTHER_ID).says(&format!("apply --name {PDN}"));
+    machine.run_unchanged("pre-start", 4).logs("clone of node").logs(OTHER_ID).logs(&format!("apply --name {PDN}"));
     machine.run_unchanged(&format!("pre-start --name {PDN}"), 4);
     machine.run("check -o json").exits(4).finds("error clone-credentials");
 
-    machine.run(&format!("apply --name {PDN}")).ok().says("moves to this machine");
+    machine.run(&format!("apply --name {PDN}")).ok().logs("moves to this machine");
     assert_eq!(
         (machine.start(), machine.delivered("KUBELET_PROVIDER_ID")),
         (PDN.into(), format!("aws:///us-west-2a/{OTHER_ID}"))
@@ -82,9 +82,9 @@ fn with_no_answer_only_credentials_and_no_fingerprint_let_a_node_go_on() {
     machine.start();
     aws.imds.stop();
     without_fingerprint(&machine);
-    machine.run_unchanged("pre-start --timeout 300ms", 3).says("whether this is a clone");
+    machine.run_unchanged("pre-start --timeout 300ms", 3).logs("whether this is a clone");
     machine.register(PDN);
-    machine.run("pre-start").ok().says("warning: cannot get AWS metadata");
+    machine.run("pre-start").ok().logs("warning: cannot get AWS metadata");
     assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID);
     machine.write(ASSET_TAG, OTHER_ID);
     machine.run_unchanged("pre-start --timeout 300ms", 3);
@@ -104,8 +104,8 @@ fn with_no_cloud_a_template_clone_is_told_from_a_replaced_board() {
     };
     assert_eq!(changed("vm-2", false).start(), "vm-2");
     assert_eq!(changed("vm-1", false).start(), "vm-1");
-    changed("node-1", false).run("pre-start").ok().says("the original's name");
-    changed("vm-2", true).run_unchanged("pre-start", 4).says("fingerprint");
+    changed("node-1", false).run("pre-start").ok().logs("the original's name");
+    changed("vm-2", true).run_unchanged("pre-start", 4).logs("fingerprint");
 
     let repaired = changed("localhost", true);
     while_waiting(&repaired, "pre-start", "the OS hostname to be set", || repaired.set_hostname("vm-1")).ok();
@@ -122,7 +122,7 @@ fn an_outage_lets_no_suspected_clone_start_as_the_original() {
         machine.start();
         machine.move_to_other_instance(&aws);
         aws.imds.stop();
-        machine.run_unchanged("pre-start --timeout 200ms", 3).says("whether this is a clone");
+        machine.run_unchanged("pre-start --timeout 200ms", 3).logs("whether this is a clone");
     }
     let (aws, machine) = default_vpc();
     without_fingerprint(&machine);
@@ -143,7 +143,7 @@ fn with_no_provider_id_a_new_machine_under_the_same_hostname_is_a_restore() {
         machine.run("pre-start").ok();
         cloud.clone_onto_other_instance(&machine);
         machine.set_hostname("os-hostname");
-        machine.run("pre-start").exits(code).says("restore");
+        machine.run("pre-start").exits(code).logs("restore");
         if code == 0 {
             assert_eq!(machine.record()["instance_id"], cloud.expected().id);
             machine.run("pre-start").ok().lacks("warning");
@@ -160,7 +160,7 @@ fn on_clone_warn_starts_a_restore_anywhere_but_never_with_the_old_provider_id() 
         machine.move_to_other_instance(&aws);
         machine.set_hostname(hostname);
         is_outage.then(|| aws.imds.stop());
-        machine.run("pre-start --timeout 200ms").ok().says("warning");
+        machine.run("pre-start --timeout 200ms").ok().logs("warning");
         assert_eq!(machine.delivered("KUBELET_NODE_NAME"), PDN);
         is_outage.then(|| aws.imds.resume());
         machine.start();
@@ -176,7 +176,7 @@ fn a_uuid_in_the_other_byte_order_is_the_same_machine() {
     machine.start();
     machine.write(UUID, "04030201-0605-0807-090A-0B0C0D0E0F10");
     machine.set_hostname("after");
-    machine.run("pre-start").ok().says("node name before").lacks("warning");
+    machine.run("pre-start").ok().logs("node name before").lacks("warning");
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn advice_that_destroys_data_comes_last_and_says_what_is_lost() {
         machine.install(installer.id);
         machine.write(installer.certificate, certificate("system:node:theirs"));
         machine.run("pre-start").ok();
-        machine.run("reset").exits(4).says("labels and taints").says("step 2 deletes");
+        machine.run("reset").exits(4).logs("labels and taints").logs("step 2 deletes");
         machine.move_to_other_instance(&aws);
         let hint = machine.run("apply").exits(4).stderr.split_once("hint: ").unwrap().1.to_owned();
         assert!(hint.starts_with("is this a restore") && hint.contains("It deletes"), "{hint}");

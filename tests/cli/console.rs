@@ -17,15 +17,15 @@ fn each_commands_help_has_an_example_and_only_its_options() {
         ("generate cloud-init", "--installer", "--timeout"),
         ("generate man", "--help", "--from"),
     ] {
-        Machine::new("host").run(&format!("{command} --help")).ok().says("Examples:").says(has).lacks(lacks);
+        Machine::new("host").run(&format!("{command} --help")).ok().prints("Examples:").prints(has).lacks(lacks);
     }
 }
 
 #[test]
 fn an_option_that_has_no_effect_is_accepted_and_named() {
     let machine = Machine::new("host");
-    machine.run("reset --name x").ok().says("does not use --name");
-    machine.run("generate cloud-init --url http://a.example --timeout 5m").ok().says("does not use --timeout");
+    machine.run("reset --name x").ok().logs("does not use --name");
+    machine.run("generate cloud-init --url http://a.example --timeout 5m").ok().logs("does not use --timeout");
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn colour_is_for_terminals_and_obeys_no_color() {
     let mut machine = Machine::new("not_valid");
     machine.run("apply").exits(4).lacks("\x1b");
     machine.env.insert("CLICOLOR_FORCE", "1".into());
-    machine.run("apply").says("\x1b[31merror");
+    machine.run("apply").logs("\x1b[31merror");
     machine.env.insert("NO_COLOR", "1".into());
     machine.run("apply").lacks("\x1b");
 }
@@ -45,6 +45,6 @@ fn the_log_shows_each_request_retry_and_file() {
     aws.fail("instance-id", Reply::page(503), 1);
     machine.env.insert("RUST_LOG", "trace".into());
     let run = machine.run("explain -vvv");
-    run.ok().says("debug: PUT http://").says("HTTP 503").says("retrying in").says("debug: read /etc/default/kubelet");
+    run.ok().logs("debug: PUT http://").logs("HTTP 503").logs("retrying in").logs("debug: read /etc/default/kubelet");
     machine.run("explain").lacks("debug:");
 }

@@ -32,7 +32,7 @@ fn it_is_detected_and_gives_the_name_provider_id_and_address() {
     for_each_cloud(|cloud, machine| {
         let report = machine.run("explain -v -o json --node-ip ipv4").ok().json();
         assert_eq!(report["cloud"], cloud.state().fixture.cloud);
-        machine.run("explain").ok().says("by /sys/class/dmi/id/");
+        machine.run("explain").ok().prints("by /sys/class/dmi/id/");
         machine.run(APPLY).ok().lacks("warning");
         assert_eq!(machine.print("kubelet-args"), cloud.expected().flags());
         assert_eq!(machine.record()["instance_id"], cloud.expected().id);
@@ -52,15 +52,15 @@ fn its_provider_ids_are_read_as_its_controller_reads_them() {
         let grammar = cloud.state().fixture.grammar.clone();
         let beside = |id: &str| audit(&[node(&name, &provider_id, "10.0.0.1"), node("z", id, "10.0.0.2")], "-o json");
         for id in grammar.same.iter().chain([&provider_id]) {
-            beside(id).says("duplicate-provider-id").lacks("node-provider-id-wrong");
+            beside(id).prints("duplicate-provider-id").lacks("node-provider-id-wrong");
         }
         assert!(!grammar.refused.is_empty());
         for id in &grammar.refused {
-            beside(id).says("node-provider-id-wrong").lacks("duplicate-provider-id");
+            beside(id).prints("node-provider-id-wrong").lacks("duplicate-provider-id");
         }
     });
     let dedicated = |id| audit(&[node("a", "hrobot://7", "10.0.0.1"), node("b", id, "10.0.0.2")], "");
-    dedicated("hcloud://bm-7").says("duplicate-provider-id");
+    dedicated("hcloud://bm-7").prints("duplicate-provider-id");
     dedicated("hcloud://7").ok();
 }
 
@@ -95,9 +95,9 @@ fn a_clone_gets_its_own_name_and_is_refused_with_the_originals_credentials() {
             cloud.clone_onto_other_instance(machine);
             if has_credentials {
                 machine.register(&original.name);
-                machine.run_unchanged("pre-start", 4).says("carries its credentials");
+                machine.run_unchanged("pre-start", 4).logs("carries its credentials");
             } else {
-                machine.run("pre-start").ok().says(&format!("clone of {}", original.name));
+                machine.run("pre-start").ok().logs(&format!("clone of {}", original.name));
                 assert!(cloud.expected().name != original.name && cloud.expected().provider_id != original.provider_id);
                 assert_eq!(machine.print("kubelet-args"), cloud.expected().flags());
             }

@@ -191,12 +191,12 @@ fn an_openstack_id_without_a_region_beside_one_with_is_a_finding() {
 
     let other = node("z", "openstack://region-b/other", "10.0.0.2");
     audit(std::slice::from_ref(&plain), "").lacks("provider-id-spelling");
-    audit(&[plain, other], "").says("provider-id-spelling");
+    audit(&[plain, other], "").prints("provider-id-spelling");
 }
 
 #[test]
 fn a_tainted_dedicated_server_is_sent_to_robot() {
-    audit(&[tainted(node("a", "hrobot://7", "10.0.0.1"))], "").exits(4).says("Robot").lacks("cluster-cidr");
+    audit(&[tainted(node("a", "hrobot://7", "10.0.0.1"))], "").exits(4).prints("Robot").lacks("cluster-cidr");
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn a_node_is_in_tree_only_up_to_its_providers_last_version() {
     {
         let labelled = with(node("a.example", &id, "10.0.0.1"), "/metadata/labels/kubernetes.io~1hostname", "a");
         let at = |minor: u32| audit(&[with(labelled.clone(), VERSION, format!("v1.{minor}.0"))], "");
-        at(last).says("would-be-renamed");
+        at(last).prints("would-be-renamed");
         at(last + 1).lacks("would-be-renamed");
     }
 }
@@ -217,7 +217,7 @@ fn the_in_tree_providers_delete_what_their_successors_keep() {
     for cloud in ["aws", "openstack"] {
         let at =
             |version| audit(&[with(node("a", "", "10.0.0.1"), VERSION, version)], &format!("--cloud {cloud} -o json"));
-        at("v1.25.3").says("would-be-deleted");
+        at("v1.25.3").prints("would-be-deleted");
         at("v1.31.0").lacks("would-be-deleted");
         assert_eq!(at("v1.37.0").stdout.contains("would-be-deleted"), cloud == "aws");
     }
@@ -234,7 +234,7 @@ fn audit_compares_an_id_that_is_a_uuid_with_the_machines() {
         };
         beside(uuid).ok().lacks("node-provider-id-wrong");
         beside("34124242-7856-BC9A-DEF0-123456789ABC").ok().lacks("node-provider-id-wrong");
-        beside("43431234-5678-9abc-def0-123456789abc").exits(exit).says("node-provider-id-wrong");
+        beside("43431234-5678-9abc-def0-123456789abc").exits(exit).prints("node-provider-id-wrong");
     }
 }
 

@@ -74,7 +74,7 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
 fn a_unit_that_uses_none_of_our_variables_is_shown_the_line_to_change() {
     let machine = Machine::new("host");
     machine.set_exec_start("/opt/kubelet --v=2");
-    machine.run("apply").ok().says(EARLY).says("add $KUBELET_EXTRA_ARGS to the end of ExecStart");
+    machine.run("apply").ok().logs(EARLY).logs("add $KUBELET_EXTRA_ARGS to the end of ExecStart");
     machine.run("check -o json").exits(4).finds("error drop-in-unused");
 }
 
@@ -82,7 +82,7 @@ fn a_unit_that_uses_none_of_our_variables_is_shown_the_line_to_change() {
 fn flags_are_kept_out_of_a_variable_that_is_not_split() {
     let machine = Machine::new("host");
     machine.set_exec_start("/opt/kubelet ${KUBELET_EXTRA_ARGS}");
-    machine.run("pre-start").ok().says("one word");
+    machine.run("pre-start").ok().logs("one word");
     assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"\"");
 }
 
@@ -123,7 +123,7 @@ fn check_sees_each_way_to_override_the_drop_in() {
         machine.register("host");
         machine.run("apply").ok();
         machine.write(file, text);
-        machine.run("check -o json").exits(4).finds("error drop-in-overridden").says(culprit);
+        machine.run("check -o json").exits(4).finds("error drop-in-overridden").prints(culprit);
     }
 }
 
@@ -132,7 +132,7 @@ fn a_unit_that_takes_only_the_name_is_told_what_never_arrives() {
     let (_aws, machine) = default_vpc();
     let line = "/opt/kubelet --hostname-override=${KUBELET_NODE_NAME} --node-ip=${KUBELET_NODE_IP}";
     machine.set_exec_start(line);
-    machine.run("apply --node-ip ipv4").ok().says(&format!("never gets --provider-id={PROVIDER_ID}\n"));
+    machine.run("apply --node-ip ipv4").ok().logs(&format!("never gets --provider-id={PROVIDER_ID}\n"));
     machine.set_exec_start(&format!("{line} --provider-id=${{KUBELET_PROVIDER_ID}}"));
     machine.run("apply").ok().lacks("warning");
 }
@@ -143,16 +143,16 @@ fn a_drop_in_needs_its_binary_under_that_root() {
     machine.remove(INSTALLED);
     machine.write("run/systemd/system/.keep", "");
     for command in ["explain", "apply"] {
-        machine.run_unchanged(command, 1).says("that root has no such file");
+        machine.run_unchanged(command, 1).logs("that root has no such file");
     }
     machine.write(INSTALLED, "");
-    machine.run("apply").ok().says("run `systemctl daemon-reload` on that machine");
+    machine.run("apply").ok().logs("run `systemctl daemon-reload` on that machine");
     machine.remove(INSTALLED);
     machine.run("check -o json").finds("error drop-in-missing");
 
     // An image may get its binary later.
     ["run", DROP_IN].into_iter().for_each(|file| machine.remove(file));
-    machine.run("apply").ok().says("Kubelet cannot start until it is there");
+    machine.run("apply").ok().logs("Kubelet cannot start until it is there");
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn with_no_other_variable_we_deliver_less_and_say_how_to_get_it_all() {
     let machine = Machine::new("host");
     machine.set_exec_start("/opt/kubelet $KUBELET_EXTRA_ARGS");
     machine.write(LATE, OPERATORS_COMMAND);
-    machine.run("apply").ok().says("sorts before 90-kube-nodename.conf");
+    machine.run("apply").ok().logs("sorts before 90-kube-nodename.conf");
     machine.start();
     assert_eq!(machine.read(KUBELET_ENV).unwrap(), "KUBELET_NODE_NAME=host\n");
     machine.run("check -o json").exits(4).finds("error not-delivered");

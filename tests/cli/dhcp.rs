@@ -61,7 +61,7 @@ fn the_search_list_is_found_behind_the_stub() {
     machine
         .run("explain")
         .ok()
-        .says("a.example b.example  from /run/systemd/resolve/resolv.conf")
+        .prints("a.example b.example  from /run/systemd/resolve/resolv.conf")
         .lacks("/etc/resolv.conf");
 }
 
@@ -75,7 +75,7 @@ fn a_malformed_lease_is_a_finding_that_names_it() {
     ] {
         let machine = Machine::new("host");
         machine.write(file, content);
-        machine.run("explain -o json").ok().finds("warning lease-unusable").says(file).says(cause);
+        machine.run("explain -o json").ok().finds("warning lease-unusable").prints(file).prints(cause);
     }
 }
 
@@ -92,9 +92,9 @@ fn dns_says_whether_the_name_leads_here() {
     let (_aws, machine) = default_vpc();
     let explain =
         |name, ip: [u8; 4]| machine.run(&format!("explain -o json --dns-server {}", dns::serve(&[(name, ip.into())])));
-    explain(PDN, [10, 0, 0, 5]).ok().says("resolves to this node");
+    explain(PDN, [10, 0, 0, 5]).ok().prints("resolves to this node");
     explain(PDN, [10, 0, 0, 77]).ok().finds("warning dns-elsewhere");
-    explain("ip-10-0-0-5.corp.example", [10, 0, 0, 5]).ok().finds("note dns-unresolved").says("has another domain");
+    explain("ip-10-0-0-5.corp.example", [10, 0, 0, 5]).ok().finds("note dns-unresolved").prints("has another domain");
 }
 
 #[test]

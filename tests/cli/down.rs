@@ -78,7 +78,7 @@ fn a_401_locks_out_only_if_the_credentials_are_kubelets() {
     let cluster = Cluster::start(vec![good()]);
     machine.write(KUBECONFIG, cluster.kubeconfig_with("token: revoked"));
     has_all(&first_error(&machine.run("check -o json")), &["locked-out", "401"]);
-    machine.run(&format!("check --kubeconfig {}", machine.path(KUBECONFIG).display())).ok().says("401");
+    machine.run(&format!("check --kubeconfig {}", machine.path(KUBECONFIG).display())).ok().prints("401");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn an_etcd_server_is_told_when_its_address_or_its_route_has_moved() {
     machine.set_addresses(&["10.0.0.5"]);
     has_all(&first_error(&machine.run(CHECK)), &["control-plane-moved", "k3s server --cluster-reset"]);
     machine.set_addresses(&["10.0.0.5", "10.0.0.7"]);
-    machine.run(CHECK).ok().finds("warning control-plane-moved").says("apply --node-ip 10.0.0.7");
+    machine.run(CHECK).ok().finds("warning control-plane-moved").prints("apply --node-ip 10.0.0.7");
     machine.run("apply --node-ip 10.0.0.7").ok();
     machine.run(CHECK).ok().lacks("control-plane-moved");
 }
@@ -152,7 +152,7 @@ fn repair_offers_k3s_the_way_back_to_an_earlier_name() {
     machine.remove("etc/kubernetes");
     machine.write("node.json", node("edge", "", "10.0.0.5").to_string());
     let run = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
-    run.says("node-name: OLD").says("systemctl restart k3s-agent").says("kubectl delete node edge");
+    run.prints("node-name: OLD").prints("systemctl restart k3s-agent").prints("kubectl delete node edge");
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn an_operators_value_is_traced_to_its_file() {
     let (_aws, machine) = sound();
     machine.set_exec_start("/bin/kubelet --node-ip=${KUBELET_NODE_IP} $KUBELET_EXTRA_ARGS");
     machine.write(OWN_DROP_IN, "[Service]\nEnvironment=KUBELET_NODE_IP=10.9.9.9\n");
-    machine.run("explain --node-ip 10.0.0.0/24").says(&format!("KUBELET_NODE_IP in /{OWN_DROP_IN}"));
+    machine.run("explain --node-ip 10.0.0.0/24").prints(&format!("KUBELET_NODE_IP in /{OWN_DROP_IN}"));
 }
 
 #[test]
@@ -190,11 +190,15 @@ fn a_literal_override_protects_the_name_without_us() {
 fn a_ghost_is_named_with_its_removal_and_the_live_node_is_spared() {
     let nodes = [machine("new", "True"), machine("old", "Unknown")];
     assert_eq!(codes(&audit(&nodes, "-o json")), ["", "ghost-node node-not-ready"]);
-    audit(&nodes, "").exits(4).says("error[ghost-node]").says("`kubectl delete node old`").says("labels and taints");
+    audit(&nodes, "")
+        .exits(4)
+        .prints("error[ghost-node]")
+        .prints("`kubectl delete node old`")
+        .prints("labels and taints");
 
     let mut servers = nodes.clone();
     servers[1]["metadata"]["labels"]["node-role.kubernetes.io/etcd"] = "true".into();
-    audit(&servers, "").says("ghost-node").lacks("delete node old");
+    audit(&servers, "").prints("ghost-node").lacks("delete node old");
 }
 
 #[test]
@@ -227,7 +231,7 @@ fn of_two_reports_for_one_name_the_failing_one_counts() {
     machine.write("reports/a.json", &machine.run(CHECK).exits(4).stdout);
     machine.write(NAME, format!("{PDN}\n"));
     machine.write("reports/b.json", &machine.run(CHECK).ok().stdout);
-    audit(&[good()], &format!("--reports {}", machine.path("reports").display())).exits(4).says("a.json");
+    audit(&[good()], &format!("--reports {}", machine.path("reports").display())).exits(4).prints("a.json");
 }
 
 #[test]
@@ -238,7 +242,7 @@ fn a_refused_patch_shows_the_servers_message() {
         machine.write(KUBECONFIG, cluster.kubeconfig());
         let body = json!({"kind": "Status", "message": "denied by policy"}).to_string();
         cluster.state().faults = vec![("PATCH", Reply::Text(status, body))];
-        machine.run("check --publish").exits(1).says("denied by policy");
+        machine.run("check --publish").exits(1).logs("denied by policy");
     }
 }
 

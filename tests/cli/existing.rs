@@ -32,7 +32,7 @@ fn the_name_is_adopted_from_every_kind_of_credentials() {
     for setup in setups {
         let (_aws, machine) = custom_domain();
         setup(&machine);
-        machine.run("apply").ok().says("credentials").says(PROVIDER_ID);
+        machine.run("apply").ok().prints("credentials").prints(PROVIDER_ID);
         assert_eq!((machine.saved().unwrap(), machine.start()), (OLD.into(), OLD.into()));
     }
 }
@@ -54,10 +54,10 @@ fn a_certificate_that_is_no_nodes_is_passed_over_and_a_damaged_one_is_not() {
     machine.write(SERVING, certificate("host@1700000000"));
     assert_eq!(machine.print("name"), "host");
     machine.write(SERVING, "-----BEGIN CERTIFICATE-----\nsecret==\n-----END CERTIFICATE-----\n");
-    machine.run_unchanged("apply", 4).says("credentials are damaged").says(SERVING);
+    machine.run_unchanged("apply", 4).logs("credentials are damaged").logs(SERVING);
     machine.remove(SERVING);
     machine.write(KUBECONFIG, "users: secret-token\n");
-    machine.run_unchanged("apply", 4).says("kubelet.conf: unexpected YAML");
+    machine.run_unchanged("apply", 4).logs("kubelet.conf: unexpected YAML");
     machine.run("apply --name known").ok();
     assert_eq!(machine.start(), "known");
 }
@@ -79,8 +79,8 @@ fn each_rule_beats_the_next() {
     assert_eq!(machine.print("name --name given"), "given");
     machine.register("client");
     assert_eq!(machine.print("name"), "client");
-    machine.run_unchanged("apply --name given", 4).says("registered as client");
-    machine.run("apply").ok().says(r#"warning: /etc/kubernetes/node has "saved""#);
+    machine.run_unchanged("apply --name given", 4).logs("registered as client");
+    machine.run("apply").ok().logs(r#"warning: /etc/kubernetes/node has "saved""#);
     assert_eq!(machine.saved().unwrap(), "client");
 }
 
@@ -89,7 +89,7 @@ fn what_a_given_name_overrules_does_not_come_back_at_the_next_start() {
     let machine = Machine::new("host");
     machine.write(KUBEADM_FLAGS, "KUBELET_KUBEADM_ARGS=--hostname-override=flag\n");
     machine.write(SERVING, certificate("system:node:serving"));
-    machine.run("apply --name given").ok().says("another --hostname-override");
+    machine.run("apply --name given").ok().logs("another --hostname-override");
     assert_eq!([machine.start(), machine.start()], ["given", "given"]);
     machine.write(KUBEADM_FLAGS, "KUBELET_KUBEADM_ARGS=--hostname-override=joined-as\n");
     assert_eq!(machine.start(), "joined-as");
@@ -103,7 +103,7 @@ fn an_in_tree_provider_ignores_the_override_and_so_do_we() {
         machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS={flags}\n"));
         machine.write(KUBECONFIG, kubeconfig("token: secret"));
         machine.start_kubelet(&flags);
-        machine.run("apply --from instance-id").ok().says("the running kubelet uses it");
+        machine.run("apply --from instance-id").ok().prints("the running kubelet uses it");
 
         machine.remove("proc/812");
         machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
@@ -118,7 +118,7 @@ fn options_change_the_name_only_before_joining() {
     machine.run("apply --from instance-id").ok();
     assert_eq!(machine.start(), ID);
     machine.register(ID);
-    machine.run("apply --from hostname").ok().says("does not rename this node");
+    machine.run("apply --from hostname").ok().logs("does not rename this node");
     assert_eq!(machine.start(), ID);
 }
 
@@ -135,13 +135,13 @@ fn a_registered_node_starts_whatever_is_wrong_with_us() {
         machine.run("apply --node-ip ipv4").ok();
         machine.register(PDN);
         machine.write(file, text);
-        machine.run("pre-start").ok().says("warning:").says(file);
+        machine.run("pre-start").ok().logs("warning:").logs(file);
         assert_eq!(
             machine.delivered("KUBELET_EXTRA_ARGS"),
             format!("\"--hostname-override={PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5\"")
         );
         assert_eq!(machine.read(file).unwrap(), text, "the evidence stays");
-        machine.run_unchanged("apply", apply_exit).says(file);
+        machine.run_unchanged("apply", apply_exit).logs(file);
         machine.run("check -o json").exits(4).finds(&format!("error {code}"));
     }
 }
@@ -154,13 +154,13 @@ fn a_registered_node_starts_without_metadata_or_its_address() {
     machine.write(NAME, "not a name\n");
     machine.write(CONFIG, "node-ip = \"ipv4\"\n");
     machine.env.insert("KUBE_NODENAME_NAME", "other".into());
-    machine.run("pre-start").ok().says("warning: cannot get AWS metadata");
+    machine.run("pre-start").ok().logs("warning: cannot get AWS metadata");
     assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), format!("\"--hostname-override={OLD}\""));
 
     machine.env.remove("KUBE_NODENAME_NAME");
     aws.imds.resume();
     machine.set_addresses(&["10.0.0.6"]);
-    machine.run("pre-start").ok().says("warning: the node IP 10.0.0.5 is on no interface");
+    machine.run("pre-start").ok().logs("warning: the node IP 10.0.0.5 is on no interface");
     assert_eq!(
         machine.delivered("KUBELET_EXTRA_ARGS"),
         format!("\"--hostname-override={OLD} --provider-id={PROVIDER_ID}\"")
@@ -174,7 +174,7 @@ fn a_held_lock_does_not_stop_a_registered_node() {
     machine.run("apply").ok();
     let lock = fs::File::open(machine.path("run/kube-nodename/lock")).unwrap();
     lock.lock().unwrap();
-    machine.run_unchanged("pre-start --timeout 100ms", 3).says("another run");
+    machine.run_unchanged("pre-start --timeout 100ms", 3).logs("another run");
     machine.register("host");
     machine.write("run/kube-nodename/.kubelet.env.tmp", "the holder's");
     assert_eq!(machine.start(), "host");
@@ -197,10 +197,10 @@ fn unreadable_is_not_absent() {
         }
         Run::of(&mut command)
     };
-    run(&["explain"]).ok().says("host  (incomplete: run as root)");
+    run(&["explain"]).ok().prints("host  (incomplete: run as root)");
     assert_eq!(run(&["explain", "-o", "json"]).json()["incomplete"], true);
-    assert_eq!(run(&["print", "name"]).exits(1).says("kubelet-client-current.pem").stdout, "");
-    run(&["reset"]).exits(1).says("run as root");
+    assert_eq!(run(&["print", "name"]).exits(1).logs("kubelet-client-current.pem").stdout, "");
+    run(&["reset"]).exits(1).logs("run as root");
 }
 
 #[test]
@@ -230,5 +230,5 @@ fn stored_files_of_format_1_still_open() {
     assert_eq!(machine.start(), format!("tools-{ID}"));
     assert_eq!((machine.record(), aws.request_count()), (serde_json::from_str(record).unwrap(), 0));
     let facts = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/explain.json");
-    machine.run(&format!("explain --facts {facts}")).ok().says(&format!("Node name    tools-{ID}"));
+    machine.run(&format!("explain --facts {facts}")).ok().prints(&format!("Node name    tools-{ID}"));
 }

@@ -68,15 +68,15 @@ fn saved_facts_replay_offline_under_new_options() {
         |options: &str| laptop.run(&format!("explain --facts {} {options}", laptop.path("facts.json").display()));
     assert_eq!(replay("").ok().stdout, text);
     assert_eq!(replay("-o json").ok().stdout, json);
-    replay("--from metadata-hostname").ok().says("Node name    ip-10-0-0-5.corp.example");
-    replay("--from tag:Name").exits(2).says("do not hold it");
+    replay("--from metadata-hostname").ok().prints("Node name    ip-10-0-0-5.corp.example");
+    replay("--from tag:Name").exits(2).logs("do not hold it");
     assert_eq!(aws.request_count(), asked);
 
     for (content, cause) in
         [("<html>", "not JSON"), ("{}", "no version and facts"), ("{\"version\": 7}", "format version 7")]
     {
         laptop.write("facts.json", content);
-        replay("").exits(2).says(cause);
+        replay("").exits(2).logs(cause);
     }
 }
 

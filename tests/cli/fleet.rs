@@ -33,7 +33,9 @@ fn the_charts_options_are_replaced_whole_and_show_in_the_audit() {
     let (_aws, machine, cluster) = unprotected();
     in_pod(&machine, &round("protect"), "ipv4").ok();
     assert_eq!((machine.print("node-ip").as_str(), machine.read(CONFIG)), ("10.0.0.5", None));
-    audit(&[own_node(&cluster)], "-v").says("node-ip=ipv4").says(concat!("1 at protect ", env!("CARGO_PKG_VERSION")));
+    audit(&[own_node(&cluster)], "-v")
+        .prints("node-ip=ipv4")
+        .prints(concat!("1 at protect ", env!("CARGO_PKG_VERSION")));
     machine.run(&round("protect")).ok();
     assert!(!machine.print("kubelet-args").contains("--node-ip"));
     machine.start_kubelet(&machine.print("kubelet-args"));
@@ -47,7 +49,7 @@ fn an_address_that_is_in_use_outlasts_a_rollback() {
     machine.set_addresses(&["10.0.0.9", "10.0.0.5"]);
     in_pod(&machine, &round("protect"), "10.0.0.5/32").ok();
     machine.run_unchanged(&round("protect"), 4);
-    audit(&[own_node(&cluster)], "").says(&format!("held by {PDN}")).says("address would move");
+    audit(&[own_node(&cluster)], "").prints(&format!("held by {PDN}")).prints("address would move");
 }
 
 #[test]
@@ -105,13 +107,13 @@ fn an_error_that_is_still_true_is_never_cleared_or_passed_over() {
     machine.run(&round("observe")).ok();
     assert_eq!(condition(&cluster), "True");
     cluster.state().faults = vec![("GET", Reply::page(500))];
-    machine.run("check --publish").says("the last report stands");
+    machine.run("check --publish").logs("the last report stands");
     assert_eq!(condition(&cluster), "True");
 
     audit(&[with(own_node(&cluster), "/status/addresses/0/address", "10.0.0.6")], "").exits(4);
     let mut ahead = own_node(&cluster);
     edit_report(&mut ahead, |report| report["time"] = "9000-01-01T00:00:00Z".into());
-    audit(&[ahead], "").exits(4).says("node-provider-id-wrong");
+    audit(&[ahead], "").exits(4).prints("node-provider-id-wrong");
 }
 
 #[test]
@@ -119,8 +121,8 @@ fn a_repair_names_its_errors_and_renews_the_report() {
     let (_aws, machine, cluster) = unprotected();
     cluster.state().nodes[0]["spec"]["providerID"] = "".into();
     machine.run(&round("observe")).ok();
-    audit(&[own_node(&cluster)], "").says(&format!("`kube-nodename repair {PDN}"));
-    machine.run(&format!("agent mend {PDN}")).says("# error[node-provider-id-missing]");
+    audit(&[own_node(&cluster)], "").prints(&format!("`kube-nodename repair {PDN}"));
+    machine.run(&format!("agent mend {PDN}")).prints("# error[node-provider-id-missing]");
     machine.run(&format!("agent mend {PDN} --yes"));
     assert_eq!(condition(&cluster), "False");
     audit(&[own_node(&cluster)], "--require-protected").ok();
@@ -141,15 +143,15 @@ fn the_audit_says_how_far_the_rollout_is_and_what_holds_it() {
     let pod = json!({"spec": {"nodeName": PDN}, "status": {"containerStatuses": [{"state": {"waiting": {"reason": "ErrImagePull"}}}]}});
     cluster.state().faults = vec![("daemonsets", list(set)), ("pods", list(pod))];
     let run = machine.run(&format!("audit --kubeconfig {}", machine.path(KUBECONFIG).display()));
-    run.says("1 of 2 pods updated").says("passes the silent dead").lacks("helm upgrade");
-    run.says(&format!("held by {PDN}: its pod cannot start, with ErrImagePull"));
+    run.prints("1 of 2 pods updated").prints("passes the silent dead").lacks("helm upgrade");
+    run.prints(&format!("held by {PDN}: its pod cannot start, with ErrImagePull"));
 }
 
 #[test]
 fn a_new_node_is_counted_as_settling() {
     let mut new = node("new", "", "");
     new["metadata"]["creationTimestamp"] = "9000-01-01T00:00:00Z".into();
-    audit(&[new], "").ok().says("still settling: new");
+    audit(&[new], "").ok().prints("still settling: new");
 }
 
 #[test]
@@ -158,7 +160,7 @@ fn a_server_that_never_ends_its_list_or_its_refusals_is_named() {
     for (reply, cause) in [(Reply::ok(page), "repeats a page"), (Reply::page(429), "HTTP 429")] {
         let (_aws, machine, cluster) = unprotected();
         cluster.state().faults = vec![("GET", reply); 100];
-        machine.run(&format!("audit --timeout 3s --kubeconfig {}", machine.path(KUBECONFIG).display())).says(cause);
+        machine.run(&format!("audit --timeout 3s --kubeconfig {}", machine.path(KUBECONFIG).display())).logs(cause);
     }
 }
 
@@ -175,7 +177,7 @@ fn a_metrics_file_is_written_through_a_link_and_never_over_a_device() {
     );
     assert!(!machine.path(".real.prom.4194305.tmp").exists());
     assert!(std::process::Command::new("mkfifo").arg(machine.path("fifo")).status().unwrap().success());
-    write("fifo").exits(1).says("not a regular file");
+    write("fifo").exits(1).logs("not a regular file");
 }
 
 #[test]
@@ -186,7 +188,7 @@ fn a_name_in_a_report_cannot_forge_a_line() {
         json!({"name": "a\nhint: rm\u{9b}\u{202e}", "sound": true, "findings": []}).to_string(),
     );
     let run = audit(&[good()], &format!("--reports {}", machine.path("reports").display()));
-    run.says("a\\nhint: rm").lacks("\nhint: rm").lacks("\u{9b}").lacks("\u{202e}");
+    run.prints("a\\nhint: rm").lacks("\nhint: rm").lacks("\u{9b}").lacks("\u{202e}");
 }
 
 #[test]
@@ -205,5 +207,5 @@ fn the_readme_shows_what_the_plugin_prints() {
     let printed = Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--nodes", &file])).stdout;
     let shown = printed.split("Protection").next().unwrap();
     assert!(include_str!("../../README.md").contains(shown), "{shown}");
-    Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--help"])).says("kubectl nodename repair NODE");
+    Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--help"])).prints("kubectl nodename repair NODE");
 }

@@ -43,7 +43,7 @@ fn kubelets_provider_id_stands_in_any_yaml_that_kubelet_reads() {
 fn a_config_that_we_cannot_make_out_is_not_overruled() {
     let (_aws, machine) = default_vpc();
     machine.write(KUBELET_CONFIG, "providerID: [unclosed\n");
-    machine.run("print kubelet-args").ok().says("We add nothing that might overrule it").lacks("--provider-id");
+    machine.run("print kubelet-args").ok().logs("We add nothing that might overrule it").lacks("--provider-id");
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn empty_certificate_data_counts_as_unset() {
 fn an_unquoted_value_is_told_to_add_quotes() {
     let machine = Machine::new("host");
     machine.write(CONFIG, "from = instance-id\n");
-    machine.run_unchanged("apply", 2).says("add quotes, as in from = \"instance-id\"");
+    machine.run_unchanged("apply", 2).logs("add quotes, as in from = \"instance-id\"");
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_pipe_in_place_of_the_lock_is_an_error_and_no_hang() {
     let machine = Machine::new("host");
     fs::create_dir_all(machine.path("run/kube-nodename")).unwrap();
     assert!(Command::new("mkfifo").arg(machine.path("run/kube-nodename/lock")).status().unwrap().success());
-    machine.run("apply").exits(1).says("cannot write /run/kube-nodename/lock");
+    machine.run("apply").exits(1).logs("cannot write /run/kube-nodename/lock");
 }
 
 #[test]
@@ -129,6 +129,6 @@ fn uninstall_removes_every_copy_of_the_drop_in() {
     let (machine, copy) = (Machine::new("host"), DROP_IN.replace("etc/", "usr/lib/"));
     machine.run("apply").ok();
     machine.write(&copy, machine.read(DROP_IN).unwrap());
-    machine.run("uninstall").ok().says(DROP_IN).says(&copy);
+    machine.run("uninstall").ok().logs(DROP_IN).logs(&copy);
     assert_eq!((machine.read(DROP_IN), machine.read(&copy)), (None, None));
 }

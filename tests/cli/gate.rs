@@ -34,7 +34,7 @@ fn protect_and_the_package_write_nothing_where_the_node_would_not_stay_as_it_is(
         let (_aws, machine, cluster) = unprotected();
         machine.write(INSTALLED, "");
         change(&machine, &cluster);
-        machine.run_unchanged(&format!("apply --adopt {options}"), 4).says(reason);
+        machine.run_unchanged(&format!("apply --adopt {options}"), 4).logs(reason);
         let before = machine.files();
         assert_ne!(machine.run(&format!("{} {options}", round("protect"))).code, Some(0), "{reason}");
         assert!(machine.files() == before && !machine.path("usr/local/bin").exists(), "{reason}");
@@ -46,7 +46,7 @@ fn observe_says_beforehand_that_an_address_would_move_and_a_first_address_is_no_
     let (_aws, machine, cluster) = unprotected();
     with_second_network(&machine);
     machine.run(&format!("{} --node-ip 192.0.2.0/24", round("observe"))).ok();
-    audit(&[own_node(&cluster)], "").says("[protect-refused]").says("would move");
+    audit(&[own_node(&cluster)], "").prints("[protect-refused]").prints("would move");
 
     cluster.state().nodes[0]["status"]["addresses"] = serde_json::Value::Null;
     machine.run(&format!("{} --node-ip 192.0.2.0/24", round("protect"))).ok();
@@ -60,7 +60,7 @@ fn repair_may_move_an_address_and_remove_may_not() {
     machine.write(INSTALLED, "");
     machine.run("repair --yes --node-ip 192.0.2.0/24");
     assert_eq!(machine.print("node-ip"), "192.0.2.10");
-    machine.run_unchanged("uninstall", 4).says("only we give it 192.0.2.10").says("--node-ip=192.0.2.10");
+    machine.run_unchanged("uninstall", 4).logs("only we give it 192.0.2.10").logs("--node-ip=192.0.2.10");
     machine.run_unchanged(&round("remove"), 4);
 }
 
@@ -104,7 +104,7 @@ fn a_node_that_is_made_again_gets_its_provider_id_in_its_own_spelling() {
     machine.write(KUBECONFIG, cluster.kubeconfig());
     machine.run("apply --adopt").ok();
     cluster.state().nodes.clear();
-    machine.run("repair --yes").exits(4).says("systemctl restart kubelet");
+    machine.run("repair --yes").exits(4).prints("systemctl restart kubelet");
     machine.remove(RECORD);
     machine.start();
     assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), regional);
@@ -117,13 +117,13 @@ fn our_own_record_is_no_proof() {
     machine.run("apply").ok();
     machine.remove(DROP_IN);
     cluster.state().faults = vec![("GET", Reply::page(403)); 99];
-    machine.run_unchanged("repair --yes", 4).says("the Node was not read");
+    machine.run_unchanged("repair --yes", 4).prints("the Node was not read");
 }
 
 #[test]
 fn a_machine_that_has_not_joined_has_nothing_to_adopt_or_to_lose() {
     let (_aws, machine) = default_vpc();
-    machine.run_unchanged("apply --adopt", 0).says("has not joined");
+    machine.run_unchanged("apply --adopt", 0).logs("has not joined");
     machine.run("apply").ok();
     machine.run("uninstall").ok();
     assert_eq!(machine.read(DROP_IN), None);
@@ -135,12 +135,12 @@ fn uninstall_keeps_a_label_and_an_etcd_servers_address() {
     let machine = Machine::new(&long);
     machine.register(&long);
     machine.run("apply").ok();
-    machine.run_unchanged("uninstall", 4).says("label kubernetes.io/hostname");
+    machine.run_unchanged("uninstall", 4).logs("label kubernetes.io/hostname");
 
     let machine = Machine::new("server");
     machine.install("k3s");
     machine.run("apply --node-ip ipv4").ok();
     machine.write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:server"));
     machine.write("var/lib/rancher/k3s/server/db/etcd/member/wal", "");
-    machine.run_unchanged("uninstall", 4).says("node-ip: \"10.0.0.5\"");
+    machine.run_unchanged("uninstall", 4).logs("node-ip: \"10.0.0.5\"");
 }

@@ -67,14 +67,19 @@ fn what_cannot_work_as_user_data_is_refused() {
         ("s3://bucket/key", ["--sha256", &hash], "http, https"),
         (&long, ["--sha256", &hash], "EC2 takes 16384"),
     ] {
-        assert_eq!(generate(&[&["cloud-init", "--url", url], &more[..]].concat()).exits(2).says(cause).stdout, "");
+        assert_eq!(generate(&[&["cloud-init", "--url", url], &more[..]].concat()).exits(2).logs(cause).stdout, "");
     }
 }
 
 #[test]
 fn the_man_page_and_completions_cover_the_command_line() {
-    generate(&["man"]).ok().says(".TH kube-nodename 1").says("uninstall").says(r"\-\-force").says(r"\-\-ec2\-api");
+    generate(&["man"])
+        .ok()
+        .prints(".TH kube-nodename 1")
+        .prints("uninstall")
+        .prints(r"\-\-force")
+        .prints(r"\-\-ec2\-api");
     for shell in ["bash", "zsh", "fish"] {
-        generate(&["completions", shell]).ok().says("pre-start").says("provider-id");
+        generate(&["completions", shell]).ok().prints("pre-start").prints("provider-id");
     }
 }

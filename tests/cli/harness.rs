@@ -52,6 +52,21 @@ impl Run {
         self.exits(0)
     }
 
+    /// On stdout.
+    #[track_caller]
+    pub fn prints(&self, text: &str) -> &Self {
+        assert!(self.stdout.contains(text), "no {text:?} in\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// On stderr.
+    #[track_caller]
+    pub fn logs(&self, text: &str) -> &Self {
+        assert!(self.stderr.contains(text), "no {text:?} in\n{}\nstdout:\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    /// On either stream, for a table whose rows are reports and failures.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
         assert!(

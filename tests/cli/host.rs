@@ -12,13 +12,13 @@ fn the_hostname_is_normalised_and_nothing_is_written_twice() {
         machine.read(NODE_ENV).unwrap(),
         "KUBELET_NODE_NAME=node-7.lab.example\nKUBELET_PROVIDER_ID=\nKUBELET_NODE_IP=\n"
     );
-    machine.run_unchanged("apply", 0).says("up to date");
+    machine.run_unchanged("apply", 0).prints("up to date");
 }
 
 #[test]
 fn a_placeholder_hostname_is_waited_out_and_never_saved() {
     for placeholder in ["localhost", "localhost.localdomain", "(none)", ""] {
-        Machine::new(placeholder).run_unchanged("apply --timeout 100ms", 3).says("placeholder");
+        Machine::new(placeholder).run_unchanged("apply --timeout 100ms", 3).logs("placeholder");
     }
     let machine = Machine::new("localhost");
     while_waiting(&machine, "pre-start", "the OS hostname to be set", || machine.set_hostname("metal-3")).ok();
@@ -28,10 +28,10 @@ fn a_placeholder_hostname_is_waited_out_and_never_saved() {
 #[test]
 fn an_invalid_name_is_refused_with_its_source_and_cause() {
     let machine = Machine::new("my_host");
-    machine.run_unchanged("apply", 4).says(r#"hostname: "my_host": it contains '_'"#).says("hint:");
-    machine.run_unchanged("apply --name=-x", 4).says("--name is not a valid node name");
-    machine.run_unchanged("apply --name localhost", 4).says("placeholder");
-    machine.run_unchanged("apply --from instance-id", 4).says("needs a cloud");
+    machine.run_unchanged("apply", 4).logs(r#"hostname: "my_host": it contains '_'"#).logs("hint:");
+    machine.run_unchanged("apply --name=-x", 4).logs("--name is not a valid node name");
+    machine.run_unchanged("apply --name localhost", 4).logs("placeholder");
+    machine.run_unchanged("apply --from instance-id", 4).logs("needs a cloud");
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_long_name_gets_a_short_label_and_is_never_cut() {
         machine.print(&format!("kubelet-args --name {name}")),
         format!("{flags} --node-labels=kubernetes.io/hostname=worker")
     );
-    machine.run_unchanged(&format!("apply --name {}.example", "x".repeat(64)), 4).says("no more than 63 characters");
+    machine.run_unchanged(&format!("apply --name {}.example", "x".repeat(64)), 4).logs("no more than 63 characters");
 
     machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-labels=a=b,kubernetes.io/hostname=own\n");
     assert_eq!(machine.print(&format!("kubelet-args --name {name}")), flags);
@@ -75,8 +75,8 @@ fn a_given_name_stays_until_another_source_is_asked_for() {
 fn a_node_ip_must_be_on_an_interface() {
     let machine = Machine::new("host");
     assert_eq!(machine.print("node-ip --node-ip ipv4"), "10.0.0.5");
-    machine.run_unchanged("apply --node-ip 10.0.0.6", 4).says("10.0.0.6 is on no interface").says("are: 10.0.0.5");
-    machine.run_unchanged("explain --node-ip ipv6", 4).says("IPv6 address");
+    machine.run_unchanged("apply --node-ip 10.0.0.6", 4).logs("10.0.0.6 is on no interface").logs("are: 10.0.0.5");
+    machine.run_unchanged("explain --node-ip ipv6", 4).logs("IPv6 address");
     for bad in ["127.0.0.1", "10.0.0.5,10.0.0.6", "eth0"] {
         machine.run_unchanged(&format!("apply --node-ip {bad}"), 2);
     }
@@ -114,13 +114,13 @@ fn every_start_delivers_the_addresses_that_apply_showed() {
         let machine = Machine::new("host");
         machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
         machine.add_route("eth0", [10, 0, 0, 0]);
-        machine.run(&format!("apply --node-ip {option}")).ok().says(ips);
+        machine.run(&format!("apply --node-ip {option}")).ok().prints(ips);
         for _ in 0..2 {
             machine.start();
             assert_eq!(machine.delivered("KUBELET_NODE_IP"), ips, "{option}");
         }
     }
-    Machine::new("host").run("apply --node-ip dual,10.0.0.0/8").exits(2).says("dual cannot be part of a list");
+    Machine::new("host").run("apply --node-ip dual,10.0.0.0/8").exits(2).logs("dual cannot be part of a list");
 }
 
 #[test]

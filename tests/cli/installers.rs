@@ -31,7 +31,7 @@ fn every_installer_has_a_fixture_and_keeps_the_contract() {
             assert_eq!(machine.path(&DROP_IN.replace("kubelet", installer.unit)).exists(), installer.takes_drop_in());
             machine.run_unchanged("reset", 4);
             machine.move_to_other_instance(&aws);
-            machine.run_unchanged("pre-start", 4).says("carries its credentials");
+            machine.run_unchanged("pre-start", 4).logs("carries its credentials");
         });
     }
 }
@@ -66,7 +66,7 @@ fn an_option_that_the_installer_beats_is_a_finding_that_names_its_setting() {
             for command in ["explain", "apply"] {
                 let (_aws, machine) = installed(installer);
                 let run = machine.run(&format!("{command} {option}"));
-                run.ok().says("Node name    theirs").says(&format!("{option} has no effect")).says(setting);
+                run.ok().prints("Node name    theirs").says(&format!("{option} has no effect")).prints(setting);
             }
         }
     }
@@ -79,7 +79,7 @@ fn a_drop_in_that_can_deliver_nothing_never_stops_a_start() {
         aws.imds.stop();
         machine.write(CONFIG, "nonsense");
         named(installer, || {
-            machine.run("pre-start --timeout 200ms").ok().says("warning");
+            machine.run("pre-start --timeout 200ms").ok().logs("warning");
         });
     }
 }
@@ -113,11 +113,11 @@ fn where_only_the_hostname_reaches_kubelet_no_other_delivery_is_claimed() {
         named(installer, || {
             let (_aws, machine) = installed(installer);
             machine.write(certificate_file, certificate("system:node:registered"));
-            machine.run("apply").ok().says("Node name    registered").says("apply --set-hostname");
+            machine.run("apply").ok().prints("Node name    registered").logs("apply --set-hostname");
             let run = machine.run("check --node none -o json");
             assert_eq!(run.exits(4).finds("error not-delivered").json()["installer"], installer);
 
-            machine.run("apply --set-hostname").ok().says("we cannot hand --provider-id");
+            machine.run("apply --set-hostname").ok().logs("we cannot hand --provider-id");
             assert_eq!(machine.read(HOSTNAME).unwrap(), "registered\n");
             machine.run("check --node none").ok();
             assert_eq!(machine.read(DROP_IN), None);
@@ -129,8 +129,8 @@ fn where_only_the_hostname_reaches_kubelet_no_other_delivery_is_claimed() {
 fn set_hostname_makes_the_name_the_hostname_and_is_stored() {
     const KEEP: &str = "etc/cloud/cloud.cfg.d/90-kube-nodename.cfg";
     let (_aws, machine) = default_vpc();
-    machine.run("apply").ok().says("--node-name");
-    machine.run_unchanged("explain --set-hostname", 0).says("/etc/hostname");
+    machine.run("apply").ok().prints("--node-name");
+    machine.run_unchanged("explain --set-hostname", 0).prints("/etc/hostname");
     machine.run("apply --set-hostname").ok().lacks("--node-name");
     assert_eq!(
         [HOSTNAME, "etc/hostname"].map(|file| machine.read(file).unwrap()),
@@ -149,7 +149,7 @@ fn set_hostname_makes_the_name_the_hostname_and_is_stored() {
 #[test]
 fn the_kernel_takes_a_hostname_of_64_bytes() {
     let (machine, name) = (Machine::new("host"), format!("{0}.{0}.ab", "a".repeat(30)));
-    machine.run_unchanged(&format!("apply --set-hostname --name {name}c"), 4).says("the kernel takes 64");
+    machine.run_unchanged(&format!("apply --set-hostname --name {name}c"), 4).logs("the kernel takes 64");
     machine.run(&format!("apply --set-hostname --name {name}")).ok();
     assert_eq!(machine.read(HOSTNAME).unwrap().trim().len(), 64);
 }
@@ -159,7 +159,7 @@ fn a_clone_does_not_take_the_hostname_that_we_set_on_the_original() {
     let machine = Machine::new("vm-1");
     machine.run("apply --set-hostname").ok();
     machine.write(UUID, "99999999-2222-3333-4444-555555555555\n");
-    machine.run_unchanged("apply", 4).says("the original's name");
+    machine.run_unchanged("apply", 4).logs("the original's name");
 }
 
 #[test]
@@ -168,5 +168,5 @@ fn kubeadm_without_our_name_is_a_finding() {
     machine.run("apply").ok();
     machine.register("ip-10-0-0-5");
     assert_eq!(machine.start(), "ip-10-0-0-5");
-    machine.run("check --node none").says("warning[name-overruled]").says(PDN);
+    machine.run("check --node none").prints("warning[name-overruled]").prints(PDN);
 }

@@ -44,7 +44,7 @@ fn with_no_fingerprint_and_no_metadata_it_keeps_its_name() {
     machine.run("apply").ok();
     machine.join_with_token();
     aws.imds.stop();
-    machine.run("pre-start").ok().says("warning: cannot get AWS metadata");
+    machine.run("pre-start").ok().logs("warning: cannot get AWS metadata");
     assert_eq!(machine.delivered("KUBELET_NODE_NAME"), PDN);
 }
 
@@ -65,10 +65,10 @@ fn a_name_that_may_change_is_announced() {
     token_node()
         .run("reset")
         .ok()
-        .says("warning: kubelet still has /etc/kubernetes/kubelet.conf, and the name may change");
+        .logs("warning: kubelet still has /etc/kubernetes/kubelet.conf, and the name may change");
     let stopped = Machine::new("a1");
     stopped.write(KUBECONFIG, kubeconfig("token: secret"));
-    stopped.run("apply").ok().says("the name may change to a1");
+    stopped.run("apply").ok().logs("the name may change to a1");
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn adoption_from_an_in_tree_provider_keeps_the_hostname_label() {
     let (_aws, machine) = default_vpc();
     machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=aws\n");
     machine.register(PDN);
-    machine.run("explain").ok().says(&format!("{PDN} would become ip-10-0-0-5"));
+    machine.run("explain").ok().prints(&format!("{PDN} would become ip-10-0-0-5"));
     machine.run("apply").ok();
     machine.run("explain").ok().lacks("would become");
 
@@ -99,7 +99,7 @@ fn no_damaged_file_or_outage_at_adoption_hides_a_later_clone() {
                 is_outage.then(|| aws.imds.resume());
                 machine.move_to_other_instance(&aws);
                 machine.set_hostname("ip-10-0-0-9");
-                machine.run("pre-start").exits(4).says("carries its credentials");
+                machine.run("pre-start").exits(4).logs("carries its credentials");
             });
         }
     }

@@ -77,7 +77,7 @@ fn a_stock_proxmox_guest_is_known_by_its_drive_whose_id_tells_no_clone() {
     machine.write(&format!("{CIDATA}/meta-data"), format!("instance-id: {}\r\n", "b".repeat(40)));
     machine.run("pre-start").ok().lacks("clone");
     machine.write(UUID, ID);
-    machine.run("pre-start").exits(4).says("clone");
+    machine.run("pre-start").exits(4).logs("clone");
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_qualified_name_on_proxmox_is_a_warning() {
     machine.set_hostname("vm.example");
     machine.run("explain -o json").ok().finds("warning controller-needs-name");
     machine.run("explain -o json --from short-hostname").ok().lacks("controller-needs-name");
-    audit(&[node("vm.example", "proxmox://region/100", "10.0.0.1")], "").ok().says("controller-needs-name");
+    audit(&[node("vm.example", "proxmox://region/100", "10.0.0.1")], "").ok().prints("controller-needs-name");
 }
 
 #[test]
@@ -118,8 +118,8 @@ fn kubevirts_name_comes_from_either_drive() {
         assert_eq!(machine.print("name --from server-name"), "vm-1");
         let run = machine.run("print provider-id --provider-id kubevirt://{server-name}");
         match file.starts_with(CIDATA) {
-            true => run.exits(4).says("does not tell the server's name"),
-            false => run.ok().says("kubevirt://vm-1"),
+            true => run.exits(4).logs("does not tell the server's name"),
+            false => run.ok().prints("kubevirt://vm-1"),
         };
     }
 }
@@ -130,7 +130,7 @@ fn kubevirt_is_known_by_its_drive_alone_and_a_drive_that_fails_saves_nothing() {
     machine.write("sys/class/dmi/id/product_uuid", ID);
     let file = format!("{CONFIG_DRIVE}/openstack/latest/meta_data.json");
     machine.write(&file, format!(r#"{{"instance_id": "vm-1.tenant", "uuid": "{ID}"}}"#));
-    machine.run("explain").ok().says("KubeVirt").lacks("openstack:///");
+    machine.run("explain").ok().prints("KubeVirt").lacks("openstack:///");
     machine.remove(CONFIG_DRIVE);
     machine.write(CONFIG_DRIVE, "no file system");
     machine.run_unchanged("apply --cloud kubevirt --from server-name,hostname", 1);
@@ -162,13 +162,13 @@ fn what_a_platform_needs_beside_the_provider_id_is_a_warning() {
     Cloud::start("proxmox").1.run("explain -o json").finds("warning node-ip-unset");
     let (cloud, machine) = Cloud::start("upcloud");
     cloud.edit("worker-1", "worker-1.example");
-    machine.run("explain --name worker-1").says("CSI driver");
+    machine.run("explain --name worker-1").prints("CSI driver");
     machine.run("explain --from metadata-hostname").lacks("CSI driver");
     let (_cloud, machine) = Cloud::start("vultr");
     machine.run("explain").lacks("bare metal");
     machine.write("sys/class/dmi/id/sys_vendor", "Supermicro");
     machine.write("run/cloud-init/cloud-id", "vultr");
-    machine.run("explain").says("vultr.com/baremetal=true");
+    machine.run("explain").prints("vultr.com/baremetal=true");
 }
 
 #[test]
@@ -177,20 +177,20 @@ fn a_carriers_address_is_not_public() {
     machine.set_addresses(&["100.64.0.5"]);
     machine.run("check --node none -o json --node-ip 100.64.0.5").finds("error node-ip-unlisted");
     let nodes = [initialised(node("a", "linode://1", "10.0.0.1")), node("b", "", "100.64.0.5")];
-    audit(&nodes, "").says("would-be-deleted");
+    audit(&nodes, "").prints("would-be-deleted");
 }
 
 #[test]
 fn audit_follows_alibaba_proxmox_and_kubevirt() {
     let ours = |id: &str| initialised(node("a", id, "10.0.0.1"));
-    audit(&[ours("alicloud://cn-beijing.i-1")], "").says("provider-id-spelling");
+    audit(&[ours("alicloud://cn-beijing.i-1")], "").prints("provider-id-spelling");
     let mut excluded = node("b", "", "10.0.0.2");
     excluded["metadata"]["labels"]["service.alibabacloud.com/exclude-node"] = "true".into();
     audit(&[ours("cn-beijing.i-1"), excluded], "--strict").ok();
     audit(&[ours("proxmox://pve/100"), node("b", "", "10.0.0.2")], "")
-        .says("proxmox://{machine-uuid}")
+        .prints("proxmox://{machine-uuid}")
         .lacks("metal://");
-    audit(&[ours("kubevirt://other")], "").says("controller-needs-name");
+    audit(&[ours("kubevirt://other")], "").prints("controller-needs-name");
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn where_ids_have_no_one_spelling_the_hint_gives_the_template() {
         let (cloud, machine) = Cloud::start(name);
         let Expected { name, ip, .. } = cloud.expected();
         machine.run("apply").ok();
-        machine.check_with(&node(&name, "", &ip), "").exits(4).says(template);
+        machine.check_with(&node(&name, "", &ip), "").exits(4).prints(template);
     }
 }
 
@@ -208,11 +208,11 @@ fn audit_knows_the_ids_of_platforms_that_we_never_ask() {
     let beside =
         |one: &str, other: &str| audit(&[node("a", one, "10.0.0.1"), initialised(node("b", other, "10.0.0.2"))], "");
     for other in ["cloudstack:///", "cloudstack://"] {
-        beside(&format!("external-cloudstack://{ID}"), &format!("{other}{ID}")).says("duplicate-provider-id");
+        beside(&format!("external-cloudstack://{ID}"), &format!("{other}{ID}")).prints("duplicate-provider-id");
     }
     beside("metal3://space/host/machine", &format!("metal3://{ID}")).ok();
     beside(&format!("harvester://{ID}"), "kubevirt://b").ok();
     for refused in ["cloudstack://vm-1", "metal3://space/host"] {
-        beside("k3s://a", refused).exits(4).says("node-provider-id-wrong");
+        beside("k3s://a", refused).exits(4).prints("node-provider-id-wrong");
     }
 }

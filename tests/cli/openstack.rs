@@ -58,7 +58,7 @@ fn behind_a_floating_ip_the_node_ip_is_the_fixed_one() {
     let (_service, machine) =
         server(METADATA.replace("\"launch_index\"", "\"public-ipv4\": \"203.0.113.9\", \"launch_index\""));
     assert_eq!(machine.print("node-ip --node-ip ipv4"), "10.0.0.5");
-    machine.run_unchanged("explain --node-ip 203.0.113.9", 4).says("on no interface");
+    machine.run_unchanged("explain --node-ip 203.0.113.9", 4).logs("on no interface");
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn the_drive_comes_first_even_when_late() {
     let (service, machine) = server(METADATA.into());
     service.stop();
     let plug_in = || attach(&machine, &image("genisoimage.iso"), "config-2");
-    while_waiting(&machine, "print name", "the OpenStack metadata service", plug_in).ok().says("worker-1");
+    while_waiting(&machine, "print name", "the OpenStack metadata service", plug_in).ok().prints("worker-1");
     service.resume();
     assert_eq!((machine.print("name"), service.requests().len()), ("worker-1".into(), 0));
 }
@@ -100,10 +100,10 @@ fn a_damaged_drive_gives_way_to_the_service_or_is_named() {
     let (service, machine) = server(METADATA.into());
     attach(&machine, &image("genisoimage.iso")[..0x8800], "config-2");
     assert_eq!(machine.print("name"), "worker-1");
-    machine.run_unchanged("apply --config-drive /dev/sr0", 1).says("/dev/sr0: as ISO 9660");
-    machine.run_unchanged("apply --config-drive /no/such/drive", 1).says("/no/such/drive");
+    machine.run_unchanged("apply --config-drive /dev/sr0", 1).logs("/dev/sr0: as ISO 9660");
+    machine.run_unchanged("apply --config-drive /no/such/drive", 1).logs("/no/such/drive");
     service.stop();
-    machine.run_unchanged("apply --timeout 1s", 3).says("Connection refused").says("config-2: as ISO 9660");
+    machine.run_unchanged("apply --timeout 1s", 3).logs("Connection refused").logs("config-2: as ISO 9660");
 }
 
 #[test]

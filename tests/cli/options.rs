@@ -13,7 +13,7 @@ fn flags_beat_variables_which_beat_the_file() {
     machine.env.insert("KUBE_NODENAME_CLOUD", "gcp".into());
     machine
         .run_unchanged("apply", 2)
-        .says(r#"KUBE_NODENAME_CLOUD: "gcp" is not one of auto, aws, openstack, gce, azure"#);
+        .logs(r#"KUBE_NODENAME_CLOUD: "gcp" is not one of auto, aws, openstack, gce, azure"#);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn a_bad_configuration_names_its_line_and_cause() {
         let machine = Machine::new("host");
         machine.write(CONFIG, text);
         for command in ["apply", "pre-start", "explain", "print name"] {
-            machine.run_unchanged(command, 2).says(CONFIG).says(cause);
+            machine.run_unchanged(command, 2).logs(CONFIG).logs(cause);
         }
     }
 }
@@ -98,16 +98,16 @@ fn an_environment_file_reads_as_systemd_reads_it_and_an_ignored_line_is_named() 
         machine.write(EXTRA_ARGS, &text);
         let run = machine.run("print name");
         if text.starts_with('\u{feff}') {
-            assert_eq!(run.says("a byte-order mark makes systemd ignore").says(EXTRA_ARGS).stdout, "host\n");
+            assert_eq!(run.logs("a byte-order mark makes systemd ignore").logs(EXTRA_ARGS).stdout, "host\n");
         } else {
             assert_eq!((&*run.stdout, &*run.stderr), ("flag\n", ""), "{text:?}");
         }
     }
     let machine = Machine::new("host");
     machine.write(EXTRA_ARGS, "export KUBELET_EXTRA_ARGS=--v=2\n");
-    machine.run("apply").ok().says("\"export KUBELET_EXTRA_ARGS\"");
+    machine.run("apply").ok().logs("\"export KUBELET_EXTRA_ARGS\"");
     machine.write(EXTRA_ARGS, format!("KEY=wrapped\n{SECRET}/base64==\n"));
-    machine.run("apply").ok().says("kubelet line 2: systemd ignores it");
+    machine.run("apply").ok().logs("kubelet line 2: systemd ignores it");
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_damaged_name_file_is_named_and_kept() {
     {
         let machine = Machine::new("host");
         machine.write(NAME, text);
-        machine.run_unchanged("pre-start", 4).says("/etc/kubernetes/node is not a valid").says(cause);
+        machine.run_unchanged("pre-start", 4).logs("/etc/kubernetes/node is not a valid").logs(cause);
     }
     let machine = Machine::new("host");
     machine.write(NAME, "\n");
@@ -130,10 +130,10 @@ fn oversized_and_special_files_are_refused() {
         let machine = Machine::new("host");
         machine.write(file, "");
         std::fs::File::create(machine.path(file)).unwrap().set_len(1 << 40).unwrap();
-        machine.run("apply").exits(code).says(file).says("larger than the limit of 1024 KiB");
+        machine.run("apply").exits(code).logs(file).logs("larger than the limit of 1024 KiB");
         machine.remove(file);
         assert!(std::process::Command::new("mkfifo").arg(machine.path(file)).status().unwrap().success());
-        machine.run("apply").exits(code).says("not a regular file");
+        machine.run("apply").exits(code).logs("not a regular file");
     }
 }
 

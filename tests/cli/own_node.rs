@@ -23,9 +23,11 @@ fn plain_check_reads_the_node_with_kubelets_kubeconfig() {
     humantime::parse_rfc3339(report["time"].as_str().unwrap()).unwrap();
 
     cluster.state().nodes.clear();
-    machine.run("check").exits(4).says("not sound").says("error[node-missing]");
+    machine.run("check").exits(4).prints("not sound").prints("error[node-missing]");
     let metrics = machine.run("check -o prometheus");
-    metrics.says("kube_nodename_sound 0\n").says("kube_nodename_finding{code=\"node-missing\",level=\"error\"} 1\n");
+    metrics
+        .prints("kube_nodename_sound 0\n")
+        .prints("kube_nodename_finding{code=\"node-missing\",level=\"error\"} 1\n");
 }
 
 #[test]
@@ -39,7 +41,7 @@ fn a_node_that_was_not_seen_is_a_warning_and_the_result_says_so() {
     ] {
         let (_aws, cluster, machine) = joined(good(), "");
         cluster.state().faults = vec![("GET", reply); 2];
-        machine.run("check --timeout 2s").ok().says("the Node was not seen").says(cause);
+        machine.run("check --timeout 2s").ok().prints("the Node was not seen").prints(cause);
         machine.run("check --timeout 2s --strict").exits(4);
     }
 }
@@ -58,7 +60,7 @@ fn no_credential_plugin_runs_under_root() {
     let (_aws, cluster, machine) = joined(good(), "");
     let plugin = format!("exec: {{apiVersion: v1, command: touch, args: [{}]}}", machine.path("ran").display());
     machine.write(KUBECONFIG, cluster.kubeconfig_with(&plugin));
-    machine.run("check").ok().says("none is run under --root");
+    machine.run("check").ok().prints("none is run under --root");
     assert_eq!(machine.read("ran"), None);
 }
 

@@ -23,9 +23,9 @@ fn a_config_drive_is_openstack_only_if_nothing_says_otherwise() {
     ] {
         let machine = Machine::new("host");
         machine.write(DRIVE, METADATA);
-        machine.run("explain --config-drive /media/drive").ok().says("openstack:///");
+        machine.run("explain --config-drive /media/drive").ok().prints("openstack:///");
         machine.write(file, text);
-        machine.run("explain --config-drive /media/drive").ok().says(platform);
+        machine.run("explain --config-drive /media/drive").ok().prints(platform);
         assert_eq!(machine.print("kubelet-args --config-drive /media/drive"), "--hostname-override=host", "{platform}");
     }
 }
@@ -59,7 +59,7 @@ fn an_ec2_look_alike_gets_the_hostname() {
 fn a_silent_cloud_names_the_way_out() {
     let machine = Machine::new("host");
     machine.write(VENDOR, "Hetzner");
-    machine.run_unchanged("apply --timeout 200ms", 3).says("use --cloud none");
+    machine.run_unchanged("apply --timeout 200ms", 3).logs("use --cloud none");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn vsphere_gets_a_provider_id_only_on_a_sign_of_its_controller() {
     assert_eq!(machine.print("provider-id"), "");
     assert_eq!(machine.print("provider-id --cloud vsphere"), cloud.expected().provider_id);
     machine.write("sys/class/dmi/id/product_serial", "None");
-    machine.run("print kubelet-args --cloud vsphere").ok().says("no vSphere provider ID").lacks("--provider-id=");
+    machine.run("print kubelet-args --cloud vsphere").ok().logs("no vSphere provider ID").lacks("--provider-id=");
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn azures_empty_values_are_awaited() {
     let (cloud, machine) = Cloud::start("azure-vm");
     cloud.edit("\"resourceId\": \"", "\"resourceId\": \"\", \"later\": \"");
     let fill = || cloud.edit("resourceId", "resourceId");
-    while_waiting(&machine, "print provider-id", "the Azure metadata service", fill).ok().says("azure:///");
+    while_waiting(&machine, "print provider-id", "the Azure metadata service", fill).ok().prints("azure:///");
 }
 
 #[test]
@@ -147,11 +147,11 @@ fn a_provider_id_template_is_stored_and_follows_each_machine() {
     assert_eq!(machine.print("provider-id"), format!("nutanix://{}", MACHINE_UUID.replace('1', "a")));
     machine.remove("etc/kubernetes");
     machine.remove(UUID);
-    machine.run_unchanged("apply", 4).says("DMI has no UUID");
+    machine.run_unchanged("apply", 4).logs("DMI has no UUID");
 
     let (cloud, machine) = Cloud::start("openstack");
     let regional = machine.run("print provider-id --provider-id openstack://Region-A/{instance-id}");
-    regional.ok().says(&format!("openstack://Region-A/{}", cloud.expected().id)).lacks("warning");
+    regional.ok().prints(&format!("openstack://Region-A/{}", cloud.expected().id)).lacks("warning");
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn a_node_ip_is_chosen_by_subnet_or_interface() {
         assert_eq!(machine.print(&format!("node-ip --node-ip {option}")), ips, "{option}");
     }
     for option in ["172.16.0.0/12", "interface:eth9"] {
-        machine.run(&format!("explain --node-ip {option}")).exits(4).says("10.0.2.15 on eth0, 192.168.56.4 on eth1");
+        machine.run(&format!("explain --node-ip {option}")).exits(4).logs("10.0.2.15 on eth0, 192.168.56.4 on eth1");
     }
     machine.run("apply --node-ip interface:eth1").ok();
     assert!(machine.read(CONFIG).unwrap().contains("node-ip = \"interface:eth1\""));

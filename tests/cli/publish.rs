@@ -52,7 +52,7 @@ fn a_report_is_written_on_change_and_when_it_is_due() {
     let condition = || own_node(&cluster)["status"]["conditions"][1].clone();
     assert_eq!([writes(0), writes(0), writes(0)], [1, 0, 0]);
     assert_eq!([&condition()["type"], &condition()["status"]], ["NodeIdentityProblem", "False"]);
-    audit(&[own_node(&cluster)], "--require-protected").ok().says("1 of 1 protected, 0 unprotected, 0 unknown");
+    audit(&[own_node(&cluster)], "--require-protected").ok().prints("1 of 1 protected, 0 unprotected, 0 unknown");
 
     for hours in [-1, 48] {
         let node = with_field(&own_node(&cluster), "renew_after", hours_from_now(hours));
@@ -67,8 +67,8 @@ fn a_report_is_written_on_change_and_when_it_is_due() {
     assert_eq!(protection(&own_node(&cluster)), "unprotected");
     audit(&[own_node(&cluster)], "--require-protected")
         .exits(4)
-        .says("[drop-in-missing]")
-        .says("[protection-required]");
+        .prints("[drop-in-missing]")
+        .prints("[protection-required]");
     assert!(cluster.server.requests().iter().all(|request| request.path.contains(PDN)), "it lists no Nodes");
 }
 
@@ -90,9 +90,9 @@ fn a_report_that_is_not_about_today_proves_nothing() {
     ];
     for (other, reason) in others {
         assert_eq!(protection(&other), "unknown", "{reason}");
-        audit(&[other], "--require-protected").exits(4).says(reason);
+        audit(&[other], "--require-protected").exits(4).prints(reason);
     }
-    audit(&[good()], "").ok().says("0 of 1 protected, 0 unprotected, 1 unknown");
+    audit(&[good()], "").ok().prints("0 of 1 protected, 0 unprotected, 1 unknown");
     audit(&[good()], "--require-protected").exits(4);
 }
 
@@ -122,7 +122,7 @@ fn a_clone_does_not_speak_for_the_original() {
     let (aws, machine, cluster) = in_cluster();
     machine.run("check --publish").ok();
     machine.move_to_other_instance(&aws);
-    machine.run("check --publish").exits(4).says("another machine's");
+    machine.run("check --publish").exits(4).logs("another machine's");
     machine.run("uninstall --force").ok();
     assert_eq!(cluster.patches().len(), 1);
 }
@@ -133,8 +133,8 @@ fn uninstall_takes_the_report_back_if_it_can() {
     machine.run("check --publish").ok();
     machine.run("uninstall").exits(4);
     cluster.state().faults.push(("PATCH", Reply::page(403)));
-    machine.run("uninstall --force").ok().says("any report stays on the Node");
-    machine.run("uninstall").ok().says("removed the report");
+    machine.run("uninstall --force").ok().logs("any report stays on the Node");
+    machine.run("uninstall").ok().logs("removed the report");
     assert_eq!(own_node(&cluster)["status"]["conditions"].as_array().unwrap().len(), 1);
     assert_eq!(protection(&own_node(&cluster)), "unknown");
 }
@@ -144,6 +144,6 @@ fn the_metrics_are_written_even_if_publishing_fails() {
     let (_aws, machine, cluster) = in_cluster();
     cluster.state().faults.push(("PATCH", Reply::page(403)));
     let line = format!("check --publish -o json --metrics-file {}", machine.path("metrics/node.prom").display());
-    assert_eq!(machine.run(&line).exits(1).says("patch nodes/status").json()["protection"], "protected");
+    assert_eq!(machine.run(&line).exits(1).logs("patch nodes/status").json()["protection"], "protected");
     assert!(machine.read("metrics/node.prom").unwrap().contains("kube_nodename_protected 1\n"));
 }

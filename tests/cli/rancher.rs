@@ -66,7 +66,13 @@ fn an_unused_kubelet_unit_and_a_renamed_k3s_unit_mislead_nothing() {
     machine.write("etc/systemd/system/k3s-edge.service", "[Service]\nExecStart=/usr/local/bin/k3s server\n");
     machine.write("etc/systemd/system/k3s-backup.service", "[Service]\nExecStart=/usr/local/bin/backup\n");
     machine.write(CERTIFICATE, certificate("system:node:edge-7"));
-    machine.run("apply").ok().says("edge-7").says("k3s-edge.service.d").lacks("k3s-backup").lacks("kubelet.service");
+    machine
+        .run("apply")
+        .ok()
+        .prints("edge-7")
+        .prints("k3s-edge.service.d")
+        .lacks("k3s-backup")
+        .lacks("kubelet.service");
 }
 
 #[test]
@@ -84,7 +90,11 @@ fn the_operators_name_wins_wherever_it_is_set_in_k3ss_own_order() {
         assert!(!start(&machine, OURS).contains("node-name"), "{name}");
         assert_eq!(machine.saved().unwrap(), name);
     }
-    machine.run("explain --from instance-id").ok().says("has no effect").says("--node-name in the unit's ExecStart");
+    machine
+        .run("explain --from instance-id")
+        .ok()
+        .prints("has no effect")
+        .prints("--node-name in the unit's ExecStart");
 }
 
 #[test]
@@ -121,9 +131,9 @@ fn a_clone_with_credentials_is_refused_in_k3ss_terms() {
     let (aws, machine) = k3s();
     machine.write(CERTIFICATE, certificate("system:node:edge-7"));
     start(&machine, OURS);
-    machine.run_unchanged("reset", 4).says("systemctl stop k3s-agent").lacks("kubeadm");
+    machine.run_unchanged("reset", 4).logs("systemctl stop k3s-agent").lacks("kubeadm");
     machine.move_to_other_instance(&aws);
-    machine.run_unchanged("pre-start", 4).says("/etc/rancher/node").lacks("kubeadm");
+    machine.run_unchanged("pre-start", 4).logs("/etc/rancher/node").lacks("kubeadm");
 }
 
 #[test]
@@ -143,7 +153,7 @@ fn a_joined_servers_address_never_changes() {
     let (_aws, machine) = k3s();
     machine.write(CERTIFICATE, certificate("system:node:edge-7"));
     machine.write("var/lib/rancher/k3s/server/db/etcd/name", "edge-7-0a1b2c3d");
-    machine.run("apply --node-ip ipv4").ok().says("is not applied");
+    machine.run("apply --node-ip ipv4").ok().logs("is not applied");
     assert!(!start(&machine, OURS).contains("node-ip"));
 }
 
@@ -169,7 +179,7 @@ fn uninstall_refuses_a_rename_and_takes_our_file_along() {
     machine.run("apply").ok();
     machine.write(CERTIFICATE, certificate(&format!("system:node:{PDN}")));
     start(&machine, OURS);
-    machine.run_unchanged("uninstall", 4).says(&format!("node-name: \"{PDN}\""));
+    machine.run_unchanged("uninstall", 4).logs(&format!("node-name: \"{PDN}\""));
     machine.write(MAIN, format!("node-name: \"{PDN}\"\n"));
     machine.run("uninstall").ok();
     assert_eq!((machine.read(OURS), machine.read(&DROP_IN.replace("kubelet", "k3s-agent"))), (None, None));
@@ -181,7 +191,7 @@ fn rke2s_aws_provider_overwrites_any_name() {
     machine.install("rke2");
     machine.set_dhcp_domain(&aws, "corp.example");
     machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: aws\nnode-name: ignored\n");
-    machine.run("apply --from instance-id").ok().says("ip-10-0-0-5.corp.example").says("cloud-provider-name");
+    machine.run("apply --from instance-id").ok().prints("ip-10-0-0-5.corp.example").prints("cloud-provider-name");
 }
 
 const SERVER_DATA: &str = "var/lib/rancher/k3s/server";
@@ -202,7 +212,7 @@ fn an_address_that_would_stop_a_dual_stack_server_is_withheld() {
     for ranges in ["10.42.0.0/16,2001:db8:42::/56", "[10.42.0.0/16, '2001:db8:42::/56']", "2001:db8:42::/56"] {
         let (_aws, machine) = k3s();
         machine.write(MAIN, format!("cluster-cidr: {ranges}\n"));
-        machine.run("apply --node-ip ipv4").ok().says("cluster-cidr has 2001:db8:42::/56");
+        machine.run("apply --node-ip ipv4").ok().logs("cluster-cidr has 2001:db8:42::/56");
         assert!(!start(&machine, OURS).contains("node-ip"), "{ranges}");
     }
 }
@@ -218,7 +228,7 @@ fn the_operators_other_ways_to_pick_an_address_stand() {
     for setup in setups {
         let (_aws, machine) = joined();
         setup(&machine);
-        machine.run("apply --node-ip ipv4").ok().says("picks the node IP");
+        machine.run("apply --node-ip ipv4").ok().logs("picks the node IP");
         assert!(!start(&machine, OURS).contains("node-ip"));
         machine.check_with(&node("edge-7", PROVIDER_ID, "100.64.0.7"), "").ok();
     }
@@ -305,7 +315,7 @@ fn a_name_is_read_as_k3s_reads_it() {
 fn the_first_etcd_server_is_told_that_it_needs_another_to_join() {
     let (_aws, machine) = joined();
     with_etcd_at(&machine, "10.0.0.5");
-    machine.run_unchanged("reset", 4).says("cannot start again without `server:`");
+    machine.run_unchanged("reset", 4).logs("cannot start again without `server:`");
     machine.write(MAIN, "server: https://other:6443\n");
     machine.run_unchanged("reset", 4).lacks("`server:`");
 }
@@ -315,12 +325,12 @@ fn a_control_plane_with_no_kubelet_has_no_node() {
     let (_aws, machine) = k3s();
     machine.write(UNIT, "[Service]\nExecStart=/usr/local/bin/k3s server --disable-agent\n");
     machine.run("apply").ok();
-    machine.run("check --strict").ok().says("kubelet-disabled");
+    machine.run("check --strict").ok().prints("kubelet-disabled");
     machine.run("repair").ok().lacks("systemctl");
 
     machine.remove(UNIT);
     machine.write("etc/systemd/system/k0scontroller.service", "[Service]\nExecStart=/bin/k0s controller\n");
-    machine.run("check").says("kubelet-disabled");
+    machine.run("check").prints("kubelet-disabled");
 }
 
 #[test]
@@ -334,7 +344,7 @@ fn k3s_counts_beside_an_earlier_clusters_credentials_unless_that_kubelet_runs() 
     assert_eq!(machine.print("name"), "earlier");
     machine.remove("proc/812");
     machine.link("run/systemd/units/invocation:k3s-agent.service", "1");
-    machine.run("apply").ok().says("edge-7").says("k3s-agent.service.d").lacks("warning");
+    machine.run("apply").ok().prints("edge-7").prints("k3s-agent.service.d").lacks("warning");
 }
 
 #[test]
@@ -342,7 +352,7 @@ fn an_id_from_k3ss_own_controller_is_a_fault_once_that_is_off() {
     let (_aws, machine) = joined();
     machine.run("apply").ok();
     let check = || machine.check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "-o json");
-    check().ok().finds("note node-provider-id-other").says("only to a new Node");
+    check().ok().finds("note node-provider-id-other").prints("only to a new Node");
     machine.write(MAIN, "kubelet-arg: [cloud-provider=external]\n");
     check().ok().finds("warning node-provider-id-wrong");
     machine.write(MAIN, "disable-cloud-controller: true\n");

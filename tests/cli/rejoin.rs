@@ -104,7 +104,7 @@ fn a_kubeadm_that_waits_for_its_own_name_gets_it_unless_a_source_was_chosen() {
 fn a_hostname_that_stays_a_placeholder_stops_no_join() {
     let machine = Machine::new("localhost");
     machine.write(BOOTSTRAP, "");
-    machine.run_unchanged("pre-start --timeout 100ms", 0).says("placeholder");
+    machine.run_unchanged("pre-start --timeout 100ms", 0).logs("placeholder");
     machine.run_unchanged("pre-start --timeout 100ms --from hostname", 3);
 }
 
@@ -112,7 +112,7 @@ fn a_hostname_that_stays_a_placeholder_stops_no_join() {
 fn a_certificate_with_a_typo_renames_nothing() {
     let machine = joined(|_| {});
     machine.register("olf");
-    machine.run("check -o json").exits(4).finds("error credentials-differ").says("as old").says("names olf");
+    machine.run("check -o json").exits(4).finds("error credentials-differ").prints("as old").prints("names olf");
     assert_eq!(machine.start(), "old");
     machine.check_with(&node("old", "", "10.0.0.5"), "");
     let repair = machine.run(&format!("repair --node {}", machine.path("node.json").display()));

@@ -30,7 +30,7 @@ fn container(state: Value) -> Value {
 fn it_shows_the_pods_result_and_deletes_the_pod() {
     let ended = container(json!({"terminated": {"exitCode": 4, "message": "# a step\u{1b}[2J\n"}}));
     let (run, writes) = repair("--yes --from tag:$(HOME)", good(), 1, ended);
-    run.exits(4).says("# a step").says("ops/kube-nodename-repair-").lacks("\u{1b}");
+    run.exits(4).prints("# a step").logs("ops/kube-nodename-repair-").lacks("\u{1b}");
     assert_eq!(writes.iter().map(|write| &write.0).collect::<Vec<_>>(), ["POST", "DELETE"]);
     let pod = serde_json::from_str::<Value>(&writes[0].1).unwrap()["spec"].take();
     assert_eq!((&pod["nodeName"], &pod["automountServiceAccountToken"]), (&json!(PDN), &json!(false)));
@@ -43,7 +43,7 @@ fn it_shows_the_pods_result_and_deletes_the_pod() {
 fn a_pod_that_cannot_start_is_deleted_and_the_console_command_is_given() {
     let stuck = container(json!({"waiting": {"reason": "ErrImagePull", "message": "not found"}}));
     let (run, writes) = repair("--yes --image own:1", good(), 0, stuck);
-    run.exits(1).says("ErrImagePull").says("run `kube-nodename repair --yes` as root on the node's console");
+    run.exits(1).logs("ErrImagePull").logs("run `kube-nodename repair --yes` as root on the node's console");
     assert!(writes[0].1.contains("own:1") && writes[1].0 == "DELETE");
 }
 
@@ -56,7 +56,7 @@ fn no_pod_is_made_where_none_could_run() {
         (good(), 2, 2, "more than once"),
     ] {
         let (run, writes) = repair("", node, charts, Value::Null);
-        run.exits(code).says(cause);
+        run.exits(code).logs(cause);
         assert_eq!(writes, []);
     }
 }

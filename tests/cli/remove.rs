@@ -9,7 +9,7 @@ fn reset_refuses_while_there_are_credentials_and_its_steps_work() {
     let machine = Machine::new("new-name");
     machine.register("old-name");
     machine.run("apply --node-ip ipv4").ok();
-    machine.run_unchanged("reset", 4).says("kubectl delete node old-name").says("kubeadm reset");
+    machine.run_unchanged("reset", 4).logs("kubectl delete node old-name").logs("kubeadm reset");
 
     machine.remove("var/lib/kubelet");
     machine.remove(KUBECONFIG);
@@ -17,7 +17,7 @@ fn reset_refuses_while_there_are_credentials_and_its_steps_work() {
     machine.write(RECORD, "damaged");
     machine.run("reset").ok();
     assert_eq!([NAME, RECORD, NODE_ENV].map(|file| machine.read(file)), [None, None, None]);
-    machine.run_unchanged("reset", 0).says("nothing to remove");
+    machine.run_unchanged("reset", 0).logs("nothing to remove");
     assert_eq!((machine.start(), machine.delivered("KUBELET_NODE_IP")), ("new-name".into(), "10.0.0.5".into()));
 }
 
@@ -41,7 +41,7 @@ fn uninstall_refuses_a_rename_until_kubelet_has_the_flags() {
     let asked = aws.request_count();
     machine.write(CONFIG, "typo");
     let flags = format!("--hostname-override={PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5");
-    machine.run_unchanged("uninstall", 4).says("to ip-10-0-0-5\n").says(&flags);
+    machine.run_unchanged("uninstall", 4).logs("to ip-10-0-0-5\n").logs(&flags);
     machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS={flags}\n"));
     machine.run("uninstall").ok();
     assert_uninstalled(&machine);
@@ -52,7 +52,7 @@ fn uninstall_refuses_a_rename_until_kubelet_has_the_flags() {
 #[test]
 fn a_forced_uninstall_still_announces_the_rename() {
     let (_aws, machine) = installed();
-    machine.run("uninstall --force").ok().says("would change its name");
+    machine.run("uninstall --force").ok().logs("would change its name");
     assert_uninstalled(&machine);
 }
 
@@ -60,6 +60,6 @@ fn a_forced_uninstall_still_announces_the_rename() {
 fn uninstall_names_the_flags_that_go_even_when_the_name_stays() {
     let (_aws, machine) = installed();
     machine.set_hostname(PDN);
-    machine.run("uninstall").ok().says("--node-ip=10.0.0.5");
+    machine.run("uninstall").ok().logs("--node-ip=10.0.0.5");
     assert_uninstalled(&machine);
 }

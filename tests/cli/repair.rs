@@ -42,13 +42,13 @@ fn repair_prints_and_then_does_the_safe_steps_once() {
     assert_eq!(cluster.patches().len(), 0);
 
     // Nothing is restarted under --root, so that step remains, and so does the one that needs it.
-    machine.run("repair --yes").exits(4).says("systemctl restart kubelet");
+    machine.run("repair --yes").exits(4).prints("systemctl restart kubelet");
     assert_eq!((cluster.patches().len(), &cluster.state().nodes[0]["spec"]["providerID"]), (1, &PROVIDER_ID.into()));
     machine.start_kubelet(&machine.print("kubelet-args"));
-    machine.run("repair --yes --timeout 3s").exits(4).says("node-no-addresses");
+    machine.run("repair --yes --timeout 3s").exits(4).prints("node-no-addresses");
     assert_eq!(cluster.state().nodes[0]["status"]["addresses"], Value::Null);
     cluster.state().nodes[0] = good();
-    machine.run_unchanged("repair --yes", 0).says("No step is left");
+    machine.run_unchanged("repair --yes", 0).prints("No step is left");
     assert_eq!(cluster.patches().len(), 2);
 }
 
@@ -57,9 +57,9 @@ fn a_patch_fails_if_the_node_has_changed_or_a_permission_is_missing() {
     for broken in [node(PDN, "", "10.0.0.5"), node(PDN, PROVIDER_ID, "")] {
         let (_aws, cluster, machine) = joined(broken.clone(), "--node-ip ipv4");
         cluster.state().faults.push(("PATCH", Reply::page(403)));
-        machine.run("repair --yes").exits(4).says("the permission to patch nodes");
+        machine.run("repair --yes").exits(4).logs("the permission to patch nodes");
         cluster.state().is_busy = true;
-        machine.run("repair --yes").exits(4).says("the Node has changed since it was read");
+        machine.run("repair --yes").exits(4).logs("the Node has changed since it was read");
         let now = cluster.state().nodes[0].clone();
         assert_eq!((&now["spec"], &now["status"]), (&broken["spec"], &broken["status"]));
     }
@@ -83,7 +83,7 @@ fn a_stopped_token_node_gets_its_nodes_name_or_no_step() {
     let (_aws, machine) = default_vpc();
     let cluster = Cluster::start(Vec::new());
     machine.write(KUBECONFIG, cluster.kubeconfig());
-    assert_eq!(commands(machine.run_unchanged("repair --yes", 4).says("no certificate shows")), [""; 0]);
+    assert_eq!(commands(machine.run_unchanged("repair --yes", 4).prints("no certificate shows")), [""; 0]);
 
     cluster.state().nodes.push(reported_here(node("ip-10-0-0-5", "", "10.0.0.5")));
     assert_eq!(commands(machine.run("repair --yes").exits(4)), ["systemctl restart kubelet"]);
@@ -95,7 +95,7 @@ fn a_rename_by_the_installers_settings_is_left_to_a_person() {
     let (_aws, _cluster, machine) = certified("k3s");
     machine.run("apply").ok();
     machine.write("etc/rancher/k3s/config.yaml", "node-name: edge-typo\n");
-    assert_eq!(commands(machine.run_unchanged("repair --yes", 4).says("second Node")), [""; 0]);
+    assert_eq!(commands(machine.run_unchanged("repair --yes", 4).prints("second Node")), [""; 0]);
 }
 
 #[test]
@@ -113,7 +113,10 @@ fn the_unit_to_restart_is_the_one_that_runs_or_has_left_its_data() {
 fn a_disk_with_no_record_gets_no_step_while_its_node_cannot_be_read() {
     let (_aws, cluster, machine) = certified("kubeadm");
     cluster.state().faults = vec![("GET", Reply::page(503)); 99];
-    assert_eq!(commands(machine.run_unchanged("repair --yes --timeout 1s", 4).says("the Node was not read")), [""; 0]);
+    assert_eq!(
+        commands(machine.run_unchanged("repair --yes --timeout 1s", 4).prints("the Node was not read")),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -134,7 +137,7 @@ fn a_restart_that_would_not_keep_the_node_as_it_is_is_no_step() {
         let (_aws, cluster, machine) = certified("kubeadm");
         machine.run("apply").ok();
         harm(&cluster, &machine);
-        assert_eq!(commands(machine.run("repair").exits(4).says(cause)), [""; 0]);
+        assert_eq!(commands(machine.run("repair").exits(4).prints(cause)), [""; 0]);
     }
 }
 
@@ -148,10 +151,10 @@ fn no_platform_takes_another_clouds_provider_id_even_with_no_controller() {
         machine.write(KUBECONFIG, cluster.kubeconfig());
         machine.write(EXTRA_ARGS, "");
         machine.run("apply").ok();
-        machine.run_unchanged(&format!("repair --yes --provider-id {other}"), 2).says("is refused");
+        machine.run_unchanged(&format!("repair --yes --provider-id {other}"), 2).logs("is refused");
 
         machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={other}"));
-        assert_eq!(commands(machine.run("repair").exits(4).says("may be another instance's")), [""; 0], "{name}");
+        assert_eq!(commands(machine.run("repair").exits(4).prints("may be another instance's")), [""; 0], "{name}");
     }
 }
 
@@ -159,13 +162,13 @@ fn no_platform_takes_another_clouds_provider_id_even_with_no_controller() {
 fn a_provider_id_is_set_only_from_the_cloud_or_the_command_line() {
     let (aws, cluster, machine) = joined(node(PDN, "", "10.0.0.5"), "");
     for id in ["TEMPLATE", "other://a", "aws://i-1", &PROVIDER_ID.replace(ID, OTHER_ID), "SCHEME://{machine-uuid}"] {
-        machine.run_unchanged(&format!("repair --yes --provider-id {id}"), 2).says("is refused");
+        machine.run_unchanged(&format!("repair --yes --provider-id {id}"), 2).logs("is refused");
     }
     aws.fail("instance-id", Reply::page(503), usize::MAX);
-    machine.run("repair --yes").exits(4).says("no cloud has confirmed");
+    machine.run("repair --yes").exits(4).prints("no cloud has confirmed");
     ["etc/kubernetes/node.json", NAME].into_iter().for_each(|file| machine.remove(file));
     machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={OTHER_ID}"));
-    machine.run("repair --yes").exits(4).says("no cloud has confirmed");
+    machine.run("repair --yes").exits(4).prints("no cloud has confirmed");
     assert_eq!(cluster.patches().len(), 0);
 }
 
@@ -189,7 +192,7 @@ fn a_passing_fault_after_or_at_a_patch_costs_only_time() {
         let (_aws, cluster, machine) = joined(node(PDN, "", "10.0.0.5"), "");
         let first_read = Reply::ok(cluster.state().nodes[0].to_string());
         cluster.state().faults = vec![("GET", first_read), (method, reply)];
-        machine.run("repair --yes").ok().says("No step is left").lacks("not seen");
+        machine.run("repair --yes").ok().prints("No step is left").lacks("not seen");
         assert_eq!(cluster.state().nodes[0]["spec"]["providerID"], PROVIDER_ID);
     }
 }
@@ -242,11 +245,11 @@ fn nothing_is_done_on_a_workstation_or_with_a_broken_configuration() {
     machine.write("node.json", node("laptop", "", "").to_string());
     machine
         .run_unchanged(&format!("repair --yes --node {}", machine.path("node.json").display()), 4)
-        .says("this is not a node");
+        .logs("this is not a node");
 
     let (_aws, cluster, machine) = joined(node(PDN, "", ""), "");
     machine.write(CONFIG, "provider_id = \"none\"");
-    machine.run_unchanged("repair --yes", 4).says("unknown key");
+    machine.run_unchanged("repair --yes", 4).logs("unknown key");
     assert_eq!(cluster.patches().len(), 0);
 }
 

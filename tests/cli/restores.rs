@@ -40,9 +40,9 @@ fn fall_silent(cluster: &Cluster) {
 fn a_copy_that_has_seen_the_original_alive_stays_refused_until_it_is_told() {
     let (machine, cluster) = copied("");
     cluster.state().renewing.insert("vm-1".into());
-    machine.run("pre-start").exits(4).says("renew its Lease");
+    machine.run("pre-start").exits(4).logs("renew its Lease");
     fall_silent(&cluster);
-    machine.run_unchanged("pre-start", 4).says("renew its Lease");
+    machine.run_unchanged("pre-start", 4).logs("renew its Lease");
     cluster.server.stop();
     machine.run_unchanged("pre-start", 4);
 
@@ -54,8 +54,8 @@ fn a_copy_that_has_seen_the_original_alive_stays_refused_until_it_is_told() {
 fn a_ready_node_is_settled_by_the_retries() {
     for (is_alive, code) in [(true, 4), (false, 0)] {
         let (machine, cluster) = copied("");
-        machine.run(BRIEF_START).exits(4).says("may be a clone");
-        machine.run(BRIEF_START).exits(4).says("may be a clone");
+        machine.run(BRIEF_START).exits(4).logs("may be a clone");
+        machine.run(BRIEF_START).exits(4).logs("may be a clone");
         cluster.state().leases.insert("vm-1".into(), if is_alive { 2 } else { 1 });
         fall_silent(&cluster);
         machine.run("pre-start").exits(code);
@@ -81,7 +81,7 @@ fn a_silent_or_missing_node_is_a_restore_and_later_starts_ask_nothing() {
         } else {
             fall_silent(&cluster)
         }
-        machine.run("pre-start").ok().says("warning: this is taken for a restore");
+        machine.run("pre-start").ok().logs("warning: this is taken for a restore");
         let asked = cluster.server.requests().len();
         machine.run("pre-start").ok().lacks("warning");
         assert_eq!(cluster.server.requests().len(), asked);
@@ -92,7 +92,7 @@ fn a_silent_or_missing_node_is_a_restore_and_later_starts_ask_nothing() {
 fn a_run_that_starts_no_kubelet_leaves_the_question_open() {
     let (machine, cluster) = copied("");
     cluster.state().faults.push(("GET", Reply::page(403)));
-    machine.run("apply").ok().says("the cluster cannot be asked");
+    machine.run("apply").ok().logs("the cluster cannot be asked");
     cluster.state().renewing.insert("vm-1".into());
     machine.run("pre-start").exits(4);
 }
@@ -106,7 +106,7 @@ fn credentials_that_turn_up_after_a_late_mount_are_judged_then() {
     machine.start();
     machine.register("vm-1");
     machine.write(KUBECONFIG, cluster.kubeconfig());
-    machine.run("pre-start").exits(4).says("renew its Lease");
+    machine.run("pre-start").exits(4).logs("renew its Lease");
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn a_vm_that_is_made_again_under_its_name_starts_even_with_a_controller() {
     cloud.edit(&cloud.expected().id, "77");
     machine.write(UUID, NEW_UUID);
     cluster.state().faults = vec![("GET", Reply::page(401))];
-    machine.run("pre-start").ok().says("taken for a restore");
+    machine.run("pre-start").ok().logs("taken for a restore");
 }
 
 #[test]
@@ -158,9 +158,9 @@ fn a_restore_is_told_of_its_old_provider_id_but_never_to_leave_etcd() {
     machine.move_to_other_instance(&aws);
     machine.run("pre-start").ok();
     let old = node("ip-10-0-0-5", PROVIDER_ID, "10.0.0.5");
-    machine.check_with(&old, "").ok().says("warning[node-provider-id-wrong]").lacks("delete it");
+    machine.check_with(&old, "").ok().prints("warning[node-provider-id-wrong]").lacks("delete it");
     machine.write("etc/rancher/k3s/config.yaml", "kubelet-arg: [cloud-provider=external]");
-    machine.check_with(&old, "").exits(4).says("out of etcd").lacks("delete it");
+    machine.check_with(&old, "").exits(4).prints("out of etcd").lacks("delete it");
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn a_k3s_agent_asks_its_server_and_with_a_new_hostname_joins_as_itself() {
     machine.run("pre-start").ok();
 
     machine.write("etc/machine-id", "second\n");
-    machine.run("pre-start").exits(4).says("renew its Lease");
+    machine.run("pre-start").exits(4).logs("renew its Lease");
     machine.set_hostname("pi-2");
     for command in ["apply", "pre-start", "pre-start"] {
         machine.run(command).ok();

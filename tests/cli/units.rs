@@ -30,13 +30,13 @@ fn the_unit_that_runs_kubelet_is_found_by_every_command() {
         let machine = without_unit();
         add_unit(&machine, name, &exec_start);
         machine.link("etc/systemd/system/alias.service", &format!("{name}.service"));
-        machine.run("check").exits(4).says(&drop_in_of(name));
+        machine.run("check").exits(4).prints(&drop_in_of(name));
         machine.run("apply").ok().lacks("warning");
         assert!(machine.read(&drop_in_of(name)).unwrap().ends_with("[Unit]\nAfter=kube-nodename.service\n"));
         assert_eq!((machine.start(), machine.read(DROP_IN)), ("joined".into(), None));
         machine.check_with(&node("joined", "", "10.0.0.5"), "");
         let repair = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
-        repair.says(&format!("systemctl restart {name}\n"));
+        repair.prints(&format!("systemctl restart {name}\n"));
         machine.run("uninstall --force").ok();
         assert_eq!(machine.read(&drop_in_of(name)), None);
     }
@@ -48,12 +48,12 @@ fn of_two_the_one_in_use_counts_and_else_the_operator_names_it() {
     ["kubelet-a", "kubelet-b"]
         .iter()
         .for_each(|name| add_unit(&machine, name, &format!("{KUBELET} $KUBELET_EXTRA_ARGS")));
-    machine.run("apply").ok().says("--unit NAME");
+    machine.run("apply").ok().logs("--unit NAME");
     machine.run("check -o json").exits(4).finds("error unit-missing");
 
     machine.link("run/systemd/units/invocation:kubelet-b.service", "1");
-    machine.run("apply").ok().says("kubelet-b.service.d");
-    machine.run("apply --unit kubelet-a").ok().says("kubelet-a.service.d");
+    machine.run("apply").ok().prints("kubelet-b.service.d");
+    machine.run("apply --unit kubelet-a").ok().prints("kubelet-a.service.d");
     assert_eq!(machine.read(CONFIG).unwrap(), "unit = \"kubelet-a.service\"\n");
 }
 
@@ -62,14 +62,14 @@ fn a_unit_with_no_variable_is_given_the_edit_for_its_own_file() {
     let machine = without_unit();
     add_unit(&machine, "kubernetes-kubelet", KUBELET);
     let edit = "in /etc/systemd/system/kubernetes-kubelet.service, add $KUBELET_EXTRA_ARGS to the end of ExecStart";
-    machine.run("check").exits(4).says(edit);
+    machine.run("check").exits(4).prints(edit);
 }
 
 #[test]
 fn a_units_name_stays_text_and_goes_into_user_data() {
     let machine = without_unit();
     for name in ["../../passwd", "a;b", "a@b", "-x"] {
-        machine.run_unchanged(&format!("apply --unit={name}"), 2).says("not the name of a service");
+        machine.run_unchanged(&format!("apply --unit={name}"), 2).logs("not the name of a service");
     }
     let document = machine.run("generate ignition --url http://a.example/b --unit kube-kubelet").ok().json();
     assert_eq!(document["systemd"]["units"][1]["name"], "kube-kubelet.service");

@@ -15,7 +15,7 @@ fn a_bad_value_counts_only_when_it_is_needed() {
             let (aws, machine) = default_vpc();
             aws.set(path, "network/");
             assert_eq!(machine.print("name --from instance-id --provider-id none"), ID);
-            machine.run_unchanged(&format!("apply --timeout 1s {options}"), 3).says(path);
+            machine.run_unchanged(&format!("apply --timeout 1s {options}"), 3).logs(path);
         });
     }
 }
@@ -38,14 +38,14 @@ fn metadata_that_only_the_node_ip_needs_is_awaited() {
         thread::sleep(Duration::from_secs(2));
         aws.imds.resume();
     };
-    while_waiting(&machine, line, "the AWS metadata service", come_up).ok().says("10.0.0.5");
+    while_waiting(&machine, line, "the AWS metadata service", come_up).ok().prints("10.0.0.5");
 }
 
 #[test]
 fn the_vpcs_resolver_spares_the_role_and_the_api() {
     let (aws, mut machine) = custom_domain();
     machine.env.insert("KUBE_NODENAME_DNS_SERVER", dns::serve(&[(PDN, [10, 0, 0, 5].into())]));
-    machine.run("apply").ok().says(PDN).says("the VPC's resolver confirms it");
+    machine.run("apply").ok().prints(PDN).prints("the VPC's resolver confirms it");
     assert!(aws.api.requests().is_empty() && aws.imds.requests().iter().all(|it| !it.path.contains("iam")));
     assert_eq!(machine.record()["confirmed"], true);
 }
