@@ -22,7 +22,7 @@ pub fn rollout(nodes: &[AuditedNode], silent: &HashSet<&str>, installation: Opti
             *rollout.reporting.entry(label).or_default() += 1;
         }
         if let Some(refusal) = node.findings.iter().find(|it| it.level == Level::Error && it.is(Tag::FromChart)) {
-            rollout.held_by.insert(node.name.clone(), format!("its pod refuses, with {}", refusal.code));
+            rollout.held_by.insert(node.name.clone(), format!("its pod refuses: {}", refusal.message));
         }
     }
     for (node, reason) in

@@ -44,11 +44,15 @@ be_on_openstack() {
 }
 
 be_on_aws() {
-    local id vpc subnet table
+    local id vpc subnet table service
     eventually "moto is up" curl -fs "$MOTO/moto-api/"
     read -r id vpc subnet table < <(EC2=$MOTO launch_in_moto)
     be_on /lab/fixtures/clouds/aws.json
     sed -i "s/$(field "it['expected']['id']")/$id/g" /var/lib/lab/cloud.json /var/lib/lab/dmi/*
     printf '%s\n' '[Global]' KubernetesClusterID=lab Zone=us-west-2a "VPC=$vpc" "SubnetID=$subnet" "RouteTableID=$table" \
-        '[ServiceOverride "ec2"]' Service=ec2 "URL=$MOTO" Region=us-west-2 SigningRegion=us-west-2 >/etc/cloud.conf
+        >/etc/cloud.conf
+    # The in-tree controller spells it in lower case, and the external one in capitals.
+    for service in ec2 EC2; do
+        printf '%s\n' "[ServiceOverride \"$service\"]" "Service=$service" "URL=$MOTO" {Region,SigningRegion}=us-west-2 >>/etc/cloud.conf
+    done
 }
