@@ -1,4 +1,5 @@
-//! The release binary on the boot path, side by side with the floor, a shell script and `/bin/true`. Run it with `benches/run`.
+//! The release binary on the boot path, side by side with the floor, a shell script and
+//! `/bin/true`. Run it with `benches/run`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -31,7 +32,9 @@ struct Bench {
 type Case<'a> = (&'a str, &'a dyn Fn() -> Command);
 
 fn main() {
-    let Ok(binary) = std::env::var("BENCH_BINARY") else { return eprintln!("run this benchmark with benches/run") };
+    let Ok(binary) = std::env::var("BENCH_BINARY") else {
+        return eprintln!("run this benchmark with benches/run");
+    };
     let bench = Bench::new(binary);
     println!("binary: {} bytes\n", fs::metadata(&bench.binary).unwrap().len());
     bench.each_cloud();
@@ -43,7 +46,10 @@ fn main() {
 
 fn time(command: &mut Command) -> Duration {
     let start = Instant::now();
-    assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success(), "{command:?}");
+    assert!(
+        command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success(),
+        "{command:?}"
+    );
     start.elapsed()
 }
 
@@ -51,7 +57,10 @@ fn time(command: &mut Command) -> Duration {
 fn measure(cases: &[Case], rounds: usize) -> Vec<Vec<f64>> {
     let mut times = vec![Vec::new(); cases.len()];
     for _ in 0..rounds {
-        cases.iter().zip(&mut times).for_each(|((_, make), times)| times.push(time(&mut make()).as_secs_f64() * 1e3));
+        cases
+            .iter()
+            .zip(&mut times)
+            .for_each(|((_, make), times)| times.push(time(&mut make()).as_secs_f64() * 1e3));
     }
     times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
     times
@@ -69,13 +78,15 @@ fn peak_megabytes(make: &dyn Fn() -> Command) -> f64 {
     (0..5).map(|_| once(make())).fold(0.0, f64::max)
 }
 
-/// `floor.rs`, making these requests in so many round trips. Only the first can be one that the others wait for.
+/// `floor.rs`, making these requests in so many round trips. Only the first can be one that the
+/// others wait for.
 fn floor(cloud: &Cloud, requests: &[Request], depth: usize) -> Command {
     assert!(depth <= 2);
     let mut command = Command::new(std::env::var("BENCH_FLOOR").unwrap());
     command.env_clear().arg(cloud.server.address().to_string());
     for (index, Request { method, path, headers, .. }) in requests.iter().enumerate() {
-        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String =
+            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         command.arg(format!("{method} {path} HTTP/1.1\r\n{headers}\r\n"));
         command.args((index == 0 && depth == 2).then_some("--"));
     }
@@ -84,10 +95,20 @@ fn floor(cloud: &Cloud, requests: &[Request], depth: usize) -> Command {
 
 /// Prints a table, and returns the medians.
 fn compare(cases: &[Case], rounds: usize) -> Vec<f64> {
-    println!("{:<36} {:>9} {:>9} {:>9}", format!("{rounds} runs each"), "median ms", "p95 ms", "peak MB");
+    println!(
+        "{:<36} {:>9} {:>9} {:>9}",
+        format!("{rounds} runs each"),
+        "median ms",
+        "p95 ms",
+        "peak MB"
+    );
     let rows = cases.iter().zip(measure(cases, rounds)).map(|((label, make), times)| {
         let peak = peak_megabytes(make);
-        println!("{label:<36} {:>9.2} {:>9.2} {peak:>9.1}", times[rounds / 2], times[rounds * 95 / 100]);
+        println!(
+            "{label:<36} {:>9.2} {:>9.2} {peak:>9.1}",
+            times[rounds / 2],
+            times[rounds * 95 / 100]
+        );
         times[rounds / 2]
     });
     rows.collect()
@@ -108,7 +129,10 @@ impl Bench {
 
     /// `pre-start`, after removing these files.
     fn start(&self, machine: &Machine, without: &[&str]) -> Command {
-        without.iter().filter(|file| machine.path(file).exists()).for_each(|file| machine.remove(file));
+        without
+            .iter()
+            .filter(|file| machine.path(file).exists())
+            .for_each(|file| machine.remove(file));
         machine.command(&self.binary, &["pre-start"])
     }
 
@@ -122,7 +146,9 @@ impl Bench {
     }
 
     fn each_cloud(&self) {
-        println!("first start, {ROUNDS} runs each: requests, round trips, median ms, the floor's, the ratio, peak MB");
+        println!(
+            "first start, {ROUNDS} runs each: requests, round trips, median ms, the floor's, the ratio, peak MB"
+        );
         for name in cloud::all() {
             let (cloud, machine) = Cloud::start(&name);
             machine.write(CONFIG, "node-ip = \"ipv4\"\n");
@@ -131,9 +157,12 @@ impl Bench {
             let requests = cloud.server.requests();
             let depth = self.depth(&machine, |latency| cloud.state().latency = latency);
             let times = measure(&[("", &ours), ("", &|| floor(&cloud, &requests, depth))], ROUNDS);
-            let (median, least, peak) = (times[0][ROUNDS / 2], times[1][ROUNDS / 2], peak_megabytes(&ours));
+            let (median, least, peak) =
+                (times[0][ROUNDS / 2], times[1][ROUNDS / 2], peak_megabytes(&ours));
             let (count, ratio) = (requests.len(), median / least);
-            println!("{name:<16} {count:>3} {depth:>3} {median:>7.2} {least:>7.2} {ratio:>6.2} {peak:>6.1}");
+            println!(
+                "{name:<16} {count:>3} {depth:>3} {median:>7.2} {least:>7.2} {ratio:>6.2} {peak:>6.1}"
+            );
         }
         println!();
     }
@@ -147,13 +176,20 @@ impl Bench {
             machine.env.insert("KUBE_NODENAME_DNS_SERVER", address);
             machine
         };
-        let confirming = |latency| with_resolver(dns::serve_after(latency, &[(PDN, [10, 0, 0, 5].into())]));
+        let confirming =
+            |latency| with_resolver(dns::serve_after(latency, &[(PDN, [10, 0, 0, 5].into())]));
         let slow = confirming(Duration::from_millis(55));
         let with_slow_resolver = measure(&[("", &|| other.start(&slow, &NOTHING_SAVED))], 5)[0][2];
-        let (confirmed, denied) = (confirming(LATENCY), with_resolver(dns::serve_after(LATENCY, &[])));
+        let (confirmed, denied) =
+            (confirming(LATENCY), with_resolver(dns::serve_after(LATENCY, &[])));
         let script = || {
-            let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baseline.sh"));
-            script.env_clear().envs(&default.env).env("PATH", "/usr/bin:/bin").arg(default.path("baseline.env"));
+            let mut script =
+                Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baseline.sh"));
+            script
+                .env_clear()
+                .envs(&default.env)
+                .env("PATH", "/usr/bin:/bin")
+                .arg(default.path("baseline.env"));
             script
         };
         let first = compare(
@@ -168,10 +204,16 @@ impl Bench {
         let metadata_depth = other.depth(&confirmed, |latency| other.aws.state().latency = latency);
         let depth = metadata_depth + ((with_slow_resolver - first[2]) / 50.0).round() as usize;
         println!("default VPC: {:.1} times as fast as the script", first[0] / first[1]);
-        println!("resolver confirms: {:.2} times the default VPC's time, {depth} round trips", first[2] / first[1]);
+        println!(
+            "resolver confirms: {:.2} times the default VPC's time, {depth} round trips",
+            first[2] / first[1]
+        );
         let unanswered = with_resolver(silent.local_addr().unwrap().to_string());
         let waited = measure(&[("", &|| other.start(&unanswered, &NOTHING_SAVED))], 10)[0][5];
-        println!("a silent resolver costs {:.0} ms more than one that says no\n", waited - first[3]);
+        println!(
+            "a silent resolver costs {:.0} ms more than one that says no\n",
+            waited - first[3]
+        );
     }
 
     fn restarts(&self) {
@@ -187,22 +229,33 @@ impl Bench {
             ],
             ROUNDS * 10,
         );
-        let (restart, reboot, requests) = (again[1] / again[0], again[2] / again[0], self.aws.request_count() - asked);
-        println!("restart: {restart:.1} times /bin/true; reboot: {reboot:.1} times; {requests} requests\n");
+        let (restart, reboot, requests) =
+            (again[1] / again[0], again[2] / again[0], self.aws.request_count() - asked);
+        println!(
+            "restart: {restart:.1} times /bin/true; reboot: {reboot:.1} times; {requests} requests\n"
+        );
     }
 
     fn late_metadata(&self) {
         for (label, drops) in [("refusing connections", false), ("dropping packets", true)] {
-            let trial = |seconds: u64| Self::new(self.binary.clone()).late_by(Duration::from_secs(seconds), drops);
+            let trial = |seconds: u64| {
+                Self::new(self.binary.clone()).late_by(Duration::from_secs(seconds), drops)
+            };
             let delays = thread::scope(|scope| {
                 // The offsets keep the ten runs from finishing at once.
                 let start = |seconds| {
                     thread::sleep(Duration::from_millis(137));
                     scope.spawn(move || trial(seconds))
                 };
-                (1..=10).map(start).collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect::<Vec<_>>()
+                (1..=10)
+                    .map(start)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .map(|it| it.join().unwrap())
+                    .collect::<Vec<_>>()
             });
-            let (mean, worst) = (delays.iter().sum::<Duration>() / 10, delays.iter().max().unwrap());
+            let (mean, worst) =
+                (delays.iter().sum::<Duration>() / 10, delays.iter().max().unwrap());
             println!(
                 "metadata 1 to 10 s late, {label}: done {mean:.0?} after its return on average, {worst:.0?} at worst"
             );
@@ -232,14 +285,21 @@ impl Bench {
 
     fn lease_log(&self) {
         let options = "  option routers 10.0.0.1;\n".repeat(14);
-        let block = format!("lease {{\n  interface \"eth0\";\n{options}  option domain-name \"corp.example\";\n}}\n");
+        let block = format!(
+            "lease {{\n  interface \"eth0\";\n{options}  option domain-name \"corp.example\";\n}}\n"
+        );
         let machines = [20, 200, 2000, 20_000].map(|blocks| {
             let machine = Machine::new("host");
             machine.write("var/lib/dhcp/dhclient.leases", block.repeat(blocks));
             (format!("explain, {blocks} leases ({} kB)", blocks * block.len() / 1000), machine)
         });
-        let commands = machines.each_ref().map(|(_, machine)| || machine.command(&self.binary, &["explain"]));
-        let cases: Vec<Case> = machines.iter().zip(&commands).map(|((label, _), make)| (&**label, make as _)).collect();
+        let commands =
+            machines.each_ref().map(|(_, machine)| || machine.command(&self.binary, &["explain"]));
+        let cases: Vec<Case> = machines
+            .iter()
+            .zip(&commands)
+            .map(|((label, _), make)| (&**label, make as _))
+            .collect();
         println!();
         compare(&cases, 20);
     }

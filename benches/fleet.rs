@@ -1,6 +1,8 @@
-//! 5,000 instances that start at once against EC2's rate limit, in simulated time, with the product's own retry policy.
+//! 5,000 instances that start at once against EC2's rate limit, in simulated time, with the
+//! product's own retry policy.
 //!
-//! How many API calls an instance needs when nothing fails is not assumed: one real run for each kind of VPC counts them.
+//! How many API calls an instance needs when nothing fails is not assumed: one real run for each
+//! kind of VPC counts them.
 
 #[path = "../src/net/backoff.rs"]
 #[allow(dead_code)]
@@ -25,7 +27,9 @@ const DEADLINE: Duration = Duration::from_secs(80);
 const RESTART: Duration = Duration::from_secs(10);
 
 fn main() {
-    let Ok(binary) = std::env::var("BENCH_BINARY") else { return eprintln!("run this benchmark with benches/run") };
+    let Ok(binary) = std::env::var("BENCH_BINARY") else {
+        return eprintln!("run this benchmark with benches/run");
+    };
     fastrand::seed(1);
     println!("\n{INSTANCES} instances at once, simulated");
     for (label, domain, resolves) in [
@@ -37,7 +41,14 @@ fn main() {
         let machine = Machine::on_aws(&aws);
         domain.inspect(|domain| machine.set_dhcp_domain(&aws, domain));
         let resolver = dns::serve(resolves.then_some((PDN, [10, 0, 0, 5].into())).as_slice());
-        assert!(machine.command(&binary, &["pre-start", "--dns-server", &resolver]).output().unwrap().status.success());
+        assert!(
+            machine
+                .command(&binary, &["pre-start", "--dns-server", &resolver])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         match aws.api.requests().len() {
             0 => println!("{label}: 0 API calls, so each node takes one first start"),
             1 => println!("{label}: {}", simulate()),
@@ -49,7 +60,8 @@ fn main() {
 fn simulate() -> String {
     let fresh = |start: Duration| (start + DEADLINE, backoff::EC2_API.throttled);
     let mut runs = vec![fresh(Duration::ZERO); INSTANCES];
-    let mut due: BinaryHeap<_> = (0..INSTANCES).map(|instance| Reverse((Duration::ZERO, instance))).collect();
+    let mut due: BinaryHeap<_> =
+        (0..INSTANCES).map(|instance| Reverse((Duration::ZERO, instance))).collect();
     let (mut tokens, mut refilled) = (BUCKET, Duration::ZERO);
     let (mut calls, mut restarts, mut named) = (0, 0, Vec::new());
 

@@ -1,5 +1,5 @@
-//! The least that a first start could cost: these requests, and nothing else. `benches/run` compiles it alone, with the
-//! release's static linking.
+//! The least that a first start could cost: these requests, and nothing else. `benches/run`
+//! compiles it alone, with the release's static linking.
 //!
 //! Its arguments are an address and whole HTTP requests. Those between two `--` go out together.
 
@@ -10,7 +10,8 @@ use std::{
 
 fn main() -> std::io::Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let Some((Ok(address), requests)) = arguments.split_first().map(|(it, rest)| (it.parse::<SocketAddr>(), rest))
+    let Some((Ok(address), requests)) =
+        arguments.split_first().map(|(it, rest)| (it.parse::<SocketAddr>(), rest))
     else {
         return Ok(());
     };

@@ -1,5 +1,5 @@
-//! The whole job on a simulated EC2 instance whose VPC has a custom DHCP domain. It needs no cloud and no root: the
-//! machine is a scratch folder, and metadata and DNS are on loopback.
+//! The whole job on a simulated EC2 instance whose VPC has a custom DHCP domain. It needs no cloud
+//! and no root: the machine is a scratch folder, and metadata and DNS are on loopback.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -27,11 +27,16 @@ fn main() -> anyhow::Result<ExitCode> {
         Ok(())
     };
 
-    println!("# A new EC2 instance with the DHCP domain corp.example, simulated in {}", machine.root().display());
+    println!(
+        "# A new EC2 instance with the DHCP domain corp.example, simulated in {}",
+        machine.root().display()
+    );
     run(&["explain"])?;
     run(&["apply", "--node-ip", "ipv4"])?;
 
-    println!("\n# Later, kubelet starts with another hostname and no metadata service. Its drop-in runs:");
+    println!(
+        "\n# Later, kubelet starts with another hostname and no metadata service. Its drop-in runs:"
+    );
     aws.imds.stop();
     machine.set_hostname("renamed-by-dhcp");
     run(&["pre-start"])?;

@@ -40,8 +40,8 @@ fn write_out(mut stream: impl Write, text: &str) -> io::Result<()> {
     }
 }
 
-/// Colours the word that starts an error or a warning. Anstream takes the colour out again unless the stream is a
-/// terminal and `NO_COLOR` is unset.
+/// Colours the word that starts an error or a warning. Anstream takes the colour out again unless
+/// the stream is a terminal and `NO_COLOR` is unset.
 fn painted(text: &str) -> String {
     let paint = |line: &str| {
         let line = escaped(line, &['\n', '\t']);
@@ -65,8 +65,13 @@ pub fn one_line(text: &str) -> String {
 fn escaped(text: &str, allowed: &[char]) -> String {
     let mut result = String::with_capacity(text.len());
     for c in text.chars() {
-        let steers = c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if steers && !allowed.contains(&c) { result.extend(c.escape_default()) } else { result.push(c) }
+        let steers =
+            c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers && !allowed.contains(&c) {
+            result.extend(c.escape_default())
+        } else {
+            result.push(c)
+        }
     }
     result
 }

@@ -1,5 +1,6 @@
-//! Turns the outside world into facts. `local` reads what every run needs; `Gatherer` fetches the rest when the decision
-//! asks for it, so a start with a saved name builds no runtime, client or resolver.
+//! Turns the outside world into facts. `local` reads what every run needs; `Gatherer` fetches the
+//! rest when the decision asks for it, so a start with a saved name builds no runtime, client or
+//! resolver.
 
 use crate::{
     cloud::{self, Cloud, asking::Asking},
@@ -54,7 +55,8 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
         unit: options.all.unit.as_deref(),
     };
     let probe = Probe::new(root, hostname.value().map_or("", String::as_str), named, vantage);
-    let for_hostname = |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
+    let for_hostname =
+        |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
     let mut facts = Facts {
         saved,
         fingerprint: cloud::usual_fingerprint(root),
@@ -74,7 +76,8 @@ pub struct Gatherer<'a> {
     root: &'a Root,
     options: &'a Options,
     deadline: Instant,
-    /// A dry run has a short deadline, so it shortens its waits in order to reach the same answer as a real run.
+    /// A dry run has a short deadline, so it shortens its waits in order to reach the same answer
+    /// as a real run.
     dry_run: bool,
     service: OnceCell<Service>,
     runtime: OnceCell<std::io::Result<Runtime>>,
@@ -106,7 +109,9 @@ impl<'a> Gatherer<'a> {
             Need::Original(name) => self.ask_cluster(name, facts),
             // Only the commands that may talk to the API server supply the Node.
             Need::Node(_) | Need::Wait(Wait::Later) => Err(Fault::not_recorded()),
-            Need::Evidence => return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts),
+            Need::Evidence => {
+                return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts);
+            }
             Need::MachineUuid => {
                 facts.machine_id = machine::machine_id(root);
                 facts.boot_id = machine::boot_id(root);
@@ -115,9 +120,12 @@ impl<'a> Gatherer<'a> {
             Need::Serial => return facts.serial = machine::serial(root),
             Need::Interfaces => return facts.interfaces = interfaces::read(root),
             Need::Running => {
-                return facts.running = process::running(root, installer::get(&facts.kubelet.installer).processes);
+                return facts.running =
+                    process::running(root, installer::get(&facts.kubelet.installer).processes);
             }
-            Need::Health => return facts.health = health::read(root, &facts.kubelet, self.deadline),
+            Need::Health => {
+                return facts.health = health::read(root, &facts.kubelet, self.deadline);
+            }
             Need::Leases => return facts.leases = Some(dhcp::read(root)),
             Need::Wait(Wait::Hostname) => return self.await_hostname(facts),
             Need::Wait(Wait::Address) => return self.look_for_address_again(facts),
@@ -127,7 +135,12 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn ask(&mut self, cloud: &'static Cloud, question: &Question, facts: &mut Facts) -> Result<(), Fault> {
+    fn ask(
+        &mut self,
+        cloud: &'static Cloud,
+        question: &Question,
+        facts: &mut Facts,
+    ) -> Result<(), Fault> {
         let mut deadline = self.deadline;
         if let Question::Instance(patience, details) = question {
             self.wants.extend(details);
@@ -137,16 +150,28 @@ impl<'a> Gatherer<'a> {
         }
         let Self { root, dry_run, .. } = *self;
         let options = &self.options.for_cloud;
-        let asking = Asking { cloud, root, options, deadline, dry_run, wants: &self.wants, service: &self.service };
+        let asking = Asking {
+            cloud,
+            root,
+            options,
+            deadline,
+            dry_run,
+            wants: &self.wants,
+            service: &self.service,
+        };
         match question {
             Question::Instance(..) => {
                 let ask = cloud.ask.ok_or_else(Fault::not_recorded)?;
-                facts.instance = self.block_on(&format!("the {} metadata service", cloud.label), ask(&asking))?;
+                facts.instance =
+                    self.block_on(&format!("the {} metadata service", cloud.label), ask(&asking))?;
                 Ok(())
             }
             Question::FollowUp(question) => {
                 let follow_up = cloud.follow_up.as_ref().ok_or_else(Fault::not_recorded)?;
-                self.block_on(&(follow_up.describe)(question), (follow_up.ask)(&asking, question, facts))
+                self.block_on(
+                    &(follow_up.describe)(question),
+                    (follow_up.ask)(&asking, question, facts),
+                )
             }
         }
     }
@@ -165,21 +190,29 @@ impl<'a> Gatherer<'a> {
             dns: Dns::new(self.root, self.options.all.dns_server),
             deadline: self.deadline.min(Instant::now() + TIME_FOR_THE_CLUSTER),
         };
-        facts.original = Fact::present("the API server", original::watch(&access, name, self.dry_run)?);
+        facts.original =
+            Fact::present("the API server", original::watch(&access, name, self.dry_run)?);
         Ok(())
     }
 
     fn look_up(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {
         let own = facts.interfaces.value().and_then(|it| it.default_route.first().copied());
         let dns = Dns::new(self.root, self.options.all.dns_server);
-        let answer = self.block_on("DNS", async { Ok(dns.describe(name, own, self.deadline).await) })?;
+        let answer =
+            self.block_on("DNS", async { Ok(dns.describe(name, own, self.deadline).await) })?;
         facts.dns.insert(name.into(), answer);
         Ok(())
     }
 
     /// Says what it is waiting for, if that takes a while.
-    fn block_on<T>(&self, what: &str, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let runtime = self.runtime.get_or_init(|| tokio::runtime::Builder::new_current_thread().enable_all().build());
+    fn block_on<T>(
+        &self,
+        what: &str,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let runtime = self
+            .runtime
+            .get_or_init(|| tokio::runtime::Builder::new_current_thread().enable_all().build());
         let announce = async {
             tokio::time::sleep(SILENT_WAIT).await;
             loop {
@@ -187,12 +220,15 @@ impl<'a> Gatherer<'a> {
                 tokio::time::sleep(Duration::from_secs(15)).await;
             }
         };
-        runtime.as_ref().map_err(|error| FaultKind::Damaged.at("the network runtime", error))?.block_on(async {
-            tokio::select! {
-                result = work => result,
-                never = announce => never,
-            }
-        })
+        runtime
+            .as_ref()
+            .map_err(|error| FaultKind::Damaged.at("the network runtime", error))?
+            .block_on(async {
+                tokio::select! {
+                    result = work => result,
+                    never = announce => never,
+                }
+            })
     }
 
     fn await_hostname(&self, facts: &mut Facts) {
@@ -212,7 +248,8 @@ impl<'a> Gatherer<'a> {
     /// One step of a brief wait: DHCP or duplicate-address detection may be about to finish.
     fn look_for_address_again(&mut self, facts: &mut Facts) {
         let first = self.address_deadline.is_none();
-        let deadline = *self.address_deadline.get_or_insert(self.deadline.min(Instant::now() + BRIEF));
+        let deadline =
+            *self.address_deadline.get_or_insert(self.deadline.min(Instant::now() + BRIEF));
         if self.dry_run || Instant::now() + POLL >= deadline {
             return facts.waited.push(Wait::Address);
         }

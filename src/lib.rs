@@ -1,7 +1,8 @@
 //! Picks a Kubernetes node's name, keeps it, and hands it to kubelet.
 //!
-//! The interface is the command line, and [`run`] is all of it. Inside, data flows one way: `gather` makes facts,
-//! `decide` makes a decision, `output` makes files and reports, and `commands` joins them.
+//! The interface is the command line, and [`run`] is all of it. Inside, data flows one way:
+//! `gather` makes facts, `decide` makes a decision, `output` makes files and reports, and
+//! `commands` joins them.
 
 #![forbid(unsafe_code)]
 
@@ -42,14 +43,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         }
     };
     let exit = match cli::Cli::read(arguments) {
-        Ok(cli) => {
-            commands::run(cli).inspect_err(tell_programs).unwrap_or_else(|failure| output::report::fail(&failure))
-        }
+        Ok(cli) => commands::run(cli)
+            .inspect_err(tell_programs)
+            .unwrap_or_else(|failure| output::report::fail(&failure)),
         Err(error) => {
             let _ = error.print();
             if error.use_stderr() {
                 tell_programs(
-                    &Failure::new(Exit::Usage, Code::InputInvalid, "the command line is invalid").because(error),
+                    &Failure::new(Exit::Usage, Code::InputInvalid, "the command line is invalid")
+                        .because(error),
                 );
                 Exit::Usage
             } else {

@@ -9,8 +9,8 @@ fn main() -> ExitCode {
     kube_nodename::run(env::args_os())
 }
 
-/// Kubectl skips an empty entry in `NO_PROXY`, and the kube crate refuses it. That crate reads the variable itself, and a
-/// process cannot safely change its own environment.
+/// Kubectl skips an empty entry in `NO_PROXY`, and the kube crate refuses it. That crate reads the
+/// variable itself, and a process cannot safely change its own environment.
 fn restart_with_tidy_no_proxy() {
     let tidied = |name| {
         let list = env::var(name).ok()?;

@@ -61,7 +61,8 @@ impl Root {
     }
 
     pub fn written(&self, path: impl AsRef<Path>) -> Option<FileTime> {
-        let time = self.locate(path).and_then(fs::metadata).and_then(|file| file.modified()).ok()?;
+        let time =
+            self.locate(path).and_then(fs::metadata).and_then(|file| file.modified()).ok()?;
         time.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis().try_into().ok().map(FileTime)
     }
 
@@ -89,19 +90,24 @@ impl Root {
 
     /// For the files of systemd, which gives a byte-order mark no meaning.
     pub fn plain_text(&self, path: impl AsRef<Path>) -> Fact<String> {
-        self.bytes(path, FILE_LIMIT).parse(|bytes| Ok(Some(String::from_utf8_lossy(&bytes).into_owned())))
+        self.bytes(path, FILE_LIMIT)
+            .parse(|bytes| Ok(Some(String::from_utf8_lossy(&bytes).into_owned())))
     }
 
     /// A one-line file such as those of `/sys`, trimmed. An empty one is absent.
     pub fn line(&self, path: &str) -> Fact<String> {
-        self.text(path).parse(|text| Ok(Some(text.trim().to_owned()).filter(|line| !line.is_empty())))
+        self.text(path)
+            .parse(|text| Ok(Some(text.trim().to_owned()).filter(|line| !line.is_empty())))
     }
 
     /// The names in a folder, sorted. A missing folder is empty.
     pub fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
         let entries = found(Path::new(folder), self.locate(folder).and_then(fs::read_dir))?;
-        let mut names: Vec<_> =
-            entries.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> = entries
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+            .collect();
         names.sort();
         Ok(names)
     }
@@ -135,7 +141,9 @@ pub fn found<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>, Fault> 
         Ok(value) => Ok(Some(value)),
         Err(error) => match error.kind() {
             ErrorKind::NotFound | ErrorKind::NotADirectory => Ok(None),
-            ErrorKind::PermissionDenied => Err(FaultKind::Unreadable.at(path.display(), "permission denied")),
+            ErrorKind::PermissionDenied => {
+                Err(FaultKind::Unreadable.at(path.display(), "permission denied"))
+            }
             _ => Err(FaultKind::Damaged.at(path.display(), error)),
         },
     }
@@ -153,7 +161,10 @@ pub fn read_limited(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(2048);
     reader.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} KiB", limit / 1024)));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} KiB",
+            limit / 1024
+        )));
     }
     Ok(bytes)
 }

@@ -1,4 +1,5 @@
-//! YAML as the Go programs around us read it: version 1.1, with merge keys, and a repeated key is no error.
+//! YAML as the Go programs around us read it: version 1.1, with merge keys, and a repeated key is
+//! no error.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,11 +13,13 @@ pub fn options() -> Options {
     options
 }
 
-/// By way of JSON, as in Kubernetes' own programs. That also spares the binary a copy of the YAML reader for each type.
+/// By way of JSON, as in Kubernetes' own programs. That also spares the binary a copy of the YAML
+/// reader for each type.
 pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
     match first_document(text)? {
         Value::Null => Ok(T::default()),
-        value => serde_json::from_value(value).map_err(|_| "unexpected YAML: a value is of the wrong kind".into()),
+        value => serde_json::from_value(value)
+            .map_err(|_| "unexpected YAML: a value is of the wrong kind".into()),
     }
 }
 
@@ -29,7 +32,9 @@ pub fn first_document<T: DeserializeOwned + Default>(text: &str) -> Result<T, St
 /// The parser's own message could quote a key or a token, so an error gives only the place.
 pub fn place_of(error: serde_saphyr::Error) -> String {
     match error.location() {
-        Some(place) => format!("unexpected YAML at line {}, column {}", place.line(), place.column()),
+        Some(place) => {
+            format!("unexpected YAML at line {}, column {}", place.line(), place.column())
+        }
         None => "unexpected YAML".into(),
     }
 }

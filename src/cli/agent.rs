@@ -6,7 +6,8 @@ use std::{path::PathBuf, time::Duration};
 
 const READY_FILE: &str = "/dev/shm/kube-nodename-ready";
 
-/// A workstation of one release starts `repair` in the image of another, so these words are kept like any others.
+/// A workstation of one release starts `repair` in the image of another, so these words are kept
+/// like any others.
 #[derive(Subcommand)]
 pub enum Task {
     /// Do a round now and then, for as long as the pod lives

@@ -52,16 +52,21 @@ impl Cli {
         // As a kubectl plugin, the program is `audit` unless it is told another command.
         let is_plugin = arguments.first().is_some_and(is_plugin);
         let is_for_us = |word: &OsString| {
-            ["-V", "--version", "help"].iter().any(|it| word == it) || Self::command().find_subcommand(word).is_some()
+            ["-V", "--version", "help"].iter().any(|it| word == it)
+                || Self::command().find_subcommand(word).is_some()
         };
         if is_plugin && !arguments.get(1).is_some_and(is_for_us) {
             arguments.insert(1, "audit".into());
         }
-        let matches = Self::command().try_get_matches_from(&arguments).or_else(|error| match error.kind() {
-            ErrorKind::DisplayHelp => usage::for_help().try_get_matches_from(&arguments),
-            _ => Err(error),
-        })?;
-        let subcommands = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+        let matches =
+            Self::command().try_get_matches_from(&arguments).or_else(|error| {
+                match error.kind() {
+                    ErrorKind::DisplayHelp => usage::for_help().try_get_matches_from(&arguments),
+                    _ => Err(error),
+                }
+            })?;
+        let subcommands =
+            std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
         let path: Vec<_> = subcommands.map(|(name, _)| name).collect();
         let mut cli = Self::from_arg_matches(&matches)?;
         cli.unused = usage::unused(&path, &cli.common.typed);
@@ -75,14 +80,21 @@ fn is_plugin(program: &OsString) -> bool {
 
 /// This program as it was started, for hints.
 pub fn program() -> &'static str {
-    if std::env::args_os().next().as_ref().is_some_and(is_plugin) { "kubectl nodename" } else { "kube-nodename" }
+    if std::env::args_os().next().as_ref().is_some_and(is_plugin) {
+        "kubectl nodename"
+    } else {
+        "kube-nodename"
+    }
 }
 
 /// Whether a program waits for JSON. The words are searched, since the command line may not parse.
 pub fn wants_json(arguments: &[OsString]) -> bool {
-    let is_pair = |pair: &[OsString]| (pair[0] == "-o" || pair[0] == "--output") && pair[1] == "json";
+    let is_pair =
+        |pair: &[OsString]| (pair[0] == "-o" || pair[0] == "--output") && pair[1] == "json";
     arguments.windows(2).any(is_pair)
-        || arguments.iter().any(|word| ["--output=json", "-o=json", "-ojson"].iter().any(|it| word == it))
+        || arguments
+            .iter()
+            .any(|word| ["--output=json", "-o=json", "-ojson"].iter().any(|it| word == it))
 }
 
 const AFTER_HELP: &str = "\
@@ -114,7 +126,8 @@ pub enum Command {
         /// The same as explain
         #[arg(long)]
         dry_run: bool,
-        /// Act only on a joined node, and only if the cluster shows that its Node stays as it is (the packages run this)
+        /// Act only on a joined node, and only if the cluster shows that its Node stays as it is
+        /// (the packages run this)
         #[arg(long, conflicts_with_all = ["dry_run", "output"])]
         adopt: bool,
         /// The form of the report; json says whether anything changed
@@ -143,7 +156,8 @@ pub enum Command {
         "kubectl nodename repair worker-7 --yes"
     )))]
     Repair {
-        /// Do the safe steps: apply, set an empty provider ID, restart kubelet, clear an address list with no IP
+        /// Do the safe steps: apply, set an empty provider ID, restart kubelet, clear an address
+        /// list with no IP
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
@@ -178,7 +192,8 @@ pub enum Command {
 
 #[derive(Args, Default)]
 pub struct OwnNode {
-    /// Take the Node from this JSON or YAML file (- for stdin), or skip it with none [default: ask the API server]
+    /// Take the Node from this JSON or YAML file (- for stdin), or skip it with none [default: ask
+    /// the API server]
     #[arg(long, value_name = "FILE")]
     pub node: Option<PathBuf>,
     /// Ask the API server with this kubeconfig [default: kubelet's; for `repair NODE`, kubectl's]

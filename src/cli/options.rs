@@ -4,7 +4,10 @@ use crate::options::{
     OPTIONS, Settings,
     definition::{Definition, Takes},
 };
-use clap::{Arg, ArgMatches, Args, Command, Error, FromArgMatches, builder::PossibleValuesParser, error::ErrorKind};
+use clap::{
+    Arg, ArgMatches, Args, Command, Error, FromArgMatches, builder::PossibleValuesParser,
+    error::ErrorKind,
+};
 
 /// The options on the command line.
 #[derive(Clone, Default)]
@@ -13,7 +16,9 @@ pub struct TypedOptions(pub Settings);
 impl TypedOptions {
     /// These options as the words of a command.
     pub fn words(&self) -> Vec<String> {
-        let spell = |(option, text): (&Definition, String)| match option.is_switch() || text.starts_with('-') {
+        let spell = |(option, text): (&Definition, String)| match option.is_switch()
+            || text.starts_with('-')
+        {
             true => vec![format!("--{}={text}", option.key)],
             false => vec![format!("--{}", option.key), text],
         };
@@ -22,8 +27,11 @@ impl TypedOptions {
 }
 
 fn flag(option: &'static Definition) -> Arg {
-    let flag =
-        Arg::new(option.key).long(option.key).global(true).help(option.help).help_heading(option.heading.title());
+    let flag = Arg::new(option.key)
+        .long(option.key)
+        .global(true)
+        .help(option.help)
+        .help_heading(option.heading.title());
     let checked = |text: &str| Settings::default().set(option.key, text).map(|()| text.to_owned());
     match option.takes {
         Takes::Text(name) => flag.value_name(name).value_parser(checked),
@@ -58,7 +66,9 @@ impl FromArgMatches for TypedOptions {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), Error> {
         for Definition { key, .. } in OPTIONS {
             if let Some(text) = matches.get_one::<String>(key) {
-                self.0.set(key, text).map_err(|cause| Error::raw(ErrorKind::ValueValidation, cause))?;
+                self.0
+                    .set(key, text)
+                    .map_err(|cause| Error::raw(ErrorKind::ValueValidation, cause))?;
             }
         }
         Ok(())

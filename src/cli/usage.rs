@@ -1,5 +1,5 @@
-//! Which options each command uses. All commands accept all of them, but help shows only these, and a run says so when
-//! it is given another.
+//! Which options each command uses. All commands accept all of them, but help shows only these, and
+//! a run says so when it is given another.
 
 use super::{Cli, TypedOptions};
 use crate::options::{self, definition::Commands};
@@ -26,7 +26,8 @@ fn uses(path: &[&str], flag: &str) -> bool {
     }
 }
 
-/// `check` and `repair` take all of `apply`'s options, and their help shows only those that are often given to them.
+/// `check` and `repair` take all of `apply`'s options, and their help shows only those that are
+/// often given to them.
 fn is_shown(path: &[&str], flag: &str) -> bool {
     let is_shared = options::definition(flag).is_some() || flag == "root";
     match path {
@@ -36,7 +37,8 @@ fn is_shown(path: &[&str], flag: &str) -> bool {
     }
 }
 
-/// The command line as help shows it. Building every subcommand takes time, so other runs do without.
+/// The command line as help shows it. Building every subcommand takes time, so other runs do
+/// without.
 pub fn for_help() -> Command {
     let mut command = Cli::command();
     command.build();

@@ -31,14 +31,20 @@ pub static CLOUD: Cloud = Cloud {
         schemes: &["alicloud"],
         // `REGION.INSTANCE`, which usually has no scheme.
         instance_in: |id| {
-            let (region, instance) = id.strip_prefix("alicloud://").unwrap_or(id).split_once('.')?;
+            let (region, instance) =
+                id.strip_prefix("alicloud://").unwrap_or(id).split_once('.')?;
             (is_region(region) && is_instance_id(instance)).then(|| instance.into())
         },
         finds: |_, _, _| Search::Fails,
         could_find: |_| false,
-        misspelt: |id| id.starts_with("alicloud://").then_some("cluster-autoscaler reads only REGION.INSTANCE"),
+        misspelt: |id| {
+            id.starts_with("alicloud://").then_some("cluster-autoscaler reads only REGION.INSTANCE")
+        },
         spares: |node| {
-            let labels = ["service.alibabacloud.com/exclude-node", "service.beta.kubernetes.io/exclude-node"];
+            let labels = [
+                "service.alibabacloud.com/exclude-node",
+                "service.beta.kubernetes.io/exclude-node",
+            ];
             labels.into_iter().any(|key| node.labels.get(key).is_some())
         },
         lists: super::controller::lists_only_ipv4,
@@ -71,7 +77,11 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     metadata.open().await?;
     let (id, region, hostname, ip) = tokio::try_join!(
-        metadata.required("latest/meta-data/instance-id", |it| shaped(required(it)?, "an instance ID", is_instance_id)),
+        metadata.required("latest/meta-data/instance-id", |it| shaped(
+            required(it)?,
+            "an instance ID",
+            is_instance_id
+        )),
         metadata.detail(&[Detail::ProviderId], "latest/meta-data/region-id", |it| {
             shaped(required(it)?, "a region", is_region).map(Some)
         }),
@@ -79,5 +89,11 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
         metadata.detail(&[Detail::Ipv4], "latest/meta-data/private-ipv4", first_address),
     )?;
     let provider_id = region.map(|region| format!("{region}.{id}"));
-    metadata.answer(&Server { id, name: None, hostname, provider_id, addresses: Vec::from_iter(ip) })
+    metadata.answer(&Server {
+        id,
+        name: None,
+        hostname,
+        provider_id,
+        addresses: Vec::from_iter(ip),
+    })
 }

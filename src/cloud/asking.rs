@@ -1,5 +1,5 @@
-//! What a cloud asks with. All of its requests go out together, but only those that the decision needs are retried and
-//! waited for.
+//! What a cloud asks with. All of its requests go out together, but only those that the decision
+//! needs are retried and waited for.
 
 use super::Cloud;
 use crate::{
@@ -21,7 +21,8 @@ use std::{
 };
 use tokio::sync::watch;
 
-/// How long a detail that nothing needs yet may come after the last needed one. A dry run shows every detail.
+/// How long a detail that nothing needs yet may come after the last needed one. A dry run shows
+/// every detail.
 const GRACE: Duration = Duration::from_millis(100);
 const DRY_RUN_GRACE: Duration = Duration::from_millis(400);
 
@@ -31,7 +32,8 @@ pub struct Asking<'a> {
     pub root: &'a Root,
     pub options: &'a CloudOptions,
     pub deadline: Instant,
-    /// A dry run has a short deadline, so it shortens its waits in order to reach the same answer as a real run.
+    /// A dry run has a short deadline, so it shortens its waits in order to reach the same answer
+    /// as a real run.
     pub dry_run: bool,
     pub wants: &'a [Detail],
     /// It outlasts the question, with its connections and its token.
@@ -50,12 +52,13 @@ impl<'a> Asking<'a> {
 
     pub fn metadata_at(&'a self, otherwise: Location) -> Metadata<'a> {
         let location = self.options.metadata_endpoint.clone().map_or(otherwise, Location::Given);
-        let service = self.service.get_or_init(|| Service::new(self.cloud.protocol, location, self.dns()));
+        let service =
+            self.service.get_or_init(|| Service::new(self.cloud.protocol, location, self.dns()));
         Metadata { asking: self, service, gaps: RefCell::default(), awaited: watch::Sender::new(0) }
     }
 
-    /// The server as far as the firmware's UUID tells it, where that UUID is the instance's ID. The provider ID is this
-    /// prefix and the UUID.
+    /// The server as far as the firmware's UUID tells it, where that UUID is the instance's ID. The
+    /// provider ID is this prefix and the UUID.
     pub fn server_in_firmware(&self, prefix: Option<&str>) -> Result<Server, Fault> {
         let uuid = machine::uuid(self.root);
         if let Some(fault) = uuid.fault() {
@@ -85,8 +88,8 @@ impl Metadata<'_> {
         self.service.open(self.asking.deadline).await
     }
 
-    /// A path without which there is no answer. `check` gets `None` for a 404, and its error means another try. In a
-    /// `try_join!`, list this before any `detail`.
+    /// A path without which there is no answer. `check` gets `None` for a 404, and its error means
+    /// another try. In a `try_join!`, list this before any `detail`.
     pub async fn required<T>(
         &self,
         path: &str,
@@ -98,8 +101,8 @@ impl Metadata<'_> {
         result
     }
 
-    /// A path that only these details depend on. If it fails, the error is kept with the details, and is ignored unless the
-    /// decision needs one of them.
+    /// A path that only these details depend on. If it fails, the error is kept with the details,
+    /// and is ignored unless the decision needs one of them.
     pub async fn detail<T: Default>(
         &self,
         details: &[Detail],
@@ -107,14 +110,19 @@ impl Metadata<'_> {
         check: impl Fn(Option<String>) -> Result<T, AttemptError>,
     ) -> Result<T, Fault> {
         let is_wanted = details.iter().any(|detail| self.asking.wants.contains(detail));
-        let result = if is_wanted { self.required(path, check).await } else { self.try_once(path, check).await };
+        let result = if is_wanted {
+            self.required(path, check).await
+        } else {
+            self.try_once(path, check).await
+        };
         Ok(result.unwrap_or_else(|fault| {
             self.gaps.borrow_mut().extend(details.iter().map(|detail| (*detail, fault.clone())));
             T::default()
         }))
     }
 
-    /// For a detail that a document has, except just after launch. If it is absent, we ask again only once the decision needs it.
+    /// For a detail that a document has, except just after launch. If it is absent, we ask again
+    /// only once the decision needs it.
     pub fn expect(&self, detail: Detail, is_there: bool, what: &str) -> Result<(), AttemptError> {
         let cause = format!("the reply has no {what} yet");
         if is_there {
@@ -122,7 +130,9 @@ impl Metadata<'_> {
         } else if self.asking.wants.contains(&detail) {
             return Err(AttemptError::Retryable(cause));
         } else {
-            self.gaps.borrow_mut().insert(detail, FaultKind::NotRecorded.at(self.service.origin(), cause));
+            self.gaps
+                .borrow_mut()
+                .insert(detail, FaultKind::NotRecorded.at(self.service.origin(), cause));
         }
         Ok(())
     }
@@ -147,8 +157,9 @@ impl Metadata<'_> {
             reply = self.service.get_once(path) => reply.and_then(check),
             () = cut_off => Err(AttemptError::Retryable("it is late".into())),
         };
-        let fault =
-            |error: AttemptError| FaultKind::NotRecorded.at(format!("{}/{path}", self.service.origin()), error.cause());
+        let fault = |error: AttemptError| {
+            FaultKind::NotRecorded.at(format!("{}/{path}", self.service.origin()), error.cause())
+        };
         result.map_err(fault).inspect_err(|fault| log::debug!("{fault}; going on without it"))
     }
 }

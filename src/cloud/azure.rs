@@ -42,7 +42,9 @@ pub static CLOUD: Cloud = Cloud {
     controller: Controller {
         schemes: &["azure"],
         instance_in: |id| machine_path(id).map(|_| id.to_ascii_lowercase()),
-        finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
+        finds: |_, server, name| {
+            Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name))
+        },
         without_id: |_| Fate::Deleted,
         needs_name_for: Some("load balancers, routes and disks"),
         needs_name_for_disks: true,
@@ -147,7 +149,11 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
             provider_id: filled(compute.resource_id).map(|resource| provider_id(&resource)),
             addresses: ipv4.into_iter().chain(card.ipv6.first_address()).collect(),
         };
-        metadata.expect(Detail::Name, server.name.is_some() && server.provider_id.is_some(), "name or resource ID")?;
+        metadata.expect(
+            Detail::Name,
+            server.name.is_some() && server.provider_id.is_some(),
+            "name or resource ID",
+        )?;
         metadata.expect(Detail::ProviderId, server.provider_id.is_some(), "resource ID")?;
         metadata.expect(Detail::Ipv4, ipv4.is_some(), "address")?;
         Ok(server)
@@ -157,8 +163,14 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     // The controller knows a plain VM by its name, and a scale set's member by its computer name.
     let lower = |name: &Option<String>| name.as_deref().map(str::to_ascii_lowercase);
     if server.hostname.is_some() && lower(&server.name) != lower(&server.hostname) {
-        let is_uniform = server.provider_id.as_deref().and_then(machine_path).is_some_and(|path| path.len() == 4);
-        let is_flexible = |reply| Ok(filled(json::<Document>(reply)?.compute.virtual_machine_scale_set.id).is_some());
+        let is_uniform = server
+            .provider_id
+            .as_deref()
+            .and_then(machine_path)
+            .is_some_and(|path| path.len() == 4);
+        let is_flexible = |reply| {
+            Ok(filled(json::<Document>(reply)?.compute.virtual_machine_scale_set.id).is_some())
+        };
         if is_uniform || metadata.detail(&[Detail::Name], WITH_SCALE_SET, is_flexible).await? {
             server.name = lower(&server.hostname);
         }
@@ -168,34 +180,49 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
 
 /// Only the subscription and the resource group are in lower case.
 fn provider_id(resource_id: &str) -> String {
-    let spell = |(index, part): (usize, &str)| if matches!(index, 2 | 4) { part.to_lowercase() } else { part.into() };
-    format!("azure://{}", resource_id.split('/').enumerate().map(spell).collect::<Vec<_>>().join("/"))
+    let spell = |(index, part): (usize, &str)| {
+        if matches!(index, 2 | 4) { part.to_lowercase() } else { part.into() }
+    };
+    format!(
+        "azure://{}",
+        resource_id.split('/').enumerate().map(spell).collect::<Vec<_>>().join("/")
+    )
 }
 
-/// What follows `Microsoft.Compute`. With the fixed words in another case, the controller leaves the node unmanaged.
+/// What follows `Microsoft.Compute`. With the fixed words in another case, the controller leaves
+/// the node unmanaged.
 fn machine_path(provider_id: &str) -> Option<Vec<&str>> {
     let parts: Vec<_> = provider_id.strip_prefix("azure:///")?.split('/').collect();
-    let ["subscriptions", _, "resourceGroups", _, "providers", "Microsoft.Compute", path @ ..] = parts.as_slice()
+    let ["subscriptions", _, "resourceGroups", _, "providers", "Microsoft.Compute", path @ ..] =
+        parts.as_slice()
     else {
         return None;
     };
-    let is_machine = matches!(path, ["virtualMachines", _] | ["virtualMachineScaleSets", _, "virtualMachines", _]);
+    let is_machine = matches!(
+        path,
+        ["virtualMachines", _] | ["virtualMachineScaleSets", _, "virtualMachines", _]
+    );
     (is_machine && !parts.contains(&"")).then(|| path.to_vec())
 }
 
 /// The name of a uniform scale set's member ends in its number, as six digits of base 36.
 fn misfit(name: &str, provider_id: &str) -> Option<Problem> {
     let [_, set, _, number] = *machine_path(provider_id)? else { return None };
-    let ending = name.len().checked_sub(6).and_then(|at| u64::from_str_radix(name.get(at..)?, 36).ok());
-    let message = format!("{name} is not the computer name of member {number} of the scale set {set}");
-    (ending != Some(number.parse().ok()?)).then(|| Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
+    let ending =
+        name.len().checked_sub(6).and_then(|at| u64::from_str_radix(name.get(at..)?, 36).ok());
+    let message =
+        format!("{name} is not the computer name of member {number} of the scale set {set}");
+    (ending != Some(number.parse().ok()?))
+        .then(|| Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
 }
 
-/// By default the controller takes every node for a scale set's member, and those it finds by their computer names.
+/// By default the controller takes every node for a scale set's member, and those it finds by their
+/// computer names.
 fn needs_standard_vm_type(server: &Server) -> Option<Problem> {
     let [_, vm] = *machine_path(server.provider_id.as_deref()?)? else { return None };
     let name = server.name.as_ref()?;
-    let computer_name = server.hostname.as_ref().filter(|hostname| !hostname.eq_ignore_ascii_case(name))?;
+    let computer_name =
+        server.hostname.as_ref().filter(|hostname| !hostname.eq_ignore_ascii_case(name))?;
     let message = format!(
         "the VM {vm} has the computer name {computer_name}, so with its default vmType the Azure cloud controller takes \
          this node for gone"

@@ -23,9 +23,11 @@ pub struct Controller {
     pub id_is_machine_uuid: bool,
     /// How much it matters that a Node's ID is not its machine's.
     pub wrong_id: Gravity,
-    /// Set where IDs have no one spelling, so that we send none. It says when the operator may give which.
+    /// Set where IDs have no one spelling, so that we send none. It says when the operator may give
+    /// which.
     pub id_advice: Option<&'static str>,
-    /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed in a shell.
+    /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed
+    /// in a shell.
     pub id_for_outsiders: &'static str,
 
     /// Whether it finds this server by that node name alone.
@@ -47,13 +49,15 @@ pub struct Controller {
     /// The likeliest remedy if it leaves this Node tainted.
     pub if_tainted: fn(&Node) -> Option<&'static str>,
 
-    /// Whether it gives a Node this address. It leaves a Node tainted whose node IP it does not list.
+    /// Whether it gives a Node this address. It leaves a Node tainted whose node IP it does not
+    /// list.
     pub lists: fn(&Server, &Interfaces, IpAddr) -> Listing,
     /// Whether it takes a pair of node IPs for one address, wherever it reads them.
     pub misreads_pair: bool,
     /// Whether it lists no address but the node IP, unless it is configured otherwise.
     pub needs_node_ip: bool,
-    /// Whether it lists an IPv6 address unasked, and drops it once there is a node IP of the other family.
+    /// Whether it lists an IPv6 address unasked, and drops it once there is a node IP of the other
+    /// family.
     pub drops_ipv6: bool,
 }
 
@@ -69,10 +73,14 @@ pub enum Fate {
 }
 
 impl Fate {
-    /// Where the in-tree provider deletes the Node and the external one keeps it. `last_minor` is the last Kubernetes
-    /// whose controller manager has the former.
+    /// Where the in-tree provider deletes the Node and the external one keeps it. `last_minor` is
+    /// the last Kubernetes whose controller manager has the former.
     pub(super) fn in_tree_until(last_minor: u32, node: &Node) -> Self {
-        if node.minor_version().is_some_and(|minor| minor <= last_minor) { Self::MayBeDeleted } else { Self::Kept }
+        if node.minor_version().is_some_and(|minor| minor <= last_minor) {
+            Self::MayBeDeleted
+        } else {
+            Self::Kept
+        }
     }
 }
 
@@ -88,7 +96,8 @@ pub enum Search {
 impl Search {
     /// By the name that the controller goes by, if we know it.
     pub fn by(known_name: Option<&str>, is_match: impl FnOnce(&str) -> bool) -> Self {
-        known_name.map_or(Self::Unknown, |name| if is_match(name) { Self::Finds } else { Self::Fails })
+        known_name
+            .map_or(Self::Unknown, |name| if is_match(name) { Self::Finds } else { Self::Fails })
     }
 }
 
@@ -127,7 +136,8 @@ pub(super) const USUAL_CONTROLLER: Controller = Controller {
     drops_ipv6: false,
 };
 
-/// For `lists`, where the controller lists the main interface's addresses and metadata does not show them all.
+/// For `lists`, where the controller lists the main interface's addresses and metadata does not
+/// show them all.
 pub(super) fn lists_default_route(server: &Server, interfaces: &Interfaces, ip: IpAddr) -> Listing {
     let is_listed = server.addresses.contains(&ip) || interfaces.default_route.contains(&ip);
     if is_listed { Listing::Listed } else { Listing::Unknown }
@@ -138,5 +148,9 @@ fn lists_metadata(server: &Server, _: &Interfaces, ip: IpAddr) -> Listing {
 }
 
 pub(super) fn lists_only_ipv4(server: &Server, interfaces: &Interfaces, ip: IpAddr) -> Listing {
-    if ip.is_ipv6() { Listing::Never("IPv4 addresses") } else { lists_metadata(server, interfaces, ip) }
+    if ip.is_ipv6() {
+        Listing::Never("IPv4 addresses")
+    } else {
+        lists_metadata(server, interfaces, ip)
+    }
 }

@@ -1,4 +1,5 @@
-//! Which cloud this is, from local evidence alone. Asking would prove nothing, since many platforms answer EC2's paths.
+//! Which cloud this is, from local evidence alone. Asking would prove nothing, since many platforms
+//! answer EC2's paths.
 
 use super::{
     ALL, Cloud,
@@ -30,7 +31,8 @@ pub enum Sign {
 }
 
 impl Sign {
-    /// Lower is stronger. What the platform says of itself beats what an image was built for, and that beats a hint.
+    /// Lower is stronger. What the platform says of itself beats what an image was built for, and
+    /// that beats a hint.
     fn rank(&self) -> u8 {
         match self {
             Self::Dmi(..) => 0,
@@ -43,7 +45,10 @@ impl Sign {
     }
 
     fn may_be_late(&self) -> bool {
-        matches!(self, Self::CloudInit(_) | Self::Drive | Self::DriveContent(_) | Self::NoCloudContent(_))
+        matches!(
+            self,
+            Self::CloudInit(_) | Self::Drive | Self::DriveContent(_) | Self::NoCloudContent(_)
+        )
     }
 }
 
@@ -54,14 +59,24 @@ enum Platform {
 
 /// Fills in the cloud, or the platform if it is none of ours.
 pub fn detect(root: &Root, given_drive: Option<&Path>, facts: &mut Facts) {
-    // On equal evidence the others come first: some of them are built on a cloud of ours, and show its signs too.
-    let others = OTHERS.iter().flat_map(|(label, signs)| signs.iter().map(|sign| (sign, Platform::Other(label))));
-    let ours = ALL.iter().flat_map(|cloud| cloud.signs.iter().map(|sign| (sign, Platform::Supported(cloud))));
+    // On equal evidence the others come first: some of them are built on a cloud of ours, and show
+    // its signs too.
+    let others = OTHERS
+        .iter()
+        .flat_map(|(label, signs)| signs.iter().map(|sign| (sign, Platform::Other(label))));
+    let ours = ALL
+        .iter()
+        .flat_map(|cloud| cloud.signs.iter().map(|sign| (sign, Platform::Supported(cloud))));
     let mut signs: Vec<_> = others.chain(ours).collect();
     signs.sort_by_key(|(sign, _)| sign.rank());
 
-    let mut machine =
-        Evidence { root, given_drive, lines: BTreeMap::new(), drive: OnceCell::new(), nocloud: OnceCell::new() };
+    let mut machine = Evidence {
+        root,
+        given_drive,
+        lines: BTreeMap::new(),
+        drive: OnceCell::new(),
+        nocloud: OnceCell::new(),
+    };
     facts.cloud = Fact::absent("DMI, the kernel command line, cloud-init and disk labels");
     for (sign, platform) in signs {
         let Some(origin) = machine.shows(sign) else { continue };
@@ -86,21 +101,31 @@ struct Evidence<'a> {
 impl Evidence<'_> {
     /// Where the sign was seen.
     fn shows(&mut self, sign: &Sign) -> Option<String> {
-        let starts = |line: &str, start: &str| line.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+        let starts = |line: &str, start: &str| {
+            line.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
+        };
         match sign {
             Sign::Dmi(field, start) => self.line(field, machine::dmi, |line| starts(line, start)),
             Sign::Ignition(id) => self.line("/proc/cmdline", Root::line, |line| {
                 let mut pairs = line.split_whitespace().filter_map(|word| word.split_once('='));
-                pairs.any(|(key, value)| matches!(key, "ignition.platform.id" | "flatcar.oem.id") && value == *id)
+                pairs.any(|(key, value)| {
+                    matches!(key, "ignition.platform.id" | "flatcar.oem.id") && value == *id
+                })
             }),
-            Sign::CloudInit(id) => self.line("/run/cloud-init/cloud-id", Root::line, |line| line == *id),
-            Sign::XenUuid(start) => self.line("/sys/hypervisor/uuid", Root::line, |line| starts(line, start)),
+            Sign::CloudInit(id) => {
+                self.line("/run/cloud-init/cloud-id", Root::line, |line| line == *id)
+            }
+            Sign::XenUuid(start) => {
+                self.line("/sys/hypervisor/uuid", Root::line, |line| starts(line, start))
+            }
             Sign::Drive => {
                 let metadata = CONFIG_DRIVE.read(self.root, self.given_drive);
                 (!metadata.is_absent()).then(|| metadata.origin().into())
             }
             Sign::DriveContent(fits) => {
-                let document = self.drive.get_or_init(|| drive::config_drive_document(self.root, self.given_drive));
+                let document = self
+                    .drive
+                    .get_or_init(|| drive::config_drive_document(self.root, self.given_drive));
                 fits(document.value()?).then(|| document.origin().into())
             }
             Sign::NoCloudContent(fits) => {

@@ -1,4 +1,5 @@
-//! DigitalOcean. Its one document also holds user data and a key, which are dropped as soon as it is parsed.
+//! DigitalOcean. Its one document also holds user data and a key, which are dropped as soon as it
+//! is parsed.
 //!
 //! <https://github.com/digitalocean/digitalocean-cloud-controller-manager>
 
@@ -24,7 +25,11 @@ use serde::Deserialize;
 pub static CLOUD: Cloud = Cloud {
     id: "digitalocean",
     label: "DigitalOcean",
-    signs: &[Dmi("sys_vendor", "DigitalOcean"), Ignition("digitalocean"), CloudInit("digitalocean")],
+    signs: &[
+        Dmi("sys_vendor", "DigitalOcean"),
+        Ignition("digitalocean"),
+        CloudInit("digitalocean"),
+    ],
     fingerprint: Mark::Serial,
     protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),

@@ -27,7 +27,8 @@ pub const CONFIG_DRIVE: Drive = Drive {
     labels: ["/dev/disk/by-label/config-2", "/dev/disk/by-label/CONFIG-2"],
     file: "openstack/latest/meta_data.json",
 };
-const NOCLOUD: Drive = Drive { labels: ["/dev/disk/by-label/cidata", "/dev/disk/by-label/CIDATA"], file: "meta-data" };
+const NOCLOUD: Drive =
+    Drive { labels: ["/dev/disk/by-label/cidata", "/dev/disk/by-label/CIDATA"], file: "meta-data" };
 
 pub const FILE_LIMIT: usize = 1024 * 1024;
 /// Far more than a real drive takes. It ends the walk through a looping FAT chain.
@@ -77,17 +78,20 @@ pub fn nocloud_document(root: &Root) -> Fact<NoCloudDocument> {
 }
 
 impl Drive {
-    /// Reads the drive that was given, or else the labelled one. Only the one that was given must have the file.
+    /// Reads the drive that was given, or else the labelled one. Only the one that was given must
+    /// have the file.
     pub fn read(&self, root: &Root, given: Option<&Path>) -> Fact<String> {
-        let labelled = || self.labels.iter().map(Path::new).find(|path| root.exists(path) == Ok(true));
+        let labelled =
+            || self.labels.iter().map(Path::new).find(|path| root.exists(path) == Ok(true));
         let Some(path) = given.or_else(labelled) else { return Fact::absent(self.labels[0]) };
         // An image named on the command line need not lie under --root.
-        let real = root.locate(path).ok().filter(|real| real.exists()).unwrap_or_else(|| path.to_owned());
+        let real =
+            root.locate(path).ok().filter(|real| real.exists()).unwrap_or_else(|| path.to_owned());
         log::debug!("read {} on {}", self.file, path.display());
         match root::found(path, from_drive(&real, self.file)).map(Option::flatten) {
-            Ok(None) if given.is_some() => {
-                Fact::Failed(FaultKind::Damaged.at(path.display(), format!("found no {} there", self.file)))
-            }
+            Ok(None) if given.is_some() => Fact::Failed(
+                FaultKind::Damaged.at(path.display(), format!("found no {} there", self.file)),
+            ),
             bytes => Fact::new(path.display(), bytes).parse(|bytes| Ok(Some(root::decode(&bytes)))),
         }
     }
@@ -108,8 +112,9 @@ fn from_drive(drive: &Path, file: &str) -> io::Result<Option<Vec<u8>>> {
 pub fn from_image(image: impl Read + Seek, file: &str) -> Result<Option<Vec<u8>>, String> {
     let mut image = Image { inner: image, reads: 0 };
     let mut signature = [0; 5];
-    let is_iso = image.seek(SeekFrom::Start(0x8001)).and_then(|_| image.read_exact(&mut signature)).is_ok()
-        && signature == *b"CD001";
+    let is_iso =
+        image.seek(SeekFrom::Start(0x8001)).and_then(|_| image.read_exact(&mut signature)).is_ok()
+            && signature == *b"CD001";
     image.rewind().map_err(|error| error.to_string())?;
     match is_iso {
         true => contain(|| from_iso(image, file).map_err(|error| error.to_string()))
@@ -122,7 +127,10 @@ pub fn from_image(image: impl Read + Seek, file: &str) -> Result<Option<Vec<u8>>
 fn from_iso(image: impl Read + Seek, file: &str) -> anyhow::Result<Option<Vec<u8>>> {
     let iso = IsoImage::open(image)?;
     let Some(entry) = iso.find_path(file)? else { return Ok(None) };
-    anyhow::ensure!(entry.total_size() <= FILE_LIMIT as u64, "{file} is larger than the limit of 1024 KiB");
+    anyhow::ensure!(
+        entry.total_size() <= FILE_LIMIT as u64,
+        "{file} is larger than the limit of 1024 KiB"
+    );
     Ok(Some(iso.read_file(&entry)?))
 }
 
@@ -144,7 +152,11 @@ struct Image<R> {
 impl<R: Read> Read for Image<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.reads += 1;
-        if self.reads > READ_LIMIT { Err(io::Error::other("its structure loops")) } else { self.inner.read(buffer) }
+        if self.reads > READ_LIMIT {
+            Err(io::Error::other("its structure loops"))
+        } else {
+            self.inner.read(buffer)
+        }
     }
 }
 

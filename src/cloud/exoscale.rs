@@ -1,4 +1,5 @@
-//! Exoscale. An instance's ID is its firmware's UUID, by which the controller finds a Node that has no provider ID.
+//! Exoscale. An instance's ID is its firmware's UUID, by which the controller finds a Node that has
+//! no provider ID.
 //!
 //! <https://github.com/exoscale/exoscale-cloud-controller-manager>
 
@@ -24,7 +25,8 @@ pub static CLOUD: Cloud = Cloud {
         schemes: &["exoscale"],
         // A machine that its configuration calls external may have any other text there.
         instance_in: |id| {
-            uuid_after(PREFIX, id).or(id.strip_prefix(PREFIX).filter(|it| !it.is_empty()).map(String::from))
+            uuid_after(PREFIX, id)
+                .or(id.strip_prefix(PREFIX).filter(|it| !it.is_empty()).map(String::from))
         },
         id_is_machine_uuid: true,
         finds: |_, _, _| Search::Finds,

@@ -1,4 +1,5 @@
-//! Google Compute Engine. Only single values are asked for, since the instance's document holds its user data.
+//! Google Compute Engine. Only single values are asked for, since the instance's document holds its
+//! user data.
 //!
 //! <https://github.com/kubernetes/cloud-provider-gcp>
 
@@ -46,7 +47,9 @@ pub static CLOUD: Cloud = Cloud {
         needs_name_for: Some("load balancers and routes"),
         misfit: |name, provider_id| {
             let instance = instance_name(provider_id).filter(|instance| *instance != name)?;
-            let message = format!("GCE's load balancers and routes go by the name {instance}, and the node is {name}");
+            let message = format!(
+                "GCE's load balancers and routes go by the name {instance}, and the node is {name}"
+            );
             Some(Problem::new(Gravity::Warning, Code::ControllerNeedsName, message))
         },
         drops_ipv6: true,
@@ -64,21 +67,32 @@ static PROTOCOL: Protocol = Protocol {
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
-    // The zone comes as projects/NUMBER/zones/ZONE. An old project's ID has a domain and a colon in front.
+    // The zone comes as projects/NUMBER/zones/ZONE. An old project's ID has a domain and a colon in
+    // front.
     let word = |value: Option<String>| {
         let last = required(value)?.rsplit('/').next().unwrap_or_default().to_owned();
         shaped(last, "a name", |text| is_made_of(text, "-.:")).map(Some)
     };
     let (id, name, zone, project, hostname, ip) = tokio::try_join!(
         metadata.required("computeMetadata/v1/instance/id", number),
-        metadata.detail(&[Detail::Name, Detail::ProviderId], "computeMetadata/v1/instance/name", word),
+        metadata.detail(
+            &[Detail::Name, Detail::ProviderId],
+            "computeMetadata/v1/instance/name",
+            word
+        ),
         metadata.detail(&[Detail::ProviderId], "computeMetadata/v1/instance/zone", word),
         metadata.detail(&[Detail::ProviderId], "computeMetadata/v1/project/project-id", word),
         metadata.detail(&[Detail::Hostname], "computeMetadata/v1/instance/hostname", Ok),
-        metadata.detail(&[Detail::Ipv4], "computeMetadata/v1/instance/network-interfaces/0/ip", first_address),
+        metadata.detail(
+            &[Detail::Ipv4],
+            "computeMetadata/v1/instance/network-interfaces/0/ip",
+            first_address
+        ),
     )?;
-    let provider_id =
-        project.zip(zone).zip(name.as_ref()).map(|((project, zone), name)| format!("gce://{project}/{zone}/{name}"));
+    let provider_id = project
+        .zip(zone)
+        .zip(name.as_ref())
+        .map(|((project, zone), name)| format!("gce://{project}/{zone}/{name}"));
     metadata.answer(&Server { id, name, hostname, provider_id, addresses: Vec::from_iter(ip) })
 }
 

@@ -1,4 +1,5 @@
-//! Hetzner Cloud. Only single values are asked for, since the whole document may hold a password hash.
+//! Hetzner Cloud. Only single values are asked for, since the whole document may hold a password
+//! hash.
 //!
 //! <https://github.com/hetznercloud/hcloud-cloud-controller-manager>
 
@@ -36,19 +37,27 @@ pub static CLOUD: Cloud = Cloud {
     controller: Controller {
         schemes: &["hcloud", "hrobot"],
         instance_in: |id| {
-            let dedicated = number_after("hrobot://", id).or_else(|| number_after("hcloud://bm-", id));
+            let dedicated =
+                number_after("hrobot://", id).or_else(|| number_after("hcloud://bm-", id));
             dedicated.map(|number| format!("bm-{number}")).or_else(|| number_after("hcloud://", id))
         },
         without_id: |_| Fate::Deleted,
         id_for_outsiders: "hrobot://SERVER-NUMBER",
         needs_name_for: Some("routes"),
         if_tainted: |node| {
-            let is_dedicated = node.provider_id.as_ref().is_some_and(|id| id.starts_with("hrobot://"));
-            is_dedicated.then_some("give the server the node's name in Robot, since the controller compares the two")
+            let is_dedicated =
+                node.provider_id.as_ref().is_some_and(|id| id.starts_with("hrobot://"));
+            is_dedicated.then_some(
+                "give the server the node's name in Robot, since the controller compares the two",
+            )
         },
         lists: |server, _, ip| match ip {
-            IpAddr::V6(_) => Listing::OnlyIf("HCLOUD_INSTANCES_ADDRESS_FAMILY is dualstack or ipv6"),
-            _ if server.addresses.contains(&ip) => Listing::OnlyIf("HCLOUD_NETWORK names that private network"),
+            IpAddr::V6(_) => {
+                Listing::OnlyIf("HCLOUD_INSTANCES_ADDRESS_FAMILY is dualstack or ipv6")
+            }
+            _ if server.addresses.contains(&ip) => {
+                Listing::OnlyIf("HCLOUD_NETWORK names that private network")
+            }
             _ if is_public_ipv4(ip) => Listing::Listed,
             _ => Listing::Never("the public address, and the one in its private network"),
         },
@@ -68,7 +77,9 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     let (id, name, networks) = tokio::try_join!(
         metadata.required("hetzner/v1/metadata/instance-id", number),
-        metadata.detail(&[Detail::Name, Detail::Hostname], "hetzner/v1/metadata/hostname", |it| required(it).map(Some)),
+        metadata.detail(&[Detail::Name, Detail::Hostname], "hetzner/v1/metadata/hostname", |it| {
+            required(it).map(Some)
+        }),
         metadata.detail(&[Detail::Ipv4], "hetzner/v1/metadata/private-networks", |reply| {
             yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(AttemptError::Retryable)
         }),

@@ -1,5 +1,5 @@
-//! KubeVirt, and Harvester, which a guest cannot tell from it. Their provider IDs differ, so we send none. Both
-//! controllers find a machine by its VM's name.
+//! KubeVirt, and Harvester, which a guest cannot tell from it. Their provider IDs differ, so we
+//! send none. Both controllers find a machine by its VM's name.
 //!
 //! <https://github.com/kubevirt/cloud-provider-kubevirt>, <https://github.com/harvester/cloud-provider-harvester>
 
@@ -25,7 +25,9 @@ pub static CLOUD: Cloud = Cloud {
         Dmi("product_family", "KubeVirt"),
         Dmi("product_name", "OpenShift Virtualization"),
         // OpenStack's drive has a name, and no such field.
-        DriveContent(|it| it.name.is_none() && it.instance_id.as_ref().is_some_and(|id| id.contains('.'))),
+        DriveContent(|it| {
+            it.name.is_none() && it.instance_id.as_ref().is_some_and(|id| id.contains('.'))
+        }),
         Ignition("kubevirt"),
     ],
     ask: Some(|asking| Box::pin(ask(asking))),
@@ -37,7 +39,9 @@ pub static CLOUD: Cloud = Cloud {
         },
         id_advice: Some("unless this is Harvester, use --provider-id 'kubevirt://{server-name}'"),
         // A label on the Node, or Harvester's guest agent, may lead it to a VM of another name.
-        finds: |_, server, name| if server.name.as_deref() == Some(name) { Search::Finds } else { Search::Unknown },
+        finds: |_, server, name| {
+            if server.name.as_deref() == Some(name) { Search::Finds } else { Search::Unknown }
+        },
         id_for_outsiders: "'kubevirt://{server-name}'",
         misfit: |name, id| {
             let vm = id.strip_prefix("kubevirt://").filter(|vm| *vm != name)?;
@@ -60,16 +64,22 @@ pub static CLOUD: Cloud = Cloud {
     ..ON_DEMAND
 };
 
-/// A config drive has `NAME.NAMESPACE`. A `cidata` drive has only the hostname, which is the name unless the VM sets one.
+/// A config drive has `NAME.NAMESPACE`. A `cidata` drive has only the hostname, which is the name
+/// unless the VM sets one.
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let server = asking.server_in_firmware(None)?;
-    let config_drive = drive::config_drive_document(asking.root, asking.options.config_drive.as_deref());
+    let config_drive =
+        drive::config_drive_document(asking.root, asking.options.config_drive.as_deref());
     let nocloud = drive::nocloud_document(asking.root);
     if let Some(fault) = config_drive.fault().or(nocloud.fault()) {
         return Err(fault.clone());
     }
-    let name = config_drive.value().and_then(|it| Some(it.instance_id.as_ref()?.rsplit_once('.')?.0.to_owned()));
-    let hostname =
-        config_drive.value().and_then(|it| it.hostname.clone()).or_else(|| nocloud.value()?.local_hostname.clone());
+    let name = config_drive
+        .value()
+        .and_then(|it| Some(it.instance_id.as_ref()?.rsplit_once('.')?.0.to_owned()));
+    let hostname = config_drive
+        .value()
+        .and_then(|it| it.hostname.clone())
+        .or_else(|| nocloud.value()?.local_hostname.clone());
     Ok(asking.answer("DMI and the cloud-init drive", &Server { name, hostname, ..server }))
 }

@@ -31,7 +31,12 @@ use std::net::{IpAddr, Ipv6Addr};
 pub static CLOUD: Cloud = Cloud {
     id: "linode",
     label: "Linode",
-    signs: &[Dmi("sys_vendor", "Linode"), Dmi("sys_vendor", "Akamai"), Ignition("akamai"), CloudInit("akamai")],
+    signs: &[
+        Dmi("sys_vendor", "Linode"),
+        Dmi("sys_vendor", "Akamai"),
+        Ignition("akamai"),
+        CloudInit("akamai"),
+    ],
     fingerprint: Mark::Serial,
     protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
@@ -49,7 +54,9 @@ pub static CLOUD: Cloud = Cloud {
 };
 
 static PROTOCOL: Protocol = Protocol {
-    addresses: || vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xa9fe, 0xa9fe, 0, 0, 0, 0, 1), 80).into()],
+    addresses: || {
+        vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xa9fe, 0xa9fe, 0, 0, 0, 0, 1), 80).into()]
+    },
     headers: &[("accept", "application/json")],
     token: Some(Token {
         path: "v1/token",
@@ -78,7 +85,8 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     })
 }
 
-/// A label may have `_`, and a node name may not. Two labels could then give one name, so the ID is added.
+/// A label may have `_`, and a node name may not. Two labels could then give one name, so the ID is
+/// added.
 fn name(lookup: &Lookup) -> Step<Answer> {
     /// With the ID, that fits into the 63 characters of a hostname label.
     const KEPT: usize = 50;
@@ -87,11 +95,16 @@ fn name(lookup: &Lookup) -> Step<Answer> {
     if NodeName::fresh(&label).is_ok() {
         return found(label, "it is this server's name in Linode");
     }
-    let stem: String = label.chars().take(KEPT).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-    found(format!("{stem}-{}", server.id), "the server's label is no valid name, so this is made of it and the ID")
+    let stem: String =
+        label.chars().take(KEPT).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    found(
+        format!("{stem}-{}", server.id),
+        "the server's label is no valid name, so this is made of it and the ID",
+    )
 }
 
-/// After the label, the controller tries the Node's public IPv4 addresses. With no address at all it only logs an error.
+/// After the label, the controller tries the Node's public IPv4 addresses. With no address at all
+/// it only logs an error.
 fn without_id(node: &Node) -> Fate {
     if node.ips().any(is_public_ipv4) {
         Fate::Found
@@ -115,18 +128,24 @@ struct Network {
 }
 
 impl Network {
-    /// The VPC's address, and then the private ones. Without any, the default route leads to the node IP.
+    /// The VPC's address, and then the private ones. Without any, the default route leads to the
+    /// node IP.
     fn into_addresses(self) -> Vec<IpAddr> {
         let cards = self.interfaces.unwrap_or_default();
         let is_vpc = |card: &Card| card.purpose.as_deref() == Some("vpc");
         let address = |entry: &String| entry.split('/').next()?.parse().ok();
-        let mut addresses: Vec<_> =
-            cards.iter().filter(|card| is_vpc(card)).filter_map(|card| address(card.ipam_address.as_ref()?)).collect();
-        // Metadata may leave the VPC's address out. The first interface has the default route, so that leads to it.
+        let mut addresses: Vec<_> = cards
+            .iter()
+            .filter(|card| is_vpc(card))
+            .filter_map(|card| address(card.ipam_address.as_ref()?))
+            .collect();
+        // Metadata may leave the VPC's address out. The first interface has the default route, so
+        // that leads to it.
         if addresses.is_empty() && cards.first().is_some_and(is_vpc) {
             return addresses;
         }
-        addresses.extend(self.ipv4.and_then(|ipv4| ipv4.private).iter().flatten().filter_map(address));
+        addresses
+            .extend(self.ipv4.and_then(|ipv4| ipv4.private).iter().flatten().filter_map(address));
         addresses
     }
 }

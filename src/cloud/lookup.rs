@@ -30,7 +30,9 @@ impl<'a> Lookup<'a> {
 
     /// The cloud's answer with these details, or why there is none.
     pub fn try_instance(&self, details: &[Detail]) -> Result<Result<&'a Instance, Fault>, Need> {
-        let need = || Need::Cloud(self.cloud.cloud_id(), Question::Instance(self.patience, details.into()));
+        let need = || {
+            Need::Cloud(self.cloud.cloud_id(), Question::Instance(self.patience, details.into()))
+        };
         let instance = match &self.facts.instance {
             Fact::Unasked => return Err(need()),
             Fact::Present { value, .. } if value.cloud.0 == self.cloud.id => value,
@@ -48,8 +50,12 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn try_server(&self, details: &[Detail]) -> Result<Result<Server, Fault>, Need> {
-        let damaged = || FaultKind::Damaged.at(self.facts.instance.origin(), "the saved answer is incomplete");
-        Ok(self.try_instance(details)?.and_then(|instance| (self.cloud.read)(instance).ok_or_else(damaged)))
+        let damaged = || {
+            FaultKind::Damaged.at(self.facts.instance.origin(), "the saved answer is incomplete")
+        };
+        Ok(self
+            .try_instance(details)?
+            .and_then(|instance| (self.cloud.read)(instance).ok_or_else(damaged)))
     }
 
     /// The same two, where nothing can be decided without them.
@@ -74,7 +80,9 @@ impl<'a> Lookup<'a> {
     pub fn listing(&self, ip: IpAddr) -> Listing {
         let detail = if ip.is_ipv4() { Detail::Ipv4 } else { Detail::Ipv6 };
         match (self.try_server(&[detail]), self.facts.interfaces.value()) {
-            (Ok(Ok(server)), Some(interfaces)) => (self.cloud.controller.lists)(&server, interfaces, ip),
+            (Ok(Ok(server)), Some(interfaces)) => {
+                (self.cloud.controller.lists)(&server, interfaces, ip)
+            }
             _ => Listing::Unknown,
         }
     }
@@ -83,12 +91,17 @@ impl<'a> Lookup<'a> {
         self.with_way_out(Failure::lacking(&format!("{} metadata", self.cloud.label), fault))
     }
 
-    /// If metadata does not answer, we may have detected the wrong cloud, so the hint says how to turn detection off.
+    /// If metadata does not answer, we may have detected the wrong cloud, so the hint says how to
+    /// turn detection off.
     pub fn with_way_out(&self, failure: Failure) -> Failure {
         if failure.exit != Exit::Unanswered {
             return failure;
         }
-        let hint = format!("{}; if this machine is not on {}, use --cloud none", failure.remedy(), self.cloud.label);
+        let hint = format!(
+            "{}; if this machine is not on {}, use --cloud none",
+            failure.remedy(),
+            self.cloud.label
+        );
         failure.hint(hint)
     }
 }

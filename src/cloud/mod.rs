@@ -1,5 +1,6 @@
-//! The clouds. Each holds all that is its own: how it is recognised, how it is asked (its only I/O), and, as pure
-//! functions, its names, its provider ID's grammar and its controller's rules. Nothing else names a cloud.
+//! The clouds. Each holds all that is its own: how it is recognised, how it is asked (its only
+//! I/O), and, as pure functions, its names, its provider ID's grammar and its controller's rules.
+//! Nothing else names a cloud.
 
 pub mod asking;
 mod controller;
@@ -122,14 +123,15 @@ pub struct Cloud {
     pub controller: Controller,
 }
 
-/// How much a cloud counts before anything shows that its controller runs. An external provider in kubelet's flags shows
-/// that, and so does `--cloud NAME`.
+/// How much a cloud counts before anything shows that its controller runs. An external provider in
+/// kubelet's flags shows that, and so does `--cloud NAME`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Involvement {
     Always,
     /// Most clusters here run without the controller, so no provider ID is sent.
     IdOnDemand,
-    /// The machine is treated as if it were on no cloud. A source that needs the cloud ends that too.
+    /// The machine is treated as if it were on no cloud. A source that needs the cloud ends that
+    /// too.
     OnDemand,
 }
 
@@ -178,7 +180,8 @@ const USUAL: Cloud = Cloud {
 };
 
 /// What a cloud has that counts only on demand.
-const ON_DEMAND: Cloud = Cloud { involvement: Involvement::OnDemand, default_source: Field::Hostname, ..USUAL };
+const ON_DEMAND: Cloud =
+    Cloud { involvement: Involvement::OnDemand, default_source: Field::Hostname, ..USUAL };
 
 impl Cloud {
     pub fn cloud_id(&self) -> CloudId {
@@ -201,7 +204,8 @@ impl Cloud {
     /// Whether the controller takes both provider IDs for one instance.
     pub fn is_same_instance(&self, one: &str, other: &str) -> bool {
         let instance_in = self.controller.instance_in;
-        one == other || instance_in(one).is_some_and(|instance| Some(instance) == instance_in(other))
+        one == other
+            || instance_in(one).is_some_and(|instance| Some(instance) == instance_in(other))
     }
 }
 
@@ -212,8 +216,11 @@ pub fn get(id: &CloudId) -> &'static Cloud {
 
 /// The mark of `Mark::Usual`. It is read before the cloud is known.
 pub fn usual_fingerprint(root: &Root) -> Fact<String> {
-    let id = ALL.iter().fold(Fact::absent("DMI"), |found, cloud| found.or_else(|| (cloud.id_in_dmi)(root)));
-    let from_dmi = if id.is_absent() { machine::uuid(root) } else { id.or_else(|| machine::uuid(root)) };
+    let id = ALL
+        .iter()
+        .fold(Fact::absent("DMI"), |found, cloud| found.or_else(|| (cloud.id_in_dmi)(root)));
+    let from_dmi =
+        if id.is_absent() { machine::uuid(root) } else { id.or_else(|| machine::uuid(root)) };
     if from_dmi.is_absent() { machine::mark_without_dmi(root) } else { from_dmi }
 }
 
@@ -222,12 +229,14 @@ pub fn owner_of(provider_id: &str) -> Option<&'static Cloud> {
     let scheme = provider_id.split_once(':').map(|(scheme, _)| scheme);
     ALL.iter().copied().chain(others::KNOWN_BY_ID).find(|cloud| {
         let controller = &cloud.controller;
-        scheme.is_some_and(|scheme| controller.schemes.iter().any(|its| scheme.eq_ignore_ascii_case(its)))
-            || (controller.instance_in)(provider_id).is_some()
+        scheme.is_some_and(|scheme| {
+            controller.schemes.iter().any(|its| scheme.eq_ignore_ascii_case(its))
+        }) || (controller.instance_in)(provider_id).is_some()
     })
 }
 
-/// The source that kubelet's in-tree provider names the node by, if `--cloud-provider` is one that does.
+/// The source that kubelet's in-tree provider names the node by, if `--cloud-provider` is one that
+/// does.
 pub fn in_tree_source(provider: Option<&str>) -> Option<&'static Field> {
     Some(&ALL.iter().find(|cloud| Some(cloud.id) == provider)?.in_tree.as_ref()?.source)
 }

@@ -1,4 +1,5 @@
-//! Nutanix AHV. Its controller finds a machine by the firmware's UUID, whatever the Node's name and provider ID.
+//! Nutanix AHV. Its controller finds a machine by the firmware's UUID, whatever the Node's name and
+//! provider ID.
 //!
 //! <https://github.com/nutanix-cloud-native/cloud-provider-nutanix>
 
@@ -15,10 +16,14 @@ pub static CLOUD: Cloud = Cloud {
     label: "Nutanix",
     signs: &[Dmi("sys_vendor", "Nutanix"), Ignition("nutanix")],
     // Cluster API's config drive has a random `uuid`, so it is not read.
-    ask: Some(|asking| Box::pin(async { Ok(asking.answer("DMI", &asking.server_in_firmware(Some(PREFIX))?)) })),
+    ask: Some(|asking| {
+        Box::pin(async { Ok(asking.answer("DMI", &asking.server_in_firmware(Some(PREFIX))?)) })
+    }),
     controller: Controller {
         schemes: &["nutanix"],
-        instance_in: |id| id.strip_prefix(PREFIX).filter(|vm| !vm.is_empty()).map(str::to_ascii_lowercase),
+        instance_in: |id| {
+            id.strip_prefix(PREFIX).filter(|vm| !vm.is_empty()).map(str::to_ascii_lowercase)
+        },
         id_is_machine_uuid: true,
         // A VM's `providerid:` attribute takes the place of its UUID, and we cannot see it.
         wrong_id: Gravity::Warning,

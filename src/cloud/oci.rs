@@ -1,4 +1,5 @@
-//! Oracle Cloud Infrastructure. The instance's document also holds user data, which is dropped as soon as it is parsed.
+//! Oracle Cloud Infrastructure. The instance's document also holds user data, which is dropped as
+//! soon as it is parsed.
 //!
 //! <https://github.com/oracle/oci-cloud-controller-manager>
 
@@ -24,22 +25,34 @@ use std::net::{IpAddr, Ipv6Addr};
 pub static CLOUD: Cloud = Cloud {
     id: "oci",
     label: "OCI",
-    signs: &[Dmi("chassis_asset_tag", "OracleCloud.com"), Ignition("oraclecloud"), CloudInit("oracle")],
+    signs: &[
+        Dmi("chassis_asset_tag", "OracleCloud.com"),
+        Ignition("oraclecloud"),
+        CloudInit("oracle"),
+    ],
     protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
         schemes: &["oci"],
-        instance_in: |id| Some(id.strip_prefix("oci://").unwrap_or(id)).filter(|id| is_ocid(id)).map(str::to_owned),
-        misspelt: |id| {
-            id.starts_with("oci://").then_some("cluster-autoscaler reads only the bare OCID, and terminates the node")
+        instance_in: |id| {
+            Some(id.strip_prefix("oci://").unwrap_or(id))
+                .filter(|id| is_ocid(id))
+                .map(str::to_owned)
         },
-        // It initialises no Node that has no provider ID. Only its search for machines that are gone goes by the name.
+        misspelt: |id| {
+            id.starts_with("oci://")
+                .then_some("cluster-autoscaler reads only the bare OCID, and terminates the node")
+        },
+        // It initialises no Node that has no provider ID. Only its search for machines that are
+        // gone goes by the name.
         finds: |_, _, _| Search::Fails,
         could_find: |_| false,
         without_id: |_| Fate::MayBeDeleted,
         lists: |server, _, ip| match ip {
-            IpAddr::V6(_) => Listing::OnlyIf("the Node has the label oci.oraclecloud.com/ip-family-ipv6=true"),
+            IpAddr::V6(_) => {
+                Listing::OnlyIf("the Node has the label oci.oraclecloud.com/ip-family-ipv6=true")
+            }
             _ if server.addresses.contains(&ip) => Listing::Listed,
             _ => Listing::Never("the addresses of the primary VNIC"),
         },
@@ -49,7 +62,9 @@ pub static CLOUD: Cloud = Cloud {
 };
 
 static PROTOCOL: Protocol = Protocol {
-    addresses: || vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe), 80).into()],
+    addresses: || {
+        vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe), 80).into()]
+    },
     headers: &[("authorization", "Bearer Oracle")],
     reply_limit: 1024 * KIB,
     ..Protocol::PLAIN
@@ -71,7 +86,10 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
         }),
         // The first is the primary one, and the controller knows no other.
         metadata.detail(&[Detail::Ipv4], "opc/v2/vnics/", |reply| {
-            Ok(json::<Vec<Vnic>>(reply)?.into_iter().next().and_then(|vnic| vnic.private_ip?.parse().ok()))
+            Ok(json::<Vec<Vnic>>(reply)?
+                .into_iter()
+                .next()
+                .and_then(|vnic| vnic.private_ip?.parse().ok()))
         }),
     )?;
     metadata.answer(&Server { addresses: Vec::from_iter(ip), ..server })

@@ -45,13 +45,19 @@ pub static CLOUD: Cloud = Cloud {
     protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     read: |instance| instance.read().map(NovaServer::into_server),
-    own_source: |lookup, field| if let Field::Tag(key) = field { Some(tag(lookup, key)) } else { None },
+    own_source: |lookup, field| {
+        if let Field::Tag(key) = field { Some(tag(lookup, key)) } else { None }
+    },
     in_tree: Some(InTree { source: Field::ServerName, last_minor: 25 }),
     controller: Controller {
         schemes: &["openstack"],
         instance_in,
-        finds: |_, server, name| Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name)),
-        names_region: |id| id.strip_prefix("openstack://").is_some_and(|rest| !rest.starts_with('/')),
+        finds: |_, server, name| {
+            Search::by(server.name.as_deref(), |its| its.eq_ignore_ascii_case(name))
+        },
+        names_region: |id| {
+            id.strip_prefix("openstack://").is_some_and(|rest| !rest.starts_with('/'))
+        },
         without_id: |node| Fate::in_tree_until(25, node),
         lists: lists_default_route,
         drops_ipv6: true,
@@ -77,7 +83,13 @@ impl NovaServer {
     /// Metadata may hold no address, or a floating one that is on no interface, so none is listed.
     fn into_server(self) -> Server {
         let provider_id = Some(format!("openstack:///{}", self.uuid));
-        Server { id: self.uuid, name: self.name, hostname: self.hostname, provider_id, addresses: Vec::new() }
+        Server {
+            id: self.uuid,
+            name: self.name,
+            hostname: self.hostname,
+            provider_id,
+            addresses: Vec::new(),
+        }
     }
 }
 
@@ -101,7 +113,10 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
             }
         }
     };
-    let location = settings.openstack_endpoint.clone().map_or(Location::WellKnown(PROTOCOL.addresses), Location::Given);
+    let location = settings
+        .openstack_endpoint
+        .clone()
+        .map_or(Location::WellKnown(PROTOCOL.addresses), Location::Given);
     let metadata = asking.metadata_at(location);
     tokio::select! {
         found = late_drive => Ok(found),
@@ -117,20 +132,28 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     }
 }
 
-/// The document also holds a password and a random seed, so nothing of it is quoted or kept beyond what is asked for.
+/// The document also holds a password and a random seed, so nothing of it is quoted or kept beyond
+/// what is asked for.
 pub fn parse(text: &str, tags: &[String]) -> Result<NovaServer, String> {
     let document = DriveDocument::parse(text)?;
     let meta = document.meta.unwrap_or_default();
     Ok(NovaServer {
-        uuid: document.uuid.filter(|uuid| is_uuid(uuid)).ok_or("meta_data.json has no valid uuid")?,
+        uuid: document
+            .uuid
+            .filter(|uuid| is_uuid(uuid))
+            .ok_or("meta_data.json has no valid uuid")?,
         name: document.name,
         hostname: document.hostname,
-        meta: tags.iter().map(|key| (key.clone(), meta.get(key).and_then(Value::as_str).map(String::from))).collect(),
+        meta: tags
+            .iter()
+            .map(|key| (key.clone(), meta.get(key).and_then(Value::as_str).map(String::from)))
+            .collect(),
     })
 }
 
 fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
-    match lookup.instance(&[])?.read::<NovaServer>().and_then(|mut server| server.meta.remove(key)) {
+    match lookup.instance(&[])?.read::<NovaServer>().and_then(|mut server| server.meta.remove(key))
+    {
         Some(Some(value)) => found(value, format!("it is the value of the tag {key}")),
         Some(None) => missing("no such key in the server's metadata"),
         None => Err(Failure::lacking(&format!("the tag {key}"), &Fault::not_recorded()).into()),
@@ -139,7 +162,8 @@ fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
 
 /// `openstack://REGION/UUID`, where the region may be empty, or `/UUID`.
 fn instance_in(provider_id: &str) -> Option<String> {
-    let (region, id) = provider_id.strip_prefix("openstack://").unwrap_or(provider_id).split_once('/')?;
+    let (region, id) =
+        provider_id.strip_prefix("openstack://").unwrap_or(provider_id).split_once('/')?;
     let is_whole = provider_id.starts_with("openstack://") || (region.is_empty() && is_uuid(id));
     (is_whole && !id.is_empty() && !id.contains('/')).then(|| id.to_ascii_lowercase())
 }

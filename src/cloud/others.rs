@@ -6,16 +6,25 @@ use super::{
     uuid_after,
 };
 
-/// They are listed so that a config drive, or an image that was built for another cloud, does not get them a provider ID
-/// that their own controller would refuse.
+/// They are listed so that a config drive, or an image that was built for another cloud, does not
+/// get them a provider ID that their own controller would refuse.
 pub const OTHERS: &[(&str, &[Sign])] = &[
-    (CLOUDSTACK.label, &[Dmi("product_name", "CloudStack"), Ignition("cloudstack"), CloudInit("cloudstack")]),
+    (
+        CLOUDSTACK.label,
+        &[Dmi("product_name", "CloudStack"), Ignition("cloudstack"), CloudInit("cloudstack")],
+    ),
     // It is OpenStack, but its controller takes only `huaweicloud://ID`.
     ("Huawei Cloud", &[Dmi("chassis_asset_tag", "HUAWEICLOUD")]),
-    ("IBM Cloud", &[Ignition("ibmcloud"), Ignition("powervs"), CloudInit("ibmcloud"), CloudInit("powervs")]),
+    (
+        "IBM Cloud",
+        &[Ignition("ibmcloud"), Ignition("powervs"), CloudInit("ibmcloud"), CloudInit("powervs")],
+    ),
     (METAL3.label, &[DriveContent(|it| it.metal3_name.is_some())]),
     // Its config drive has a random `uuid`.
-    ("oVirt", &[Dmi("sys_vendor", "oVirt"), Dmi("product_name", "RHEV"), Dmi("product_family", "RHV")]),
+    (
+        "oVirt",
+        &[Dmi("sys_vendor", "oVirt"), Dmi("product_name", "RHEV"), Dmi("product_family", "RHV")],
+    ),
 ];
 
 /// Of these we know the provider IDs that Nodes have, and never ask them anything.

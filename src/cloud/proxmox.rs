@@ -1,5 +1,6 @@
-//! Proxmox VE. It has two controllers, with two spellings, so we send no provider ID. The ID on either of its drives is a
-//! hash of the VM's settings, and cannot tell a clone; the firmware's UUID can.
+//! Proxmox VE. It has two controllers, with two spellings, so we send no provider ID. The ID on
+//! either of its drives is a hash of the VM's settings, and cannot tell a clone; the firmware's
+//! UUID can.
 //!
 //! <https://github.com/sergelogvinov/proxmox-cloud-controller-manager>
 
@@ -27,7 +28,9 @@ pub static CLOUD: Cloud = Cloud {
         NoCloudContent(|it| it.provider_id.as_ref().is_some_and(|id| id.starts_with(PREFIX))),
         Ignition("proxmoxve"),
     ],
-    ask: Some(|asking| Box::pin(async { Ok(asking.answer("DMI", &asking.server_in_firmware(None)?)) })),
+    ask: Some(|asking| {
+        Box::pin(async { Ok(asking.answer("DMI", &asking.server_in_firmware(None)?)) })
+    }),
     controller: Controller {
         schemes: &["proxmox"],
         // `REGION/VMID`, or the UUID.
@@ -46,8 +49,10 @@ pub static CLOUD: Cloud = Cloud {
         misfit: |name, _| name.contains('.').then(|| must_begin_with(name)),
         // A guest cannot see its VM's name. Proxmox makes the hostname of its first label.
         caveat: |lookup, _, name| {
-            let fits_hostname =
-                lookup.facts.real_hostname().is_some_and(|hostname| normalise(hostname).starts_with(name));
+            let fits_hostname = lookup
+                .facts
+                .real_hostname()
+                .is_some_and(|hostname| normalise(hostname).starts_with(name));
             (name.contains('.') || !fits_hostname).then(|| must_begin_with(name))
         },
         ..USUAL_CONTROLLER
@@ -60,8 +65,9 @@ fn is_sha1(text: &str) -> bool {
 }
 
 fn must_begin_with(name: &str) -> Problem {
-    let message =
-        format!("unless the VM's name begins with {name}, Proxmox's controller deletes the Node once it is not Ready");
+    let message = format!(
+        "unless the VM's name begins with {name}, Proxmox's controller deletes the Node once it is not Ready"
+    );
     Problem::new(Gravity::Warning, Code::ControllerNeedsName, message)
         .hint(format!("if it does not, run `qm set VMID --name {name}` on the host"))
 }

@@ -80,17 +80,21 @@ struct PublicIp {
     address: Option<IpAddr>,
 }
 
-/// The controller lists the first public IPv4 address, and those in private networks, which metadata does not show.
+/// The controller lists the first public IPv4 address, and those in private networks, which
+/// metadata does not show.
 fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
     let document: Document = json(reply)?;
     let id = shaped(document.id, "an instance's metadata", is_uuid)?;
-    let zone = filled(document.zone).or(document.location.and_then(|location| location.zone_id)).unwrap_or_default();
+    let zone = filled(document.zone)
+        .or(document.location.and_then(|location| location.zone_id))
+        .unwrap_or_default();
     let zone = match shaped(zone, "metadata with a zone", |zone| is_made_of(zone, "-"))?.as_str() {
         "par1" => "fr-par-1".into(),
         "ams1" => "nl-ams-1".into(),
         zone => zone.to_owned(),
     };
-    let public = document.public_ips.into_iter().flatten().filter_map(|ip| ip.address).find(IpAddr::is_ipv4);
+    let public =
+        document.public_ips.into_iter().flatten().filter_map(|ip| ip.address).find(IpAddr::is_ipv4);
     Ok(Server {
         provider_id: Some(format!("scaleway://instance/{zone}/{id}")),
         id,

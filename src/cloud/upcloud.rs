@@ -38,14 +38,22 @@ pub static CLOUD: Cloud = Cloud {
         schemes: &["upcloud"],
         instance_in: |id| uuid_after(PREFIX, id),
         id_is_machine_uuid: true,
-        // It also takes a server whose title has the name in it, and metadata does not show the title.
-        finds: |_, server, name| if server.hostname.as_deref() == Some(name) { Search::Finds } else { Search::Unknown },
+        // It also takes a server whose title has the name in it, and metadata does not show the
+        // title.
+        finds: |_, server, name| {
+            if server.hostname.as_deref() == Some(name) { Search::Finds } else { Search::Unknown }
+        },
         if_tainted: |_| {
-            Some("see that the server is in a private network, which the controller demands; then read its log")
+            Some(
+                "see that the server is in a private network, which the controller demands; then read its log",
+            )
         },
         // The OS keeps only the first label of such a hostname.
         caveat: |_, server, name| {
-            let hostname = server.hostname.as_ref().filter(|hostname| *hostname != name && hostname.contains('.'))?;
+            let hostname = server
+                .hostname
+                .as_ref()
+                .filter(|hostname| *hostname != name && hostname.contains('.'))?;
             let message = format!(
                 "UpCloud's CSI driver finds the server by its whole hostname {}, and the node is {name}",
                 quoted(hostname)
@@ -67,7 +75,9 @@ static PROTOCOL: Protocol = Protocol { reply_limit: 1024 * KIB, ..Protocol::PLAI
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let server = asking.server_in_firmware(Some(PREFIX))?;
     let metadata = asking.metadata();
-    let document = metadata.detail(&[Detail::Hostname, Detail::Ipv4], "metadata/v1.json", json::<Document>).await?;
+    let document = metadata
+        .detail(&[Detail::Hostname, Detail::Ipv4], "metadata/v1.json", json::<Document>)
+        .await?;
     let first_address = |kind| {
         let cards = document.network.interfaces.iter().filter(|card| card.kind == kind);
         cards

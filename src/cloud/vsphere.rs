@@ -1,4 +1,5 @@
-//! vSphere. It has no metadata service: the VM's UUID is in DMI, and its controller goes by the guest's hostname.
+//! vSphere. It has no metadata service: the VM's UUID is in DMI, and its controller goes by the
+//! guest's hostname.
 //!
 //! <https://github.com/kubernetes/cloud-provider-vsphere>
 
@@ -50,14 +51,17 @@ pub static CLOUD: Cloud = Cloud {
         lists: |_, interfaces, ip| match ip {
             IpAddr::V6(_) => Listing::OnlyIf("ipFamily in its cloud config has ipv6"),
             _ if interfaces.addresses.first() == Some(&ip) => Listing::Listed,
-            _ => Listing::OnlyIf("internalNetworkSubnetCidr in its cloud config covers that address"),
+            _ => {
+                Listing::OnlyIf("internalNetworkSubnetCidr in its cloud config covers that address")
+            }
         },
         ..USUAL_CONTROLLER
     },
     ..USUAL
 };
 
-/// With no usable serial there is no ID: `product_uuid` may have its bytes swapped, and Cluster API compares the text.
+/// With no usable serial there is no ID: `product_uuid` may have its bytes swapped, and Cluster API
+/// compares the text.
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let serial = machine::serial(asking.root);
     if let Some(fault) = serial.fault() {
@@ -65,12 +69,22 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     }
     let id = serial.value().and_then(|serial| uuid_in(serial));
     let provider_id = id.as_ref().map(|uuid| format!("vsphere://{uuid}"));
-    Ok(asking.answer(serial.origin(), &Server { id: id.unwrap_or_default(), provider_id, ..Server::default() }))
+    Ok(asking.answer(
+        serial.origin(),
+        &Server { id: id.unwrap_or_default(), provider_id, ..Server::default() },
+    ))
 }
 
-/// The serial is `VMware-` and the BIOS UUID's 16 bytes in order, with spaces and a dash between them.
+/// The serial is `VMware-` and the BIOS UUID's 16 bytes in order, with spaces and a dash between
+/// them.
 fn uuid_in(serial: &str) -> Option<String> {
     let digits = serial.strip_prefix("VMware-")?.replace([' ', '-'], "").to_ascii_lowercase();
-    let fields = [digits.get(..8)?, digits.get(8..12)?, digits.get(12..16)?, digits.get(16..20)?, digits.get(20..)?];
+    let fields = [
+        digits.get(..8)?,
+        digits.get(8..12)?,
+        digits.get(12..16)?,
+        digits.get(16..20)?,
+        digits.get(20..)?,
+    ];
     Some(fields.join("-")).filter(|uuid| is_uuid(uuid))
 }

@@ -1,4 +1,5 @@
-//! Vultr. Without a provider ID its controller goes by the server's label, which metadata does not show.
+//! Vultr. Without a provider ID its controller goes by the server's label, which metadata does not
+//! show.
 //!
 //! <https://github.com/vultr/vultr-cloud-controller-manager>
 
@@ -45,12 +46,14 @@ pub static CLOUD: Cloud = Cloud {
         caveat: |lookup, _, _| {
             let facts = lookup.facts;
             let is_vm = facts.cloud.is_unasked() || facts.cloud.origin().ends_with("sys_vendor");
-            let has_label = facts.node.value().is_some_and(|node| node.labels.get(BARE_METAL) == Some("true"));
+            let has_label =
+                facts.node.value().is_some_and(|node| node.labels.get(BARE_METAL) == Some("true"));
             let message = format!(
                 "this seems to be bare metal, which Vultr's controller finds only with the label {BARE_METAL}=true"
             );
             let hint = format!("give kubelet --node-labels={BARE_METAL}=true");
-            (!is_vm && !has_label).then(|| Problem::of(Code::ControllerNeedsSetting, message).hint(hint))
+            (!is_vm && !has_label)
+                .then(|| Problem::of(Code::ControllerNeedsSetting, message).hint(hint))
         },
         ..USUAL_CONTROLLER
     },
@@ -58,8 +61,11 @@ pub static CLOUD: Cloud = Cloud {
 };
 
 /// The document also holds user data, which is dropped as soon as it is parsed.
-static PROTOCOL: Protocol =
-    Protocol { headers: &[("metadata-token", "cloudinit")], reply_limit: 1024 * KIB, ..Protocol::PLAIN };
+static PROTOCOL: Protocol = Protocol {
+    headers: &[("metadata-token", "cloudinit")],
+    reply_limit: 1024 * KIB,
+    ..Protocol::PLAIN
+};
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();

@@ -52,7 +52,10 @@ impl Access {
                 return Ok(Fact::absent(&server.origin));
             }
             let node = server.parse::<Object>(&reply, "get nodes")?.into_node();
-            Ok(Fact::present(&server.origin, node.ok_or_else(|| server.damaged("the reply is not a Node"))?))
+            Ok(Fact::present(
+                &server.origin,
+                node.ok_or_else(|| server.damaged("the reply is not a Node"))?,
+            ))
         });
         read.unwrap_or_else(Fact::Failed)
     }
@@ -62,7 +65,8 @@ impl Access {
         let leases = Request::new("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases");
         let request = leases.get(name, &GetParams::default());
         self.run(async move |server| {
-            let lease: serde_json::Value = server.parse(&server.send(request).await?, "get leases")?;
+            let lease: serde_json::Value =
+                server.parse(&server.send(request).await?, "get leases")?;
             Ok(lease["spec"]["renewTime"].as_str().map(String::from))
         })
     }
@@ -94,7 +98,8 @@ impl Access {
                     return Err(server.damaged("it repeats a page of the list"));
                 }
                 if list.nodes.len() > NODE_LIMIT {
-                    return Err(server.damaged(format!("it lists more than the limit of {NODE_LIMIT} Nodes")));
+                    return Err(server
+                        .damaged(format!("it lists more than the limit of {NODE_LIMIT} Nodes")));
                 }
                 if last_word.elapsed() > SILENT_WAIT {
                     console::say(format!("read {} Nodes so far", list.nodes.len()));
@@ -106,16 +111,30 @@ impl Access {
 
     pub fn patch(&self, patch: &Patch) -> Result<Patched, Fault> {
         let Patch { node, target, body } = patch;
-        let parameters = PatchParams { field_manager: Some(env!("CARGO_PKG_NAME").into()), ..PatchParams::default() };
+        let parameters = PatchParams {
+            field_manager: Some(env!("CARGO_PKG_NAME").into()),
+            ..PatchParams::default()
+        };
         let (request, permission) = match target {
-            PatchTarget::Node => (nodes().patch(node, &parameters, &params::Patch::Merge(body)), "patch nodes"),
+            PatchTarget::Node => {
+                (nodes().patch(node, &parameters, &params::Patch::Merge(body)), "patch nodes")
+            }
             PatchTarget::Status => {
                 let patch = params::Patch::Strategic(body);
-                (nodes().patch_subresource("status", node, &parameters, &patch), "patch nodes/status")
+                (
+                    nodes().patch_subresource("status", node, &parameters, &patch),
+                    "patch nodes/status",
+                )
             }
             PatchTarget::StatusByOperations => {
-                // Kube's own type for a JSON patch needs another crate, and differs only in the content type.
-                let request = nodes().patch_subresource("status", node, &parameters, &params::Patch::Merge(body));
+                // Kube's own type for a JSON patch needs another crate, and differs only in the
+                // content type.
+                let request = nodes().patch_subresource(
+                    "status",
+                    node,
+                    &parameters,
+                    &params::Patch::Merge(body),
+                );
                 (with_content_type(request, "application/json-patch+json"), "patch nodes/status")
             }
         };
@@ -124,14 +143,16 @@ impl Access {
             let reply = server.send(request).await?;
             match reply.status {
                 StatusCode::CONFLICT => Ok(Patched::Conflict),
-                StatusCode::UNPROCESSABLE_ENTITY if has_tests && reply.says_test_failed() => Ok(Patched::Conflict),
+                StatusCode::UNPROCESSABLE_ENTITY if has_tests && reply.says_test_failed() => {
+                    Ok(Patched::Conflict)
+                }
                 _ => server.parse::<Object>(&reply, permission).map(|_| Patched::Done),
             }
         })
     }
 
-    /// On a thread of its own, because kube runs a credential plugin with no time limit. Kube also panics on some
-    /// kubeconfigs and tokens.
+    /// On a thread of its own, because kube runs a credential plugin with no time limit. Kube also
+    /// panics on some kubeconfigs and tokens.
     pub(super) fn run<T: Send + 'static>(
         &self,
         work: impl AsyncFnOnce(ApiClient) -> Result<T, Fault> + Send + 'static,
@@ -139,15 +160,22 @@ impl Access {
         let access = self.clone();
         let (sender, receiver) = mpsc::channel();
         let failed = |error| FaultKind::Damaged.at("the network runtime", error);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
         let task = move || {
-            let result = contain(|| Ok(runtime.block_on(async { work(connect(&access).await?).await })));
+            let result =
+                contain(|| Ok(runtime.block_on(async { work(connect(&access).await?).await })));
             let cause = "our client cannot use its server, or the token that it leads to";
-            sender.send(result.unwrap_or_else(|_| Err(FaultKind::Misconfigured.at("the kubeconfig", cause))))
+            sender.send(
+                result
+                    .unwrap_or_else(|_| Err(FaultKind::Misconfigured.at("the kubeconfig", cause))),
+            )
         };
         thread::Builder::new().spawn(task).map_err(failed)?;
         let time_left = self.deadline.saturating_duration_since(Instant::now());
-        receiver.recv_timeout(time_left).map_err(|_| FaultKind::Unanswered.at("the API server", HUNG))?
+        receiver
+            .recv_timeout(time_left)
+            .map_err(|_| FaultKind::Unanswered.at("the API server", HUNG))?
     }
 }
 
@@ -166,8 +194,9 @@ impl Reply {
     /// Why the API server refuses a request.
     pub fn message(&self) -> Option<String> {
         let status: serde_json::Value = serde_json::from_slice(&self.body).ok()?;
-        let is_reason =
-            status["kind"] == "Status" && self.status.is_client_error() && self.status != StatusCode::UNAUTHORIZED;
+        let is_reason = status["kind"] == "Status"
+            && self.status.is_client_error()
+            && self.status != StatusCode::UNAUTHORIZED;
         Some(status["message"].as_str().filter(|_| is_reason)?.chars().take(500).collect())
     }
 
@@ -183,9 +212,11 @@ impl Reply {
             kind: Option<String>,
             reason: Option<String>,
         }
-        let is_api_servers =
-            |it: Status| it.kind.as_deref() == Some("Status") || it.reason.as_deref() == Some("NotFound");
-        self.status == StatusCode::NOT_FOUND && serde_json::from_slice(&self.body).is_ok_and(is_api_servers)
+        let is_api_servers = |it: Status| {
+            it.kind.as_deref() == Some("Status") || it.reason.as_deref() == Some("NotFound")
+        };
+        self.status == StatusCode::NOT_FOUND
+            && serde_json::from_slice(&self.body).is_ok_and(is_api_servers)
     }
 }
 
@@ -210,28 +241,43 @@ impl ApiClient {
         let line = format!("{} {}{}", request.method(), self.origin, request.uri());
         log::debug!("{line}");
         let unanswered = |cause| FaultKind::Unanswered.at(&self.origin, cause);
-        let response = self.client.send(request.map(Into::into)).await.map_err(|error| unanswered(cause_of(&error)))?;
+        let response = self
+            .client
+            .send(request.map(Into::into))
+            .await
+            .map_err(|error| unanswered(cause_of(&error)))?;
         let status = response.status();
         log::debug!("{line}: HTTP {status}");
         let body = Limited::new(response.into_body(), REPLY_LIMIT).collect().await;
-        Ok(Reply { status, body: body.map_err(|error| unanswered(root_cause(&*error)))?.to_bytes().into() })
+        Ok(Reply {
+            status,
+            body: body.map_err(|error| unanswered(root_cause(&*error)))?.to_bytes().into(),
+        })
     }
 
     /// `permission` is the verb and the resource that the request needs.
-    pub(super) fn parse<T: DeserializeOwned>(&self, reply: &Reply, permission: &str) -> Result<T, Fault> {
-        let failed =
-            |kind: FaultKind, cause: &str| Err(kind.at(&self.origin, format!("HTTP {}: {cause}", reply.status)));
+    pub(super) fn parse<T: DeserializeOwned>(
+        &self,
+        reply: &Reply,
+        permission: &str,
+    ) -> Result<T, Fault> {
+        let failed = |kind: FaultKind, cause: &str| {
+            Err(kind.at(&self.origin, format!("HTTP {}: {cause}", reply.status)))
+        };
         match reply.status {
-            status if status.is_success() => {
-                serde_json::from_slice(&reply.body).map_err(|_| self.damaged("the reply holds no Nodes"))
+            status if status.is_success() => serde_json::from_slice(&reply.body)
+                .map_err(|_| self.damaged("the reply holds no Nodes")),
+            StatusCode::UNAUTHORIZED => {
+                failed(FaultKind::Unauthorized, "it does not accept these credentials")
             }
-            StatusCode::UNAUTHORIZED => failed(FaultKind::Unauthorized, "it does not accept these credentials"),
-            StatusCode::FORBIDDEN => {
-                failed(FaultKind::Refused, &format!("these credentials lack the permission to {permission}"))
-            }
-            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
-                failed(FaultKind::Refused, &reply.message().unwrap_or_else(|| "it gives no reason".into()))
-            }
+            StatusCode::FORBIDDEN => failed(
+                FaultKind::Refused,
+                &format!("these credentials lack the permission to {permission}"),
+            ),
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => failed(
+                FaultKind::Refused,
+                &reply.message().unwrap_or_else(|| "it gives no reason".into()),
+            ),
             status => Err(FaultKind::Unanswered.at(&self.origin, format!("HTTP {status}"))),
         }
     }

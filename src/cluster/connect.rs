@@ -32,7 +32,9 @@ pub struct ApiClient {
 pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     let (mut config, source) = config(access).await?;
     let unusable = |cause: String| FaultKind::Misconfigured.at(&source, cause);
-    if !access.root.is_live() && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some()) {
+    if !access.root.is_live()
+        && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some())
+    {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
     plugin::resolve(&mut config.auth_info).map_err(unusable)?;
@@ -42,7 +44,9 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     // Kube would send the file's last newline as a part of the token.
     if let Some(path) = config.auth_info.token_file.take() {
         let token = Root::new(None).line(&path);
-        let token = token.value().ok_or_else(|| unusable(format!("its token file {path} is missing or empty")))?;
+        let token = token
+            .value()
+            .ok_or_else(|| unusable(format!("its token file {path} is missing or empty")))?;
         config.auth_info.token = Some(token.as_str().into());
     }
     if skips_proxy(&config) {
@@ -53,15 +57,20 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     let authority = format!("{}{port}", url.host().unwrap_or_default());
     let origin = format!("{}://{authority}", url.scheme_str().unwrap_or("https"));
 
-    // kube would look the name up through the C library, which loads NSS modules. So it gets an address, and the name
-    // goes into TLS and the Host header. A proxy looks the server up itself.
+    // kube would look the name up through the C library, which loads NSS modules. So it gets an
+    // address, and the name goes into TLS and the Host header. A proxy looks the server up itself.
     let unreachable = |cause| FaultKind::Unanswered.at(&origin, cause);
     if let Some(proxy) = &config.proxy_url {
         config.proxy_url = Some(with_address(access, proxy).await.map_err(unreachable)?);
     } else {
-        config.tls_server_name.get_or_insert(url.host().unwrap_or_default().trim_matches(['[', ']']).into());
-        config.headers.push((HOST, authority.parse().map_err(|_| unusable("its server is no URL".into()))?));
-        config.cluster_url = with_address(access, &config.cluster_url).await.map_err(unreachable)?;
+        config
+            .tls_server_name
+            .get_or_insert(url.host().unwrap_or_default().trim_matches(['[', ']']).into());
+        config
+            .headers
+            .push((HOST, authority.parse().map_err(|_| unusable("its server is no URL".into()))?));
+        config.cluster_url =
+            with_address(access, &config.cluster_url).await.map_err(unreachable)?;
     }
     // Its own retries would hide the last reply behind our timeout.
     config.default_retry = false;
@@ -70,20 +79,26 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     Ok(ApiClient { client, origin, deadline: access.deadline })
 }
 
-/// kubectl does not send loopback, where k3s and RKE2 have their server, through the environment's proxy.
+/// kubectl does not send loopback, where k3s and RKE2 have their server, through the environment's
+/// proxy.
 fn skips_proxy(config: &Config) -> bool {
-    let mut variables = ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| env::var(name).ok());
+    let mut variables =
+        ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| env::var(name).ok());
     is_loopback(config.cluster_url.host().unwrap_or_default())
         && variables.any(|url| url.parse().ok() == config.proxy_url)
 }
 
 fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 /// What a credential plugin prints may be a token, and kube's errors quote it.
 pub fn cause_of(error: &kube::Error) -> String {
-    let mut chain = std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |it| (*it).source());
+    let mut chain =
+        std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |it| {
+            (*it).source()
+        });
     match chain.find_map(|it| it.downcast_ref::<kube::client::AuthError>()) {
         Some(kube::client::AuthError::AuthExecStart(cause)) => format!("cannot start its credential plugin: {cause}"),
         Some(_) => "its credential plugin or token file gave no credentials".into(),
@@ -99,7 +114,9 @@ async fn config(access: &Access) -> Result<(Config, String), Fault> {
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or(path.into());
     let (root, paths) = match &access.kubeconfig {
         Source::OfKubelet(path) => (&access.root, vec![path.clone()]),
-        Source::Given(path) if !path.exists() && access.root.has(path) => (&access.root, vec![path.clone()]),
+        Source::Given(path) if !path.exists() && access.root.has(path) => {
+            (&access.root, vec![path.clone()])
+        }
         Source::Given(path) => (&typed, vec![absolute(path)]),
         Source::Usual => (&typed, usual_paths().iter().map(|path| absolute(path)).collect()),
     };
@@ -113,12 +130,19 @@ async fn config(access: &Access) -> Result<(Config, String), Fault> {
             Fact::Failed(fault) => return Err(Fault { kind: FaultKind::Misconfigured, ..fault }),
             _ => continue,
         };
-        merged = Some(merged.unwrap_or_default().merge(next).map_err(|error| unusable(error.to_string()))?);
+        merged = Some(
+            merged.unwrap_or_default().merge(next).map_err(|error| unusable(error.to_string()))?,
+        );
     }
     let config = match merged {
         Some(kubeconfig) => {
-            let options = KubeConfigOptions { context: access.context.clone(), ..KubeConfigOptions::default() };
-            Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| unusable(error.to_string()))?
+            let options = KubeConfigOptions {
+                context: access.context.clone(),
+                ..KubeConfigOptions::default()
+            };
+            Config::from_custom_kubeconfig(kubeconfig, &options)
+                .await
+                .map_err(|error| unusable(error.to_string()))?
         }
         None if matches!(access.kubeconfig, Source::Usual) && access.root.is_live() => {
             Config::incluster().map_err(|_| unusable("there is no kubeconfig".into()))?
@@ -138,35 +162,48 @@ fn usual_paths() -> Vec<PathBuf> {
 /// A path is relative to the file, an empty value counts as unset, and a server needs no scheme.
 fn as_kubectl_reads(mut kubeconfig: Kubeconfig, root: &Root, file: &Path) -> Kubeconfig {
     let locate = |path: &mut Option<String>| {
-        let real =
-            |path: String| root.locate(file.with_file_name("").join(path)).ok().map(|it| it.display().to_string());
+        let real = |path: String| {
+            root.locate(file.with_file_name("").join(path)).ok().map(|it| it.display().to_string())
+        };
         *path = path.take().filter(|path| !path.is_empty()).and_then(real);
     };
     kubeconfig.current_context.take_if(|name| name.is_empty());
     for cluster in kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()) {
         locate(&mut cluster.certificate_authority);
         cluster.certificate_authority_data.take_if(|data| data.is_empty());
-        let has_authority = cluster.certificate_authority.is_some() || cluster.certificate_authority_data.is_some();
+        let has_authority =
+            cluster.certificate_authority.is_some() || cluster.certificate_authority_data.is_some();
         let has_tls = has_authority || cluster.insecure_skip_tls_verify == Some(true);
         if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
-            // With no sign of TLS, kubectl takes plain HTTP. We send no token off this machine on such a guess.
-            let is_local = server.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host()));
+            // With no sign of TLS, kubectl takes plain HTTP. We send no token off this machine on
+            // such a guess.
+            let is_local =
+                server.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host()));
             server.insert_str(0, if is_local && !has_tls { "http://" } else { "https://" });
         }
     }
     for user in kubeconfig.auth_infos.iter_mut().filter_map(|entry| entry.auth_info.as_mut()) {
-        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(locate);
-        if user.client_certificate_data.take_if(|data| data.is_empty()).is_some() && user.client_key.is_some() {
+        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file]
+            .into_iter()
+            .for_each(locate);
+        if user.client_certificate_data.take_if(|data| data.is_empty()).is_some()
+            && user.client_key.is_some()
+        {
             user.client_key_data = None;
         }
-        if let Some(exec) = user.exec.as_mut().filter(|exec| exec.command.as_ref().is_some_and(|it| it.contains('/'))) {
+        if let Some(exec) = user
+            .exec
+            .as_mut()
+            .filter(|exec| exec.command.as_ref().is_some_and(|it| it.contains('/')))
+        {
             locate(&mut exec.command);
         }
     }
     kubeconfig
 }
 
-/// The URL with its host replaced by an address. Of several, it takes the first that accepts a connection.
+/// The URL with its host replaced by an address. Of several, it takes the first that accepts a
+/// connection.
 async fn with_address(access: &Access, url: &Uri) -> Result<Uri, String> {
     let usual_port = match url.scheme_str() {
         Some("http") => 80,
@@ -174,14 +211,17 @@ async fn with_address(access: &Access, url: &Uri) -> Result<Uri, String> {
         _ => 443,
     };
     let ips = access.dns.resolve(url.host().unwrap_or_default()).await?;
-    let addresses: Vec<_> =
-        ips.into_iter().map(|ip| SocketAddr::new(ip, url.port_u16().unwrap_or(usual_port))).collect();
+    let addresses: Vec<_> = ips
+        .into_iter()
+        .map(|ip| SocketAddr::new(ip, url.port_u16().unwrap_or(usual_port)))
+        .collect();
     let address = match addresses.as_slice() {
         [] => return Err("it has no address".into()),
         [only] => *only,
         several => {
-            let probes =
-                several.iter().map(|address| Box::pin(async { TcpStream::connect(*address).await.map(|_| *address) }));
+            let probes = several.iter().map(|address| {
+                Box::pin(async { TcpStream::connect(*address).await.map(|_| *address) })
+            });
             let first = timeout(CONNECT_LIMIT, futures_util::future::select_ok(probes)).await;
             first.map_err(|_| "connecting timed out")?.map_err(|error| error.to_string())?.0
         }

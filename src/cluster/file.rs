@@ -1,4 +1,5 @@
-//! Nodes from a file, as JSON or YAML. It is read as a stream, so its size does not count against memory.
+//! Nodes from a file, as JSON or YAML. It is read as a stream, so its size does not count against
+//! memory.
 
 use super::object::Object;
 use crate::{console, model::node::NodeList, root::MIB, yaml};
@@ -40,7 +41,9 @@ fn documents(mut text: impl BufRead) -> Result<NodeList, String> {
         let buffer = text.fill_buf().map_err(|error| error.to_string())?;
         match buffer.iter().find(|byte| !byte.is_ascii_whitespace()) {
             Some(byte) => break *byte,
-            None if buffer.is_empty() => return Err("it is empty, so kubectl has probably failed".into()),
+            None if buffer.is_empty() => {
+                return Err("it is empty, so kubectl has probably failed".into());
+            }
             None => blank = buffer.to_vec(),
         }
         text.consume(blank.len());
@@ -65,12 +68,15 @@ fn documents(mut text: impl BufRead) -> Result<NodeList, String> {
         return Err("it holds no Nodes: what is there is not a Node".into());
     }
     if others > 0 {
-        console::say(format!("warning: left out {others} of the file's objects, whose kind is not Node"));
+        console::say(format!(
+            "warning: left out {others} of the file's objects, whose kind is not Node"
+        ));
     }
     Ok(list)
 }
 
-/// The parser's own limits are for configuration files. Ours is on the file's size, and on what aliases may repeat.
+/// The parser's own limits are for configuration files. Ours is on the file's size, and on what
+/// aliases may repeat.
 fn yaml_options() -> serde_saphyr::Options {
     let mut options = yaml::options();
     // To let the last of two keys win, the parser would hold the whole list in memory.
@@ -78,20 +84,30 @@ fn yaml_options() -> serde_saphyr::Options {
     options.alias_limits.max_total_replayed_events = ALIAS_LIMIT;
     if let Some(budget) = &mut options.budget {
         budget.max_reader_input_bytes = None;
-        [budget.max_events, budget.max_nodes, budget.max_documents, budget.max_total_scalar_bytes] = [usize::MAX; 4];
+        [
+            budget.max_events,
+            budget.max_nodes,
+            budget.max_documents,
+            budget.max_total_scalar_bytes,
+        ] = [usize::MAX; 4];
     }
     options
 }
 
 fn yaml_cause(error: serde_saphyr::Error) -> String {
-    format!("it holds no Nodes, or its aliases repeat more than {ALIAS_LIMIT} values: {}", yaml::place_of(error))
+    format!(
+        "it holds no Nodes, or its aliases repeat more than {ALIAS_LIMIT} values: {}",
+        yaml::place_of(error)
+    )
 }
 
 /// The file may be any other, so nothing of it is quoted.
 fn json_cause(error: serde_json::Error) -> String {
     let place = format!("line {}, column {}", error.line(), error.column());
     match error.classify() {
-        serde_json::error::Category::Data => format!("it is not a Node or a list of Nodes, at {place}"),
+        serde_json::error::Category::Data => {
+            format!("it is not a Node or a list of Nodes, at {place}")
+        }
         _ => format!("not JSON: {error}"),
     }
 }

@@ -1,4 +1,5 @@
-//! The cluster's Nodes, from its API server or from a file. Kubelet's start uses this only on another machine.
+//! The cluster's Nodes, from its API server or from a file. Kubelet's start uses this only on
+//! another machine.
 
 #[cfg(feature = "cluster")]
 mod api;
@@ -48,7 +49,8 @@ mod absent {
     };
 
     fn not_built() -> Fault {
-        FaultKind::Misconfigured.at("the API server", "this binary was built without the cluster feature")
+        FaultKind::Misconfigured
+            .at("the API server", "this binary was built without the cluster feature")
     }
 
     impl Access {

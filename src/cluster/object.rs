@@ -1,4 +1,5 @@
-//! Nodes as the API server and kubectl write them. Parsing skips what we do not judge, which is most of a Node.
+//! Nodes as the API server and kubectl write them. Parsing skips what we do not judge, which is
+//! most of a Node.
 
 use crate::model::{
     labels::Labels,
@@ -99,8 +100,8 @@ impl Object {
         self.kind.as_ref().is_none_or(|own| own.trim().eq_ignore_ascii_case(kind))
     }
 
-    /// Adds its Nodes to the list, and returns how many objects of another kind it has. An item of a `PodList` need not
-    /// say that it is a pod.
+    /// Adds its Nodes to the list, and returns how many objects of another kind it has. An item of
+    /// a `PodList` need not say that it is a pod.
     pub fn add_to(self, list: &mut NodeList) -> usize {
         // A file may hold several pages, so the last one counts.
         list.is_partial = self.next_page().is_some();
@@ -124,19 +125,27 @@ impl Object {
         let labels = metadata.labels.unwrap_or_default();
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
         let conditions = status.conditions.unwrap_or_default();
-        let condition = |kind| conditions.iter().find(|it| it.kind.as_deref() == Some(kind))?.status.clone();
+        let condition =
+            |kind| conditions.iter().find(|it| it.kind.as_deref() == Some(kind))?.status.clone();
         // One character past the limit is enough to refuse it by.
-        let cut =
-            |text: String| if text.len() > SIZE_LIMIT { text.chars().take(SIZE_LIMIT + 1).collect() } else { text };
+        let cut = |text: String| {
+            if text.len() > SIZE_LIMIT { text.chars().take(SIZE_LIMIT + 1).collect() } else { text }
+        };
         let info = status.node_info.unwrap_or_default();
         Some(Node {
             name: metadata.name?,
-            created: metadata.creation_timestamp.and_then(|time| humantime::parse_rfc3339(&time).ok()),
+            created: metadata
+                .creation_timestamp
+                .and_then(|time| humantime::parse_rfc3339(&time).ok()),
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             provider_id: filled(spec.provider_id),
             addresses: status.addresses.unwrap_or_default(),
-            uninitialized: spec.taints.into_iter().flatten().any(|taint| taint.key.as_deref() == Some(UNINITIALIZED)),
+            uninitialized: spec
+                .taints
+                .into_iter()
+                .flatten()
+                .any(|taint| taint.key.as_deref() == Some(UNINITIALIZED)),
             ready: condition("Ready"),
             is_routed: conditions
                 .iter()

@@ -17,8 +17,8 @@ use std::{
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Reads until the answer is plain, or until the deadline: the network may be just coming up, and a live kubelet renews its
-/// Lease every ten seconds. With `at_once`, it reads once.
+/// Reads until the answer is plain, or until the deadline: the network may be just coming up, and a
+/// live kubelet renews its Lease every ten seconds. With `at_once`, it reads once.
 pub fn watch(access: &Access, name: &str, at_once: bool) -> Result<Original, Fault> {
     let start = Instant::now();
     let mut seen = read(access, name);
@@ -26,7 +26,9 @@ pub fn watch(access: &Access, name: &str, at_once: bool) -> Result<Original, Fau
     let mut has_announced = false;
     while !at_once && is_open(&seen) && Instant::now() + pause * 2 < access.deadline {
         if start.elapsed() > SILENT_WAIT && !std::mem::replace(&mut has_announced, true) {
-            console::say(format!("waiting for the cluster to tell whether {name} is alive elsewhere"));
+            console::say(format!(
+                "waiting for the cluster to tell whether {name} is alive elsewhere"
+            ));
         }
         thread::sleep(pause);
         pause = LONGEST_PAUSE.min(pause * 2);
@@ -45,7 +47,9 @@ pub fn watch(access: &Access, name: &str, at_once: bool) -> Result<Original, Fau
 
 fn is_open(seen: &Result<Original, Fault>) -> bool {
     match seen {
-        Ok(original) => original.node.as_ref().is_some_and(Node::is_reporting) && original.renewals.len() == 1,
+        Ok(original) => {
+            original.node.as_ref().is_some_and(Node::is_reporting) && original.renewals.len() == 1
+        }
         Err(fault) => fault.kind == FaultKind::Unanswered,
     }
 }
@@ -53,9 +57,10 @@ fn is_open(seen: &Result<Original, Fault>) -> bool {
 /// A Lease that cannot be read only leaves the question to the Node.
 fn read(access: &Access, name: &str) -> Result<Original, Fault> {
     match access.node(name) {
-        Fact::Present { value, .. } => {
-            Ok(Original { node: Some(value), renewals: Vec::from_iter(access.last_renewal(name).unwrap_or_default()) })
-        }
+        Fact::Present { value, .. } => Ok(Original {
+            node: Some(value),
+            renewals: Vec::from_iter(access.last_renewal(name).unwrap_or_default()),
+        }),
         Fact::Failed(fault) => Err(fault),
         Fact::Absent { .. } | Fact::Unasked => Ok(Original::default()),
     }

@@ -24,17 +24,20 @@ impl Access {
     /// One for each DaemonSet of the chart, in this namespace or in any.
     pub fn daemon_sets(&self, namespace: Option<&str>) -> Result<Vec<DaemonSet>, Fault> {
         let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
-        let request =
-            Request::new(format!("/apis/apps/v1{scope}/daemonsets")).list(&ListParams::default().labels(CHART_LABEL));
-        let list: Value = self.run(async |server| server.parse(&server.send(request).await?, "list daemonsets"))?;
+        let request = Request::new(format!("/apis/apps/v1{scope}/daemonsets"))
+            .list(&ListParams::default().labels(CHART_LABEL));
+        let list: Value =
+            self.run(async |server| server.parse(&server.send(request).await?, "list daemonsets"))?;
         Ok(items(&list["items"]).iter().map(template).collect())
     }
 
     /// The chart's pods that have not started, each with its Node and the reason.
     pub fn stuck_pods(&self, namespace: &str) -> Result<Vec<(String, String)>, Fault> {
-        let pending = ListParams::default().labels(CHART_LABEL).fields("status.phase=Pending").limit(100);
+        let pending =
+            ListParams::default().labels(CHART_LABEL).fields("status.phase=Pending").limit(100);
         let request = pods(namespace).list(&pending);
-        let list: Value = self.run(async |server| server.parse(&server.send(request).await?, "list pods"))?;
+        let list: Value =
+            self.run(async |server| server.parse(&server.send(request).await?, "list pods"))?;
         let stuck = |pod: &Value| match progress(&pod["status"]) {
             Progress::Stuck(reason) => Some((text(&pod["spec"]["nodeName"]), reason)),
             _ => None,
@@ -44,12 +47,14 @@ impl Access {
 
     pub fn create_pod(&self, pod: &OneOff) -> Result<(), Fault> {
         let body = manifest(pod).and_then(|manifest| serde_json::to_vec(&manifest));
-        let body =
-            body.map_err(|_| FaultKind::Damaged.at("the chart's DaemonSet", "its variables or secrets are malformed"))?;
+        let body = body.map_err(|_| {
+            FaultKind::Damaged.at("the chart's DaemonSet", "its variables or secrets are malformed")
+        })?;
         let request = pods(&pod.like.namespace).create(&PostParams::default(), body);
         self.run(async |server| {
             let reply = server.send(request).await?;
-            // An admission policy gives its reason only in its message, which quotes nothing but our own pod.
+            // An admission policy gives its reason only in its message, which quotes nothing but
+            // our own pod.
             let explain = |fault: Fault| match reply.message() {
                 Some(message) => Fault { cause: message, ..fault },
                 None => fault,
@@ -74,7 +79,11 @@ impl Access {
         let request = pods(namespace).delete(name, &DeleteParams::default().grace_period(0));
         self.run(async |server| {
             let reply = server.send(request).await?;
-            if reply.says_not_found() { Ok(()) } else { server.parse::<Value>(&reply, "delete pods").map(drop) }
+            if reply.says_not_found() {
+                Ok(())
+            } else {
+                server.parse::<Value>(&reply, "delete pods").map(drop)
+            }
         })
     }
 }
@@ -87,7 +96,10 @@ fn manifest(pod: &OneOff) -> serde_json::Result<Pod> {
         image: Some(pod.like.image.clone()),
         args: Some(["agent".into(), "repair".into()].into_iter().chain(arguments).collect()),
         env: Some(serde_json::from_value(pod.like.variables.clone().into())?),
-        security_context: Some(SecurityContext { privileged: Some(true), ..SecurityContext::default() }),
+        security_context: Some(SecurityContext {
+            privileged: Some(true),
+            ..SecurityContext::default()
+        }),
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         ..Container::default()
     };
@@ -100,13 +112,20 @@ fn manifest(pod: &OneOff) -> serde_json::Result<Pod> {
         host_network: Some(true),
         host_pid: Some(true),
         priority_class_name: Some("system-node-critical".into()),
-        tolerations: Some(vec![Toleration { operator: Some("Exists".into()), ..Toleration::default() }]),
+        tolerations: Some(vec![Toleration {
+            operator: Some("Exists".into()),
+            ..Toleration::default()
+        }]),
         image_pull_secrets: Some(serde_json::from_value(pod.like.pull_secrets.clone().into())?),
         containers: vec![container],
         ..PodSpec::default()
     };
     let labels = [("app.kubernetes.io/name".into(), "kube-nodename-repair".into())];
-    let metadata = ObjectMeta { name: Some(pod.name.into()), labels: Some(labels.into()), ..ObjectMeta::default() };
+    let metadata = ObjectMeta {
+        name: Some(pod.name.into()),
+        labels: Some(labels.into()),
+        ..ObjectMeta::default()
+    };
     Ok(Pod { metadata, spec: Some(spec), status: None })
 }
 
@@ -122,7 +141,8 @@ fn template(daemon_set: &Value) -> DaemonSet {
     let pod = &daemon_set["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
     let count = |field: &str| daemon_set["status"][field].as_u64().unwrap_or_default();
-    let annotation = |key: &str| daemon_set["metadata"]["annotations"][key].as_str().map(String::from);
+    let annotation =
+        |key: &str| daemon_set["metadata"]["annotations"][key].as_str().map(String::from);
     DaemonSet {
         release: text(&daemon_set["metadata"]["name"]),
         chart: annotation("kube-nodename/chart").zip(annotation("kube-nodename/chart-version")),
@@ -144,7 +164,8 @@ fn progress(status: &Value) -> Progress {
         Progress::Stuck(why(ended))
     } else if let Some(code) = ended["exitCode"].as_i64() {
         Progress::Ended { code: code.try_into().ok(), message: text(&ended["message"]) }
-    } else if state["waiting"]["reason"].as_str().is_some_and(|reason| !STARTING.contains(&reason)) {
+    } else if state["waiting"]["reason"].as_str().is_some_and(|reason| !STARTING.contains(&reason))
+    {
         Progress::Stuck(why(&state["waiting"]))
     } else if status["phase"] == "Failed" {
         Progress::Stuck(why(status))

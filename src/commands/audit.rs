@@ -64,8 +64,13 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
     };
     let named_cloud = given.named_cloud().map(|id| cloud::get(&id));
     let now = SystemTime::now();
-    let surroundings =
-        Surroundings { reports: &reports, named_cloud, installation: installation.as_ref(), program: program(), now };
+    let surroundings = Surroundings {
+        reports: &reports,
+        named_cloud,
+        installation: installation.as_ref(),
+        program: program(),
+        now,
+    };
     let audit = decide::audit::audit(&nodes, &scope, &surroundings);
     let is_sound = audit.is_free_of(if arguments.strict { Level::Warning } else { Level::Error });
     match arguments.output {
@@ -77,7 +82,8 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
 
 /// An audit needs only the right to list Nodes, so it goes on without this.
 fn find_chart(access: Access) -> Option<Installation> {
-    let access = Access { deadline: access.deadline.min(Instant::now() + TIME_FOR_THE_CHART), ..access };
+    let access =
+        Access { deadline: access.deadline.min(Instant::now() + TIME_FOR_THE_CHART), ..access };
     let [daemon_set] = <[_; 1]>::try_from(access.daemon_sets(None).ok()?).ok()?;
     let stuck = access.stuck_pods(&daemon_set.namespace).unwrap_or_default();
     Some(Installation { daemon_set, stuck })
@@ -86,9 +92,12 @@ fn find_chart(access: Access) -> Option<Installation> {
 /// One node that gave no usable report must not hide the others, so it is named and skipped.
 fn read_reports(folder: &Path) -> Result<Vec<Report>, Failure> {
     let hint = "give it a folder with each node's `kube-nodename check --output json`";
-    let entries = std::fs::read_dir(folder).map_err(|error| unusable("--reports", folder, error.to_string(), hint))?;
-    let mut paths: Vec<_> =
-        entries.filter_map(|entry| Some(entry.ok()?.path())).filter(|path| path.is_file()).collect();
+    let entries = std::fs::read_dir(folder)
+        .map_err(|error| unusable("--reports", folder, error.to_string(), hint))?;
+    let mut paths: Vec<_> = entries
+        .filter_map(|entry| Some(entry.ok()?.path()))
+        .filter(|path| path.is_file())
+        .collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")));
     paths.sort();
     let mut reports = Vec::new();
@@ -97,7 +106,8 @@ fn read_reports(folder: &Path) -> Result<Vec<Report>, Failure> {
         let parse = |text: String| -> Result<Report, String> {
             match text.trim() {
                 "" => Err("it is empty, so that check has probably failed".into()),
-                text => serde_json::from_str(text).map_err(|_| "it is not the output of `check --output json`".into()),
+                text => serde_json::from_str(text)
+                    .map_err(|_| "it is not the output of `check --output json`".into()),
             }
         };
         match read_input(&path).and_then(parse) {
@@ -105,7 +115,9 @@ fn read_reports(folder: &Path) -> Result<Vec<Report>, Failure> {
                 report.origin = file;
                 reports.push(report);
             }
-            Err(cause) => console::say(format!("warning: the report {} is skipped: {cause}", quoted(&file))),
+            Err(cause) => {
+                console::say(format!("warning: the report {} is skipped: {cause}", quoted(&file)))
+            }
         }
     }
     Ok(reports)

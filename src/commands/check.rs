@@ -34,16 +34,23 @@ impl NodeSource {
             Some(path) if path == Path::new("none") => Self::Skipped,
             Some(path) => {
                 let hint = "give it the output of `kubectl get node NAME -o json`";
-                let nodes = cluster::file::read(&path).map_err(|cause| unusable("--node", &path, cause, hint))?;
+                let nodes = cluster::file::read(&path)
+                    .map_err(|cause| unusable("--node", &path, cause, hint))?;
                 Self::File(format!("--node {}", path.display()), nodes.nodes)
             }
         })
     }
 
-    /// `None` if the Node does not come from the API server, or there is no kubeconfig to ask it with.
+    /// `None` if the Node does not come from the API server, or there is no kubeconfig to ask it
+    /// with.
     pub fn access(&self, run: &Run, situation: &Situation) -> Option<Access> {
         let Self::ApiServer(given) = self else { return None };
-        let kubelets = situation.facts.kubelet.kubeconfig.as_ref().map(|path| Kubeconfig::OfKubelet(path.into()));
+        let kubelets = situation
+            .facts
+            .kubelet
+            .kubeconfig
+            .as_ref()
+            .map(|path| Kubeconfig::OfKubelet(path.into()));
         Some(Access {
             kubeconfig: given.clone().map(Kubeconfig::Given).or(kubelets)?,
             context: None,
@@ -65,17 +72,22 @@ impl NodeSource {
         situation.decide_with_node(&run.root, |name| match (self, &access) {
             (Self::Skipped, _) => Fact::Failed(Fault::not_recorded()),
             // A single Node of another name is a finding of its own.
-            (Self::File(origin, nodes), _) => {
-                Fact::new(origin, Ok(nodes.iter().find(|node| node.name == name || nodes.len() == 1).cloned()))
-            }
+            (Self::File(origin, nodes), _) => Fact::new(
+                origin,
+                Ok(nodes.iter().find(|node| node.name == name || nodes.len() == 1).cloned()),
+            ),
             (_, Some(access)) => match (access.node(name), &access.kubeconfig) {
                 // That other credentials are rejected says nothing about kubelet's.
-                (Fact::Failed(fault), Kubeconfig::Given(_)) if fault.kind == FaultKind::Unauthorized => {
+                (Fact::Failed(fault), Kubeconfig::Given(_))
+                    if fault.kind == FaultKind::Unauthorized =>
+                {
                     Fact::Failed(Fault { kind: FaultKind::Refused, ..fault })
                 }
                 (node, _) => node,
             },
-            (_, None) => Fact::Failed(FaultKind::Refused.at("kubelet", "it has no kubeconfig, so it has not joined")),
+            (_, None) => Fact::Failed(
+                FaultKind::Refused.at("kubelet", "it has no kubeconfig, so it has not joined"),
+            ),
         })
     }
 }
@@ -84,7 +96,8 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
     let source = NodeSource::new(arguments.node)?;
     let (situation, decision) = source.examine(run);
     let facts = &situation.facts;
-    let failing = decision.count(Level::Error) + if arguments.strict { decision.count(Level::Warning) } else { 0 };
+    let failing = decision.count(Level::Error)
+        + if arguments.strict { decision.count(Level::Warning) } else { 0 };
     let is_sound = failing == 0;
     let own = publish::own_report(run, &situation, &decision, is_sound);
     let metrics = || prometheus::checked(&decision, facts, is_sound, SystemTime::now());
@@ -93,16 +106,19 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
         CheckFormat::Json => emit(&json::checked(&decision, facts, &own))?,
         CheckFormat::Prometheus => emit(&metrics())?,
     };
-    // The verdict has been printed, so these two fail on stderr alone, and neither keeps the other from its turn.
+    // The verdict has been printed, so these two fail on stderr alone, and neither keeps the other
+    // from its turn.
     let written = arguments.metrics_file.map(|path| write::replace(&path, metrics()));
-    let published = arguments
-        .publish
-        .then(|| publish::Publisher::find(run, &source, &situation, &decision)?.publish(own).map(drop));
+    let published = arguments.publish.then(|| {
+        publish::Publisher::find(run, &source, &situation, &decision)?.publish(own).map(drop)
+    });
     let failures = [written, published].into_iter().flatten().filter_map(Result::err);
     let exits: Vec<_> = failures.map(|failure| report::fail(&failure)).collect();
     Ok(match &decision.choice {
         _ if is_sound => exits.first().copied().unwrap_or(Exit::Done),
-        Err(failure) if failure.exit == Exit::Unanswered && decision.count(Level::Error) == 1 => Exit::Unanswered,
+        Err(failure) if failure.exit == Exit::Unanswered && decision.count(Level::Error) == 1 => {
+            Exit::Unanswered
+        }
         _ => Exit::Conflict,
     })
 }

@@ -27,12 +27,15 @@ pub fn run(given: &Given, what: Generate) -> Outcome {
         Generate::Ignition(it) => within_limit(Ok(for_ignition(&it.download)?.ignition(it.os)))?,
         Generate::Butane(it) => within_limit(for_ignition(&it.download)?.butane(it.os))?,
         Generate::CloudInit { download, arm64_url, arm64_sha256 } => {
-            let arm64 =
-                arm64_url.map(|url| binary(&Download { url, sha256: arm64_sha256 }, &CLOUD_INIT_SCHEMES, "--arm64-"));
+            let arm64 = arm64_url.map(|url| {
+                binary(&Download { url, sha256: arm64_sha256 }, &CLOUD_INIT_SCHEMES, "--arm64-")
+            });
             let install = install(given, &download, &CLOUD_INIT_SCHEMES)?;
             within_limit(Install { arm64: arm64.transpose()?, ..install }.cloud_init())?
         }
-        Generate::Man => man_page().map_err(|error| internal("cannot render the man page", error))?,
+        Generate::Man => {
+            man_page().map_err(|error| internal("cannot render the man page", error))?
+        }
         Generate::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kube-nodename", &mut script);
@@ -46,11 +49,17 @@ fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Insta
     // This machine's configuration file says nothing about the nodes, and neither does this build.
     let mut options = Options::resolve(given, &Fact::Unasked, &Fact::Unasked);
     if !options.problems.is_empty() {
-        return Err(options.problems.iter().fold(bad_input("the options are invalid"), Failure::because));
+        return Err(options
+            .problems
+            .iter()
+            .fold(bad_input("the options are invalid"), Failure::because));
     }
     if let Some(key) = options.given.take_literals() {
-        let failure = bad_input(format!("this --{key} belongs to one machine, and user data may start many"));
-        return Err(failure.hint(format!("run `kube-nodename apply --{key} VALUE` on that machine")));
+        let failure =
+            bad_input(format!("this --{key} belongs to one machine, and user data may start many"));
+        return Err(
+            failure.hint(format!("run `kube-nodename apply --{key} VALUE` on that machine"))
+        );
     }
     let installer = installer::get(options.given.named_installer().unwrap_or_default());
     let usual_units = || installer.units.iter().map(|unit| unit.to_string()).collect();
@@ -65,17 +74,25 @@ fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Insta
 
 /// `prefix` is what the two flags start with.
 fn binary(download: &Download, schemes: &[&str], prefix: &str) -> Result<Binary, Failure> {
-    let url = reqwest::Url::parse(&download.url).ok().filter(|url| schemes.contains(&url.scheme()) && url.has_host());
+    let url = reqwest::Url::parse(&download.url)
+        .ok()
+        .filter(|url| schemes.contains(&url.scheme()) && url.has_host());
     let url = url.ok_or_else(|| {
-        bad_input(format!("{prefix}url must be a URL with one of the schemes {}", schemes.join(", ")))
+        bad_input(format!(
+            "{prefix}url must be a URL with one of the schemes {}",
+            schemes.join(", ")
+        ))
     })?;
     let sha256 = match &download.sha256 {
-        Some(hex) if hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()) => hex.to_ascii_lowercase(),
+        Some(hex) if hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()) => {
+            hex.to_ascii_lowercase()
+        }
         Some(_) => {
             let failure = bad_input(format!("{prefix}sha256 must be 64 hexadecimal digits"));
             return Err(failure.hint("take them from `sha256sum FILE`"));
         }
-        None => own_hash().map_err(|error| internal("cannot hash this program", error).hint("give --sha256"))?,
+        None => own_hash()
+            .map_err(|error| internal("cannot hash this program", error).hint("give --sha256"))?,
     };
     Ok(Binary { url: url.into(), sha256 })
 }
@@ -83,7 +100,8 @@ fn binary(download: &Download, schemes: &[&str], prefix: &str) -> Result<Binary,
 fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Failure> {
     let text = rendered.map_err(|error| internal("cannot render the user data", error))?;
     if text.len() > USER_DATA_LIMIT {
-        let message = format!("the user data would be {} bytes, and EC2 takes {USER_DATA_LIMIT}", text.len());
+        let message =
+            format!("the user data would be {} bytes, and EC2 takes {USER_DATA_LIMIT}", text.len());
         return Err(bad_input(message).hint("use a shorter --url"));
     }
     Ok(text)
@@ -109,7 +127,8 @@ fn man_page() -> anyhow::Result<String> {
 
     let mut roff = Roff::new();
     roff.control("SH", ["COMMANDS"]);
-    let generators = command.find_subcommand("generate").into_iter().flat_map(clap::Command::get_subcommands);
+    let generators =
+        command.find_subcommand("generate").into_iter().flat_map(clap::Command::get_subcommands);
     let commands = command.get_subcommands().filter(|it| !it.has_subcommands()).map(|it| ("", it));
     for (parent, sub) in commands.chain(generators.map(|it| ("generate ", it))) {
         let help = sub
@@ -130,5 +149,7 @@ fn man_page() -> anyhow::Result<String> {
 }
 
 fn internal(message: &str, error: anyhow::Error) -> Failure {
-    Failure::new(Exit::Other, Code::WriteFailed, message).because(error).hint("report this as a bug")
+    Failure::new(Exit::Other, Code::WriteFailed, message)
+        .because(error)
+        .hint("report this as a bug")
 }

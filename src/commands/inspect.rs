@@ -21,7 +21,8 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
                 .map_err(|cause| unusable("--facts", path, cause, hint))?;
             // Options on the command line override the recorded configuration.
             let options = Options::for_machine(&run.given(), &facts);
-            let mut situation = Situation { facts, options, purpose: Purpose::Explain, deadline: run.start };
+            let mut situation =
+                Situation { facts, options, purpose: Purpose::Explain, deadline: run.start };
             (situation.decide_offline(), situation)
         }
         None => {
@@ -61,12 +62,15 @@ pub fn print(run: &Run, value: Printable) -> Outcome {
 }
 
 fn parse_facts(text: &str) -> Result<Facts, String> {
-    let mut report: serde_json::Value = serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?;
+    let mut report: serde_json::Value =
+        serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?;
     match (report["version"].as_u64(), report.get_mut("facts")) {
         (Some(version), _) if version != u64::from(FORMAT) => {
             Err(format!("it has format version {version}, and this release reads version {FORMAT}"))
         }
-        (Some(_), Some(facts)) => serde_json::from_value(facts.take()).map_err(|error| error.to_string()),
+        (Some(_), Some(facts)) => {
+            serde_json::from_value(facts.take()).map_err(|error| error.to_string())
+        }
         _ => Err("it has no version and facts".into()),
     }
 }

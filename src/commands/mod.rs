@@ -43,7 +43,8 @@ type Outcome = Result<Exit, Failure>;
 /// Azure's metadata service may be away for 70 seconds, and systemd gives a unit 90 to start.
 const START_TIMEOUT: Duration = Duration::from_secs(80);
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(5);
-/// For one look at a node before we change it. A silent server must not use up the time of the whole run.
+/// For one look at a node before we change it. A silent server must not use up the time of the
+/// whole run.
 const EXAMINATION_LIMIT: Duration = Duration::from_secs(10);
 
 const INPUT_LIMIT: u64 = 16 * MIB;
@@ -52,8 +53,8 @@ pub fn run(cli: Cli) -> Outcome {
     let start = Instant::now();
     workstation::admit(&cli.command, std::env::consts::OS)?;
     let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
-    let is_verbose =
-        cli.common.verbose > 0 || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false");
+    let is_verbose = cli.common.verbose > 0
+        || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false");
     if is_verbose {
         console::start_log();
     }
@@ -135,14 +136,16 @@ impl Run {
         Self { start: Instant::now(), ..self.clone() }
     }
 
-    /// The same run in a pod, whose variables are the chart's options and so yield to the node's own.
+    /// The same run in a pod, whose variables are the chart's options and so yield to the node's
+    /// own.
     fn in_pod(self, node: String) -> Self {
         let Given { settings, problems, .. } = self.variables;
         let variables = Given { settings: Settings::default(), chart: Some(settings), problems };
         Self { variables, pod_on: Some(node), ..self }
     }
 
-    /// The same run with the chart's naming options as they are stored. Those of its pod may not have passed the gate.
+    /// The same run with the chart's naming options as they are stored. Those of its pod may not
+    /// have passed the gate.
     fn with_stored_naming(mut self) -> Self {
         let stored = file::read(&self.root.text(paths::CHART_CONFIG), &mut Vec::new());
         self.variables.chart = self.variables.chart.map(|chart| chart.for_looking().over(stored));
@@ -151,28 +154,48 @@ impl Run {
 
     /// The binary that a drop-in would run.
     fn binary_path(&self) -> Result<String, Failure> {
-        if self.pod_on.is_some() { binary::place(&self.root).map(String::from) } else { units::binary_path(&self.root) }
+        if self.pod_on.is_some() {
+            binary::place(&self.root).map(String::from)
+        } else {
+            units::binary_path(&self.root)
+        }
     }
 
-    /// Whatever else says otherwise, the Node that a pod runs on has the name that kubelet uses now.
+    /// Whatever else says otherwise, the Node that a pod runs on has the name that kubelet uses
+    /// now.
     fn refuse_rename(&self, choice: &Choice) -> Result<(), Failure> {
-        let Some(node) = self.pod_on.as_ref().filter(|node| !choice.name.is(node)) else { return Ok(()) };
+        let Some(node) = self.pod_on.as_ref().filter(|node| !choice.name.is(node)) else {
+            return Ok(());
+        };
         let message = format!("the name would change from {node} to {}", choice.name);
-        let hint = format!("to keep the name, run `kubectl nodename repair {node} --name {node} --yes`");
+        let hint =
+            format!("to keep the name, run `kubectl nodename repair {node} --name {node} --yes`");
         Err(Failure::conflict(Code::ProtectRefused, message).because(&choice.reason).hint(hint))
     }
 
     fn options(&self) -> Options {
-        Options::resolve(&self.given(), &self.root.text(paths::CONFIG), &self.root.text(paths::CHART_CONFIG))
+        Options::resolve(
+            &self.given(),
+            &self.root.text(paths::CONFIG),
+            &self.root.text(paths::CHART_CONFIG),
+        )
     }
 
     /// Reads the local files.
     fn read_machine(&self, purpose: Purpose) -> Situation {
         let saved = gather::saved(&self.root);
         let options = Options::resolve(&self.given(), &saved.config, &saved.chart_config);
-        let timeout = options.all.timeout.unwrap_or(if purpose.is_survey() { SURVEY_TIMEOUT } else { START_TIMEOUT });
+        let timeout = options.all.timeout.unwrap_or(if purpose.is_survey() {
+            SURVEY_TIMEOUT
+        } else {
+            START_TIMEOUT
+        });
         let deadline = self.start + timeout;
-        let vantage = if purpose == Purpose::PreStart { Vantage::InsideUnit } else { Vantage::Outside(deadline) };
+        let vantage = if purpose == Purpose::PreStart {
+            Vantage::InsideUnit
+        } else {
+            Vantage::Outside(deadline)
+        };
         let facts = gather::local(&self.root, saved, &options, vantage);
         Situation { options: Options::for_machine(&self.given(), &facts), facts, purpose, deadline }
     }
@@ -188,12 +211,22 @@ impl Situation {
         self.decide_with_node(root, |_| Fact::Failed(Fault::not_recorded()))
     }
 
-    fn decide_with_node(&mut self, root: &Root, read_node: impl Fn(&str) -> Fact<Node>) -> Decision {
-        let mut gatherer = Gatherer::new(root, &self.options, self.deadline, self.purpose.is_survey());
-        supply::decide_with(&mut self.facts, &self.options, self.purpose, |need, facts| match need {
-            Need::Node(name) => facts.node = read_node(&name),
-            need => gatherer.supply(need, facts),
-        })
+    fn decide_with_node(
+        &mut self,
+        root: &Root,
+        read_node: impl Fn(&str) -> Fact<Node>,
+    ) -> Decision {
+        let mut gatherer =
+            Gatherer::new(root, &self.options, self.deadline, self.purpose.is_survey());
+        supply::decide_with(
+            &mut self.facts,
+            &self.options,
+            self.purpose,
+            |need, facts| match need {
+                Need::Node(name) => facts.node = read_node(&name),
+                need => gatherer.supply(need, facts),
+            },
+        )
     }
 
     /// Decides on the facts at hand.
@@ -208,7 +241,8 @@ fn log_warnings(decision: &Decision) {
     }
 }
 
-/// A file named on the command line, or stdin for `-`. It may be a pipe, and `--root` does not apply.
+/// A file named on the command line, or stdin for `-`. It may be a pipe, and `--root` does not
+/// apply.
 fn read_input(path: &Path) -> Result<String, String> {
     let bytes = match path.to_str() {
         Some("-") => root::read_limited(io::stdin(), INPUT_LIMIT),
@@ -233,7 +267,9 @@ fn show(text: &str) -> Outcome {
 
 fn written(result: io::Result<()>) -> Outcome {
     let failure = Failure::new(Exit::Other, Code::WriteFailed, "cannot write to stdout");
-    result.map(|()| Exit::Done).map_err(|error| failure.because(error).hint("see where it is redirected"))
+    result
+        .map(|()| Exit::Done)
+        .map_err(|error| failure.because(error).hint("see where it is redirected"))
 }
 
 fn bad_input(message: impl Into<String>) -> Failure {

@@ -23,7 +23,11 @@ pub fn examine(run: &Run) -> (Situation, Decision) {
 }
 
 /// What is left to write, or why that is refused. `None` if the node has all of it.
-pub fn pending(run: &Run, situation: &Situation, decision: &Decision) -> Result<Option<Approved>, Failure> {
+pub fn pending(
+    run: &Run,
+    situation: &Situation,
+    decision: &Decision,
+) -> Result<Option<Approved>, Failure> {
     if decision.has(Code::NamePinned) {
         return Ok(None);
     }
@@ -31,19 +35,26 @@ pub fn pending(run: &Run, situation: &Situation, decision: &Decision) -> Result<
     let choice = gate::proposal(facts, options)?;
     run.refuse_rename(&choice)?;
     let changes = plan::apply(facts, options, &choice, || run.binary_path())?;
-    if changes.is_empty() && !facts.kubelet.awaits_reload() && plan::running_hostname(facts, options, &choice).is_none()
+    if changes.is_empty()
+        && !facts.kubelet.awaits_reload()
+        && plan::running_hostname(facts, options, &choice).is_none()
     {
         return Ok(None);
     }
     write::refuse_read_only(&run.root, &changes)?;
     let approved = gate::approve(situation.exam(decision), Actor::Protect);
-    approved.map(Some).map_err(|lack| lack.into_failure(Code::ProtectRefused, "this node is left as it is"))
+    approved
+        .map(Some)
+        .map_err(|lack| lack.into_failure(Code::ProtectRefused, "this node is left as it is"))
 }
 
 pub fn write(run: &Run, approved: &Approved, decision: &Decision) -> Result<(), Failure> {
     let written = save::write_approved(run, approved)?;
-    show(&report::applied(&Decision { choice: Ok(approved.parts().2.clone()), ..decision.clone() }, &written.files))
-        .map(drop)
+    show(&report::applied(
+        &Decision { choice: Ok(approved.parts().2.clone()), ..decision.clone() },
+        &written.files,
+    ))
+    .map(drop)
 }
 
 pub fn adopt(run: &Run) -> Outcome {

@@ -51,14 +51,21 @@ pub fn own_report(run: &Run, situation: &Situation, decision: &Decision, is_soun
 pub struct Publisher {
     access: Access,
     node: Node,
-    /// Why the verdict was made without the Node. It may then lack an error that the last report has.
+    /// Why the verdict was made without the Node. It may then lack an error that the last report
+    /// has.
     unseen: Option<Fault>,
 }
 
 impl Publisher {
-    pub fn find(run: &Run, source: &NodeSource, situation: &Situation, decision: &Decision) -> Result<Self, Failure> {
+    pub fn find(
+        run: &Run,
+        source: &NodeSource,
+        situation: &Situation,
+        decision: &Decision,
+    ) -> Result<Self, Failure> {
         let facts = &situation.facts;
-        let access = source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
+        let access =
+            source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
         let time = situation.options.all.timeout.unwrap_or(TIME_TO_PUBLISH);
         let access = Access { deadline: Instant::now() + time, ..access };
         let name = run.pod_on.as_deref().or(publish::own_name(facts, decision));
@@ -72,14 +79,16 @@ impl Publisher {
             },
         };
         publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
-        let unseen = facts.node.fault().filter(|fault| fault.kind != FaultKind::NotRecorded).cloned();
+        let unseen =
+            facts.node.fault().filter(|fault| fault.kind != FaultKind::NotRecorded).cloned();
         Ok(Self { access, node, unseen })
     }
 
     /// Returns whether it was due.
     pub fn publish(&self, report: Report) -> Result<bool, Failure> {
         if let Some(fault) = &self.unseen {
-            return Err(unreachable(fault).because("the check could not read the Node, so the last report stands"));
+            return Err(unreachable(fault)
+                .because("the check could not read the Node, so the last report stands"));
         }
         let renewal = Duration::from_secs(fastrand::u64(RENEWAL));
         self.send(publish::publication(report, &self.node, SystemTime::now(), renewal))
@@ -100,7 +109,8 @@ impl Publisher {
 }
 
 fn refusal(cause: impl ToString) -> Failure {
-    Failure::new(Exit::Other, Code::NotPublished, "cannot write on this machine's Node").because(cause)
+    Failure::new(Exit::Other, Code::NotPublished, "cannot write on this machine's Node")
+        .because(cause)
 }
 
 fn unreachable(fault: &Fault) -> Failure {

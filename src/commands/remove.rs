@@ -1,4 +1,5 @@
-//! `reset` and `uninstall`. Both work without a network, and whatever state the configuration is in.
+//! `reset` and `uninstall`. Both work without a network, and whatever state the configuration is
+//! in.
 
 use super::{Outcome, Run, Situation, check::NodeSource, publish::Publisher};
 use crate::{
@@ -24,9 +25,15 @@ use crate::{
 pub fn reset(run: &Run) -> Outcome {
     let situation = read_offline(run);
     let warnings = removal::reset(&situation.facts)?;
-    let ours =
-        [paths::NAME, paths::RECORD, paths::SPARE_RECORD, paths::SIGHTING, paths::NODE_ENV, paths::KEEP_HOSTNAME]
-            .map(String::from);
+    let ours = [
+        paths::NAME,
+        paths::RECORD,
+        paths::SPARE_RECORD,
+        paths::SIGHTING,
+        paths::NODE_ENV,
+        paths::KEEP_HOSTNAME,
+    ]
+    .map(String::from);
     remove(run, &situation, ours.into_iter().chain(delivered_file(&situation)))?;
     warn(&warnings);
     Ok(Exit::Done)
@@ -39,14 +46,21 @@ pub fn uninstall(run: &Run, force: bool) -> Outcome {
         situation.options.all.timeout.get_or_insert(BRIEF);
         match withdraw_report(run, &situation, &decision) {
             Err(failure) if failure.exit == Exit::Usage => log::debug!("{}", failure.in_one_line()),
-            Err(failure) => console::say(format!("note: any report stays on the Node: {}", failure.in_one_line())),
+            Err(failure) => console::say(format!(
+                "note: any report stays on the Node: {}",
+                failure.in_one_line()
+            )),
             Ok(()) => {}
         }
     }
     Ok(Exit::Done)
 }
 
-pub fn withdraw_report(run: &Run, situation: &Situation, decision: &Decision) -> Result<(), Failure> {
+pub fn withdraw_report(
+    run: &Run,
+    situation: &Situation,
+    decision: &Decision,
+) -> Result<(), Failure> {
     if Publisher::find(run, &NodeSource::ApiServer(None), situation, decision)?.withdraw()? {
         console::say("removed the report and the condition from the Node");
     }
@@ -72,7 +86,11 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
         units::systemctl(&["stop", CHECK_TIMER], situation.deadline)?;
     }
     let files = timer.into_iter().chain(units.links_to(BOOT_UNIT)).chain(units.our_drop_ins());
-    if remove(run, &situation, files.chain(delivered_file(&situation)).chain([paths::KUBELET_ENV.into()]))? {
+    if remove(
+        run,
+        &situation,
+        files.chain(delivered_file(&situation)).chain([paths::KUBELET_ENV.into()]),
+    )? {
         units::reload(&run.root, situation.deadline)?;
     }
     Ok((situation, decision))
@@ -100,8 +118,13 @@ fn warn(warnings: &[String]) {
 }
 
 /// Removes those of the files that exist, and says whether any did.
-fn remove(run: &Run, situation: &Situation, paths: impl Iterator<Item = String>) -> Result<bool, Failure> {
-    let changes: Vec<_> = paths.filter(|path| run.root.has_entry(path)).map(|path| Change::remove(&path)).collect();
+fn remove(
+    run: &Run,
+    situation: &Situation,
+    paths: impl Iterator<Item = String>,
+) -> Result<bool, Failure> {
+    let changes: Vec<_> =
+        paths.filter(|path| run.root.has_entry(path)).map(|path| Change::remove(&path)).collect();
     if changes.is_empty() {
         console::say("nothing to remove");
         return Ok(false);

@@ -27,7 +27,8 @@ use crate::{
 };
 use std::time::Instant;
 
-/// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it decides again.
+/// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it
+/// decides again.
 fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<Lock, Failure>) {
     loop {
         let mut situation = run.read_machine(purpose);
@@ -58,23 +59,30 @@ fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<
 
 /// Returns the report.
 pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
-    let (Situation { facts, options, deadline, .. }, decision, lock) = decide_and_lock(run, Purpose::Apply);
+    let (Situation { facts, options, deadline, .. }, decision, lock) =
+        decide_and_lock(run, Purpose::Apply);
     let choice = decision.choice.as_ref().map_err(Failure::clone)?;
-    let Written { files, has_changed } = write_choice(run, (&facts, &options, choice), lock?, deadline)?;
+    let Written { files, has_changed } =
+        write_choice(run, (&facts, &options, choice), lock?, deadline)?;
     Ok(match format {
         Format::Text => report::applied(&decision, &files),
         Format::Json => json::applied(&decision, &files, has_changed, &facts),
     })
 }
 
-/// Writes what the gate has approved, and nothing else. If our files have changed since, that proof is void.
+/// Writes what the gate has approved, and nothing else. If our files have changed since, that proof
+/// is void.
 pub fn write_approved(run: &Run, approved: &Approved) -> Result<Written, Failure> {
     let (facts, _, choice) = approved.parts();
     run.refuse_rename(choice)?;
     let deadline = Instant::now() + EXAMINATION_LIMIT;
     let lock = Lock::take(&run.root, deadline)?;
     if gather::saved(&run.root) != facts.saved {
-        let failure = Failure::new(Exit::Unanswered, Code::WriteFailed, "another run has changed our files meanwhile");
+        let failure = Failure::new(
+            Exit::Unanswered,
+            Code::WriteFailed,
+            "another run has changed our files meanwhile",
+        );
         return Err(failure.hint("run it again"));
     }
     write::sweep(&run.root, &facts.kubelet, &lock);
@@ -98,7 +106,9 @@ fn write_choice(
     let mut changes = plan::apply(facts, options, choice, || run.binary_path())?;
     let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
     // A run that held the lock before us may have installed the drop-in.
-    changes.retain(|change| !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref());
+    changes.retain(|change| {
+        !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref()
+    });
     write::commit(&run.root, &changes, Some(&lock))?;
     let hostname = plan::running_hostname(facts, options, choice);
     if let Some(name) = hostname {
@@ -116,7 +126,8 @@ fn write_choice(
     })
 }
 
-/// A drop-in may name only a binary that is on the host, and that systemd has been seen to run with these options.
+/// A drop-in may name only a binary that is on the host, and that systemd has been seen to run with
+/// these options.
 fn bring_binary(run: &Run, facts: &Facts, lock: &Lock) -> Result<(), Failure> {
     let Given { settings, chart, .. } = run.given();
     let mut chart = chart.unwrap_or_default();
@@ -130,7 +141,8 @@ fn bring_binary(run: &Run, facts: &Facts, lock: &Lock) -> Result<(), Failure> {
 }
 
 pub fn pre_start(run: &Run) -> Outcome {
-    let (Situation { facts, options, .. }, decision, lock) = decide_and_lock(run, Purpose::PreStart);
+    let (Situation { facts, options, .. }, decision, lock) =
+        decide_and_lock(run, Purpose::PreStart);
     let tolerate = |failed, result: Result<(), Failure>| match result {
         Err(failure) if !stops_kubelet(&facts, &options, &decision, failed) => {
             console::say(report::finding(&failure.into_finding(Level::Warning), false));
@@ -140,13 +152,18 @@ pub fn pre_start(run: &Run) -> Outcome {
     };
     let choice = match &decision.choice {
         Ok(choice) => choice,
-        Err(failure) => return tolerate(Failed::Choosing, Err(failure.clone())).map(|()| Exit::Done),
+        Err(failure) => {
+            return tolerate(Failed::Choosing, Err(failure.clone())).map(|()| Exit::Done);
+        }
     };
     let commit_locked = |changes: &[Change]| {
-        lock.as_ref().map_err(Failure::clone).and_then(|lock| write::commit(&run.root, changes, Some(lock)))
+        lock.as_ref()
+            .map_err(Failure::clone)
+            .and_then(|lock| write::commit(&run.root, changes, Some(lock)))
     };
     let mut saved = plan::saved_files(&facts, choice);
-    let delivered: Vec<_> = plan::node_env(&facts, choice).into_iter().chain(plan::delivery(&facts, choice)).collect();
+    let delivered: Vec<_> =
+        plan::node_env(&facts, choice).into_iter().chain(plan::delivery(&facts, choice)).collect();
 
     if stops_kubelet(&facts, &options, &decision, Failed::Saving) {
         // All or nothing, so that a full disk changes no file.

@@ -25,7 +25,11 @@ pub fn admit(command: &Command, system: &str) -> Result<(), Failure> {
 /// This program is not the one that nodes download, so its own hash will not do.
 fn has_hash(download: &Download) -> Result<(), Failure> {
     let failure = bad_input("--sha256 is needed, since nodes run another build than this one");
-    download.sha256.as_ref().map(drop).ok_or(failure.hint("give --sha256 the Linux binary's hash from SHA256SUMS"))
+    download
+        .sha256
+        .as_ref()
+        .map(drop)
+        .ok_or(failure.hint("give --sha256 the Linux binary's hash from SHA256SUMS"))
 }
 
 #[cfg(test)]

@@ -50,7 +50,8 @@ pub struct Judgement<'a> {
     pub problem: Option<Problem>,
     /// Whether the original's name is to be ignored wherever the disk still has it.
     pub retires_name: bool,
-    /// Whether the record must go on describing the old machine, so that kubelet's own start judges again.
+    /// Whether the record must go on describing the old machine, so that kubelet's own start judges
+    /// again.
     pub keeps_evidence: bool,
     pub sighting: Option<Sighting>,
 }
@@ -74,21 +75,29 @@ enum Verdict {
 }
 
 impl<'a> Suspicion<'a, '_> {
-    /// On a cloud, the instance ID tells whether this is another machine. Elsewhere only the fingerprint does.
+    /// On a cloud, the instance ID tells whether this is another machine. Elsewhere only the
+    /// fingerprint does.
     pub fn judge(&self) -> Result<Judgement<'a>, Need> {
         let Self { record, marks, cloud, .. } = *self;
         let own = Judgement::new(Disk::Own(record), None);
         let Some(recorded) = record.instance_id.as_ref().filter(|_| !cloud.is_none()) else {
-            return if marks == Marks::Different { self.on_other_machine(OTHER_FINGERPRINT, None) } else { Ok(own) };
+            return if marks == Marks::Different {
+                self.on_other_machine(OTHER_FINGERPRINT, None)
+            } else {
+                Ok(own)
+            };
         };
         let may_go_on = marks == Marks::Unknown && self.is_in_cluster();
         match self.lookup().try_server(&[])? {
             Ok(server) if server.id == *recorded || (server.id.is_empty() && may_go_on) => Ok(own),
-            Ok(server) => self
-                .on_other_machine(&format!("the record is for instance {recorded}, and this is {}", server.id), None),
-            Err(fault) if may_go_on => {
-                Ok(Judgement::new(Disk::Unverified(record), Some(super::provider_id::cloud_unreachable(cloud, &fault))))
-            }
+            Ok(server) => self.on_other_machine(
+                &format!("the record is for instance {recorded}, and this is {}", server.id),
+                None,
+            ),
+            Err(fault) if may_go_on => Ok(Judgement::new(
+                Disk::Unverified(record),
+                Some(super::provider_id::cloud_unreachable(cloud, &fault)),
+            )),
             Err(fault) => self.on_other_machine(OTHER_FINGERPRINT, Some(&fault)),
         }
     }
@@ -96,12 +105,16 @@ impl<'a> Suspicion<'a, '_> {
     /// The manual's table. The first row that fits decides.
     fn verdict(&self) -> Step<Verdict> {
         let Some(name) = self.originals_name()? else { return Ok(Verdict::NewMachine) };
-        // A name in kubelet's unit came along with the image, so only `apply` can say that a move is meant.
-        if self.purpose != Purpose::PreStart && self.options.all.name.as_ref().is_some_and(|given| name.is(given)) {
+        // A name in kubelet's unit came along with the image, so only `apply` can say that a move
+        // is meant.
+        if self.purpose != Purpose::PreStart
+            && self.options.all.name.as_ref().is_some_and(|given| name.is(given))
+        {
             return Ok(Verdict::Moved);
         }
         if !self.would_be_called(name)? && self.has_new_hostname()? {
-            let joins_as_itself = self.installer().reissues_certificates() && self.on_clone() == OnClone::Auto;
+            let joins_as_itself =
+                self.installer().reissues_certificates() && self.on_clone() == OnClone::Auto;
             return Ok(if joins_as_itself {
                 Verdict::NewMachine
             } else {
@@ -129,11 +142,17 @@ impl<'a> Suspicion<'a, '_> {
         })
     }
 
-    /// `silence` is why the cloud has not confirmed that this is another machine. Only a restore can do without that.
-    fn on_other_machine(&self, evidence: &str, silence: Option<&Fault>) -> Result<Judgement<'a>, Need> {
+    /// `silence` is why the cloud has not confirmed that this is another machine. Only a restore
+    /// can do without that.
+    fn on_other_machine(
+        &self,
+        evidence: &str,
+        silence: Option<&Fault>,
+    ) -> Result<Judgement<'a>, Need> {
         let record = self.record;
         let name = &record.name;
-        let unverified = |failure| Judgement::new(Disk::Unverified(record), Some(Problem::fatal(failure)));
+        let unverified =
+            |failure| Judgement::new(Disk::Unverified(record), Some(Problem::fatal(failure)));
         let verdict = match settle(self.verdict().and_then(|verdict| self.under_option(verdict)))? {
             Ok(verdict) => verdict,
             Err(failure) => return Ok(unverified(failure)),
@@ -141,7 +160,10 @@ impl<'a> Suspicion<'a, '_> {
         let restored = if self.is_on_cloud() { Disk::Restored(record) } else { Disk::Own(record) };
         let restore = |problem, is_proven: bool| {
             let has_later_run = self.purpose != Purpose::PreStart && self.installer().has_drop_in();
-            Judgement { keeps_evidence: has_later_run && !is_proven, ..Judgement::new(restored, Some(problem)) }
+            Judgement {
+                keeps_evidence: has_later_run && !is_proven,
+                ..Judgement::new(restored, Some(problem))
+            }
         };
         let taken_for_restore = |why: &str| {
             Problem::of(
@@ -157,28 +179,52 @@ impl<'a> Suspicion<'a, '_> {
             failure.because(evidence).because(why)
         };
         let refused = |failure: Failure| -> Result<_, Need> {
-            let problem = Problem::fatal(failure.hint(steps_for_a_clone(&self.facts.kubelet, name)));
-            Ok(Judgement { sighting: self.sighting()?, ..Judgement::new(Disk::Clone(record), Some(problem)) })
+            let problem =
+                Problem::fatal(failure.hint(steps_for_a_clone(&self.facts.kubelet, name)));
+            Ok(Judgement {
+                sighting: self.sighting()?,
+                ..Judgement::new(Disk::Clone(record), Some(problem))
+            })
         };
         Ok(match (verdict, silence) {
             (Verdict::Restore(why), _) => restore(taken_for_restore(&why), false),
-            (Verdict::Restored, _) => restore(taken_for_restore("its Node reports this machine"), true),
+            (Verdict::Restored, _) => {
+                restore(taken_for_restore("its Node reports this machine"), true)
+            }
             (Verdict::Clone(why), _) if self.on_clone() == OnClone::Warn => {
-                let hint = "--on-clone warn lets it start; if the original still runs, stop kubelet here";
-                restore(Problem { gravity: Gravity::Warning, what: refusal("is", &why).hint(hint) }, false)
+                let hint =
+                    "--on-clone warn lets it start; if the original still runs, stop kubelet here";
+                restore(
+                    Problem { gravity: Gravity::Warning, what: refusal("is", &why).hint(hint) },
+                    false,
+                )
             }
             (_, Some(fault)) => {
-                let failure = Failure::lacking("the instance ID, to tell whether this is a clone", fault);
-                Judgement { sighting: self.sighting()?, ..unverified(self.lookup().with_way_out(failure)) }
+                let failure =
+                    Failure::lacking("the instance ID, to tell whether this is a clone", fault);
+                Judgement {
+                    sighting: self.sighting()?,
+                    ..unverified(self.lookup().with_way_out(failure))
+                }
             }
             (Verdict::NewMachine, None) => {
-                let problem = Problem::of(Code::Clone, format!("this machine is a clone of {name}: {evidence}"));
-                Judgement { retires_name: true, ..Judgement::new(Disk::Clone(record), Some(problem)) }
+                let problem = Problem::of(
+                    Code::Clone,
+                    format!("this machine is a clone of {name}: {evidence}"),
+                );
+                Judgement {
+                    retires_name: true,
+                    ..Judgement::new(Disk::Clone(record), Some(problem))
+                }
             }
             (Verdict::Moved, None) => {
-                let keeps_old_id =
-                    record.provider_id.is_some() && self.has_controller() && !self.has_same_provider_id()?;
-                let moved = Problem::of(Code::NodeMoved, format!("node {name} moves to this machine: {evidence}"));
+                let keeps_old_id = record.provider_id.is_some()
+                    && self.has_controller()
+                    && !self.has_same_provider_id()?;
+                let moved = Problem::of(
+                    Code::NodeMoved,
+                    format!("node {name} moves to this machine: {evidence}"),
+                );
                 let moved = if keeps_old_id { moved } else { moved.hint("nothing more to do") };
                 Judgement::new(Disk::Clone(record), Some(moved))
             }
@@ -187,33 +233,41 @@ impl<'a> Suspicion<'a, '_> {
         })
     }
 
-    /// `--on-clone refuse` lets a restore start only if it has kept its hostname, and no provider ID ties the Node to the
-    /// old instance.
+    /// `--on-clone refuse` lets a restore start only if it has kept its hostname, and no provider
+    /// ID ties the Node to the old instance.
     fn under_option(&self, verdict: Verdict) -> Step<Verdict> {
         if self.on_clone() != OnClone::Refuse || !matches!(verdict, Verdict::Restore(_)) {
             return Ok(verdict);
         }
         let is_declined = self.record.provider_id_option.known() == Some(&ProviderIdOption::None);
-        let uses_id =
-            self.record.provider_id.is_some() || self.has_controller() || !(self.cloud.is_optional() || is_declined);
-        let has_changed =
-            self.options.all.sets_hostname() || self.has_new_hostname()? || (self.is_on_cloud() && uses_id);
+        let uses_id = self.record.provider_id.is_some()
+            || self.has_controller()
+            || !(self.cloud.is_optional() || is_declined);
+        let has_changed = self.options.all.sets_hostname()
+            || self.has_new_hostname()?
+            || (self.is_on_cloud() && uses_id);
         Ok(if has_changed { Verdict::Clone("--on-clone is refuse".into()) } else { verdict })
     }
 
-    /// The original's name, if this machine has credentials to act under it. A token is good for any name, so with one
-    /// the machine is new if its own hostname or its own instance gives it a name.
+    /// The original's name, if this machine has credentials to act under it. A token is good for
+    /// any name, so with one the machine is new if its own hostname or its own instance gives it a
+    /// name.
     fn originals_name(&self) -> Step<Option<&'a NodeName>> {
         let record = self.record;
-        let is_named_by_machine = record.source_uses(|field| !field.is_hostname() && !matches!(field, Field::Tag(_)));
-        let installers_name = self.facts.kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
+        let is_named_by_machine =
+            record.source_uses(|field| !field.is_hostname() && !matches!(field, Field::Tag(_)));
+        let installers_name =
+            self.facts.kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
         Ok(match self.as_own.membership {
-            Membership::Certified(name, _) => inherited_names(self.facts, record).contains(name).then_some(name),
+            Membership::Certified(name, _) => {
+                inherited_names(self.facts, record).contains(name).then_some(name)
+            }
             Membership::Joined if self.facts.kubelet.joined && installers_name.is_some() => {
                 installers_name.filter(|name| record.name.is(name)).map(|_| &record.name)
             }
             Membership::Joined
-                if self.facts.kubelet.joined && (!is_named_by_machine || self.on_clone() == OnClone::Warn) =>
+                if self.facts.kubelet.joined
+                    && (!is_named_by_machine || self.on_clone() == OnClone::Warn) =>
             {
                 (!self.has_new_hostname()?).then_some(&record.name)
             }
@@ -226,43 +280,60 @@ impl<'a> Suspicion<'a, '_> {
         if self.is_named_by_hostname() {
             sources::os_hostname(self.facts)?;
         }
-        Ok(is_in_tree(self.facts) || name_left_alone(self.facts).is_none_or(|alone| name.is(&alone)))
+        Ok(is_in_tree(self.facts)
+            || name_left_alone(self.facts).is_none_or(|alone| name.is(&alone)))
     }
 
     fn is_named_by_hostname(&self) -> bool {
         let kubelet = &self.facts.kubelet;
-        kubelet.installer_name.is_none() && (kubelet.flags.hostname_override.is_none() || kubelet.override_is_computed)
+        kubelet.installer_name.is_none()
+            && (kubelet.flags.hostname_override.is_none() || kubelet.override_is_computed)
     }
 
     fn has_new_hostname(&self) -> Step<bool> {
         Ok(self.record.hostname.as_deref() != Some(sources::os_hostname(self.facts)?))
     }
 
-    /// Whether a start does no more harm than it would without us, even if the original is alive. A hostname that we have
-    /// set ourselves shows nothing.
+    /// Whether a start does no more harm than it would without us, even if the original is alive. A
+    /// hostname that we have set ourselves shows nothing.
     fn is_harmless(&self, name: &NodeName) -> Step<bool> {
         if !self.is_on_cloud() {
             return Ok(true);
         }
         let is_our_doing = self.options.all.sets_hostname() && self.is_named_by_hostname();
-        Ok(self.would_be_called(name)? && !is_our_doing && (!self.has_controller() || self.has_same_provider_id()?))
+        Ok(self.would_be_called(name)?
+            && !is_our_doing
+            && (!self.has_controller() || self.has_same_provider_id()?))
     }
 
     /// As on GCE and Azure, where a VM that is made again under its name has the ID of the old one.
     fn has_same_provider_id(&self) -> Result<bool, Need> {
-        let Some(old) = self.record.cloud_provider_id.as_ref().filter(|_| self.is_on_cloud()) else { return Ok(false) };
-        let new = self.lookup().try_server(&[Detail::ProviderId])?.ok().and_then(|server| server.provider_id);
+        let Some(old) = self.record.cloud_provider_id.as_ref().filter(|_| self.is_on_cloud())
+        else {
+            return Ok(false);
+        };
+        let new = self
+            .lookup()
+            .try_server(&[Detail::ProviderId])?
+            .ok()
+            .and_then(|server| server.provider_id);
         Ok(new.is_some_and(|new| self.cloud.is_same_instance(old.as_str(), &new)))
     }
 
-    /// By the very UUID that has changed or, on no cloud, by the boot ID. A machine ID came along with the disk.
+    /// By the very UUID that has changed or, on no cloud, by the boot ID. A machine ID came along
+    /// with the disk.
     fn is_reported_by(&self, node: &Node) -> bool {
         let Facts { machine_uuid, fingerprint, boot_id, .. } = self.facts;
-        let new_uuid =
-            machine_uuid.value().filter(|uuid| self.marks == Marks::Different && Some(*uuid) == fingerprint.value());
+        let new_uuid = machine_uuid
+            .value()
+            .filter(|uuid| self.marks == Marks::Different && Some(*uuid) == fingerprint.value());
         match new_uuid.zip(node.firmware_uuid()) {
             Some((ours, theirs)) => is_same_uuid(ours, theirs),
-            None => !self.is_on_cloud() && node.boot_id.is_some() && node.boot_id.as_ref() == boot_id.value(),
+            None => {
+                !self.is_on_cloud()
+                    && node.boot_id.is_some()
+                    && node.boot_id.as_ref() == boot_id.value()
+            }
         }
     }
 
@@ -278,23 +349,36 @@ impl<'a> Suspicion<'a, '_> {
         Ok(self.facts.saved.sighting.value().filter(|sighting| sighting.seen_from == mark))
     }
 
-    /// The earlier sighting with this run's added. Kubelet does not run here, so whoever renews the Lease is another.
+    /// The earlier sighting with this run's added. Kubelet does not run here, so whoever renews the
+    /// Lease is another.
     fn sighting(&self) -> Result<Option<Sighting>, Need> {
         let earlier = self.earlier_sighting()?;
         let renewals = self.facts.original.value().map_or(&[][..], |original| &original.renewals);
         let Some(last) = renewals.last() else { return Ok(earlier.cloned()) };
-        let has_moved_on = earlier.is_some_and(|it| it.is_original_alive || it.last_renewal != *last);
+        let has_moved_on =
+            earlier.is_some_and(|it| it.is_original_alive || it.last_renewal != *last);
         let is_original_alive = has_moved_on || renewals.len() > 1;
-        Ok(Some(Sighting { seen_from: self.own_mark()?, last_renewal: last.clone(), is_original_alive }))
+        Ok(Some(Sighting {
+            seen_from: self.own_mark()?,
+            last_renewal: last.clone(),
+            is_original_alive,
+        }))
     }
 
     /// A machine with credentials waits only briefly, since the cluster may settle the question.
     fn lookup(&self) -> Lookup<'_> {
         let patience = if self.is_in_cluster() { Patience::Brief } else { Patience::Full };
-        Lookup { cloud: self.cloud, facts: self.facts, options: &self.options.for_cloud, patience, reach: Reach::Api }
+        Lookup {
+            cloud: self.cloud,
+            facts: self.facts,
+            options: &self.options.for_cloud,
+            patience,
+            reach: Reach::Api,
+        }
     }
 
-    /// The record alone may say that the node has joined, but a clone's credentials may have been removed since.
+    /// The record alone may say that the node has joined, but a clone's credentials may have been
+    /// removed since.
     fn is_in_cluster(&self) -> bool {
         self.facts.kubelet.joined || self.facts.kubelet.has_credentials()
     }
@@ -321,7 +405,8 @@ pub fn inherited_names(facts: &Facts, record: &Record) -> Vec<NodeName> {
     [record.name.clone()].into_iter().chain(saved).collect()
 }
 
-/// The harmless reading comes first. Neither step reaches the cluster, where a clone would act as the original.
+/// The harmless reading comes first. Neither step reaches the cluster, where a clone would act as
+/// the original.
 pub fn steps_for_a_clone(kubelet: &Kubelet, name: &NodeName) -> String {
     let installer = installer::get(&kubelet.installer);
     format!(

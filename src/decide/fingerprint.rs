@@ -27,13 +27,18 @@ pub fn of_machine<'a>(facts: &'a Facts, cloud: &Cloud) -> Result<&'a Fact<String
 }
 
 pub fn compare(facts: &Facts, record: &Record) -> Result<Marks, Need> {
-    let both = record.fingerprint.as_ref().zip(of_machine(facts, cloud::get(&record.cloud))?.value());
-    Ok(both.map_or(Marks::Unknown, |(recorded, ours)| compare_texts(recorded, ours, record.instance_id.is_some())))
+    let both =
+        record.fingerprint.as_ref().zip(of_machine(facts, cloud::get(&record.cloud))?.value());
+    Ok(both.map_or(Marks::Unknown, |(recorded, ours)| {
+        compare_texts(recorded, ours, record.instance_id.is_some())
+    }))
 }
 
 fn compare_texts(recorded: &str, ours: &str, has_instance_id: bool) -> Marks {
-    let kind = |mark: &str| [BOARD_SERIAL, MACHINE_ID].into_iter().find(|prefix| mark.starts_with(prefix));
-    // A machine ID comes along with a copied disk, so it must not keep us from asking a cloud that knows better.
+    let kind =
+        |mark: &str| [BOARD_SERIAL, MACHINE_ID].into_iter().find(|prefix| mark.starts_with(prefix));
+    // A machine ID comes along with a copied disk, so it must not keep us from asking a cloud that
+    // knows better.
     if kind(recorded) != kind(ours) || (has_instance_id && kind(ours) == Some(MACHINE_ID)) {
         Marks::Unknown
     } else if is_same_uuid(recorded, ours) {
@@ -52,7 +57,10 @@ mod tests {
         assert_eq!(compare_texts("machine-id:a", "machine-id:b", false), Marks::Different);
         assert_eq!(compare_texts("board-serial:a", "board-serial:a", false), Marks::Same);
         assert_eq!(compare_texts("machine-id:a", "board-serial:a", false), Marks::Unknown);
-        assert_eq!(compare_texts("03000200-0400-0500-0006-000700080009", "machine-id:a", false), Marks::Unknown);
+        assert_eq!(
+            compare_texts("03000200-0400-0500-0006-000700080009", "machine-id:a", false),
+            Marks::Unknown
+        );
     }
 
     #[test]

@@ -1,5 +1,6 @@
-//! The one proof that lets us change the files of a running node: for `repair`, the chart's `protect` and the packages.
-//! It guards the Node's name, hostname label, addresses and provider ID. Our own record is no part of it.
+//! The one proof that lets us change the files of a running node: for `repair`, the chart's
+//! `protect` and the packages. It guards the Node's name, hostname label, addresses and provider
+//! ID. Our own record is no part of it.
 
 use super::{
     Purpose,
@@ -60,11 +61,15 @@ pub fn lacking_but<T>(missing: impl Into<String>, hint: impl Into<String>) -> Re
 impl Unproven {
     /// `what` says what is not done.
     pub fn into_failure(self, code: Code, what: &str) -> Failure {
-        self.hint.into_iter().fold(Failure::conflict(code, format!("{what}, because {}", self.missing)), Failure::hint)
+        self.hint.into_iter().fold(
+            Failure::conflict(code, format!("{what}, because {}", self.missing)),
+            Failure::hint,
+        )
     }
 }
 
-/// A choice that may be written, with the facts and options that it was proved on. Only [`approve`] makes one.
+/// A choice that may be written, with the facts and options that it was proved on. Only [`approve`]
+/// makes one.
 pub struct Approved {
     facts: Facts,
     options: Options,
@@ -85,11 +90,15 @@ pub fn proposal(facts: &Facts, options: &Options) -> Result<Choice, Failure> {
 pub fn approve(exam: Examination, actor: Actor) -> Result<Approved, Unproven> {
     let Examination { facts, options, .. } = exam;
     let kubelet = &facts.kubelet;
-    let choice = proposal(facts, options).or_else(|failure| lacking_but(failure.in_one_line(), failure.remedy()))?;
+    let choice = proposal(facts, options)
+        .or_else(|failure| lacking_but(failure.in_one_line(), failure.remedy()))?;
     if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
-        return lacking(format!("the cloud controller would not read the provider ID {id} as this machine"));
+        return lacking(format!(
+            "the cloud controller would not read the provider ID {id} as this machine"
+        ));
     }
-    let has_no_node = kubelet.disabled_by.is_some() || !(choice.has_joined || kubelet.has_credentials());
+    let has_no_node =
+        kubelet.disabled_by.is_some() || !(choice.has_joined || kubelet.has_credentials());
     let node = if has_no_node { None } else { own_or_gone(exam, &choice.name)? };
     keeps_label(exam)?;
     let addresses = AddressChange::of(facts, &choice);
@@ -106,7 +115,8 @@ pub fn approve(exam: Examination, actor: Actor) -> Result<Approved, Unproven> {
 
 /// The Node of the chosen name, if it was read and is this machine's.
 pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Unproven> {
-    let (Ok(choice), Fact::Present { value: node, .. }) = (&exam.decision.choice, &exam.facts.node) else {
+    let (Ok(choice), Fact::Present { value: node, .. }) = (&exam.decision.choice, &exam.facts.node)
+    else {
         return lacking(if exam.facts.node.is_absent() {
             "the cluster has no Node of this name"
         } else {
@@ -121,7 +131,10 @@ pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Unproven> {
 }
 
 /// The Node is this machine's, or it is certainly gone and the credentials name it.
-pub fn own_or_gone<'a>(exam: Examination<'a>, name: &NodeName) -> Result<Option<&'a Node>, Unproven> {
+pub fn own_or_gone<'a>(
+    exam: Examination<'a>,
+    name: &NodeName,
+) -> Result<Option<&'a Node>, Unproven> {
     if exam.decision.has(Code::CredentialsDiffer) {
         return lacking("kubelet's certificate has another name");
     }
@@ -129,11 +142,17 @@ pub fn own_or_gone<'a>(exam: Examination<'a>, name: &NodeName) -> Result<Option<
         return own_node(exam).map(Some);
     }
     match exam.facts.kubelet.credentials() {
-        _ if exam.decision.disk == DiskOwner::Unverified => lacking("this disk may be a copy of another machine's"),
+        _ if exam.decision.disk == DiskOwner::Unverified => {
+            lacking("this disk may be a copy of another machine's")
+        }
         Some((certified, _)) if certified == name => Ok(None),
-        Some((certified, _)) => lacking(format!("that would turn the node {certified} into a second Node, {name}")),
+        Some((certified, _)) => {
+            lacking(format!("that would turn the node {certified} into a second Node, {name}"))
+        }
         None => lacking_but(
-            format!("the cluster has no Node {name}, and no certificate shows that this node had that name"),
+            format!(
+                "the cluster has no Node {name}, and no certificate shows that this node had that name"
+            ),
             "find this machine in `kubectl get nodes`, and run `kube-nodename repair --name NAME`; if it has no Node, restart kubelet",
         ),
     }
@@ -142,7 +161,10 @@ pub fn own_or_gone<'a>(exam: Examination<'a>, name: &NodeName) -> Result<Option<
 pub fn keeps_label(exam: Examination) -> Result<(), Unproven> {
     if exam.decision.has(Code::NodeLabelChanges) {
         let hint = Code::NodeLabelChanges.remedy(exam.facts.kubelet.short_unit());
-        return lacking_but("kubelet's next start would change the label kubernetes.io/hostname", hint);
+        return lacking_but(
+            "kubelet's next start would change the label kubernetes.io/hostname",
+            hint,
+        );
     }
     Ok(())
 }
@@ -150,23 +172,31 @@ pub fn keeps_label(exam: Examination) -> Result<(), Unproven> {
 /// A drop-in that hands kubelet nothing protects nothing, and is one more thing that can fail.
 fn reaches_kubelet(exam: Examination) -> Result<(), Unproven> {
     let kubelet = &exam.facts.kubelet;
-    let has_way =
-        kubelet.exec_start.value().is_some() && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_));
+    let has_way = kubelet.exec_start.value().is_some()
+        && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_));
     if has_way || !installer::get(&kubelet.installer).has_drop_in() {
         return Ok(());
     }
-    let is_cause = |code: Code| code != Code::DropInMissing && code != Code::NotSaved && code.is(Tag::Unprotected);
+    let is_cause = |code: Code| {
+        code != Code::DropInMissing && code != Code::NotSaved && code.is(Tag::Unprotected)
+    };
     match exam.decision.findings.iter().find(|finding| is_cause(finding.code)) {
         Some(cause) => lacking_but(&cause.message, &cause.remedy),
         None => lacking("our values would not reach kubelet"),
     }
 }
 
-/// The cloud's own ID may take the place of an old instance's. An option may not take the place of the Node's.
+/// The cloud's own ID may take the place of an old instance's. An option may not take the place of
+/// the Node's.
 fn keeps_provider_id(exam: Examination, choice: &Choice, node: &Node) -> Result<(), Unproven> {
     match (requested_provider_id(exam), &node.provider_id) {
-        (Some(id), Some(nodes)) if !cloud::get(&choice.record.cloud).is_same_instance(id.as_str(), nodes) => {
-            lacking(format!("the option gives the provider ID {id}, and the Node has {}", quoted_id(nodes)))
+        (Some(id), Some(nodes))
+            if !cloud::get(&choice.record.cloud).is_same_instance(id.as_str(), nodes) =>
+        {
+            lacking(format!(
+                "the option gives the provider ID {id}, and the Node has {}",
+                quoted_id(nodes)
+            ))
         }
         _ => Ok(()),
     }
@@ -186,7 +216,12 @@ pub fn requested_provider_id<'a>(exam: Examination<'a>) -> Option<&'a ProviderId
 
 pub fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
     let cloud = cloud::get(&exam.decision.cloud);
-    let clouds = exam.decision.choice.as_ref().ok().and_then(|choice| choice.record.cloud_provider_id.as_ref());
+    let clouds = exam
+        .decision
+        .choice
+        .as_ref()
+        .ok()
+        .and_then(|choice| choice.record.cloud_provider_id.as_ref());
     match cloud::owner_of(id.as_str()) {
         Some(owner) if (owner.controller.instance_in)(id.as_str()).is_none() => false,
         Some(owner) if owner.id == cloud.id => {
@@ -200,7 +235,13 @@ pub fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
 pub fn lookup<'a>(exam: Examination<'a>) -> Lookup<'a> {
     let Examination { facts, options, decision } = exam;
     let cloud = cloud::get(&decision.cloud);
-    Lookup { cloud, facts, options: &options.for_cloud, patience: Patience::Brief, reach: Reach::Metadata }
+    Lookup {
+        cloud,
+        facts,
+        options: &options.for_cloud,
+        patience: Patience::Brief,
+        reach: Reach::Metadata,
+    }
 }
 
 /// The node IPs that kubelet's next start gets from us, as things stand and after the act.
@@ -213,14 +254,19 @@ impl AddressChange {
     fn of(facts: &Facts, choice: &Choice) -> Self {
         let is_installed = matches!(facts.kubelet.drop_in, DropIn::Installed(_));
         let stored = || proposal(facts, &Options::for_machine(&Given::default(), facts)).ok();
-        let before =
-            is_installed.then(stored).flatten().map(|choice| delivered_ips(facts, &choice)).unwrap_or_default();
+        let before = is_installed
+            .then(stored)
+            .flatten()
+            .map(|choice| delivered_ips(facts, &choice))
+            .unwrap_or_default();
         Self { before, after: delivered_ips(facts, choice) }
     }
 
-    /// A controller leaves a Node tainted, or its addresses frozen, if it does not list the node IP.
+    /// A controller leaves a Node tainted, or its addresses frozen, if it does not list the node
+    /// IP.
     fn is_listed(&self, exam: Examination) -> Result<(), Unproven> {
-        let is_judged = self.after != self.before && exam.facts.kubelet.flags.has_external_provider();
+        let is_judged =
+            self.after != self.before && exam.facts.kubelet.flags.has_external_provider();
         for ip in self.after.iter().filter(|_| is_judged) {
             if let Listing::Never(listed) = lookup(exam).listing(*ip) {
                 return lacking_but(
@@ -236,13 +282,20 @@ impl AddressChange {
     fn is_no_move(&self, facts: &Facts, node: &Node) -> Result<(), Unproven> {
         let stays = match self.after.as_slice() {
             after if after == self.before || !node.has_ip() => true,
-            [] => is_kubelets_own_pick(facts, &self.before) || !node.ips().any(|ip| self.before.contains(&ip)),
+            [] => {
+                is_kubelets_own_pick(facts, &self.before)
+                    || !node.ips().any(|ip| self.before.contains(&ip))
+            }
             after => is_what_it_has(node, after),
         };
         if stays {
             return Ok(());
         }
-        let to = if self.after.is_empty() { "one of kubelet's own choosing".into() } else { join(&self.after, ", ") };
+        let to = if self.after.is_empty() {
+            "one of kubelet's own choosing".into()
+        } else {
+            join(&self.after, ", ")
+        };
         lacking_but(
             format!("the Node's address would move from {} to {to}", join(node.ips(), ", ")),
             format!(
@@ -262,7 +315,10 @@ pub fn delivered_ips(facts: &Facts, choice: &Choice) -> Vec<IpAddr> {
 
 /// With no `--node-ip`, kubelet takes one address: the default route's, and IPv4 if there is one.
 pub fn is_kubelets_own_pick(facts: &Facts, ips: &[IpAddr]) -> bool {
-    let own = facts.interfaces.value().and_then(|it| it.default_route.iter().copied().min_by_key(IpAddr::is_ipv6));
+    let own = facts
+        .interfaces
+        .value()
+        .and_then(|it| it.default_route.iter().copied().min_by_key(IpAddr::is_ipv6));
     ips.is_empty() || ips == own.as_slice()
 }
 
@@ -279,8 +335,12 @@ mod tests {
     use crate::model::{network::parse_addresses, node::NodeAddress};
 
     fn node_with(ips: &str) -> Node {
-        let internal = |ip: IpAddr| NodeAddress { kind: "InternalIP".into(), address: ip.to_string() };
-        Node { addresses: parse_addresses(ips).into_iter().map(internal).collect(), ..Node::default() }
+        let internal =
+            |ip: IpAddr| NodeAddress { kind: "InternalIP".into(), address: ip.to_string() };
+        Node {
+            addresses: parse_addresses(ips).into_iter().map(internal).collect(),
+            ..Node::default()
+        }
     }
 
     #[test]
@@ -294,7 +354,11 @@ mod tests {
             ("", "10.0.0.1", true),
         ] {
             let change = AddressChange { before: Vec::new(), after: parse_addresses(gets) };
-            assert_eq!(change.is_no_move(&Facts::default(), &node_with(has)).is_ok(), stays, "{has} to {gets}");
+            assert_eq!(
+                change.is_no_move(&Facts::default(), &node_with(has)).is_ok(),
+                stays,
+                "{has} to {gets}"
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS hostname.
+//! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS
+//! hostname.
 
 use super::{Case, levels::Ledger, membership::Membership, name::Pick, standing::Disk};
 use crate::{
@@ -30,7 +31,8 @@ pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Lab
     let name = &pick.name;
     let length = name.as_str().len();
     if case.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
-        let failure = Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
+        let failure =
+            Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
         let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
         ledger.raise([Problem::blocking(failure.because(cause))])?;
     }
@@ -38,8 +40,8 @@ pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Lab
     if case.facts.kubelet.flags.hostname_label {
         return Ok(Label { delivered: None, adopted });
     }
-    // A first label over 63 characters cannot register. A node that has a certificate for such a name has registered all
-    // the same, so we do not stop it.
+    // A first label over 63 characters cannot register. A node that has a certificate for such a
+    // name has registered all the same, so we do not stop it.
     let bare = case.terms.without_suffix(name.as_str());
     if let Err(cause) = NodeName::fresh(bare)
         && !is_placeholder(name.as_str())
@@ -48,15 +50,17 @@ pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Lab
         let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
         ledger.raise([Problem::blocking(failure.because(cause))])?;
     }
-    let outgrows_label = case.terms.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
-    let shortened =
-        name.hostname_label().or(Some(first_label(bare)).filter(|it| outgrows_label && it.len() <= LABEL_LIMIT));
+    let outgrows_label =
+        case.terms.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
+    let shortened = name
+        .hostname_label()
+        .or(Some(first_label(bare)).filter(|it| outgrows_label && it.len() <= LABEL_LIMIT));
     let delivered = adopted.as_ref().map(NodeName::as_str).or(shortened).map(str::to_owned);
     Ok(Label { delivered, adopted })
 }
 
-/// Under an in-tree provider the Node has the cloud's name, while the label holds the override or else the hostname.
-/// Our override keeps the name, and would change the label.
+/// Under an in-tree provider the Node has the cloud's name, while the label holds the override or
+/// else the hostname. Our override keeps the name, and would change the label.
 fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
     let moved = match case.standing.disk {
         Disk::Clone(record) if case.certified_name() == Some(&record.name) => Some(record),
@@ -65,16 +69,24 @@ fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
     if let Some(record) = case.standing.node_record().or(moved) {
         return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
     }
-    if !matches!(case.standing.disk, Disk::New) || case.standing.is_provisional() || pick.basis == Basis::Given {
+    if !matches!(case.standing.disk, Disk::New)
+        || case.standing.is_provisional()
+        || pick.basis == Basis::Given
+    {
         return Ok(None);
     }
     // The files may already be those of the next start.
-    let running = asked(&case.facts.running, Need::Running)?.value().filter(|running| running.joined);
+    let running =
+        asked(&case.facts.running, Need::Running)?.value().filter(|running| running.joined);
     let flags = running.map_or(&case.facts.kubelet.flags, |running| &running.flags);
     if cloud::in_tree_source(flags.cloud_provider.as_deref()).is_none() {
         return Ok(None);
     }
-    let label = flags.hostname_override.as_deref().or(case.facts.real_hostname()).and_then(|raw| raw.parse().ok());
+    let label = flags
+        .hostname_override
+        .as_deref()
+        .or(case.facts.real_hostname())
+        .and_then(|raw| raw.parse().ok());
     Ok(label.filter(|label: &NodeName| *label != pick.name && label.as_str().len() <= LABEL_LIMIT))
 }
 
@@ -84,7 +96,12 @@ mod tests {
     use crate::{decide::Purpose, testing::world::World};
 
     fn label_of(name: &str) -> Option<String> {
-        World::new("host").decide(Purpose::Apply, &format!("name={name}")).2.choice.unwrap().hostname_label
+        World::new("host")
+            .decide(Purpose::Apply, &format!("name={name}"))
+            .2
+            .choice
+            .unwrap()
+            .hostname_label
     }
 
     #[test]

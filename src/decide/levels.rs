@@ -1,4 +1,5 @@
-//! The one table that turns a problem and a command into a level, and the ledger that collects the results.
+//! The one table that turns a problem and a command into a level, and the ledger that collects the
+//! results.
 
 use super::{Case, Purpose};
 use crate::model::{
@@ -34,8 +35,10 @@ impl<'a> Ledger<'a> {
     /// Turns the problems into findings, up to the first that stops this command, which it returns.
     pub fn raise(&mut self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Failure> {
         for Problem { gravity, what } in problems {
-            let what = if self.case.terms.etcd.is_some() { what.with_etcd() } else { what }.with_unit(self.case.unit());
-            let Some(level) = level(gravity, self.case.purpose, self.case.standing.has_joined()) else {
+            let what = if self.case.terms.etcd.is_some() { what.with_etcd() } else { what }
+                .with_unit(self.case.unit());
+            let Some(level) = level(gravity, self.case.purpose, self.case.standing.has_joined())
+            else {
                 return Err(what);
             };
             let finding = what.into_finding(level);

@@ -26,7 +26,12 @@ impl Membership<'_> {
     }
 }
 
-pub fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
+pub fn membership<'a>(
+    facts: &'a Facts,
+    options: &Options,
+    disk: &Disk,
+    retired: &[NodeName],
+) -> Membership<'a> {
     let kubelet = &facts.kubelet;
     if has_retired_credentials(kubelet, retired) {
         return Membership::NotJoined;
@@ -34,7 +39,8 @@ pub fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired:
     if let Some((name, path)) = certificate(kubelet, retired) {
         return Membership::Certified(name, path);
     }
-    let has_saved_name = facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
+    let has_saved_name =
+        facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
     match disk.own_record() {
         Some(_) if kubelet.joined => Membership::Joined,
         Some(record) if is_set_up_anew(facts, record) => Membership::Rejoining,
@@ -45,8 +51,9 @@ pub fn membership<'a>(facts: &'a Facts, options: &Options, disk: &Disk, retired:
     }
 }
 
-/// Whether the installer has set the machine up since this record was made. K3s's uninstall script removes our file along
-/// with its configuration. `kubeadm upgrade` writes the flags anew too, so this alone ends nothing.
+/// Whether the installer has set the machine up since this record was made. K3s's uninstall script
+/// removes our file along with its configuration. `kubeadm upgrade` writes the flags anew too, so
+/// this alone ends nothing.
 pub fn is_set_up_anew(facts: &Facts, record: &Record) -> bool {
     if let Some(file) = installer::terms(&facts.kubelet).our_file {
         return file.content.is_none();
@@ -57,11 +64,14 @@ pub fn is_set_up_anew(facts: &Facts, record: &Record) -> bool {
     })
 }
 
-/// Missing credentials may be on a disk that is not mounted yet, so the node still counts as joined. It stops counting
-/// once the operator changes the naming options, or once k3s's folder shows that its first start got no certificate.
+/// Missing credentials may be on a disk that is not mounted yet, so the node still counts as
+/// joined. It stops counting once the operator changes the naming options, or once k3s's folder
+/// shows that its first start got no certificate.
 fn had_joined(record: &Record, kubelet: &Kubelet, options: &Options) -> bool {
-    let has_same_options = |then| !options.problems.is_empty() || then == &options.all.naming_options();
-    record.joined_with.as_ref().is_some_and(has_same_options) && !(record.join_is_presumed && kubelet.has_run)
+    let has_same_options =
+        |then| !options.problems.is_empty() || then == &options.all.naming_options();
+    record.joined_with.as_ref().is_some_and(has_same_options)
+        && !(record.join_is_presumed && kubelet.has_run)
 }
 
 /// Whether k3s or RKE2 holds another machine's credentials, which it will replace with its own.
@@ -70,8 +80,8 @@ pub fn has_retired_credentials(kubelet: &Kubelet, retired: &[NodeName]) -> bool 
         && kubelet.client_certificate.value().is_some_and(|name| retired.contains(name))
 }
 
-/// Kubelet acts under its client certificate. A serving certificate only shows an earlier name, which may have been
-/// given up since.
+/// Kubelet acts under its client certificate. A serving certificate only shows an earlier name,
+/// which may have been given up since.
 fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a NodeName, &'a str)> {
     let (name, path) = kubelet.credentials()?;
     let installers = kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
@@ -88,7 +98,8 @@ mod tests {
 
     fn joined_as_old() -> World {
         let mut world = World::new("old");
-        world.kubelet.kubeadm_run = Some(KubeadmRun { written: FileTime(1), needs_own_name: false });
+        world.kubelet.kubeadm_run =
+            Some(KubeadmRun { written: FileTime(1), needs_own_name: false });
         world.certify("old");
         world.apply("");
         world.hostname = "new".into();
@@ -96,7 +107,8 @@ mod tests {
     }
 
     fn write_flags_anew(world: &mut World) {
-        world.kubelet.kubeadm_run = Some(KubeadmRun { written: FileTime(2), needs_own_name: false });
+        world.kubelet.kubeadm_run =
+            Some(KubeadmRun { written: FileTime(2), needs_own_name: false });
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! The decision: a pure function of facts and options.
 //!
-//! It works out the machine's standing first. Each later stage takes that, returns its value, and reports its problems
-//! to the ledger, which says which of them stop this command.
+//! It works out the machine's standing first. Each later stage takes that, returns its value, and
+//! reports its problems to the ledger, which says which of them stop this command.
 //!
-//! When a stage meets a fact that has not been gathered, it stops with a `Need`. `supply` gets that fact and decides
-//! again. So the rules alone say what is fetched, and a replay takes the same path as a live run.
+//! When a stage meets a fact that has not been gathered, it stops with a `Need`. `supply` gets that
+//! fact and decides again. So the rules alone say what is fetched, and a replay takes the same path
+//! as a live run.
 
 pub mod audit;
 mod clones;
@@ -65,7 +66,14 @@ impl Purpose {
 fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
     let (standing, problems) = standing::assess(facts, options, purpose)?;
     let installer = installer::get(&facts.kubelet.installer);
-    let case = Case { facts, options, purpose, installer, terms: installer::terms(&facts.kubelet), standing };
+    let case = Case {
+        facts,
+        options,
+        purpose,
+        installer,
+        terms: installer::terms(&facts.kubelet),
+        standing,
+    };
     let mut ledger = Ledger::new(&case);
     let choice = settle(choose(&case, problems, &mut ledger))?;
     let reviewed = settle(review::review(&case, choice.as_ref().ok(), &mut ledger))?;
@@ -109,9 +117,11 @@ impl<'a> Case<'a> {
         self.facts.kubelet.short_unit()
     }
 
-    /// The name in the client certificate, unless that is another machine's and about to be replaced.
+    /// The name in the client certificate, unless that is another machine's and about to be
+    /// replaced.
     fn certified_name(&self) -> Option<&'a NodeName> {
-        let is_certified = matches!(self.standing.membership, membership::Membership::Certified(..));
+        let is_certified =
+            matches!(self.standing.membership, membership::Membership::Certified(..));
         self.facts.kubelet.client_certificate.value().filter(|_| is_certified)
     }
 
@@ -119,7 +129,8 @@ impl<'a> Case<'a> {
         signs::has_controller(self.facts, self.options)
     }
 
-    /// The cloud, for something that the choice needs. A joined node waits only briefly, since it can start without it.
+    /// The cloud, for something that the choice needs. A joined node waits only briefly, since it
+    /// can start without it.
     fn lookup(&self) -> Lookup<'a> {
         let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
         Lookup {
@@ -131,16 +142,21 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The cloud, for something that is only compared. `check` may run every minute on every node, so it spares the
-    /// rate-limited API unless the name is still unconfirmed.
+    /// The cloud, for something that is only compared. `check` may run every minute on every node,
+    /// so it spares the rate-limited API unless the name is still unconfirmed.
     fn survey_lookup(&self) -> Lookup<'a> {
         let is_confirmed = self.standing.own_record().is_some_and(|record| record.confirmed);
-        let reach = if self.purpose == Purpose::Check && is_confirmed { Reach::Metadata } else { Reach::Api };
+        let reach = if self.purpose == Purpose::Check && is_confirmed {
+            Reach::Metadata
+        } else {
+            Reach::Api
+        };
         Lookup { reach, ..self.lookup() }
     }
 
-    /// The option from the command line, else the fixed value in this machine's record, else the configured one. If the
-    /// configuration has an error, the option may be among those that could not be read, so the recorded one is used.
+    /// The option from the command line, else the fixed value in this machine's record, else the
+    /// configured one. If the configuration has an error, the option may be among those that could
+    /// not be read, so the recorded one is used.
     fn layered<T: Clone + Default>(
         &self,
         option: impl Fn(&Settings) -> &Option<T>,
@@ -150,13 +166,23 @@ impl<'a> Case<'a> {
         let literal = recorded.filter(|option| is_literal(option));
         let stand_in = if self.options.problems.is_empty() { None } else { recorded };
         let given = option(&self.options.given).as_ref();
-        given.or(literal).or(option(&self.options.all).as_ref()).or(stand_in).cloned().unwrap_or_default()
+        given
+            .or(literal)
+            .or(option(&self.options.all).as_ref())
+            .or(stand_in)
+            .cloned()
+            .unwrap_or_default()
     }
 }
 
 /// Kubelet's in-tree provider, if it has one that names the node and so ignores the override.
 fn in_tree_provider(facts: &Facts) -> Option<&str> {
-    facts.kubelet.flags.cloud_provider.as_deref().filter(|name| cloud::in_tree_source(Some(name)).is_some())
+    facts
+        .kubelet
+        .flags
+        .cloud_provider
+        .as_deref()
+        .filter(|name| cloud::in_tree_source(Some(name)).is_some())
 }
 
 fn is_in_tree(facts: &Facts) -> bool {
@@ -168,14 +194,18 @@ fn heeded_override(facts: &Facts) -> Option<&str> {
     if is_in_tree(facts) { None } else { facts.kubelet.flags.hostname_override.as_deref() }
 }
 
-/// What kubelet would call itself without us, once no in-tree provider names it. `None` if only its start will tell.
+/// What kubelet would call itself without us, once no in-tree provider names it. `None` if only its
+/// start will tell.
 pub fn name_left_alone(facts: &Facts) -> Option<String> {
     let kubelet = &facts.kubelet;
     let name = match &kubelet.installer_name {
         Some(set) => set.value.as_ref()?,
-        None if installer::get(&kubelet.installer).takes_clouds_name => kubelet.flags.hostname_override.as_ref()?,
+        None if installer::get(&kubelet.installer).takes_clouds_name => {
+            kubelet.flags.hostname_override.as_ref()?
+        }
         None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
     };
-    let suffix = installer::terms(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
+    let suffix =
+        installer::terms(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
     (!name.contains(['$', '%'])).then(|| normalise(name) + &suffix)
 }

@@ -35,17 +35,24 @@ enum Decider<'a> {
 
 pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
     let before = before(case)?;
-    let option = case.layered(|layer| &layer.node_ip, before.option.as_ref(), NodeIpOption::is_literal);
+    let option =
+        case.layered(|layer| &layer.node_ip, before.option.as_ref(), NodeIpOption::is_literal);
     let decider = decider(case, &before)?;
     let found = match decider {
         Decider::KubeletsFlag(text) => {
             let up = parse_addresses(text);
-            Selection { problems: operators_problems(case, text, &up, &option)?, up, remembered: Vec::new() }
+            Selection {
+                problems: operators_problems(case, text, &up, &option)?,
+                up,
+                remembered: Vec::new(),
+            }
         }
         Decider::LaterRelease => Selection::of(before.ips),
         Decider::InstallersSetting(setting) => {
-            let message = format!("{setting} picks the node IP, and --node-ip {option} is not applied");
-            let problem = (!option.0.is_empty()).then(|| Problem::of(Code::OperatorValueStands, message));
+            let message =
+                format!("{setting} picks the node IP, and --node-ip {option} is not applied");
+            let problem =
+                (!option.0.is_empty()).then(|| Problem::of(Code::OperatorValueStands, message));
             Selection { problems: Vec::from_iter(problem), ..Selection::default() }
         }
         Decider::EtcdMember(address) => beside_etcd(case, address, &option, &before)?,
@@ -53,19 +60,27 @@ pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
     };
     ledger.raise(found.problems)?;
     let by_operator = matches!(decider, Decider::KubeletsFlag(_) | Decider::InstallersSetting(_));
-    Ok(NodeIps { option, delivered: Setting { value: found.up, by_operator }, remembered: found.remembered })
+    Ok(NodeIps {
+        option,
+        delivered: Setting { value: found.up, by_operator },
+        remembered: found.remembered,
+    })
 }
 
 fn decider<'a>(case: &'a Case, before: &Before) -> Result<Decider<'a>, Need> {
     if let Some(text) = &case.facts.kubelet.flags.node_ip {
         return Ok(Decider::KubeletsFlag(text));
     }
-    if case.standing.own_record().is_some() && before.option.is_none() && case.options.all.node_ip.is_none() {
+    if case.standing.own_record().is_some()
+        && before.option.is_none()
+        && case.options.all.node_ip.is_none()
+    {
         return Ok(Decider::LaterRelease);
     }
     let member = case.terms.etcd.as_ref().filter(|_| case.standing.has_joined());
     let address = member.and_then(|member| member.address);
-    // Once the address that we gave it is gone, the installer's own recovery needs one that is here.
+    // Once the address that we gave it is gone, the installer's own recovery needs one that is
+    // here.
     let given = before.ips.first().map(|first| address.unwrap_or(*first));
     let is_bound = member.is_some() && absent(case.facts, given.as_slice())?.is_empty();
     Ok(match &case.terms.address_chosen_by {
@@ -89,18 +104,33 @@ fn beside_etcd(
     }
     if let Some(address) = address {
         let found = find(case, option, before)?;
-        let by_route = case.facts.interfaces.value().is_some_and(|it| it.default_route.contains(&address));
-        if found.problems.is_empty() && (found.up.contains(&address) || (option.0.is_empty() && by_route)) {
+        let by_route =
+            case.facts.interfaces.value().is_some_and(|it| it.default_route.contains(&address));
+        if found.problems.is_empty()
+            && (found.up.contains(&address) || (option.0.is_empty() && by_route))
+        {
             return Ok(found);
         }
     }
-    let kept = if is_as_before || before.ips.is_empty() { before.ips.clone() } else { Vec::from_iter(address) };
+    let kept = if is_as_before || before.ips.is_empty() {
+        before.ips.clone()
+    } else {
+        Vec::from_iter(address)
+    };
     let label = case.installer.label;
-    let message =
-        format!("--node-ip {option} is not applied, because this {label} server has an etcd member at another address");
-    let problem = Problem::new(if is_new_option { Gravity::Warning } else { Gravity::Note }, Code::NodeIpKept, message);
+    let message = format!(
+        "--node-ip {option} is not applied, because this {label} server has an etcd member at another address"
+    );
+    let problem = Problem::new(
+        if is_new_option { Gravity::Warning } else { Gravity::Note },
+        Code::NodeIpKept,
+        message,
+    );
     let is_silent = option.0.is_empty() && kept.is_empty();
-    Ok(Selection { problems: Vec::from_iter((!is_silent).then_some(problem)), ..Selection::of(kept) })
+    Ok(Selection {
+        problems: Vec::from_iter((!is_silent).then_some(problem)),
+        ..Selection::of(kept)
+    })
 }
 
 /// The option of the last start, and the addresses that it gave.
@@ -112,9 +142,13 @@ struct Before {
 
 fn before(case: &Case) -> Result<Before, Need> {
     if let Some(record) = case.standing.own_record() {
-        return Ok(Before { option: record.node_ip_option.known().cloned(), ips: record.node_ips.clone() });
+        return Ok(Before {
+            option: record.node_ip_option.known().cloned(),
+            ips: record.node_ips.clone(),
+        });
     }
-    // The record is lost, but our file among the installer's configuration still shows what the node has.
+    // The record is lost, but our file among the installer's configuration still shows what the
+    // node has.
     let ips = case.installer.delivered(&case.terms).node_ips;
     let is_a_members = case.terms.etcd.is_some();
     if ips.is_empty() || case.standing.is_clone() || !case.standing.has_joined() {
@@ -147,12 +181,14 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
     let groups = option.groups();
     let is_named = |family| groups.iter().any(|group| group[0].family() == Some(family));
     // An address that another kind of selector found says nothing about this one.
-    let may_stay = |ip: &IpAddr| before.option.as_ref().is_some_and(|old| is_same_way(old, option, *ip));
+    let may_stay =
+        |ip: &IpAddr| before.option.as_ref().is_some_and(|old| is_same_way(old, option, *ip));
     let mut found = Selection::default();
     for group in &groups {
         // An interface gives the family that no other selector names.
-        let is_its =
-            |ip: &IpAddr| group[0].family().map_or(!is_named(Family::of(*ip)), |family| family == Family::of(*ip));
+        let is_its = |ip: &IpAddr| {
+            group[0].family().map_or(!is_named(Family::of(*ip)), |family| family == Family::of(*ip))
+        };
         let kept = before.ips.iter().copied().filter(may_stay).find(is_its);
         match settle(address(case, group, kept))? {
             Ok(ip) if found.up.iter().any(|other| other.is_ipv4() == ip.is_ipv4()) => {}
@@ -189,13 +225,23 @@ fn uncovered_range(case: &Case, ips: &[IpAddr]) -> Option<IpNet> {
 
 /// Whether both options find this address's family by the same selectors.
 fn is_same_way(old: &NodeIpOption, new: &NodeIpOption, ip: IpAddr) -> bool {
-    let fits = |selector: &&Selector| selector.family().is_none_or(|family| family == Family::of(ip));
+    let fits =
+        |selector: &&Selector| selector.family().is_none_or(|family| family == Family::of(ip));
     old.0.iter().filter(fits).eq(new.0.iter().filter(fits))
 }
 
-fn operators_problems(case: &Case, text: &str, ips: &[IpAddr], option: &NodeIpOption) -> Result<Vec<Problem>, Need> {
+fn operators_problems(
+    case: &Case,
+    text: &str,
+    ips: &[IpAddr],
+    option: &NodeIpOption,
+) -> Result<Vec<Problem>, Need> {
     let facts = case.facts;
-    let place = facts.kubelet.node_ip_set_in.as_ref().map_or(String::new(), |place| format!("; it comes from {place}"));
+    let place = facts
+        .kubelet
+        .node_ip_set_in
+        .as_ref()
+        .map_or(String::new(), |place| format!("; it comes from {place}"));
     let mut problems = Vec::new();
     let is_met = |selector: &Selector| match selector {
         Selector::Address(ip) => ips.contains(ip),
@@ -226,8 +272,15 @@ fn operators_problems(case: &Case, text: &str, ips: &[IpAddr], option: &NodeIpOp
     Ok(problems)
 }
 
-/// Those that are on no interface, leaving out `0.0.0.0` and `::`, which only state a preferred family.
+/// Those that are on no interface, leaving out `0.0.0.0` and `::`, which only state a preferred
+/// family.
 pub fn absent(facts: &Facts, ips: &[IpAddr]) -> Result<Vec<IpAddr>, Need> {
-    let Some(interfaces) = asked(&facts.interfaces, Need::Interfaces)?.value() else { return Ok(Vec::new()) };
-    Ok(ips.iter().copied().filter(|ip| !ip.is_unspecified() && !interfaces.addresses.contains(ip)).collect())
+    let Some(interfaces) = asked(&facts.interfaces, Need::Interfaces)?.value() else {
+        return Ok(Vec::new());
+    };
+    Ok(ips
+        .iter()
+        .copied()
+        .filter(|ip| !ip.is_unspecified() && !interfaces.addresses.contains(ip))
+        .collect())
 }

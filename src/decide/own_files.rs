@@ -12,12 +12,17 @@ use crate::model::{
 pub fn problems(case: &Case) -> Vec<Problem> {
     let mut problems = Vec::from_iter(unreadable(case.facts));
     if !case.options.problems.is_empty() {
-        let failure = Failure::new(Exit::Usage, Code::ConfigInvalid, "the configuration is invalid");
-        problems.push(Problem::blocking(case.options.problems.iter().fold(failure, Failure::because)));
-    }
-    if let Some(fault) = case.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable) {
+        let failure =
+            Failure::new(Exit::Usage, Code::ConfigInvalid, "the configuration is invalid");
         problems
-            .push(Problem::blocking(Failure::conflict(Code::RecordDamaged, "the record is damaged").because(fault)));
+            .push(Problem::blocking(case.options.problems.iter().fold(failure, Failure::because)));
+    }
+    if let Some(fault) =
+        case.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable)
+    {
+        problems.push(Problem::blocking(
+            Failure::conflict(Code::RecordDamaged, "the record is damaged").because(fault),
+        ));
     }
     problems
 }
@@ -25,7 +30,12 @@ pub fn problems(case: &Case) -> Vec<Problem> {
 /// A file that we may not read could hold another name, so it must not be treated as missing.
 fn unreadable(facts: &Facts) -> Option<Problem> {
     let Facts { saved, kubelet, .. } = facts;
-    let mut faults = vec![saved.config.fault(), saved.chart_config.fault(), saved.name.fault(), saved.record.fault()];
+    let mut faults = vec![
+        saved.config.fault(),
+        saved.chart_config.fault(),
+        saved.name.fault(),
+        saved.record.fault(),
+    ];
     if saved.usable_record().is_some() {
         faults.extend([facts.fingerprint.fault(), facts.serial.fault()]);
     }
@@ -34,8 +44,14 @@ fn unreadable(facts: &Facts) -> Option<Problem> {
         faults.push(kubelet.serving_certificate.fault());
     }
     let all = faults.into_iter().flatten().chain(&kubelet.faults);
-    let paths = join(all.filter(|fault| fault.kind == FaultKind::Unreadable).map(|fault| &fault.origin), ", ");
-    let what =
-        Failure::new(Exit::Other, Code::Incomplete, format!("the answer is incomplete: no permission to read {paths}"));
+    let paths = join(
+        all.filter(|fault| fault.kind == FaultKind::Unreadable).map(|fault| &fault.origin),
+        ", ",
+    );
+    let what = Failure::new(
+        Exit::Other,
+        Code::Incomplete,
+        format!("the answer is incomplete: no permission to read {paths}"),
+    );
     (!paths.is_empty()).then_some(Problem { gravity: Gravity::Incomplete, what })
 }

@@ -19,11 +19,12 @@ pub enum Ownership {
     Unknown,
 }
 
-/// By the provider ID, else by the UUID that kubelet reports, else by the machine ID together with the addresses or the boot
-/// ID: a copied disk keeps its machine ID, and DHCP changes addresses.
+/// By the provider ID, else by the UUID that kubelet reports, else by the machine ID together with
+/// the addresses or the boot ID: a copied disk keeps its machine ID, and DHCP changes addresses.
 pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -> Ownership {
     if disk != DiskOwner::Unverified
-        && let Some((ours, theirs)) = choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
+        && let Some((ours, theirs)) =
+            choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
         && cloud::get(&choice.record.cloud).is_same_instance(ours.as_str(), theirs)
     {
         return Ownership::Ours;
@@ -36,7 +37,8 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
             Ownership::Anothers(format!("another UUID, {}", quoted(theirs)))
         };
     }
-    let is_here = |ip| facts.interfaces.value().is_some_and(|interfaces| interfaces.addresses.contains(&ip));
+    let is_here =
+        |ip| facts.interfaces.value().is_some_and(|interfaces| interfaces.addresses.contains(&ip));
     if node.ips().any(is_here) {
         return Ownership::Ours;
     }
@@ -92,7 +94,9 @@ mod tests {
 
     #[test]
     fn a_machine_id_is_proof_only_with_this_boots_id() {
-        let in_boot = |id: &'static str| move |facts: &mut Facts| facts.boot_id = Fact::present("", id.into());
+        let in_boot = |id: &'static str| {
+            move |facts: &mut Facts| facts.boot_id = Fact::present("", id.into())
+        };
         assert_eq!(whose(reported("ours"), in_boot("b")), Ownership::Ours);
         assert_eq!(whose(reported("ours"), in_boot("another")), Ownership::Unknown);
         assert!(matches!(whose(reported("theirs"), in_boot("b")), Ownership::Anothers(_)));
@@ -101,6 +105,9 @@ mod tests {
     #[test]
     fn only_a_node_that_no_machine_has_reported_is_free() {
         assert_eq!(whose(Node::default(), |_| ()), Ownership::Ours);
-        assert_eq!(whose(Node { machine_id: Some("theirs".into()), ..Node::default() }, |_| ()), Ownership::Unknown);
+        assert_eq!(
+            whose(Node { machine_id: Some("theirs".into()), ..Node::default() }, |_| ()),
+            Ownership::Unknown
+        );
     }
 }

@@ -47,8 +47,11 @@ enum Origin<'a> {
 pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
     let record = case.standing.instance_record();
     let recorded_option = record.and_then(|record| record.provider_id_option.known());
-    let option =
-        case.layered(|layer| &layer.provider_id, recorded_option, |it| matches!(it, ProviderIdOption::Literal(_)));
+    let option = case.layered(
+        |layer| &layer.provider_id,
+        recorded_option,
+        |it| matches!(it, ProviderIdOption::Literal(_)),
+    );
     let origin = origin(case, &option, record);
     let mut problems = Vec::new();
     let mut value = match origin {
@@ -79,7 +82,11 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
 }
 
 /// The first that fits.
-fn origin<'a>(case: &Case<'a>, option: &'a ProviderIdOption, record: Option<&'a Record>) -> Origin<'a> {
+fn origin<'a>(
+    case: &Case<'a>,
+    option: &'a ProviderIdOption,
+    record: Option<&'a Record>,
+) -> Origin<'a> {
     let kubelet = &case.facts.kubelet;
     if let Some(text) = &kubelet.flags.provider_id {
         return Origin::Kubelet(text);
@@ -90,10 +97,13 @@ fn origin<'a>(case: &Case<'a>, option: &'a ProviderIdOption, record: Option<&'a 
         _ if !kubelet.unclear.is_empty() => Origin::Nowhere,
         (ProviderIdOption::Literal(id), _) => Origin::Fixed(id),
         // Only a later release can read the recorded option, so its result stands.
-        (_, Some(recorded)) if recorded_option.is_none() && case.options.all.provider_id.is_none() => {
+        (_, Some(recorded))
+            if recorded_option.is_none() && case.options.all.provider_id.is_none() =>
+        {
             Origin::Fixed(recorded)
         }
-        // A template is filled in once. Until the node joins, one that has the hostname follows that.
+        // A template is filled in once. Until the node joins, one that has the hostname follows
+        // that.
         (ProviderIdOption::Template(template), Some(recorded))
             if recorded_option == Some(option)
                 && (case.standing.has_joined() || !template.uses(Field::is_hostname)) =>
@@ -106,8 +116,8 @@ fn origin<'a>(case: &Case<'a>, option: &'a ProviderIdOption, record: Option<&'a 
     }
 }
 
-/// The ID that the Node had when we adopted it, so that it comes back with that one if it is ever made again. Only an
-/// `apply` that goes through the gate has read the Node.
+/// The ID that the Node had when we adopted it, so that it comes back with that one if it is ever
+/// made again. Only an `apply` that goes through the gate has read the Node.
 fn nodes_own(case: &Case, clouds: &ProviderId) -> Option<ProviderId> {
     let seen = case.facts.node.value().filter(|_| case.purpose == Purpose::Apply);
     let record = case.standing.instance_record().filter(|_| !case.standing.is_rejoining());
@@ -115,38 +125,52 @@ fn nodes_own(case: &Case, clouds: &ProviderId) -> Option<ProviderId> {
         Some(text) => text.parse().ok()?,
         None => record?.adopted_provider_id.clone()?,
     };
-    let has_lost_its_controller =
-        case.installer.owns_provider_id(id.as_str()) && case.terms.own_controller != Some(OwnController::On);
-    (id != *clouds && !has_lost_its_controller && foreign(case.standing.cloud, &id, Some(clouds)).is_none())
-        .then_some(id)
+    let has_lost_its_controller = case.installer.owns_provider_id(id.as_str())
+        && case.terms.own_controller != Some(OwnController::On);
+    (id != *clouds
+        && !has_lost_its_controller
+        && foreign(case.standing.cloud, &id, Some(clouds)).is_none())
+    .then_some(id)
 }
 
 fn overruled(case: &Case, option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
-    let is_asked_for = matches!(option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_));
-    let place =
-        case.facts.kubelet.provider_id_set_in.as_ref().map_or(String::new(), |it| format!("; it comes from {it}"));
+    let is_asked_for =
+        matches!(option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_));
+    let place = case
+        .facts
+        .kubelet
+        .provider_id_set_in
+        .as_ref()
+        .map_or(String::new(), |it| format!("; it comes from {it}"));
     let message = format!("kubelet's own provider ID {kubelets} stands, not {option}{place}");
-    (is_asked_for && option.to_string() != kubelets).then(|| Problem::of(Code::OperatorValueStands, message))
+    (is_asked_for && option.to_string() != kubelets)
+        .then(|| Problem::of(Code::OperatorValueStands, message))
 }
 
-fn objections(case: &Case, id: &ProviderId, instance: &InstanceIds) -> impl Iterator<Item = Problem> + use<> {
+fn objections(
+    case: &Case,
+    id: &ProviderId,
+    instance: &InstanceIds,
+) -> impl Iterator<Item = Problem> + use<> {
     let foreign = foreign(case.standing.cloud, id, instance.provider_id.as_ref());
     let misspelt = misspelt(id.as_str()).filter(|_| case.standing.is_provisional());
     let foreign = foreign.map(|problem| weighed(problem, case.has_controller()));
-    foreign.into_iter().chain(
-        misspelt.map(|problem| problem.hint("remove this fixed ID, from kubelet's own settings or from --provider-id")),
-    )
+    foreign.into_iter().chain(misspelt.map(|problem| {
+        problem.hint("remove this fixed ID, from kubelet's own settings or from --provider-id")
+    }))
 }
 
 fn is_sent_unasked(case: &Case) -> bool {
-    let has_sign = case.facts.kubelet.flags.has_external_provider() || case.options.all.named_cloud().is_some();
+    let has_sign = case.facts.kubelet.flags.has_external_provider()
+        || case.options.all.named_cloud().is_some();
     let cloud = case.standing.cloud;
     cloud.controller.id_advice.is_none() && (!cloud.is_optional() || has_sign)
 }
 
 fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
     let lookup = case.lookup();
-    // A hostname can stand in for the server's name in a node's name. In an ID it would be a guess that never changes.
+    // A hostname can stand in for the server's name in a node's name. In an ID it would be a guess
+    // that never changes.
     let is_a_guess = template.fields().any(|field| *field == Field::ServerName)
         && !lookup.cloud.is_none()
         && (lookup.cloud.own_source)(&lookup, &Field::ServerName).is_none()
@@ -159,16 +183,26 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
         },
         Answer::Missing(why) => why,
     };
-    let failure = Failure::conflict(Code::ProviderIdUnknown, format!("{} gives no provider ID", template.braced()));
+    let failure = Failure::conflict(
+        Code::ProviderIdUnknown,
+        format!("{} gives no provider ID", template.braced()),
+    );
     Err(failure.because(cause).hint("correct the template in --provider-id").into())
 }
 
-/// From the record if it has them. They are recorded even when nothing needs them, so that a later clone is noticed.
-fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
+/// From the record if it has them. They are recorded even when nothing needs them, so that a later
+/// clone is noticed.
+fn instance_ids(
+    case: &Case,
+    wants_provider_id: bool,
+    problems: &mut Vec<Problem>,
+) -> Step<InstanceIds> {
     let cloud = case.standing.cloud;
     let has_joined = case.standing.has_joined();
-    // An earlier release may have recorded a spelling that we no longer send. Only a joined node must keep it.
-    let is_outdated = |id: &ProviderId| case.standing.is_provisional() && misspelt(id.as_str()).is_some();
+    // An earlier release may have recorded a spelling that we no longer send. Only a joined node
+    // must keep it.
+    let is_outdated =
+        |id: &ProviderId| case.standing.is_provisional() && misspelt(id.as_str()).is_some();
     let record = (case.standing.instance_record())
         .filter(|record| record.cloud == case.standing.cloud_id)
         .filter(|record| !record.cloud_provider_id.as_ref().is_some_and(is_outdated));
@@ -197,10 +231,15 @@ fn instance_ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem
             }
         }
     };
-    let parsed = server.provider_id.as_deref().map_or(Err("the machine does not tell it".into()), str::parse);
+    let parsed = server
+        .provider_id
+        .as_deref()
+        .map_or(Err("the machine does not tell it".into()), str::parse);
     if let (Err(cause), true) = (&parsed, wants_provider_id) {
-        problems
-            .push(Problem::of(Code::ProviderIdUnknown, format!("there is no {} provider ID: {cause}", cloud.label)));
+        problems.push(Problem::of(
+            Code::ProviderIdUnknown,
+            format!("there is no {} provider ID: {cause}", cloud.label),
+        ));
     }
     Ok(InstanceIds { id: Some(server.id).filter(|id| !id.is_empty()), provider_id: parsed.ok() })
 }
@@ -212,14 +251,19 @@ pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
 /// An ID for a controller that we do not know is the operator's business.
 pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
     let Some(owner) = cloud::owner_of(id.as_str()) else {
-        let message = format!("the provider ID {id} does not start with the name of a provider, as in NAME://");
-        return (!cloud.is_none() && !id.has_scheme()).then(|| Problem::of(Code::ProviderIdForeign, message));
+        let message = format!(
+            "the provider ID {id} does not start with the name of a provider, as in NAME://"
+        );
+        return (!cloud.is_none() && !id.has_scheme())
+            .then(|| Problem::of(Code::ProviderIdForeign, message));
     };
     let message = match clouds {
         _ if (owner.controller.instance_in)(id.as_str()).is_none() => {
             format!("the {} cloud controller does not accept the provider ID {id}", owner.label)
         }
-        Some(clouds) if !owner.is_none() && !cloud.is_same_instance(id.as_str(), clouds.as_str()) => {
+        Some(clouds)
+            if !owner.is_none() && !cloud.is_same_instance(id.as_str(), clouds.as_str()) =>
+        {
             format!("the provider ID {id} is not this instance's, {clouds}")
         }
         _ => return None,
@@ -231,7 +275,8 @@ pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> O
 pub fn misspelt(id: &str) -> Option<Problem> {
     let controller = &cloud::owner_of(id)?.controller;
     (controller.instance_in)(id)?;
-    let message = format!("the provider ID is {}, but {}", quoted_id(id), (controller.misspelt)(id)?);
+    let message =
+        format!("the provider ID is {}, but {}", quoted_id(id), (controller.misspelt)(id)?);
     Some(Problem::of(Code::ProviderIdSpelling, message))
 }
 

@@ -17,8 +17,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-/// After how many seconds an unchanged report is written again. Each draws its own, and the range is wider than its mean,
-/// so pods that start together are out of step from their first renewal.
+/// After how many seconds an unchanged report is written again. Each draws its own, and the range
+/// is wider than its mean, so pods that start together are out of step from their first renewal.
 pub const RENEWAL: Range<u64> = 20 * 60..90 * 60;
 /// The most characters of a finding's message or remedy.
 const TEXT_LIMIT: usize = 400;
@@ -28,26 +28,43 @@ const OPTION_LIMIT: usize = 120;
 pub fn own_name<'a>(facts: &'a Facts, decision: &'a Decision) -> Option<&'a str> {
     let certified = facts.kubelet.credentials().map(|(name, _)| name);
     let recorded = facts.saved.usable_record().map(|record| &record.name);
-    certified.or(decision.choice.as_ref().ok().map(|choice| &choice.name)).or(recorded).map(|name| name.as_str())
+    certified
+        .or(decision.choice.as_ref().ok().map(|choice| &choice.name))
+        .or(recorded)
+        .map(|name| name.as_str())
 }
 
 /// A clone has the original's credentials, and must not speak for it.
-pub fn refuse_foreign(node: &Node, decision: &Decision, machine_uuid: Option<&String>) -> Result<(), Failure> {
+pub fn refuse_foreign(
+    node: &Node,
+    decision: &Decision,
+    machine_uuid: Option<&String>,
+) -> Result<(), Failure> {
     let is_foreign = match node.firmware_uuid().zip(machine_uuid) {
         Some((nodes, own)) => !is_same_uuid(nodes, own),
         None => {
-            matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified) || decision.has(Code::NodeOtherMachine)
+            matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified)
+                || decision.has(Code::NodeOtherMachine)
         }
     };
     if is_foreign {
-        return Err(Failure::conflict(Code::NotPublished, format!("the Node {} may be another machine's", node.name)));
+        return Err(Failure::conflict(
+            Code::NotPublished,
+            format!("the Node {} may be another machine's", node.name),
+        ));
     }
     Ok(())
 }
 
 /// `None` while the Node says the same already. `report` is this run's, with every finding.
-pub fn publication(report: Report, node: &Node, now: SystemTime, renewal: Duration) -> Option<Patch> {
-    let fault = report.first_fault().map(|first| format!("{}: {}", first.code, cut(&first.message)));
+pub fn publication(
+    report: Report,
+    node: &Node,
+    now: SystemTime,
+    renewal: Duration,
+) -> Option<Patch> {
+    let fault =
+        report.first_fault().map(|first| format!("{}: {}", first.code, cut(&first.message)));
     let report = shortened(Report {
         time: Some(timestamp(now)),
         renew_after: Some(timestamp(now + renewal)),
@@ -63,7 +80,9 @@ pub fn publication(report: Report, node: &Node, now: SystemTime, renewal: Durati
     }
     let mut condition = match fault {
         Some(message) => json!({"reason": "CheckFailed", "message": message}),
-        None => json!({"reason": "CheckPassed", "message": "kube-nodename finds no fault on this node"}),
+        None => {
+            json!({"reason": "CheckPassed", "message": "kube-nodename finds no fault on this node"})
+        }
     };
     condition["type"] = json!(CONDITION);
     condition["status"] = json!(status);
@@ -105,11 +124,18 @@ fn shortened(mut report: Report) -> Report {
     let short = |finding: AuditFinding| AuditFinding {
         message: cut(&finding.message),
         // Part of a command would be worse than none.
-        remedy: Some(finding.remedy).filter(|remedy| remedy.len() <= TEXT_LIMIT).unwrap_or_default(),
+        remedy: Some(finding.remedy)
+            .filter(|remedy| remedy.len() <= TEXT_LIMIT)
+            .unwrap_or_default(),
         consequence: String::new(),
         ..finding
     };
-    report.findings = report.findings.into_iter().filter(|finding| finding.level != Level::Note).map(short).collect();
+    report.findings = report
+        .findings
+        .into_iter()
+        .filter(|finding| finding.level != Level::Note)
+        .map(short)
+        .collect();
     if let Some(options) = report.options.as_mut() {
         options.retain(|_, value| value.len() <= OPTION_LIMIT);
     }
@@ -118,7 +144,12 @@ fn shortened(mut report: Report) -> Report {
 }
 
 fn says_the_same(old: &Report, new: &Report) -> bool {
-    let timeless = |report: &Report| Report { origin: String::new(), time: None, renew_after: None, ..report.clone() };
+    let timeless = |report: &Report| Report {
+        origin: String::new(),
+        time: None,
+        renew_after: None,
+        ..report.clone()
+    };
     // The timer has no mode, and must not take turns with a pod.
     timeless(old) == Report { mode: new.mode.or(old.mode), ..timeless(new) }
 }
@@ -126,7 +157,8 @@ fn says_the_same(old: &Report, new: &Report) -> bool {
 /// One whose renewal is too far ahead was written under a wrong clock.
 fn is_current(report: &Report, now: SystemTime) -> bool {
     let due = report.renew_after.as_ref().and_then(|time| humantime::parse_rfc3339(time).ok());
-    due.and_then(|due| due.duration_since(now).ok()).is_some_and(|left| left.as_secs() <= RENEWAL.end)
+    due.and_then(|due| due.duration_since(now).ok())
+        .is_some_and(|left| left.as_secs() <= RENEWAL.end)
 }
 
 #[cfg(test)]
@@ -134,9 +166,12 @@ mod tests {
     use super::*;
 
     fn report(error: Code) -> Report {
-        let findings = [AuditFinding::from(Failure::conflict(error, "").into_finding(Level::Error))];
-        serde_json::from_value(json!({"version": 1, "sound": false, "protection": "protected", "findings": findings}))
-            .unwrap()
+        let findings =
+            [AuditFinding::from(Failure::conflict(error, "").into_finding(Level::Error))];
+        serde_json::from_value(
+            json!({"version": 1, "sound": false, "protection": "protected", "findings": findings}),
+        )
+        .unwrap()
     }
 
     fn published(error: Code, node: &Node, seconds: u64) -> Option<Value> {
@@ -146,14 +181,20 @@ mod tests {
 
     #[test]
     fn a_lack_of_protection_leaves_the_condition_false() {
-        let status =
-            |error| published(error, &Node::default(), 0).unwrap()["status"]["conditions"][0]["status"].clone();
+        let status = |error| {
+            published(error, &Node::default(), 0).unwrap()["status"]["conditions"][0]["status"]
+                .clone()
+        };
         assert_eq!([status(Code::DropInMissing), status(Code::NodeIpDiffers)], ["False", "True"]);
     }
 
     #[test]
     fn a_report_is_written_again_only_if_it_has_changed_or_is_due() {
-        let mut node = Node { uid: Some("u".into()), identity_problem: Some("True".into()), ..Node::default() };
+        let mut node = Node {
+            uid: Some("u".into()),
+            identity_problem: Some("True".into()),
+            ..Node::default()
+        };
         let first = published(Code::NodeIpDiffers, &node, 0).unwrap();
         node.report = first["metadata"]["annotations"][ANNOTATION].as_str().map(String::from);
         assert!(published(Code::NodeIpDiffers, &node, 60).is_none());

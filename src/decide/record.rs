@@ -1,8 +1,8 @@
 //! The record that a choice leaves.
 
 use super::{
-    Case, Purpose, fingerprint, heeded_override, label::Label, membership::is_set_up_anew, name::Pick,
-    node_ip::NodeIps, provider_id::Identity, standing::Disk,
+    Case, Purpose, fingerprint, heeded_override, label::Label, membership::is_set_up_anew,
+    name::Pick, node_ip::NodeIps, provider_id::Identity, standing::Disk,
 };
 use crate::{
     cloud::aws,
@@ -28,26 +28,45 @@ pub fn naming(case: &Case) -> Naming {
     }
 }
 
-pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identity: &Identity) -> Result<Record, Need> {
+pub fn build(
+    case: &Case,
+    pick: &Pick,
+    label: &Label,
+    node_ips: &NodeIps,
+    identity: &Identity,
+) -> Result<Record, Need> {
     let own = case.standing.own_record();
     // When the recorded name is reused, keep the fields that say how it was first chosen.
     let is_chosen_now = matches!(pick.basis, Basis::Given | Basis::From(_));
     let is_same_name = |record: &Record| {
-        let bare = record.name_suffix.as_deref().and_then(|suffix| record.name.as_str().strip_suffix(suffix));
-        bare.unwrap_or(case.terms.without_suffix(record.name.as_str())) == case.terms.without_suffix(pick.name.as_str())
+        let bare = record
+            .name_suffix
+            .as_deref()
+            .and_then(|suffix| record.name.as_str().strip_suffix(suffix));
+        bare.unwrap_or(case.terms.without_suffix(record.name.as_str()))
+            == case.terms.without_suffix(pick.name.as_str())
     };
     let first = own.filter(|record| !is_chosen_now && is_same_name(record));
-    // A name that somebody had saved before we came is theirs, even where the certificate has it too.
-    let was_saved =
-        matches!(case.standing.disk, Disk::New) && case.facts.saved.name.value().is_some_and(|it| pick.name.is(it));
-    let source = if was_saved && pick.basis == Basis::Credentials { Basis::Saved } else { pick.basis.clone() };
+    // A name that somebody had saved before we came is theirs, even where the certificate has it
+    // too.
+    let was_saved = matches!(case.standing.disk, Disk::New)
+        && case.facts.saved.name.value().is_some_and(|it| pick.name.is(it));
+    let source = if was_saved && pick.basis == Basis::Credentials {
+        Basis::Saved
+    } else {
+        pick.basis.clone()
+    };
     let join = join(case);
 
     let fingerprint = match case.standing.disk {
         Disk::Unverified(_) => None,
         _ => fingerprint::of_machine(case.facts, case.standing.cloud)?.value().cloned(),
     };
-    let hostname = if case.options.all.sets_hostname() { Some(pick.name.as_str()) } else { case.facts.real_hostname() };
+    let hostname = if case.options.all.sets_hostname() {
+        Some(pick.name.as_str())
+    } else {
+        case.facts.real_hostname()
+    };
     let is_detected = case.facts.cloud.value() == Some(&case.standing.cloud_id);
     let is_template = matches!(identity.option, ProviderIdOption::Template(_));
     let all = &case.options.all;
@@ -64,20 +83,33 @@ pub fn build(case: &Case, pick: &Pick, label: &Label, node_ips: &NodeIps, identi
         fingerprint: fingerprint.or_else(|| own?.fingerprint.clone()),
         hostname: hostname.map(str::to_owned).or_else(|| own?.hostname.clone()),
         cloud_provider_id: identity.instance.provider_id.clone(),
-        // The next start takes this field for the template's result, so kubelet's own provider ID is not stored in it.
+        // The next start takes this field for the template's result, so kubelet's own provider ID
+        // is not stored in it.
         provider_id: if is_template && identity.provider_id.by_operator {
             None
         } else {
             identity.provider_id.value.clone()
         },
-        provider_id_option: option(own.map(|it| &it.provider_id_option), all.provider_id.is_some(), &identity.option),
+        provider_id_option: option(
+            own.map(|it| &it.provider_id_option),
+            all.provider_id.is_some(),
+            &identity.option,
+        ),
         node_ips: node_ips.remembered.clone(),
-        node_ip_option: option(own.map(|it| &it.node_ip_option), all.node_ip.is_some(), &node_ips.option),
+        node_ip_option: option(
+            own.map(|it| &it.node_ip_option),
+            all.node_ip.is_some(),
+            &node_ips.option,
+        ),
         retired_names: lingering_names(case, pick),
         joined_with: join.options,
         join_is_presumed: join.is_presumed,
         kubeadm_flags_written: join.flags_written,
-        name_suffix: case.terms.drawn_suffix().filter(|suffix| pick.name.as_str().ends_with(suffix)).map(String::from),
+        name_suffix: case
+            .terms
+            .drawn_suffix()
+            .filter(|suffix| pick.name.as_str().ends_with(suffix))
+            .map(String::from),
         adopted_provider_id: identity.adopted.clone(),
         hostname_label: label.adopted.clone(),
         overruled_name: own.and_then(|record| overruled_name(case, record, pick)),
@@ -100,7 +132,8 @@ fn on_machine_of(old: &Record, new: Record) -> Record {
     Record { cloud, instance_id, fingerprint, hostname, cloud_provider_id, ..new }
 }
 
-/// The record of the joined machine that this disk came from, while its certificate may yet turn up.
+/// The record of the joined machine that this disk came from, while its certificate may yet turn
+/// up.
 fn inherited<'a>(case: &Case<'a>) -> Option<&'a Record> {
     let original = match case.standing.disk {
         Disk::Clone(record) if record.joined_with.is_some() => record,
@@ -108,13 +141,18 @@ fn inherited<'a>(case: &Case<'a>) -> Option<&'a Record> {
         Disk::New | Disk::Restored(_) | Disk::Unverified(_) => return None,
     };
     let kubelet = &case.facts.kubelet;
-    let gets_its_own = case.purpose == Purpose::PreStart && (kubelet.joining || case.installer.reissues_certificates());
-    (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(case.facts, original)).then_some(original)
+    let gets_its_own = case.purpose == Purpose::PreStart
+        && (kubelet.joining || case.installer.reissues_certificates());
+    (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(case.facts, original))
+        .then_some(original)
 }
 
 /// An option that only a later release can read stays until another is set.
 fn option<T: Clone>(recorded: Option<&Open<T>>, is_set: bool, in_force: &T) -> Open<T> {
-    recorded.filter(|option| option.known().is_none() && !is_set).cloned().unwrap_or(Open::Known(in_force.clone()))
+    recorded
+        .filter(|option| option.known().is_none() && !is_set)
+        .cloned()
+        .unwrap_or(Open::Known(in_force.clone()))
 }
 
 /// What the record says of the node's join.
@@ -133,7 +171,8 @@ fn join(case: &Case) -> Join {
         _ => Some(case.options.all.naming_options()),
     };
     let flags_written = kubelet.kubeadm_run.map(|run| run.written);
-    // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate gets that recorded.
+    // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate
+    // gets that recorded.
     let is_seen = match case.standing.has_joined() {
         true => kubelet.has_credentials(),
         false => kubelet.kubeconfig.is_some() && !case.standing.is_provisional(),
@@ -141,12 +180,16 @@ fn join(case: &Case) -> Join {
     let is_start = case.purpose == Purpose::PreStart;
     match before {
         _ if is_seen => Join { options, is_presumed: false, flags_written },
-        Some(before) if case.standing.has_joined() || !case.options.problems.is_empty() => {
-            Join { options, is_presumed: before.join_is_presumed, flags_written: before.kubeadm_flags_written }
-        }
+        Some(before) if case.standing.has_joined() || !case.options.problems.is_empty() => Join {
+            options,
+            is_presumed: before.join_is_presumed,
+            flags_written: before.kubeadm_flags_written,
+        },
         // This start is the one that registers the name.
         _ if is_start && kubelet.joining => Join { options, is_presumed: false, flags_written },
-        _ if is_start && case.installer.reissues_certificates() => Join { options, is_presumed: true, flags_written },
+        _ if is_start && case.installer.reissues_certificates() => {
+            Join { options, is_presumed: true, flags_written }
+        }
         _ => Join::default(),
     }
 }
@@ -156,19 +199,25 @@ fn overruled_name(case: &Case, record: &Record, pick: &Pick) -> Option<NodeName>
     if record.name == pick.name {
         return record.overruled_name.clone();
     }
-    let is_ours_to_give = matches!(case.installer.way, Way::Variable(_)) && case.installer.names_node_by.is_none();
-    let was_ours = is_ours_to_give && matches!(record.source.known(), Some(Basis::Given | Basis::From(_)));
-    (was_ours && pick.basis == Basis::Credentials && record.joined_with.is_none()).then(|| record.name.clone())
+    let is_ours_to_give =
+        matches!(case.installer.way, Way::Variable(_)) && case.installer.names_node_by.is_none();
+    let was_ours =
+        is_ours_to_give && matches!(record.source.known(), Some(Basis::Given | Basis::From(_)));
+    (was_ours && pick.basis == Basis::Credentials && record.joined_with.is_none())
+        .then(|| record.name.clone())
 }
 
 /// The old names that the next start would otherwise adopt again.
 fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
     let kubelet = &case.facts.kubelet;
     let flag = heeded_override(case.facts).and_then(|text| text.parse().ok());
-    let replaced = kubelet.client_certificate.value().filter(|_| case.installer.reissues_certificates());
+    let replaced =
+        kubelet.client_certificate.value().filter(|_| case.installer.reissues_certificates());
     let certified = kubelet.serving_certificate.value().into_iter().chain(replaced).cloned();
     let mut names: Vec<NodeName> = flag.into_iter().chain(certified).collect();
-    names.retain(|name| *name != pick.name && (pick.basis == Basis::Given || case.standing.retired.contains(name)));
+    names.retain(|name| {
+        *name != pick.name && (pick.basis == Basis::Given || case.standing.retired.contains(name))
+    });
     names.dedup();
     names
 }

@@ -24,7 +24,8 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
     let kubelet = &facts.kubelet;
     match &kubelet.client_certificate {
         Fact::Present { value: name, origin } => {
-            let failure = Failure::conflict(Code::ResetRefused, format!("this node is registered as {name}"));
+            let failure =
+                Failure::conflict(Code::ResetRefused, format!("this node is registered as {name}"));
             let failure = failure.because(format!("{origin} holds its client certificate"));
             return Err(failure.hint(rename_steps(facts, name.as_str())));
         }
@@ -32,28 +33,37 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
             return Err(Failure::lacking("kubelet's credentials", fault));
         }
         Fact::Failed(fault) => {
-            let failure =
-                Failure::conflict(Code::ResetRefused, "this node may be registered: it has damaged credentials");
+            let failure = Failure::conflict(
+                Code::ResetRefused,
+                "this node may be registered: it has damaged credentials",
+            );
             return Err(failure.because(fault).hint(rename_steps(facts, "NAME")));
         }
         _ => {}
     }
     let has_name = facts.saved.name.value().is_some() || facts.saved.usable_record().is_some();
     let warning = if let Some((name, path)) = kubelet.credentials() {
-        format!("{path} still names {name}, and the next start adopts that name unless you delete it")
+        format!(
+            "{path} still names {name}, and the next start adopts that name unless you delete it"
+        )
     } else if !kubelet.override_is_computed
         && let Some(name) = heeded_override(facts)
     {
-        format!("kubelet is still given --hostname-override={name}, and the next start adopts that name")
+        format!(
+            "kubelet is still given --hostname-override={name}, and the next start adopts that name"
+        )
     } else if has_name && let Some(path) = &kubelet.kubeconfig {
-        format!("kubelet still has {path}, and the name may change at its next start, which would make a second Node")
+        format!(
+            "kubelet still has {path}, and the name may change at its next start, which would make a second Node"
+        )
     } else {
         return Ok(Vec::new());
     };
     Ok(vec![warning])
 }
 
-/// On a clone the Node is the original's, so the usual steps would take that one out of the cluster.
+/// On a clone the Node is the original's, so the usual steps would take that one out of the
+/// cluster.
 fn rename_steps(facts: &Facts, name: &str) -> String {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);
@@ -78,19 +88,30 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
     )
 }
 
-/// The gate for `uninstall`, the chart's `remove` and a package's removal. It says what kubelet would lose without us, and
-/// refuses if that is the name, the hostname label or the address of a joined node. `choice` is what can be decided offline.
-pub fn uninstall(facts: &Facts, choice: Option<Choice>, force: bool) -> Result<Vec<String>, Failure> {
+/// The gate for `uninstall`, the chart's `remove` and a package's removal. It says what kubelet
+/// would lose without us, and refuses if that is the name, the hostname label or the address of a
+/// joined node. `choice` is what can be decided offline.
+pub fn uninstall(
+    facts: &Facts,
+    choice: Option<Choice>,
+    force: bool,
+) -> Result<Vec<String>, Failure> {
     let kubelet = &facts.kubelet;
     let choice = choice.filter(|choice| !matches!(choice.basis, Basis::From(_)));
     let certified = kubelet.credentials().map(|(name, _)| name.clone());
     let known = certified.or_else(|| facts.saved.name.value()?.parse().ok());
     let name = choice.as_ref().map(|choice| choice.name.clone()).or(known);
-    let Some(name) = name.filter(|_| kubelet.joined || kubelet.has_credentials()) else { return Ok(Vec::new()) };
-    let others =
-        choice.as_ref().map(|choice| choice.flags_beside_the_name().join(" ")).filter(|flags| !flags.is_empty());
+    let Some(name) = name.filter(|_| kubelet.joined || kubelet.has_credentials()) else {
+        return Ok(Vec::new());
+    };
+    let others = choice
+        .as_ref()
+        .map(|choice| choice.flags_beside_the_name().join(" "))
+        .filter(|flags| !flags.is_empty());
     let Some(change) = change_without_us(facts, &name, choice.as_ref()) else {
-        return Ok(Vec::from_iter(others.map(|flags| format!("kubelet keeps its name, but no longer gets {flags}"))));
+        return Ok(Vec::from_iter(
+            others.map(|flags| format!("kubelet keeps its name, but no longer gets {flags}")),
+        ));
     };
     let message = format!("without kube-nodename, kubelet would change {change}");
     let installer = installer::get(&facts.kubelet.installer);
@@ -100,7 +121,11 @@ pub fn uninstall(facts: &Facts, choice: Option<Choice>, force: bool) -> Result<V
             let settings = file.lines().filter(|line| !line.starts_with('#'));
             format!("add to {}'s config.yaml:\n  {}", installer.label, join(settings, "\n  "))
         }
-        _ => format!("add to {}:\n  --hostname-override={name} {}", installer.flags_go_in, others.unwrap_or_default()),
+        _ => format!(
+            "add to {}:\n  --hostname-override={name} {}",
+            installer.flags_go_in,
+            others.unwrap_or_default()
+        ),
     };
     let remedy = remedy.trim_end();
     if force {
@@ -117,10 +142,13 @@ fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) ->
         return Some(format!("its name from {name} to {other}"));
     }
     let choice = choice?;
-    if let Some(label) = choice.arriving(&facts.kubelet).hostname_label.filter(|label| Some(label) != alone.as_ref()) {
+    if let Some(label) =
+        choice.arriving(&facts.kubelet).hostname_label.filter(|label| Some(label) != alone.as_ref())
+    {
         return Some(format!("its label kubernetes.io/hostname, which is {label}"));
     }
-    // An etcd member cannot follow the default route, so its address must stay fixed even while the two agree.
+    // An etcd member cannot follow the default route, so its address must stay fixed even while the
+    // two agree.
     let ips = gate::delivered_ips(facts, choice);
     let has_member = installer::terms(&facts.kubelet).etcd.is_some();
     let would_move = !gate::is_kubelets_own_pick(facts, &ips) || (has_member && !ips.is_empty());

@@ -42,23 +42,35 @@ pub fn address(case: &Case, selectors: &[&Selector], kept: Option<IpAddr>) -> St
 }
 
 /// The address that a selector means, or why there is none yet.
-fn select(case: &Case, selector: &Selector, interfaces: &Interfaces) -> Step<Result<IpAddr, String>> {
+fn select(
+    case: &Case,
+    selector: &Selector,
+    interfaces: &Interfaces,
+) -> Step<Result<IpAddr, String>> {
     let lasting = interfaces.lasting.iter();
     Ok(match selector {
         Selector::Address(ip) => Ok(*ip),
         Selector::Subnet(subnet) => {
             // Facts from 0.1.0 do not say which addresses last.
-            let mut ips = lasting.map(|address| address.ip).chain(interfaces.addresses.iter().copied());
-            ips.find(|ip| subnet.contains(ip)).ok_or_else(|| format!("no address is in the subnet {subnet}"))
+            let mut ips =
+                lasting.map(|address| address.ip).chain(interfaces.addresses.iter().copied());
+            ips.find(|ip| subnet.contains(ip))
+                .ok_or_else(|| format!("no address is in the subnet {subnet}"))
         }
         Selector::Interface(name) => {
-            let ips = lasting.filter(|address| address.interface.as_ref() == Some(name)).map(|address| address.ip);
-            ips.min_by_key(IpAddr::is_ipv6).ok_or_else(|| format!("no interface {name} has an address"))
+            let ips = lasting
+                .filter(|address| address.interface.as_ref() == Some(name))
+                .map(|address| address.ip);
+            ips.min_by_key(IpAddr::is_ipv6)
+                .ok_or_else(|| format!("no interface {name} has an address"))
         }
         Selector::Main(family) => {
-            let by_route = interfaces.default_route.iter().copied().find(|ip| Family::of(*ip) == *family);
+            let by_route =
+                interfaces.default_route.iter().copied().find(|ip| Family::of(*ip) == *family);
             let found = clouds_address(case, *family, interfaces)?.or(by_route);
-            found.ok_or_else(|| format!("no default route leads to an interface with an {family} address"))
+            found.ok_or_else(|| {
+                format!("no default route leads to an interface with an {family} address")
+            })
         }
     })
 }
@@ -69,12 +81,20 @@ fn clouds_address(case: &Case, family: Family, interfaces: &Interfaces) -> Step<
     if !cloud.lists_addresses {
         return Ok(None);
     }
-    let mut listed =
-        case.lookup().server(&[if family == Family::Ipv4 { Detail::Ipv4 } else { Detail::Ipv6 }])?.addresses;
+    let mut listed = case
+        .lookup()
+        .server(&[if family == Family::Ipv4 { Detail::Ipv4 } else { Detail::Ipv6 }])?
+        .addresses;
     listed.retain(|ip| Family::of(*ip) == family);
     if listed.is_empty() && cloud.lists_every_address {
-        let failure = Failure::conflict(Code::NodeIpMissing, format!("this instance has no {family} address"));
-        return Err(failure.because("metadata lists none").hint("choose another family with --node-ip").into());
+        let failure = Failure::conflict(
+            Code::NodeIpMissing,
+            format!("this instance has no {family} address"),
+        );
+        return Err(failure
+            .because("metadata lists none")
+            .hint("choose another family with --node-ip")
+            .into());
     }
     // The first address may not be up yet, so we wait for it before we fall back to another.
     let has_waited = case.facts.waited.contains(&Wait::Address);
@@ -84,8 +104,11 @@ fn clouds_address(case: &Case, family: Family, interfaces: &Interfaces) -> Step<
 
 fn listing(interfaces: &Interfaces) -> String {
     let describe = |ip: &IpAddr| {
-        let interface =
-            interfaces.lasting.iter().find(|address| address.ip == *ip).and_then(|it| it.interface.as_ref());
+        let interface = interfaces
+            .lasting
+            .iter()
+            .find(|address| address.ip == *ip)
+            .and_then(|it| it.interface.as_ref());
         interface.map_or(ip.to_string(), |name| format!("{ip} on {name}"))
     };
     if interfaces.addresses.is_empty() {

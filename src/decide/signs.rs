@@ -1,5 +1,5 @@
-//! Whether a cloud controller looks after a node. Many clusters on a cloud run none, so being on a cloud is no sign, and
-//! neither is a provider ID on a Node, which we may have sent.
+//! Whether a cloud controller looks after a node. Many clusters on a cloud run none, so being on a
+//! cloud is no sign, and neither is a provider ID on a Node, which we may have sent.
 
 use crate::{
     cloud,
@@ -21,7 +21,8 @@ const CONTROLLERS_LABELS: [&str; 4] = [
     "topology.kubernetes.io/region",
     "failure-domain.beta.kubernetes.io/region",
 ];
-/// The instance types, and the schemes of provider IDs, that the controllers inside k3s and RKE2 set.
+/// The instance types, and the schemes of provider IDs, that the controllers inside k3s and RKE2
+/// set.
 const EMBEDDED: [&str; 2] = ["k3s", "rke2"];
 
 /// By kubelet's flags, by the operator's word, or by the Node if that has been read.
@@ -41,7 +42,10 @@ pub fn has_controller(facts: &Facts, options: &Options) -> bool {
 /// By the controller's taint, or by the labels that it sets along with the provider ID.
 pub fn shows_controller(node: &Node) -> bool {
     let scheme = node.provider_id.as_deref().and_then(|id| Some(id.split_once(':')?.0));
-    let is_embedded = [scheme, node.labels.get(INSTANCE_TYPE)].iter().flatten().any(|word| EMBEDDED.contains(word));
+    let is_embedded = [scheme, node.labels.get(INSTANCE_TYPE)]
+        .iter()
+        .flatten()
+        .any(|word| EMBEDDED.contains(word));
     let is_labelled = CONTROLLERS_LABELS.iter().any(|label| node.labels.get(label).is_some());
     !is_embedded && (node.uninitialized || (node.provider_id.is_some() && is_labelled))
 }
@@ -63,7 +67,11 @@ mod tests {
 
     fn node(provider_id: &str, label: (&str, &str)) -> Node {
         let labels = Labels::from(BTreeMap::from([(label.0.to_owned(), Some(label.1.to_owned()))]));
-        Node { provider_id: Some(provider_id.to_owned()).filter(|id| !id.is_empty()), labels, ..Node::default() }
+        Node {
+            provider_id: Some(provider_id.to_owned()).filter(|id| !id.is_empty()),
+            labels,
+            ..Node::default()
+        }
     }
 
     #[test]

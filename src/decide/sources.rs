@@ -21,7 +21,12 @@ use crate::{
 
 /// Adds a row for each source that it tries. The winner's row gets this verdict.
 pub fn pick(case: &Case, lookup: &Lookup, verdict: &str, rows: &mut Vec<Candidate>) -> Step<Pick> {
-    let sources = case.options.all.from.clone().unwrap_or_else(|| Sources::from(lookup.cloud.default_source.clone()));
+    let sources = case
+        .options
+        .all
+        .from
+        .clone()
+        .unwrap_or_else(|| Sources::from(lookup.cloud.default_source.clone()));
     let mut failure = Failure::conflict(Code::NameInvalid, "no source gives a valid node name");
     for source in sources.iter() {
         let answer = match source.parts() {
@@ -29,18 +34,25 @@ pub fn pick(case: &Case, lookup: &Lookup, verdict: &str, rows: &mut Vec<Candidat
             _ => template(lookup, source, normalise),
         };
         // If a source fails, so does the run. The next source could give another name.
-        let answer = answer.inspect_err(|_| rows.push(Candidate::new(source, None::<&str>, "failed")))?;
+        let answer =
+            answer.inspect_err(|_| rows.push(Candidate::new(source, None::<&str>, "failed")))?;
         let (raw, why) = match answer {
             Answer::Found(Value { raw, reason, unconfirmed }) => match NodeName::fresh(&raw) {
                 Ok(name) => {
                     rows.push(Candidate::new(source, Some(&name), verdict));
-                    return Ok(Pick { name, basis: Basis::From(source.clone()), reason, unconfirmed });
+                    return Ok(Pick {
+                        name,
+                        basis: Basis::From(source.clone()),
+                        reason,
+                        unconfirmed,
+                    });
                 }
                 Err(cause) => (Some(quoted(&raw)), cause),
             },
             Answer::Missing(why) => (None, why),
         };
-        failure = failure.because(join([source.to_string()].iter().chain(&raw).chain([&why]), ": "));
+        failure =
+            failure.because(join([source.to_string()].iter().chain(&raw).chain([&why]), ": "));
         rows.push(Candidate::new(source, raw, why));
     }
     Err(failure.into())
@@ -48,12 +60,18 @@ pub fn pick(case: &Case, lookup: &Lookup, verdict: &str, rows: &mut Vec<Candidat
 
 /// Fills in a template. `tidy` is applied to the value of each field.
 pub fn template(lookup: &Lookup, source: &Source, tidy: fn(&str) -> String) -> Step<Answer> {
-    let mut whole = Value { raw: String::new(), reason: format!("the template {source} gives it"), unconfirmed: None };
+    let mut whole = Value {
+        raw: String::new(),
+        reason: format!("the template {source} gives it"),
+        unconfirmed: None,
+    };
     for part in source.parts() {
         match part {
             Part::Text(text) => whole.raw += text,
             Part::Field(name) => match field(lookup, name)? {
-                Answer::Found(value) if tidy(&value.raw).is_empty() => return missing(format!("{name} is empty")),
+                Answer::Found(value) if tidy(&value.raw).is_empty() => {
+                    return missing(format!("{name} is empty"));
+                }
                 Answer::Found(value) => {
                     whole.raw += &tidy(&value.raw);
                     whole.unconfirmed = whole.unconfirmed.or(value.unconfirmed);
@@ -73,7 +91,10 @@ pub fn field(lookup: &Lookup, field: &Field) -> Step<Answer> {
         Field::Hostname => found(os_hostname(lookup.facts)?, "it is the OS hostname"),
         Field::ShortHostname => {
             let hostname = os_hostname(lookup.facts)?;
-            found(hostname.split('.').next().unwrap_or(hostname), "it is the first label of the OS hostname")
+            found(
+                hostname.split('.').next().unwrap_or(hostname),
+                "it is the first label of the OS hostname",
+            )
         }
         Field::MachineUuid => match asked(&lookup.facts.machine_uuid, Need::MachineUuid)? {
             Fact::Present { value, .. } => found(value, "it is this machine's UUID"),
@@ -84,7 +105,9 @@ pub fn field(lookup: &Lookup, field: &Field) -> Step<Answer> {
         Field::InstanceId => found(lookup.server(&[])?.id, "it is this machine's instance ID"),
         Field::ServerName => server_name(lookup),
         Field::MetadataHostname => metadata_hostname(lookup),
-        Field::PrivateDns | Field::Tag(_) => missing(format!("it is not available on {}", lookup.cloud.label)),
+        Field::PrivateDns | Field::Tag(_) => {
+            missing(format!("it is not available on {}", lookup.cloud.label))
+        }
     }
 }
 
@@ -98,15 +121,22 @@ pub fn os_hostname(facts: &Facts) -> Step<&str> {
         _ if !facts.waited.contains(&Wait::Hostname) => Err(Need::Wait(Wait::Hostname).into()),
         fact => {
             let value = quoted(fact.value().map_or("", String::as_str));
-            Err(Failure::new(Exit::Unanswered, Code::SourceUnanswered, "the OS hostname was not set in time")
-                .because(format!("it is still the placeholder {value}"))
-                .hint("set the hostname (`hostnamectl set-hostname`, or DHCP option 12), or give --name")
-                .into())
+            Err(Failure::new(
+                Exit::Unanswered,
+                Code::SourceUnanswered,
+                "the OS hostname was not set in time",
+            )
+            .because(format!("it is still the placeholder {value}"))
+            .hint(
+                "set the hostname (`hostnamectl set-hostname`, or DHCP option 12), or give --name",
+            )
+            .into())
         }
     }
 }
 
-/// Clouds allow names that Kubernetes does not. Such a name gives way to the hostname that the cloud made of it.
+/// Clouds allow names that Kubernetes does not. Such a name gives way to the hostname that the
+/// cloud made of it.
 fn server_name(lookup: &Lookup) -> Step<Answer> {
     let reason = format!("it is this server's name in {}", lookup.cloud.label);
     let name = lookup.server(&[Detail::Name])?.name;
@@ -119,7 +149,10 @@ fn server_name(lookup: &Lookup) -> Step<Answer> {
         }
         (Some(hostname), Some(name)) => {
             let name = quoted(&name);
-            found(first_label(&hostname), format!("the server's name {name} is invalid, and this is its hostname"))
+            found(
+                first_label(&hostname),
+                format!("the server's name {name} is invalid, and this is its hostname"),
+            )
         }
         (None, Some(name)) => found(name, reason),
         (None, None) => missing("metadata has no server name"),
@@ -135,15 +168,23 @@ fn metadata_hostname(lookup: &Lookup) -> Step<Answer> {
         return found(join([&host].into_iter().chain(domains.first()), "."), REASON);
     };
     if !domains.iter().any(|domain| wanted.is(domain)) {
-        let leases = lookup.facts.leases.as_ref().ok_or(Need::Leases)?.iter().filter_map(Fact::value);
+        let leases =
+            lookup.facts.leases.as_ref().ok_or(Need::Leases)?.iter().filter_map(Fact::value);
         let mut offered: Vec<_> = leases.flat_map(|lease| &lease.domains).chain(&domains).collect();
         offered.sort();
         offered.dedup();
-        // The lease may not have been written yet, so this fails, and does not fall back to the next source.
+        // The lease may not have been written yet, so this fails, and does not fall back to the
+        // next source.
         if !offered.iter().any(|domain| wanted.is(domain)) {
             let given = if offered.is_empty() { "none".into() } else { join(offered, ", ") };
-            let failure = Failure::conflict(Code::NameInvalid, format!("DHCP does not give the domain {wanted}"));
-            return Err(failure.because(format!("it gives {given}")).hint("correct or drop --domain").into());
+            let failure = Failure::conflict(
+                Code::NameInvalid,
+                format!("DHCP does not give the domain {wanted}"),
+            );
+            return Err(failure
+                .because(format!("it gives {given}"))
+                .hint("correct or drop --domain")
+                .into());
         }
     }
     found(format!("{host}.{wanted}"), REASON)

@@ -23,13 +23,15 @@ use crate::{
 };
 
 pub struct Standing<'a> {
-    /// The cloud that counts. It is none on a cloud that counts only on demand, until there is a demand.
+    /// The cloud that counts. It is none on a cloud that counts only on demand, until there is a
+    /// demand.
     pub cloud: &'static Cloud,
     /// The cloud that the machine is on, which may be one that only a later release knows.
     pub cloud_id: CloudId,
     pub disk: Disk<'a>,
     pub membership: Membership<'a>,
-    /// Names that this machine has given up. They are ignored where a flag or a serving certificate still has them.
+    /// Names that this machine has given up. They are ignored where a flag or a serving certificate
+    /// still has them.
     pub retired: Vec<NodeName>,
     /// Whether the record must go on describing the old machine.
     pub keeps_evidence: bool,
@@ -110,7 +112,11 @@ impl<'a> Standing<'a> {
     }
 }
 
-pub fn assess<'a>(facts: &'a Facts, options: &Options, purpose: Purpose) -> Result<(Standing<'a>, Vec<Problem>), Need> {
+pub fn assess<'a>(
+    facts: &'a Facts,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<(Standing<'a>, Vec<Problem>), Need> {
     if purpose.is_survey() {
         asked(&facts.cloud, Need::Evidence)?;
     }
@@ -127,23 +133,37 @@ pub fn assess<'a>(facts: &'a Facts, options: &Options, purpose: Purpose) -> Resu
         Marks::Different => standing(facts, options, Disk::Clone(record), Vec::new())?.cloud,
         _ => as_own.cloud,
     };
-    let suspicion = clones::Suspicion { facts, options, purpose, record, marks, as_own: &as_own, cloud: suspect };
+    let suspicion = clones::Suspicion {
+        facts,
+        options,
+        purpose,
+        record,
+        marks,
+        as_own: &as_own,
+        cloud: suspect,
+    };
     let Judgement { disk, problem, retires_name, keeps_evidence, sighting } = suspicion.judge()?;
     let mut retired = as_own.retired;
     // Flags that kubeadm has written on this machine are not inherited.
-    let has_own_flags =
-        facts.kubelet.kubeadm_run.is_some() && is_set_up_anew(facts, record) && !facts.kubelet.has_credentials();
+    let has_own_flags = facts.kubelet.kubeadm_run.is_some()
+        && is_set_up_anew(facts, record)
+        && !facts.kubelet.has_credentials();
     if retires_name && !has_own_flags {
         retired.extend(clones::inherited_names(facts, record));
     }
-    Ok((Standing { keeps_evidence, sighting, ..standing(facts, options, disk, retired)? }, Vec::from_iter(problem)))
+    Ok((
+        Standing { keeps_evidence, sighting, ..standing(facts, options, disk, retired)? },
+        Vec::from_iter(problem),
+    ))
 }
 
-/// A run before the mount may have taken a copy for a new machine. Once the original's certificate shows, it is judged again.
+/// A run before the mount may have taken a copy for a new machine. Once the original's certificate
+/// shows, it is judged again.
 fn record_to_judge(facts: &Facts) -> Option<&Record> {
     let record = facts.saved.usable_record()?;
-    let is_certified_as =
-        |original: &&Record| facts.kubelet.credentials().is_some_and(|(name, _)| *name == original.name);
+    let is_certified_as = |original: &&Record| {
+        facts.kubelet.credentials().is_some_and(|(name, _)| *name == original.name)
+    };
     record.inherited.as_deref().filter(is_certified_as).or(Some(record))
 }
 
@@ -158,10 +178,19 @@ fn standing<'a>(
     let cloud = cloud::get(&cloud_id);
     let counts = cloud.involvement != Involvement::OnDemand || is_demanded(facts, options, &disk);
     let cloud = if counts { cloud } else { &cloud::NONE };
-    Ok(Standing { cloud, cloud_id, disk, membership, retired, keeps_evidence: false, sighting: None })
+    Ok(Standing {
+        cloud,
+        cloud_id,
+        disk,
+        membership,
+        retired,
+        keeps_evidence: false,
+        sighting: None,
+    })
 }
 
-/// A cloud that has counted once goes on counting, so that the node keeps its provider ID and address.
+/// A cloud that has counted once goes on counting, so that the node keeps its provider ID and
+/// address.
 fn is_demanded(facts: &Facts, options: &Options, disk: &Disk) -> bool {
     let template = match &options.all.provider_id {
         Some(ProviderIdOption::Template(template)) => Some(template),
@@ -174,11 +203,17 @@ fn is_demanded(facts: &Facts, options: &Options, disk: &Disk) -> bool {
         || disk.own_record().is_some_and(|record| record.instance_id.is_some())
 }
 
-fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membership) -> Result<CloudId, Need> {
+fn cloud_id(
+    facts: &Facts,
+    options: &Options,
+    disk: &Disk,
+    membership: Membership,
+) -> Result<CloudId, Need> {
     if let Some(named) = options.all.named_cloud() {
         return Ok(named);
     }
-    // A joined node keeps its cloud, and so its provider ID and address, until a run is told `--cloud`.
+    // A joined node keeps its cloud, and so its provider ID and address, until a run is told
+    // `--cloud`.
     if let Some(record) = disk.own_record()
         && membership.has_joined()
         && options.given.cloud.is_none()
@@ -191,7 +226,9 @@ fn cloud_id(facts: &Facts, options: &Options, disk: &Disk, membership: Membershi
     // If the cloud cannot be detected early in a boot, the one from the last run is used.
     Ok(match disk {
         _ if facts.platform.value().is_some() => cloud::NONE.cloud_id(),
-        Disk::Own(record) | Disk::Restored(record) | Disk::Unverified(record) => record.cloud.clone(),
+        Disk::Own(record) | Disk::Restored(record) | Disk::Unverified(record) => {
+            record.cloud.clone()
+        }
         Disk::Clone(record) if record.evidence_may_be_late => record.cloud.clone(),
         Disk::Clone(_) | Disk::New => cloud::NONE.cloud_id(),
     })

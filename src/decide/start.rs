@@ -24,7 +24,12 @@ pub enum Failed {
     Delivering,
 }
 
-pub fn stops_kubelet(facts: &Facts, options: &Options, decision: &Decision, failed: Failed) -> bool {
+pub fn stops_kubelet(
+    facts: &Facts,
+    options: &Options,
+    decision: &Decision,
+    failed: Failed,
+) -> bool {
     let may_be_clone = matches!(decision.disk, DiskOwner::Another | DiskOwner::Unverified);
     match (&decision.choice, failed) {
         // Two machines must not act as one node, even where we have nothing to give kubelet.
@@ -37,20 +42,22 @@ pub fn stops_kubelet(facts: &Facts, options: &Options, decision: &Decision, fail
     }
 }
 
-/// Nobody has asked for a name, and the default has none to give, as when the hostname stays `localhost`. A kubelet that
-/// is about to join then does so under its own name.
+/// Nobody has asked for a name, and the default has none to give, as when the hostname stays
+/// `localhost`. A kubelet that is about to join then does so under its own name.
 fn joins_as_without_us(facts: &Facts, options: &Options, failure: &Failure) -> bool {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&kubelet.installer);
-    let is_default = options.all.from.is_none() && options.all.name.is_none() && options.problems.is_empty();
+    let is_default =
+        options.all.from.is_none() && options.all.name.is_none() && options.problems.is_empty();
     let has_waited = facts.real_hostname().is_none() && facts.waited.contains(&Wait::Hostname);
-    let would_join = kubelet.joining || kubelet.kubeconfig.is_some() || installer.reissues_certificates();
+    let would_join =
+        kubelet.joining || kubelet.kubeconfig.is_some() || installer.reissues_certificates();
     let has_stale_name = installer.delivered(&installer::terms(kubelet)).name.is_some();
     is_default && would_join && !has_stale_name && (has_waited || failure.code == Code::NameInvalid)
 }
 
-/// Whether the drop-in could give kubelet anything that it does not have. If not, a failure in `pre-start` does not stop
-/// kubelet, unless this machine is a clone.
+/// Whether the drop-in could give kubelet anything that it does not have. If not, a failure in
+/// `pre-start` does not stop kubelet, unless this machine is a clone.
 pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);
@@ -58,13 +65,17 @@ pub fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
         && kubelet.installer_name.is_some()
         && (kubelet.flags.provider_id.is_some() || !may_have_provider_id(decision))
         && decision.choice.as_ref().map_or(true, |choice| keeps_name_anyway(facts, choice));
-    installer.has_drop_in() && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_)) && !has_all
+    installer.has_drop_in()
+        && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_))
+        && !has_all
 }
 
-/// Whether the cloud gives a provider ID. One that counts only on demand has left no instance ID if it did not count.
+/// Whether the cloud gives a provider ID. One that counts only on demand has left no instance ID if
+/// it did not count.
 fn may_have_provider_id(decision: &Decision) -> bool {
     let cloud = cloud::get(&decision.cloud);
-    let was_asked = decision.choice.as_ref().is_ok_and(|choice| choice.record.instance_id.is_some());
+    let was_asked =
+        decision.choice.as_ref().is_ok_and(|choice| choice.record.instance_id.is_some());
     !cloud.is_none() && (cloud.involvement != Involvement::OnDemand || was_asked)
 }
 

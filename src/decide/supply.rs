@@ -16,7 +16,8 @@ use crate::{
 /// A wait is supplied in short steps, of which no real one takes this many.
 const WAIT_STEPS: usize = 1000;
 
-/// A need that comes back after it was supplied is a bug of ours. It then counts as failed, so that a start cannot hang.
+/// A need that comes back after it was supplied is a bug of ours. It then counts as failed, so that
+/// a start cannot hang.
 pub fn decide_with(
     facts: &mut Facts,
     options: &Options,
@@ -35,7 +36,8 @@ pub fn decide_with(
         if earlier < allowed {
             supply(need, facts);
         } else if earlier == allowed {
-            let fault = FaultKind::Damaged.at(format!("{need:?}"), "it was gathered, and is still missing");
+            let fault =
+                FaultKind::Damaged.at(format!("{need:?}"), "it was gathered, and is still missing");
             deny(facts, need, fault);
         } else {
             return stuck(&need);
@@ -72,7 +74,11 @@ pub fn deny(facts: &mut Facts, need: Need, fault: Fault) {
 }
 
 fn stuck(need: &Need) -> Decision {
-    let failure = Failure::new(Exit::Other, Code::SourceFailed, format!("the decision keeps asking for {need:?}"));
+    let failure = Failure::new(
+        Exit::Other,
+        Code::SourceFailed,
+        format!("the decision keeps asking for {need:?}"),
+    );
     Decision {
         choice: Err(failure.hint("report this as a bug")),
         cloud: cloud::NONE.cloud_id(),
@@ -89,7 +95,8 @@ fn stuck(need: &Need) -> Decision {
 fn a_need_that_is_never_met_counts_as_failed() {
     let mut facts = crate::testing::world::World::new("host").facts();
     let mut needs = Vec::new();
-    let decision = decide_with(&mut facts, &Options::default(), Purpose::Apply, |need, _| needs.push(need));
+    let decision =
+        decide_with(&mut facts, &Options::default(), Purpose::Apply, |need, _| needs.push(need));
     assert_eq!(needs, [Need::Evidence, Need::Running]);
     assert_eq!(decision.choice.unwrap().name.as_str(), "host");
 }

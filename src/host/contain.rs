@@ -1,4 +1,5 @@
-//! A fence around the libraries that parse disk images, DHCP packets and kubeconfigs, some of which panic on damaged input.
+//! A fence around the libraries that parse disk images, DHCP packets and kubeconfigs, some of which
+//! panic on damaged input.
 
 use std::{
     cell::Cell,

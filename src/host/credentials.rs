@@ -1,5 +1,5 @@
-//! The node name in kubelet's certificates. These files hold private keys too: only certificate blocks are decoded, and
-//! no message quotes their content.
+//! The node name in kubelet's certificates. These files hold private keys too: only certificate
+//! blocks are decoded, and no message quotes their content.
 
 use crate::{
     model::{
@@ -48,7 +48,9 @@ pub fn from_file(root: &Root, path: &Path) -> Fact<NodeName> {
 const DAMAGED: &str = "its certificate is damaged";
 
 fn first_certificate(pem: &str) -> Result<CertificateInner<Raw>, String> {
-    let block = pem.split_once("-----BEGIN CERTIFICATE-----").and_then(|(_, rest)| rest.split_once("-----END"));
+    let block = pem
+        .split_once("-----BEGIN CERTIFICATE-----")
+        .and_then(|(_, rest)| rest.split_once("-----END"));
     let der = decode(block.ok_or("it holds no certificate")?.0)?;
     CertificateInner::from_der(&der).map_err(|_| DAMAGED.into())
 }
@@ -61,15 +63,26 @@ pub fn expiry(root: &Root, path: &str) -> Option<SystemTime> {
         first_certificate(&String::from_utf8_lossy(&decode(&data).ok()?)).ok()
     };
     let certificate = first_certificate(&text).ok().or_else(embedded)?;
-    SystemTime::UNIX_EPOCH.checked_add(certificate.tbs_certificate().validity().not_after.to_unix_duration())
+    SystemTime::UNIX_EPOCH
+        .checked_add(certificate.tbs_certificate().validity().not_after.to_unix_duration())
 }
 
 /// The name in the first certificate, or `None` if its subject is no node.
 pub fn node_name(pem: &str) -> Result<Option<NodeName>, String> {
     let certificate = first_certificate(pem)?;
-    let common_name = certificate.tbs_certificate().subject().common_name().map_err(|_| DAMAGED)?.map(String::from);
-    let Some(name) = common_name.as_deref().and_then(|name| name.strip_prefix("system:node:")) else { return Ok(None) };
-    name.parse().map(Some).map_err(|cause| format!("its certificate names the node {}, but {cause}", quoted(name)))
+    let common_name = certificate
+        .tbs_certificate()
+        .subject()
+        .common_name()
+        .map_err(|_| DAMAGED)?
+        .map(String::from);
+    let Some(name) = common_name.as_deref().and_then(|name| name.strip_prefix("system:node:"))
+    else {
+        return Ok(None);
+    };
+    name.parse()
+        .map(Some)
+        .map_err(|cause| format!("its certificate names the node {}, but {cause}", quoted(name)))
 }
 
 fn decode(base64: &str) -> Result<Vec<u8>, String> {
@@ -105,9 +118,11 @@ struct User {
 }
 
 impl Kubeconfig {
-    /// The current context's user, or the only one if there is no such context. Of two with one name, the last counts.
+    /// The current context's user, or the only one if there is no such context. Of two with one
+    /// name, the last counts.
     fn user(self) -> Option<User> {
-        let context = self.contexts.into_iter().flatten().rfind(|entry| entry.name == self.current_context);
+        let context =
+            self.contexts.into_iter().flatten().rfind(|entry| entry.name == self.current_context);
         let mut users = self.users?;
         match context {
             Some(entry) => {

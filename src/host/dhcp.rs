@@ -1,4 +1,5 @@
-//! The domains and hostname that DHCP gave, from each client's own files, or from systemd-networkd itself.
+//! The domains and hostname that DHCP gave, from each client's own files, or from systemd-networkd
+//! itself.
 
 use super::{contain::contain, networkd, resolver};
 use crate::{
@@ -42,35 +43,55 @@ pub fn read(root: &Root) -> Vec<Fact<Lease>> {
             facts.push(Fact::Failed(fault));
             Vec::new()
         });
-        for name in names.iter().filter(|name| name.starts_with(start) && ends.iter().any(|end| name.ends_with(end))) {
-            match root.bytes(format!("{folder}/{name}"), LEASE_LIMIT).parse(|bytes| parse(&bytes).map(Some)) {
-                Fact::Present { value, origin } => facts.extend(value.into_iter().map(|it| Fact::present(&origin, it))),
+        for name in names
+            .iter()
+            .filter(|name| name.starts_with(start) && ends.iter().any(|end| name.ends_with(end)))
+        {
+            match root
+                .bytes(format!("{folder}/{name}"), LEASE_LIMIT)
+                .parse(|bytes| parse(&bytes).map(Some))
+            {
+                Fact::Present { value, origin } => {
+                    facts.extend(value.into_iter().map(|it| Fact::present(&origin, it)))
+                }
                 Fact::Failed(fault) => facts.push(Fact::Failed(fault)),
                 _ => {}
             }
         }
     }
     if !facts.iter().any(|fact| fact.origin().starts_with(NETWORKD_LEASES)) {
-        let leases = networkd::packets(root).into_iter().map(|packet| dhcpcd(&packet).map(|mut leases| leases.pop()));
+        let leases = networkd::packets(root)
+            .into_iter()
+            .map(|packet| dhcpcd(&packet).map(|mut leases| leases.pop()));
         facts.extend(leases.map(|lease| Fact::present(networkd::SOCKET, ()).parse(|()| lease)));
     }
     for path in RESOLVER_FILES {
-        let search = |config| Ok(Some(Lease { search: resolver::search_list(&config), ..Lease::default() }));
+        let search =
+            |config| Ok(Some(Lease { search: resolver::search_list(&config), ..Lease::default() }));
         facts.push(resolver::resolv_conf(root, path).parse(search));
     }
-    facts.retain(|fact| fact.fault().is_some() || fact.value().is_some_and(|lease| *lease != Lease::default()));
+    facts.retain(|fact| {
+        fact.fault().is_some() || fact.value().is_some_and(|lease| *lease != Lease::default())
+    });
     facts
 }
 
 /// Builds a lease from the text of options 15, 119 and 12.
 fn lease([domain, search, hostname]: [&str; 3]) -> Result<Lease, String> {
-    Ok(Lease { domains: names(domain)?, search: names(search)?, hostname: names(hostname)?.into_iter().next() })
+    Ok(Lease {
+        domains: names(domain)?,
+        search: names(search)?,
+        hostname: names(hostname)?.into_iter().next(),
+    })
 }
 
 fn names(text: &str) -> Result<Vec<String>, String> {
     // Clients escape a space in decimal or in octal.
     let text = text.replace("\\032", " ").replace("\\040", " ");
-    let words = text.split([' ', '\t', ',', '"', '\'', '\0']).map(normalise).filter(|word| !word.is_empty());
+    let words = text
+        .split([' ', '\t', ',', '"', '\'', '\0'])
+        .map(normalise)
+        .filter(|word| !word.is_empty());
     words
         .map(|word| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
             true => Ok(word),
@@ -80,12 +101,17 @@ fn names(text: &str) -> Result<Vec<String>, String> {
 }
 
 fn text(bytes: &[u8]) -> Result<&str, String> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| "it is not a text lease".into())
+    str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .ok_or_else(|| "it is not a text lease".into())
 }
 
 fn key_values(bytes: &[u8], keys: [&str; 3]) -> Result<Vec<Lease>, String> {
     let text = text(bytes)?;
-    let value = |key: &str| text.lines().rev().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix('='));
+    let value = |key: &str| {
+        text.lines().rev().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix('='))
+    };
     Ok(vec![lease(keys.map(|key| value(key).unwrap_or("")))?])
 }
 
@@ -106,7 +132,8 @@ fn dhclient(bytes: &[u8]) -> Result<Vec<Lease>, String> {
     let mut latest = BTreeMap::new();
     let mut block: Option<(&str, [&str; 3])> = None;
     for statement in text(bytes)?.split_inclusive(['\n', ';', '{', '}']).map(str::trim) {
-        let after = |words: &str| statement.strip_prefix(words).map(|rest| rest.trim_end_matches(';'));
+        let after =
+            |words: &str| statement.strip_prefix(words).map(|rest| rest.trim_end_matches(';'));
         match (statement, &mut block) {
             ("lease {", _) => block = Some(Default::default()),
             ("}", _) => latest.extend(block.take()),
@@ -131,14 +158,18 @@ fn dhcpcd(bytes: &[u8]) -> Result<Vec<Lease>, String> {
     if bytes.get(236..240) != Some(&dhcproto::v4::MAGIC) {
         return Err("it is not a DHCP packet".into());
     }
-    let message = contain(|| Message::from_bytes(bytes).map_err(|error| format!("a damaged DHCP packet: {error}")))?;
+    let message = contain(|| {
+        Message::from_bytes(bytes).map_err(|error| format!("a damaged DHCP packet: {error}"))
+    })?;
     let mut domain = "";
     let mut search = String::new();
     let mut hostname = "";
     for (_, option) in message.opts().iter() {
         match option {
             DhcpOption::DomainName(text) => domain = text,
-            DhcpOption::DomainSearch(list) => search = crate::model::join(list.iter().map(|it| it.to_ascii()), " "),
+            DhcpOption::DomainSearch(list) => {
+                search = crate::model::join(list.iter().map(|it| it.to_ascii()), " ")
+            }
             DhcpOption::Hostname(text) => hostname = text,
             _ => {}
         }

@@ -23,19 +23,28 @@ use std::{
 const SAME_OCCASION: Duration = Duration::from_secs(60);
 
 pub fn read(root: &Root, kubelet: &Kubelet, deadline: Instant) -> Fact<Health> {
-    let certificate = kubelet.client_certificate.value().map(|_| kubelet.client_certificate.origin());
+    let certificate =
+        kubelet.client_certificate.value().map(|_| kubelet.client_certificate.origin());
     let expiry = certificate.and_then(|path| credentials::expiry(root, path));
-    let embedded_expiry = kubelet.kubeconfig.as_ref().and_then(|path| credentials::expiry(root, path));
+    let embedded_expiry =
+        kubelet.kubeconfig.as_ref().and_then(|path| credentials::expiry(root, path));
     let has_unit = manager::is_reachable(root) && kubelet.exec_start.value().is_some();
     let state = has_unit.then(|| manager::trouble(root, kubelet.unit(), deadline)).flatten();
     let password_file = installer::terms(kubelet).password_file;
     let health = Health {
         is_booted: manager::is_booted(root),
         expired: expiry.filter(|end| *end < SystemTime::now()).map(timestamp),
-        kubeconfig_is_stale: embedded_expiry.zip(expiry).is_some_and(|(embedded, rotated)| embedded < rotated),
-        unit: state.map(|state| UnitTrouble { state, last_words: journal::last_words(kubelet.unit(), deadline) }),
+        kubeconfig_is_stale: embedded_expiry
+            .zip(expiry)
+            .is_some_and(|(embedded, rotated)| embedded < rotated),
+        unit: state.map(|state| UnitTrouble {
+            state,
+            last_words: journal::last_words(kubelet.unit(), deadline),
+        }),
         advertised: static_pods::advertised(root),
-        password: password_file.zip(certificate).and_then(|(file, certificate)| password(root, file, certificate)),
+        password: password_file
+            .zip(certificate)
+            .and_then(|(file, certificate)| password(root, file, certificate)),
     };
     Fact::present("this machine", health)
 }

@@ -32,7 +32,8 @@ struct Address {
 /// A scratch root that describes no network stands on the real one.
 pub fn read(root: &Root) -> Fact<Interfaces> {
     let live = Root::new(None);
-    let described = !root.is_live() && [FIB_TRIE, IF_INET6].iter().any(|path| root.exists(path) == Ok(true));
+    let described =
+        !root.is_live() && [FIB_TRIE, IF_INET6].iter().any(|path| root.exists(path) == Ok(true));
     let table = |path| table(if described { root } else { &live }, path);
     let routes = table("/proc/net/route");
     let mut addresses = if described {
@@ -50,16 +51,22 @@ pub fn read(root: &Root) -> Fact<Interfaces> {
                     stable: true,
                 })
                 .collect(),
-            Err(error) => return Fact::Failed(FaultKind::Damaged.at("the network interfaces", error)),
+            Err(error) => {
+                return Fact::Failed(FaultKind::Damaged.at("the network interfaces", error));
+            }
         }
     };
     addresses.extend(ipv6_addresses(&table(IF_INET6)));
     addresses.retain(|address| is_usable(address.ip));
 
-    let defaults = [(true, ipv4_default(&routes)), (false, ipv6_default(&table("/proc/net/ipv6_route")))];
+    let defaults =
+        [(true, ipv4_default(&routes)), (false, ipv6_default(&table("/proc/net/ipv6_route")))];
     let default_route = defaults.iter().filter_map(|(ipv4, route)| {
-        let family = || addresses.iter().filter(|address| address.stable && address.ip.is_ipv4() == *ipv4);
-        let on_route = |route| family().find(|address| address.interface.as_ref().is_none_or(|name| name == route));
+        let family =
+            || addresses.iter().filter(|address| address.stable && address.ip.is_ipv4() == *ipv4);
+        let on_route = |route| {
+            family().find(|address| address.interface.as_ref().is_none_or(|name| name == route))
+        };
         // Away from the default route, only a sole address is no guess.
         route.as_ref().and_then(on_route).or_else(|| family().next().xor(family().nth(1)))
     });
@@ -67,7 +74,9 @@ pub fn read(root: &Root) -> Fact<Interfaces> {
     let interfaces = Interfaces {
         addresses: addresses.iter().map(|address| address.ip).collect(),
         default_route: default_route.map(|address| address.ip).collect(),
-        lasting: lasting.map(|it| network::Address { ip: it.ip, interface: it.interface.clone() }).collect(),
+        lasting: lasting
+            .map(|it| network::Address { ip: it.ip, interface: it.interface.clone() })
+            .collect(),
     };
     Fact::present("/proc/net", interfaces)
 }
@@ -86,7 +95,10 @@ pub fn on_each_link(address: Ipv6Addr) -> Vec<SocketAddr> {
 }
 
 fn table(root: &Root, path: &str) -> String {
-    root.bytes(path, TABLE_LIMIT).value().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).unwrap_or_default()
+    root.bytes(path, TABLE_LIMIT)
+        .value()
+        .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+        .unwrap_or_default()
 }
 
 fn rows(table: &str) -> impl Iterator<Item = Vec<&str>> {
@@ -107,7 +119,9 @@ fn trie_addresses(table: &str, routes: &str) -> Vec<Address> {
             _ => {}
         }
     }
-    ips.into_iter().map(|ip| Address { ip: ip.into(), interface: link_of(ip, routes), stable: true }).collect()
+    ips.into_iter()
+        .map(|ip| Address { ip: ip.into(), interface: link_of(ip, routes), stable: true })
+        .collect()
 }
 
 /// The interface of the narrowest route that reaches the address with no gateway.
@@ -115,7 +129,8 @@ fn link_of(ip: Ipv4Addr, routes: &str) -> Option<String> {
     let covering = |row: Vec<&str>| {
         let [name, network, "00000000", _, _, _, _, mask, ..] = *row else { return None };
         let mask = hex(mask).filter(|mask| *mask != 0)?;
-        (u32::from_ne_bytes(ip.octets()) & mask == hex(network)?).then(|| (mask.count_ones(), name.to_owned()))
+        (u32::from_ne_bytes(ip.octets()) & mask == hex(network)?)
+            .then(|| (mask.count_ones(), name.to_owned()))
     };
     rows(routes).filter_map(covering).max().map(|(_, name)| name)
 }
@@ -125,12 +140,15 @@ fn ipv6_addresses(table: &str) -> Vec<Address> {
         let [ip, _, prefix, _, flags, name] = *row else { return None };
         let ip = Ipv6Addr::from(u128::from_str_radix(ip, 16).ok()?);
         let flags = hex(flags)?;
-        let is_slaac = hex(prefix)? == 64 && (flags & PERMANENT == 0 || ip.octets()[11..13] == [0xff, 0xfe]);
+        let is_slaac =
+            hex(prefix)? == 64 && (flags & PERMANENT == 0 || ip.octets()[11..13] == [0xff, 0xfe]);
         let stable = flags & (TEMPORARY | DEPRECATED) == 0;
-        (flags & TENTATIVE == 0).then(|| (is_slaac, Address { ip: ip.into(), interface: Some(name.into()), stable }))
+        (flags & TENTATIVE == 0)
+            .then(|| (is_slaac, Address { ip: ip.into(), interface: Some(name.into()), stable }))
     };
-    // The kernel lists the newest first, and a virtual IP is newer than the machine's own. An address that the machine
-    // made up for itself comes last: a cloud and DNS know only the assigned one.
+    // The kernel lists the newest first, and a virtual IP is newer than the machine's own. An
+    // address that the machine made up for itself comes last: a cloud and DNS know only the
+    // assigned one.
     let mut addresses: Vec<_> = rows(table).filter_map(address).collect();
     addresses.reverse();
     addresses.sort_by_key(|(is_slaac, _)| *is_slaac);
@@ -139,7 +157,9 @@ fn ipv6_addresses(table: &str) -> Vec<Address> {
 
 fn ipv4_default(table: &str) -> Option<String> {
     let route = |row: Vec<&str>| match *row {
-        [name, "00000000", _, _, _, _, metric, "00000000", ..] => Some((metric.parse::<u32>().ok()?, name.to_owned())),
+        [name, "00000000", _, _, _, _, metric, "00000000", ..] => {
+            Some((metric.parse::<u32>().ok()?, name.to_owned()))
+        }
         _ => None,
     };
     rows(table).filter_map(route).min().map(|(_, name)| name)

@@ -16,8 +16,9 @@ const FOLDER_DEPTH_LIMIT: u32 = 16;
 
 /// Follows the flags. `usual_kubeconfigs` count only if the flags name none.
 pub fn follow(root: &Root, mut flags: Flags, usual_kubeconfigs: &[&str]) -> Kubelet {
-    let (unreadable, unclear) =
-        add_config_files(root, &mut flags).into_iter().partition(|fault| fault.kind == FaultKind::Unreadable);
+    let (unreadable, unclear) = add_config_files(root, &mut flags)
+        .into_iter()
+        .partition(|fault| fault.kind == FaultKind::Unreadable);
     let mut faults: Vec<Fault> = unreadable;
     let named = flags.kubeconfig.as_deref().map_or(usual_kubeconfigs.to_vec(), |path| vec![path]);
     let kubeconfig = named.into_iter().find(|path| match root.exists(path) {
@@ -30,9 +31,11 @@ pub fn follow(root: &Root, mut flags: Flags, usual_kubeconfigs: &[&str]) -> Kube
     Kubelet {
         client_certificate: credentials::client(root, &flags, kubeconfig),
         serving_certificate: credentials::serving(root, &flags),
-        has_run: root.has(format!("{}/pods", flags.root_dir.as_deref().unwrap_or("/var/lib/kubelet"))),
+        has_run: root
+            .has(format!("{}/pods", flags.root_dir.as_deref().unwrap_or("/var/lib/kubelet"))),
         joined: kubeconfig.is_some(),
-        joining: kubeconfig.is_none() && flags.bootstrap_kubeconfig.as_ref().is_some_and(|path| root.has(path)),
+        joining: kubeconfig.is_none()
+            && flags.bootstrap_kubeconfig.as_ref().is_some_and(|path| root.has(path)),
         kubeconfig: kubeconfig.map(str::to_owned),
         flags,
         faults,
@@ -70,9 +73,11 @@ pub fn add_config_files(root: &Root, flags: &mut Flags) -> Vec<Fault> {
         }
     }
     if let Some(config) = merged {
-        flags.provider_id = flags.provider_id.take().or(config.provider_id.filter(|id| !id.is_empty()));
+        flags.provider_id =
+            flags.provider_id.take().or(config.provider_id.filter(|id| !id.is_empty()));
         let default = faults.is_empty().then_some(false);
-        flags.rotate_certificates = flags.rotate_certificates.or(config.rotate_certificates).or(default);
+        flags.rotate_certificates =
+            flags.rotate_certificates.or(config.rotate_certificates).or(default);
     }
     faults
 }
@@ -85,7 +90,11 @@ fn walk(root: &Root, folder: &str, depth: u32, paths: &mut Vec<String>, faults: 
     };
     for name in names {
         let path = format!("{folder}/{name}");
-        if root.locate_entry(&path).and_then(std::fs::symlink_metadata).is_ok_and(|entry| entry.is_dir()) {
+        if root
+            .locate_entry(&path)
+            .and_then(std::fs::symlink_metadata)
+            .is_ok_and(|entry| entry.is_dir())
+        {
             match depth.checked_sub(1) {
                 Some(depth) => walk(root, &path, depth, paths, faults),
                 None => faults.push(FaultKind::Damaged.at(path, "its folders are nested too deep")),

@@ -27,17 +27,23 @@ pub fn dmi(root: &Root, field: &str) -> Fact<String> {
     root.line(&format!("/sys/class/dmi/id/{field}"))
 }
 
-/// Only root may read these. In an unprivileged container not even root may, and then the machine has none.
+/// Only root may read these. In an unprivileged container not even root may, and then the machine
+/// has none.
 fn guarded_dmi(root: &Root, field: &str) -> Fact<String> {
-    let is_root = || root.locate("/etc").and_then(fs::metadata).is_ok_and(|etc| etc.uid() == geteuid().as_raw());
+    let is_root = || {
+        root.locate("/etc").and_then(fs::metadata).is_ok_and(|etc| etc.uid() == geteuid().as_raw())
+    };
     match dmi(root, field) {
-        Fact::Failed(fault) if fault.kind == FaultKind::Unreadable && is_root() => Fact::absent(fault.origin),
+        Fact::Failed(fault) if fault.kind == FaultKind::Unreadable && is_root() => {
+            Fact::absent(fault.origin)
+        }
         fact => fact,
     }
 }
 
 pub fn uuid(root: &Root) -> Fact<String> {
-    guarded_dmi(root, "product_uuid").parse(|uuid| Ok((!is_stock_uuid(&uuid)).then(|| uuid.to_ascii_lowercase())))
+    guarded_dmi(root, "product_uuid")
+        .parse(|uuid| Ok((!is_stock_uuid(&uuid)).then(|| uuid.to_ascii_lowercase())))
 }
 
 /// One with no digit is a filler such as `Not Specified`.
@@ -60,6 +66,8 @@ pub fn mark_without_dmi(root: &Root) -> Fact<String> {
         })
     };
     let of_system = || machine_id(root).parse(|id| Ok(Some(format!("{MACHINE_ID}{id}"))));
-    let mark = serial("/sys/firmware/devicetree/base").or_else(|| serial("/proc/device-tree")).or_else(of_system);
+    let mark = serial("/sys/firmware/devicetree/base")
+        .or_else(|| serial("/proc/device-tree"))
+        .or_else(of_system);
     Fact::new(mark.origin(), Ok(mark.value().cloned()))
 }

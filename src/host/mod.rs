@@ -1,4 +1,5 @@
-//! What the machine says about itself: DMI, DHCP, interfaces, certificates, processes and systemd's files.
+//! What the machine says about itself: DMI, DHCP, interfaces, certificates, processes and systemd's
+//! files.
 
 pub mod contain;
 pub mod credentials;

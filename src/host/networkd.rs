@@ -1,4 +1,5 @@
-//! The DHCP leases of systemd-networkd, which since version 261 writes no lease files and tells them over Varlink.
+//! The DHCP leases of systemd-networkd, which since version 261 writes no lease files and tells
+//! them over Varlink.
 
 use crate::root::{MIB, Root};
 use serde::Deserialize;
@@ -59,11 +60,15 @@ struct DhcpOption {
     data: String,
 }
 
-/// Each lease as a DHCP packet. An earlier networkd has no such method, so any failure means that there is no lease.
+/// Each lease as a DHCP packet. An earlier networkd has no such method, so any failure means that
+/// there is no lease.
 pub fn packets(root: &Root) -> Vec<Vec<u8>> {
     let description = describe(root).inspect_err(|error| log::debug!("{SOCKET}: {error}"));
     let interfaces = description.map_or_else(|_| Vec::new(), |description| description.interfaces);
-    interfaces.into_iter().filter_map(|interface| packet(&interface.client?.lease?.message?)).collect()
+    interfaces
+        .into_iter()
+        .filter_map(|interface| packet(&interface.client?.lease?.message?))
+        .collect()
 }
 
 fn describe(root: &Root) -> anyhow::Result<Description> {

@@ -6,7 +6,8 @@ use std::{fs, io, path::Path};
 /// Systems that make `/etc` anew at each boot, though not always on a tmpfs.
 const STATELESS_SYSTEMS: [&str; 3] = ["cos", "bottlerocket", "talos"];
 
-/// Makes this process see the host's files and hostname. The pod shares its processes and network already.
+/// Makes this process see the host's files and hostname. The pod shares its processes and network
+/// already.
 ///
 /// The kernel allows this only to a process with one thread.
 #[cfg(target_os = "linux")]
@@ -27,13 +28,17 @@ pub fn enter_host() -> io::Result<()> {
 pub fn unfitness(root: &Root) -> Option<&'static str> {
     let lines = |path| root.text(path).value().cloned().unwrap_or_default();
     let is_stateless = |line: &str| {
-        line.trim().strip_prefix("ID=").is_some_and(|id| STATELESS_SYSTEMS.contains(&id.trim_matches('"')))
+        line.trim()
+            .strip_prefix("ID=")
+            .is_some_and(|id| STATELESS_SYSTEMS.contains(&id.trim_matches('"')))
     };
     if !super::systemd::manager::is_booted(root) {
         Some("it has no systemd")
     } else if root.is_read_only("/etc") {
         Some("its /etc is read-only")
-    } else if is_etc_in_memory(&lines("/proc/mounts")) || lines("/etc/os-release").lines().any(is_stateless) {
+    } else if is_etc_in_memory(&lines("/proc/mounts"))
+        || lines("/etc/os-release").lines().any(is_stateless)
+    {
         Some("its /etc does not outlast a reboot")
     } else {
         None
@@ -42,11 +47,14 @@ pub fn unfitness(root: &Root) -> Option<&'static str> {
 
 /// Whether `/etc` is a tmpfs, or an overlay whose changes go to one.
 fn is_etc_in_memory(mounts: &str) -> bool {
-    let parse = |line| <[&str; 4]>::try_from(str::split(line, ' ').take(4).collect::<Vec<_>>()).ok();
+    let parse =
+        |line| <[&str; 4]>::try_from(str::split(line, ' ').take(4).collect::<Vec<_>>()).ok();
     let mounts: Vec<_> = mounts.lines().filter_map(parse).collect();
     let is_on_tmpfs = |path: &str| {
-        let holder =
-            mounts.iter().filter(|[_, at, ..]| Path::new(path).starts_with(at)).max_by_key(|[_, at, ..]| at.len());
+        let holder = mounts
+            .iter()
+            .filter(|[_, at, ..]| Path::new(path).starts_with(at))
+            .max_by_key(|[_, at, ..]| at.len());
         holder.is_some_and(|[_, _, kind, _]| *kind == "tmpfs")
     };
     match mounts.iter().rfind(|[_, at, ..]| *at == "/etc") {
@@ -69,9 +77,14 @@ pub enum Company {
 /// The pods share the host's processes, so each can see which has started later.
 pub fn company(root: &Root) -> Company {
     // There may be thousands of these, so they are kept out of the log.
-    let read = |pid: &str, file| root.locate(format!("/proc/{pid}/{file}")).and_then(fs::read_to_string).ok();
-    let started = |pid: &str| read(pid, "stat")?.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse::<u64>().ok();
-    let network = |pid: &str| root.locate_entry(format!("/proc/{pid}/ns/net")).and_then(fs::read_link).ok();
+    let read = |pid: &str, file| {
+        root.locate(format!("/proc/{pid}/{file}")).and_then(fs::read_to_string).ok()
+    };
+    let started = |pid: &str| {
+        read(pid, "stat")?.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse::<u64>().ok()
+    };
+    let network =
+        |pid: &str| root.locate_entry(format!("/proc/{pid}/ns/net")).and_then(fs::read_link).ok();
     let is_pod = |pid: &&String| {
         read(pid, "comm").is_some_and(|name| name == "kube-nodename\n")
             && read(pid, "cmdline").is_some_and(|line| line.contains("\0agent\0run\0"))
@@ -89,8 +102,11 @@ pub fn company(root: &Root) -> Company {
 #[cfg(test)]
 #[test]
 fn an_overlay_on_etc_lasts_only_if_its_changes_go_to_a_disk() {
-    let mounts =
-        |upper| format!("/dev/a / ext4 rw 0 0\ntmpfs /run tmpfs rw 0 0\no /etc overlay rw,upperdir={upper} 0 0");
+    let mounts = |upper| {
+        format!(
+            "/dev/a / ext4 rw 0 0\ntmpfs /run tmpfs rw 0 0\no /etc overlay rw,upperdir={upper} 0 0"
+        )
+    };
     assert!(is_etc_in_memory(&mounts("/run/overlay/etc")));
     assert!(!is_etc_in_memory(&mounts("/var/lib/overlay/etc")));
 }

@@ -17,8 +17,8 @@ pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
     };
     let mut embedded = Fact::absent("/proc");
     for pid in entries.iter().filter(|name| name.bytes().all(|byte| byte.is_ascii_digit())) {
-        // Reading the command line of a process can block on its memory, so its name is checked first. There may be
-        // thousands of these, so they are kept out of the log.
+        // Reading the command line of a process can block on its memory, so its name is checked
+        // first. There may be thousands of these, so they are kept out of the log.
         let name = root.locate(format!("/proc/{pid}/comm")).and_then(std::fs::read_to_string);
         match name.as_deref().map(str::trim) {
             Ok("kubelet" | "hyperkube") | Err(_) => {
@@ -29,7 +29,10 @@ pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
                 }
             }
             Ok(name) if hosts.contains(&name) && !is_nested(root, pid) => {
-                embedded = Fact::present(format!("/proc/{pid}"), Running { is_embedded: true, ..Running::default() });
+                embedded = Fact::present(
+                    format!("/proc/{pid}"),
+                    Running { is_embedded: true, ..Running::default() },
+                );
             }
             Ok(_) => {}
         }
@@ -40,7 +43,9 @@ pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
 fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {
     let command = root.plain_text(format!("/proc/{pid}/cmdline"));
     let words: Vec<_> = command.value()?.split('\0').map(str::to_owned).collect();
-    let is = |index: usize, name: &str| words.get(index).is_some_and(|word| Path::new(word).ends_with(name));
+    let is = |index: usize, name: &str| {
+        words.get(index).is_some_and(|word| Path::new(word).ends_with(name))
+    };
     if !(is(0, "kubelet") || is(0, "hyperkube") && is(1, "kubelet")) {
         return None;
     }
@@ -49,11 +54,14 @@ fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {
     Some(Fact::present(command.origin(), Running { flags, joined, is_embedded: false }))
 }
 
-/// A kubelet in a container with its own hostname is another node. One that shares the host's network is this node,
-/// though its runtime may give it a copy of the hostname.
+/// A kubelet in a container with its own hostname is another node. One that shares the host's
+/// network is this node, though its runtime may give it a copy of the hostname.
 fn is_nested(root: &Root, pid: &str) -> bool {
-    let link = |pid, kind| root.locate_entry(format!("/proc/{pid}/ns/{kind}")).and_then(std::fs::read_link).ok();
-    let differs = |kind| link(pid, kind).zip(link("1", kind)).is_some_and(|(its, hosts)| its != hosts);
+    let link = |pid, kind| {
+        root.locate_entry(format!("/proc/{pid}/ns/{kind}")).and_then(std::fs::read_link).ok()
+    };
+    let differs =
+        |kind| link(pid, kind).zip(link("1", kind)).is_some_and(|(its, hosts)| its != hosts);
     let is_same = |kind| link(pid, kind).is_some_and(|its| Some(its) == link("1", kind));
     differs("uts") && !is_same("net")
 }

@@ -11,5 +11,9 @@ pub fn resolv_conf(root: &Root, path: &str) -> Fact<resolv_conf::Config> {
 }
 
 pub fn search_list(config: &resolv_conf::Config) -> Vec<String> {
-    config.get_last_search_or_domain().map(|domain| normalise(domain)).filter(|domain| !domain.is_empty()).collect()
+    config
+        .get_last_search_or_domain()
+        .map(|domain| normalise(domain))
+        .filter(|domain| !domain.is_empty())
+        .collect()
 }

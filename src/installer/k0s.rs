@@ -1,4 +1,5 @@
-//! k0s. Its flags are literals in its unit, and a drop-in that restated them would hide those of a later reinstall.
+//! k0s. Its flags are literals in its unit, and a drop-in that restated them would hide those of a
+//! later reinstall.
 //!
 //! <https://github.com/k0sproject/k0s>
 
@@ -26,7 +27,13 @@ pub static INSTALLER: Installer = Installer {
 };
 
 fn installed_unit(probe: &Probe) -> Option<String> {
-    let usual = || INSTALLER.units.iter().find(|name| probe.units.find(name).is_some()).map(|name| name.to_string());
+    let usual = || {
+        INSTALLER
+            .units
+            .iter()
+            .find(|name| probe.units.find(name).is_some())
+            .map(|name| name.to_string())
+    };
     probe.named_unit_of(&INSTALLER).or_else(usual)
 }
 
@@ -37,14 +44,23 @@ fn read(probe: &Probe) -> Kubelet {
 
     let data = last("data-dir").unwrap_or("/var/lib/k0s".into());
     let mut flags = Flags::parse(&syntax::split(&last("kubelet-extra-args").unwrap_or_default()));
-    flags.cert_dir.get_or_insert(last("kubelet-root-dir").unwrap_or(format!("{data}/kubelet")) + "/pki");
-    let is_on = |flag: &str| words.iter().any(|word| word == flag || *word == format!("{flag}=true"));
+    flags
+        .cert_dir
+        .get_or_insert(last("kubelet-root-dir").unwrap_or(format!("{data}/kubelet")) + "/pki");
+    let is_on =
+        |flag: &str| words.iter().any(|word| word == flag || *word == format!("{flag}=true"));
     if is_on("--enable-cloud-provider") {
         flags.cloud_provider.get_or_insert("external".into());
     }
     let mut kubelet = kubelet::follow(probe.root, flags, &[&format!("{data}/kubelet.conf")]);
-    variable::take_as_installers(&mut kubelet, "--hostname-override in --kubelet-extra-args of `k0s install`");
-    if words.iter().any(|word| word == "controller") && !is_on("--enable-worker") && !is_on("--single") {
+    variable::take_as_installers(
+        &mut kubelet,
+        "--hostname-override in --kubelet-extra-args of `k0s install`",
+    );
+    if words.iter().any(|word| word == "controller")
+        && !is_on("--enable-worker")
+        && !is_on("--single")
+    {
         kubelet.disabled_by = Some("a k0s controller without --enable-worker".into());
     }
     kubelet.exec_start = unit.program();

@@ -1,4 +1,5 @@
-//! kOps. Its controller issues the certificate for the name that it finds itself, so no other can register.
+//! kOps. Its controller issues the certificate for the name that it finds itself, so no other can
+//! register.
 //!
 //! <https://github.com/kubernetes/kops>
 
@@ -15,7 +16,8 @@ pub static INSTALLER: Installer = Installer {
     // Debian's conventions give other units this variable too, but only kOps sets it in this file.
     is_here: |probe| {
         let unit = probe.kubelet_unit();
-        let has_layout = unit.environment_files.iter().any(|path| path == LAYOUT.environment_files[0]);
+        let has_layout =
+            unit.environment_files.iter().any(|path| path == LAYOUT.environment_files[0]);
         unit.exec_start_has(VARIABLE) && (has_layout || !unit.exec_start_has("KUBELET_"))
     },
     read: |probe| variable::read(probe, &INSTALLER, &LAYOUT),

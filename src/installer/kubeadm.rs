@@ -23,16 +23,27 @@ pub static INSTALLER: Installer = Installer {
     id: "kubeadm",
     label: "kubeadm",
     is_here: |probe| {
-        let claims_unit = |other: &&Installer| other.id != INSTALLER.id && other.units == [KUBELET_UNIT];
+        let claims_unit =
+            |other: &&Installer| other.id != INSTALLER.id && other.units == [KUBELET_UNIT];
         probe.kubelet_unit().exec_start.is_some()
             && !ALL.iter().copied().filter(claims_unit).any(|it| (it.is_here)(probe))
     },
-    read: |probe| Kubelet { kubeadm_run: last_run(probe.root), ..variable::read(probe, &INSTALLER, &LAYOUT) },
+    read: |probe| Kubelet {
+        kubeadm_run: last_run(probe.root),
+        ..variable::read(probe, &INSTALLER, &LAYOUT)
+    },
     way: Way::Variable("KUBELET_EXTRA_ARGS"),
     flags_go_in: "KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet",
-    leave: |_| "kubeadm reset    (or stop kubelet, and delete its kubeconfig and /var/lib/kubelet/pki)".into(),
-    // On a control-plane node's clone that phase would take the original out of etcd. It also empties etcd's folder.
-    detach: |_| "kubeadm reset --force --skip-phases=remove-etcd-member && rm -rf /var/lib/etcd/member".into(),
+    leave: |_| {
+        "kubeadm reset    (or stop kubelet, and delete its kubeconfig and /var/lib/kubelet/pki)"
+            .into()
+    },
+    // On a control-plane node's clone that phase would take the original out of etcd. It also
+    // empties etcd's folder.
+    detach: |_| {
+        "kubeadm reset --force --skip-phases=remove-etcd-member && rm -rf /var/lib/etcd/member"
+            .into()
+    },
     destroys: |_| "kubelet's credentials and, on a control-plane node, the cluster's keys and etcd's data on this disk",
     join: |_| "kubeadm join ... --node-name \"$(kube-nodename print name)\"",
     new_credentials,
@@ -47,13 +58,19 @@ const LAYOUT: Layout = Layout {
     kubeconfigs: &["/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/kubeconfig"],
 };
 
-/// Up to 1.33 it annotates its Node with the runtime's socket, which it also gives kubelet as a flag. Every version marks
-/// a control plane's Node, and has written the static pods before it starts kubelet.
+/// Up to 1.33 it annotates its Node with the runtime's socket, which it also gives kubelet as a
+/// flag. Every version marks a control plane's Node, and has written the static pods before it
+/// starts kubelet.
 fn last_run(root: &Root) -> Option<KubeadmRun> {
     let written = root.written(FLAGS_FILE)?;
-    let annotates =
-        root.plain_text(FLAGS_FILE).value().is_some_and(|text| text.contains("--container-runtime-endpoint"));
-    Some(KubeadmRun { written, needs_own_name: annotates || root.has("/etc/kubernetes/manifests/kube-apiserver.yaml") })
+    let annotates = root
+        .plain_text(FLAGS_FILE)
+        .value()
+        .is_some_and(|text| text.contains("--container-runtime-endpoint"));
+    Some(KubeadmRun {
+        written,
+        needs_own_name: annotates || root.has("/etc/kubernetes/manifests/kube-apiserver.yaml"),
+    })
 }
 
 /// kubeadm names the node after the hostname, whatever kubelet is given.
@@ -63,14 +80,17 @@ fn advice(facts: &Facts, choice: &Choice) -> Option<Problem> {
     (!agrees).then(|| Problem::of(Code::KubeadmNodeName, message))
 }
 
-/// Kubelet trades the bootstrap kubeconfig for a certificate, which kubeadm's clusters grant to the node of that name.
+/// Kubelet trades the bootstrap kubeconfig for a certificate, which kubeadm's clusters grant to the
+/// node of that name.
 pub fn new_credentials(kubelet: &Kubelet, name: &NodeName) -> String {
     let flags = &kubelet.flags;
-    let (Some(bootstrap), Some(kubeconfig)) = (&flags.bootstrap_kubeconfig, &flags.kubeconfig) else {
+    let (Some(bootstrap), Some(kubeconfig)) = (&flags.bootstrap_kubeconfig, &flags.kubeconfig)
+    else {
         return (USUAL.new_credentials)(kubelet, name);
     };
     let folder = flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki");
-    let [bootstrap, kubeconfig, folder] = [bootstrap, kubeconfig, folder].map(|path| shell_words([path]));
+    let [bootstrap, kubeconfig, folder] =
+        [bootstrap, kubeconfig, folder].map(|path| shell_words([path]));
     format!(
         "on a control plane, run `(umask 077; kubeadm kubeconfig user --org system:nodes --client-name system:node:{name} \
          --validity-period 1h >new-kubelet.conf)`; bring that file here within the hour, and run `mv new-kubelet.conf \

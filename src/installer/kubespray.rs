@@ -1,4 +1,5 @@
-//! Kubespray. Its drain and upgrade tasks go by the inventory's name, so only the provider ID is ours to add.
+//! Kubespray. Its drain and upgrade tasks go by the inventory's name, so only the provider ID is
+//! ours to add.
 //!
 //! <https://github.com/kubernetes-sigs/kubespray>
 

@@ -1,4 +1,5 @@
-//! MicroK8s. Kubelet is part of a snap's service, and `microk8s join` replaces its flags, so only the hostname lasts.
+//! MicroK8s. Kubelet is part of a snap's service, and `microk8s join` replaces its flags, so only
+//! the hostname lasts.
 //!
 //! <https://github.com/canonical/microk8s>
 
@@ -32,10 +33,18 @@ pub static INSTALLER: Installer = Installer {
 
 fn read(probe: &Probe) -> Kubelet {
     let args = probe.root.plain_text(ARGS);
-    let lines = args.value().into_iter().flat_map(|text| text.lines()).filter(|line| !line.trim().starts_with('#'));
-    let words: Vec<_> = lines.flat_map(|line| syntax::split(&line.replace("${SNAP_DATA}", DATA))).collect();
+    let lines = args
+        .value()
+        .into_iter()
+        .flat_map(|text| text.lines())
+        .filter(|line| !line.trim().starts_with('#'));
+    let words: Vec<_> =
+        lines.flat_map(|line| syntax::split(&line.replace("${SNAP_DATA}", DATA))).collect();
     let mut kubelet = Kubelet {
-        client_certificate: credentials::from_file(probe.root, &Path::new(DATA).join("certs/kubelet.crt")),
+        client_certificate: credentials::from_file(
+            probe.root,
+            &Path::new(DATA).join("certs/kubelet.crt"),
+        ),
         serving_certificate: Fact::absent(DATA),
         unit: Some(INSTALLER.units[0].into()),
         ..kubelet::follow(probe.root, Flags::parse(&words), &[])

@@ -1,5 +1,5 @@
-//! The installers. Each holds all that is its own: its signs, units and credentials, its way of delivery, and how a
-//! machine leaves its cluster. We never edit an installer's files.
+//! The installers. Each holds all that is its own: its signs, units and credentials, its way of
+//! delivery, and how a machine leaves its cluster. We never edit an installer's files.
 
 mod probe;
 mod rancher;
@@ -39,7 +39,8 @@ pub static ALL: &[&Installer] = &[
     &container::INSTALLER,
 ];
 
-/// What is assumed of a `kubelet.service` that no other installer claims, and of a machine that has none.
+/// What is assumed of a `kubelet.service` that no other installer claims, and of a machine that has
+/// none.
 pub static DEFAULT: &Installer = &kubeadm::INSTALLER;
 
 pub struct Installer {
@@ -47,7 +48,8 @@ pub struct Installer {
     pub id: &'static str,
     pub label: &'static str,
     pub is_here: fn(&Probe) -> bool,
-    /// Reads kubelet's settings and credentials. It assumes the usual layout if nothing is installed yet.
+    /// Reads kubelet's settings and credentials. It assumes the usual layout if nothing is
+    /// installed yet.
     pub read: fn(&Probe) -> Kubelet,
     pub way: Way,
     /// What its settings mean for the name and the address.
@@ -78,14 +80,15 @@ pub struct Installer {
 pub enum Way {
     /// `pre-start` appends our flags to this variable of the unit.
     Variable(&'static str),
-    /// `pre-start` writes a file into the installer's configuration folder. Such an installer has its certificates issued
-    /// anew at each start, for whatever name it then has.
+    /// `pre-start` writes a file into the installer's configuration folder. Such an installer has
+    /// its certificates issued anew at each start, for whatever name it then has.
     ConfigFile { render: fn(&Choice, &Kubelet) -> String, read_back: fn(&str) -> Delivered },
     /// Nothing reaches kubelet but the OS hostname.
     Hostname,
 }
 
-/// What an installer's settings mean for us, beyond kubelet's flags. Most installers have none of this.
+/// What an installer's settings mean for us, beyond kubelet's flags. Most installers have none of
+/// this.
 #[derive(Default)]
 pub struct Terms {
     /// What it appends to any name.
@@ -96,12 +99,14 @@ pub struct Terms {
     pub etcd: Option<EtcdMember>,
     /// A setting of the operator's that picks the node IP without naming it.
     pub address_chosen_by: Option<String>,
-    /// The ranges of the pods' addresses. The installer exits unless the node has an address of each one's family.
+    /// The ranges of the pods' addresses. The installer exits unless the node has an address of
+    /// each one's family.
     pub pod_ranges: Vec<IpNet>,
     /// Whether it always finds a node IP by itself.
     pub finds_address: bool,
     pub own_controller: Option<OwnController>,
-    /// Where the API server is while the installer's unit is down. Its kubeconfig names a proxy inside that unit.
+    /// Where the API server is while the installer's unit is down. Its kubeconfig names a proxy
+    /// inside that unit.
     pub api_server: Option<String>,
     /// The file with the password by which its server knows this node's name.
     pub password_file: Option<&'static str>,
@@ -112,7 +117,8 @@ pub struct EtcdMember {
     pub address: Option<IpAddr>,
 }
 
-/// A cloud controller that is part of the installer, and whose provider IDs start with the installer's name.
+/// A cloud controller that is part of the installer, and whose provider IDs start with the
+/// installer's name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OwnController {
     On,
@@ -174,7 +180,11 @@ const USUAL: Installer = Installer {
 fn delete_credentials(kubelet: &Kubelet) -> String {
     let folder = kubelet.flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki");
     let files = kubelet.kubeconfig.iter().map(String::as_str).chain([folder]);
-    format!("systemctl stop {} && rm -rf {}", kubelet.short_unit(), crate::model::shell_words(files))
+    format!(
+        "systemctl stop {} && rm -rf {}",
+        kubelet.short_unit(),
+        crate::model::shell_words(files)
+    )
 }
 
 impl Installer {

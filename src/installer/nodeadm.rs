@@ -1,4 +1,5 @@
-//! nodeadm, on EKS with Amazon Linux 2023. It sets the name, the provider ID and the node IP itself.
+//! nodeadm, on EKS with Amazon Linux 2023. It sets the name, the provider ID and the node IP
+//! itself.
 //!
 //! <https://github.com/awslabs/amazon-eks-ami>
 
@@ -15,7 +16,9 @@ pub static INSTALLER: Installer = Installer {
     is_here: |probe| probe.kubelet_unit().exec_start_has(VARIABLE),
     read: |probe| variable::read(probe, &INSTALLER, &LAYOUT),
     way: Way::Variable(VARIABLE),
-    names_node_by: Some("the NodeConfig, where the feature gate InstanceIdNodeName selects the instance ID"),
+    names_node_by: Some(
+        "the NodeConfig, where the feature gate InstanceIdNodeName selects the instance ID",
+    ),
     takes_clouds_name: true,
     flags_go_in: "spec.kubelet.flags in the NodeConfig",
     join: |_| "replace the instance",

@@ -32,7 +32,8 @@ pub enum Vantage {
 #[derive(Clone, Copy, Default)]
 pub struct Named<'a> {
     pub installer: Option<&'a str>,
-    /// Whether this run was told the installer. One that is only stored may have been replaced since.
+    /// Whether this run was told the installer. One that is only stored may have been replaced
+    /// since.
     pub is_given: bool,
     pub unit: Option<&'a str>,
 }
@@ -48,7 +49,14 @@ pub struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub fn new(root: &'a Root, hostname: &'a str, named: Named<'a>, vantage: Vantage) -> Self {
-        Self { root, hostname, units: Units::new(root), named, vantage, kubelet_unit: OnceCell::new() }
+        Self {
+            root,
+            hostname,
+            units: Units::new(root),
+            named,
+            vantage,
+            kubelet_unit: OnceCell::new(),
+        }
     }
 
     /// The unit of `--unit`, if it starts this installer's own program.
@@ -56,30 +64,44 @@ impl<'a> Probe<'a> {
         self.named.unit.filter(|name| self.units.read(name).starts(installer.id)).map(String::from)
     }
 
-    /// The unit that runs kubelet itself: the one of `--unit`, else `kubelet.service`, else the one that we find.
+    /// The unit that runs kubelet itself: the one of `--unit`, else `kubelet.service`, else the one
+    /// that we find.
     pub(super) fn kubelet_unit(&self) -> &Unit {
         self.kubelet_unit.get_or_init(|| {
-            let with_own_units = || ALL.iter().filter(|installer| installer.units != [KUBELET_UNIT]);
-            if let Some(name) = self.named.unit.filter(|_| with_own_units().all(|it| self.named_unit_of(it).is_none()))
+            let with_own_units =
+                || ALL.iter().filter(|installer| installer.units != [KUBELET_UNIT]);
+            if let Some(name) = self
+                .named
+                .unit
+                .filter(|_| with_own_units().all(|it| self.named_unit_of(it).is_none()))
             {
                 return self.units.read_kubelets(name);
             }
             let usual = self.units.read_kubelets(KUBELET_UNIT);
-            if usual.exec_start.is_some() || with_own_units().any(|installer| (installer.is_here)(self)) {
+            if usual.exec_start.is_some()
+                || with_own_units().any(|installer| (installer.is_here)(self))
+            {
                 return usual;
             }
             self.search_for_kubelet().unwrap_or(usual)
         })
     }
 
-    /// Most are named after kubelet, which spares reading every unit. Of several, only one that is plainly in use counts.
+    /// Most are named after kubelet, which spares reading every unit. Of several, only one that is
+    /// plainly in use counts.
     fn search_for_kubelet(&self) -> Option<Unit> {
         let (likely, others): (Vec<_>, Vec<_>) =
             self.units.services().into_iter().partition(|name| name.contains("kubelet"));
         let runners = |names: Vec<String>| -> Vec<Unit> {
-            names.iter().map(|name| self.units.read_kubelets(name)).filter(Unit::runs_kubelet).collect()
+            names
+                .iter()
+                .map(|name| self.units.read_kubelets(name))
+                .filter(Unit::runs_kubelet)
+                .collect()
         };
-        let mut found = Some(runners(likely)).filter(|found| !found.is_empty()).unwrap_or_else(|| runners(others));
+        let mut found = Some(runners(likely))
+            .filter(|found| !found.is_empty())
+            .unwrap_or_else(|| runners(others));
         if found.len() > 1 {
             let strongest = found.iter().map(|unit| self.activity(&unit.name)).max()?;
             found.retain(|unit| self.activity(&unit.name) == strongest);
@@ -112,7 +134,11 @@ impl<'a> Probe<'a> {
             Some(Ok(state)) => state.activity,
             _ => manager::activity_by_files(self.root, unit),
         };
-        if seen == Activity::Idle && !self.units.links_to(unit).is_empty() { Activity::Enabled } else { seen }
+        if seen == Activity::Idle && !self.units.links_to(unit).is_empty() {
+            Activity::Enabled
+        } else {
+            seen
+        }
     }
 
     /// Kubelet as the named installer runs it, or as the one in use does.
@@ -144,31 +170,51 @@ impl<'a> Probe<'a> {
         (is_gone || self.evidence_of_use(&other) > self.evidence_of_use(stored)).then_some(other)
     }
 
-    /// Images often carry a kubelet unit that nothing uses, so on equal evidence any other installer is the likelier one.
+    /// Images often carry a kubelet unit that nothing uses, so on equal evidence any other
+    /// installer is the likelier one.
     fn detect(&self) -> Kubelet {
-        let here = ALL.iter().filter(|installer| (installer.is_here)(self)).map(|installer| self.read_as(installer));
-        let (mut joined, mut unused): (Vec<_>, Vec<_>) = here.partition(|it| it.has_credentials() || it.joining);
+        let here = ALL
+            .iter()
+            .filter(|installer| (installer.is_here)(self))
+            .map(|installer| self.read_as(installer));
+        let (mut joined, mut unused): (Vec<_>, Vec<_>) =
+            here.partition(|it| it.has_credentials() || it.joining);
         if joined.len() > 1 {
-            let evidence: Vec<_> = joined.iter().map(|kubelet| self.evidence_of_use(kubelet)).collect();
+            let evidence: Vec<_> =
+                joined.iter().map(|kubelet| self.evidence_of_use(kubelet)).collect();
             let strongest = evidence.iter().max();
-            joined =
-                joined.into_iter().zip(&evidence).filter(|(_, it)| Some(*it) == strongest).map(|(it, _)| it).collect();
+            joined = joined
+                .into_iter()
+                .zip(&evidence)
+                .filter(|(_, it)| Some(*it) == strongest)
+                .map(|(it, _)| it)
+                .collect();
         }
         if let Some(kubelet) = joined.pop() {
-            return Kubelet { rivals: joined.into_iter().map(|rival| rival.installer).collect(), ..kubelet };
+            return Kubelet {
+                rivals: joined.into_iter().map(|rival| rival.installer).collect(),
+                ..kubelet
+            };
         }
         let Some(kubelet) = unused.pop() else { return self.read_as(DEFAULT) };
         Kubelet {
-            rivals: unused.into_iter().map(|rival| rival.installer).filter(|id| id != DEFAULT.id).collect(),
+            rivals: unused
+                .into_iter()
+                .map(|rival| rival.installer)
+                .filter(|id| id != DEFAULT.id)
+                .collect(),
             ..kubelet
         }
     }
 
-    /// The credentials of an earlier cluster may lie beside today's, with their unit in a restart loop.
+    /// The credentials of an earlier cluster may lie beside today's, with their unit in a restart
+    /// loop.
     fn evidence_of_use(&self, kubelet: &Kubelet) -> (bool, bool, Activity) {
         let activity = self.activity(kubelet.unit());
         let running = process::running(self.root, get(&kubelet.installer).processes);
-        let has_process = running.value().is_some_and(|it| it.is_embedded || it.flags.kubeconfig == kubelet.kubeconfig);
+        let has_process = running
+            .value()
+            .is_some_and(|it| it.is_embedded || it.flags.kubeconfig == kubelet.kubeconfig);
         (activity == Activity::Starting, has_process, activity)
     }
 }

@@ -20,16 +20,23 @@ fn installed_units(probe: &Probe) -> Vec<String> {
     if let Some(named) = probe.named_unit_of(&INSTALLER) {
         return vec![named];
     }
-    INSTALLER.units.iter().filter(|name| probe.units.find(name).is_some()).map(|name| name.to_string()).collect()
+    INSTALLER
+        .units
+        .iter()
+        .filter(|name| probe.units.find(name).is_some())
+        .map(|name| name.to_string())
+        .collect()
 }
 
 fn read(probe: &Probe) -> Kubelet {
     const FROM_METADATA: &str = "node-name-from-cloud-provider-metadata";
-    let rancher::Reading { mut kubelet, settings } = rancher::read(probe, &INSTALLER, installed_units(probe));
+    let rancher::Reading { mut kubelet, settings } =
+        rancher::read(probe, &INSTALLER, installed_units(probe));
     let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
 
     // Either of these overwrites any node-name with the hostname in metadata.
-    let from_metadata = settings.switch(FROM_METADATA, Some("NODE_NAME_FROM_CLOUD_PROVIDER_METADATA"));
+    let from_metadata =
+        settings.switch(FROM_METADATA, Some("NODE_NAME_FROM_CLOUD_PROVIDER_METADATA"));
     let by_provider = provider.as_ref().filter(|it| it.value == "aws").map(|it| it.setting.clone());
     if let Some(setting) = from_metadata.or(by_provider) {
         kubelet.installer_name = Some(InstallerName { value: None, setting });

@@ -1,4 +1,5 @@
-//! Delivery through a variable of kubelet's unit: kubelet's flags without ours, and whether ours would arrive.
+//! Delivery through a variable of kubelet's unit: kubelet's flags without ours, and whether ours
+//! would arrive.
 
 use super::{Installer, Probe, Way};
 use crate::{
@@ -12,8 +13,8 @@ use crate::{
         },
     },
     model::kubelet::{
-        Carrier, Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE,
-        PROVIDER_ID_VARIABLE,
+        Carrier, Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE,
+        NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
     },
 };
 
@@ -32,7 +33,8 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
     let mut unit = probe.kubelet_unit().clone();
     let has_unit = unit.exec_start.is_some();
     if !has_unit {
-        unit.environment_files.splice(..0, layout.environment_files.iter().map(|path| path.to_string()));
+        unit.environment_files
+            .splice(..0, layout.environment_files.iter().map(|path| path.to_string()));
     }
     let exec_start = unit.exec_start.as_ref().map_or(layout.exec_start, |setting| &setting.value);
     let mut environment = probe.environment(&unit);
@@ -40,17 +42,24 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
 
     // A unit that names no kubeconfig may start a wrapper that does, so its node may have joined.
     kubelet.joined |= has_unit && kubelet.flags.kubeconfig.is_none();
-    kubelet.own_variables =
-        OUR_VARIABLES.into_iter().filter(|name| environment.get(name).is_some()).map(String::from).collect();
+    kubelet.own_variables = OUR_VARIABLES
+        .into_iter()
+        .filter(|name| environment.get(name).is_some())
+        .map(String::from)
+        .collect();
     kubelet.later_command = unit.later_command.clone().filter(|_| environment.has_earlier_file);
     if let Way::Variable(usual) = installer.way {
         let line = unit.expand_specifiers(exec_start, Some(probe.hostname));
-        let carrier =
-            if kubelet.later_command.is_some() { spare_carrier(&line, &environment, usual) } else { Carrier::Usual };
+        let carrier = if kubelet.later_command.is_some() {
+            spare_carrier(&line, &environment, usual)
+        } else {
+            Carrier::Usual
+        };
         let variable = carrier.variable(usual).unwrap_or(usual);
         environment.gets_flags &= carrier != Carrier::None;
         kubelet.whole_extra_args = environment.get(variable).unwrap_or_default().into();
-        kubelet.extra_args = Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
+        kubelet.extra_args =
+            Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
         kubelet.delivery = trace(&unit, &line, &environment, variable);
         if kubelet.delivery == Delivery::Works {
             kubelet.unused_variables = unused_variables(&line, &environment, variable);
@@ -71,14 +80,18 @@ pub fn from_command(
     environment: &Environment,
     kubeconfigs: &[&str],
 ) -> Kubelet {
-    let flags_with = |hostname, values| Flags::parse(&command::expand(&unit.expand_specifiers(line, hostname), values));
+    let flags_with = |hostname, values| {
+        Flags::parse(&command::expand(&unit.expand_specifiers(line, hostname), values))
+    };
     let mut flags = flags_with(Some(probe.hostname), &environment.values);
     let as_written = flags_with(None, &environment.written_values).hostname_override;
     let is_computed = flags
         .hostname_override
         .as_ref()
         .is_some_and(|name| as_written.as_ref() != Some(name) || name.contains(['$', '%']));
-    for path in [&mut flags.kubeconfig, &mut flags.config, &mut flags.config_dir, &mut flags.cert_dir] {
+    for path in
+        [&mut flags.kubeconfig, &mut flags.config, &mut flags.config_dir, &mut flags.cert_dir]
+    {
         if let Some(relative) = path.as_mut().filter(|path| !path.starts_with('/')) {
             *relative = format!("{}/{relative}", unit.working_directory.trim_end_matches('/'));
         }
@@ -91,7 +104,8 @@ pub fn from_command(
     let place_of = |value: &Option<String>| place_of(value.as_ref()?, unit, line, environment);
     Kubelet {
         node_ip_set_in: place_of(&kubelet.flags.node_ip),
-        provider_id_set_in: place_of(&kubelet.flags.provider_id).or_else(|| kubelet.flags.config.clone()),
+        provider_id_set_in: place_of(&kubelet.flags.provider_id)
+            .or_else(|| kubelet.flags.config.clone()),
         missing_files: environment::missing_files(probe.root, unit, probe.hostname),
         override_is_computed: is_computed,
         exec_start: unit.program(),
@@ -101,7 +115,8 @@ pub fn from_command(
     }
 }
 
-/// The last variable of the command line that holds this value, and its file. Else the file of the line itself.
+/// The last variable of the command line that holds this value, and its file. Else the file of the
+/// line itself.
 fn place_of(value: &str, unit: &Unit, line: &str, environment: &Environment) -> Option<String> {
     let holders = environment.values.iter().filter(|(_, text)| text.contains(value));
     let last = holders.filter_map(|(name, _)| Some((line.rfind(name.as_str())?, name))).max();
@@ -116,20 +131,27 @@ pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
     if !kubelet.override_is_computed
         && let Some(value) = kubelet.flags.hostname_override.clone()
     {
-        kubelet.installer_name = Some(InstallerName { value: Some(value), setting: setting.into() });
+        kubelet.installer_name =
+            Some(InstallerName { value: Some(value), setting: setting.into() });
     }
 }
 
-/// The last variable of `ExecStart` that the unit itself sets and no environment file does, such as kubeadm's
-/// `KUBELET_CONFIG_ARGS`. A unit that does not use the usual variable has not asked for our flags at all.
+/// The last variable of `ExecStart` that the unit itself sets and no environment file does, such as
+/// kubeadm's `KUBELET_CONFIG_ARGS`. A unit that does not use the usual variable has not asked for
+/// our flags at all.
 fn spare_carrier(exec_start: &str, environment: &Environment, usual: &str) -> Carrier {
     if !exec_start.contains(usual) {
         return Carrier::None;
     }
-    let is_fixed = |name: &&str| environment.set_in.contains_key(*name) && !environment.from_files.contains(*name);
+    let is_fixed = |name: &&str| {
+        environment.set_in.contains_key(*name) && !environment.from_files.contains(*name)
+    };
     let words = syntax::split_setting(exec_start);
-    let mut spare =
-        words.iter().filter_map(|word| word.strip_prefix('$')).filter(|name| *name != usual).filter(is_fixed);
+    let mut spare = words
+        .iter()
+        .filter_map(|word| word.strip_prefix('$'))
+        .filter(|name| *name != usual)
+        .filter(is_fixed);
     spare.next_back().map_or(Carrier::None, |name| Carrier::Other(name.into()))
 }
 
@@ -160,11 +182,15 @@ fn trace(unit: &Unit, exec_start: &str, environment: &Environment, variable: &st
         values.extend(changes.iter().map(|(name, value)| (name.to_string(), value.clone())));
         command::expand(exec_start, &values)
     };
-    let has_markers = |words: &[String], count| words.iter().any(|word| word.matches(MARKER).count() >= count);
+    let has_markers =
+        |words: &[String], count| words.iter().any(|word| word.matches(MARKER).count() >= count);
 
-    let our_flags =
-        syntax::append(environment.get(variable).unwrap_or_default(), &[format!("--hostname-override={MARKER}")]);
-    let mut written = Vec::from_iter(environment.gets_name.then(|| (NAME_VARIABLE, MARKER.to_owned())));
+    let our_flags = syntax::append(
+        environment.get(variable).unwrap_or_default(),
+        &[format!("--hostname-override={MARKER}")],
+    );
+    let mut written =
+        Vec::from_iter(environment.gets_name.then(|| (NAME_VARIABLE, MARKER.to_owned())));
     written.extend(environment.gets_flags.then_some((variable, our_flags)));
     let (taken_back, ours): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|(name, _)| environment.set_later.contains_key(*name));
@@ -179,9 +205,12 @@ fn trace(unit: &Unit, exec_start: &str, environment: &Environment, variable: &st
         Some(last) if has_markers(&traced, 1) => Delivery::Outvoted(last),
         None if has_markers(&traced, 1) => Delivery::Works,
         _ => {
-            let culprit =
-                taken_back.into_iter().find(|change| has_markers(&expand_with(std::slice::from_ref(change)), 1));
-            culprit.map_or(Delivery::Unused, |(name, _)| Delivery::Overridden(environment.set_later[name].clone()))
+            let culprit = taken_back
+                .into_iter()
+                .find(|change| has_markers(&expand_with(std::slice::from_ref(change)), 1));
+            culprit.map_or(Delivery::Unused, |(name, _)| {
+                Delivery::Overridden(environment.set_later[name].clone())
+            })
         }
     }
 }

@@ -33,7 +33,8 @@ pub struct Installation {
 pub struct Rollout {
     /// How many Nodes report each mode and version, such as `protect 0.4.0`.
     pub reporting: BTreeMap<String, usize>,
-    /// How many Nodes have a pod of the chart's present values, and how many should. `None` without the DaemonSet.
+    /// How many Nodes have a pod of the chart's present values, and how many should. `None` without
+    /// the DaemonSet.
     pub updated: Option<u64>,
     pub wanted: Option<u64>,
     /// Each Node at which an update halts, and why.
@@ -115,7 +116,10 @@ pub struct Audit {
 impl Audit {
     /// How many Nodes have a finding of this level.
     pub fn count(&self, level: Level) -> usize {
-        self.nodes.iter().filter(|node| node.findings.iter().any(|finding| finding.level == level)).count()
+        self.nodes
+            .iter()
+            .filter(|node| node.findings.iter().any(|finding| finding.level == level))
+            .count()
     }
 
     pub fn with(&self, protection: Protection) -> impl Iterator<Item = &AuditedNode> {
@@ -124,6 +128,10 @@ impl Audit {
 
     /// Whether it has no finding of this level, or a graver one.
     pub fn is_free_of(&self, level: Level) -> bool {
-        self.nodes.iter().flat_map(|node| &node.findings).chain(&self.findings).all(|finding| finding.level > level)
+        self.nodes
+            .iter()
+            .flat_map(|node| &node.findings)
+            .chain(&self.findings)
+            .all(|finding| finding.level > level)
     }
 }

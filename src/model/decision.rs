@@ -41,7 +41,8 @@ pub enum DiskOwner {
 impl Decision {
     /// The findings, after the failure to choose if there was one.
     pub fn all_findings(&self) -> impl Iterator<Item = Finding> {
-        let failure = self.choice.as_ref().err().map(|failure| failure.clone().into_finding(Level::Error));
+        let failure =
+            self.choice.as_ref().err().map(|failure| failure.clone().into_finding(Level::Error));
         failure.into_iter().chain(self.findings.iter().cloned())
     }
 
@@ -100,15 +101,24 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(source: impl ToString, value: Option<impl ToString>, verdict: impl ToString) -> Self {
-        Self { source: source.to_string(), value: value.map(|it| it.to_string()), verdict: verdict.to_string() }
+    pub fn new(
+        source: impl ToString,
+        value: Option<impl ToString>,
+        verdict: impl ToString,
+    ) -> Self {
+        Self {
+            source: source.to_string(),
+            value: value.map(|it| it.to_string()),
+            verdict: verdict.to_string(),
+        }
     }
 }
 
 impl Choice {
     /// This choice without the values that kubelet's unit does not take from us.
     pub fn arriving(&self, kubelet: &Kubelet) -> Self {
-        let is_unused = |variable: &str| kubelet.unused_variables.iter().any(|unused| unused == variable);
+        let is_unused =
+            |variable: &str| kubelet.unused_variables.iter().any(|unused| unused == variable);
         let mut choice = self.clone();
         if is_unused(PROVIDER_ID_VARIABLE) && !choice.provider_id.by_operator {
             choice.provider_id.value = None;

@@ -99,7 +99,9 @@ impl<T> Fact<T> {
     pub fn origin(&self) -> &str {
         match self {
             Self::Unasked => "",
-            Self::Present { origin, .. } | Self::Absent { origin } | Self::Failed(Fault { origin, .. }) => origin,
+            Self::Present { origin, .. }
+            | Self::Absent { origin }
+            | Self::Failed(Fault { origin, .. }) => origin,
         }
     }
 
@@ -134,6 +136,10 @@ impl<T> Fact<T> {
             return self;
         }
         let other = other();
-        if other.value().is_some() || (self.is_absent() && other.fault().is_some()) { other } else { self }
+        if other.value().is_some() || (self.is_absent() && other.fault().is_some()) {
+            other
+        } else {
+            self
+        }
     }
 }

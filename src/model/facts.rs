@@ -1,4 +1,5 @@
-//! Everything that a decision may rest on. `explain --output json` saves it and `--facts` replays it.
+//! Everything that a decision may rest on. `explain --output json` saves it and `--facts` replays
+//! it.
 
 use super::{
     FileTime,
@@ -69,7 +70,8 @@ pub struct Facts {
     /// The same for the kernel's ID of this boot.
     #[serde(default)]
     pub boot_id: Fact<String>,
-    /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were not to look.
+    /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were
+    /// not to look.
     #[serde(skip)]
     pub node: Fact<Node>,
 }

@@ -127,7 +127,9 @@ impl Failure {
     pub fn lacking(what: &str, fault: &Fault) -> Self {
         let (exit, code) = match fault.kind {
             FaultKind::Unanswered => (Exit::Unanswered, Code::SourceUnanswered),
-            FaultKind::Refused | FaultKind::Unauthorized | FaultKind::Damaged => (Exit::Other, Code::SourceFailed),
+            FaultKind::Refused | FaultKind::Unauthorized | FaultKind::Damaged => {
+                (Exit::Other, Code::SourceFailed)
+            }
             FaultKind::Misconfigured => (Exit::Usage, Code::ConfigInvalid),
             FaultKind::Unreadable => (Exit::Other, Code::Incomplete),
             FaultKind::NotRecorded => (Exit::Usage, Code::NotRecorded),

@@ -4,7 +4,8 @@ use super::{fact::Fault, is_default, name::normalise, own_fields::OwnFields};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, fmt, net::IpAddr};
 
-/// A cloud's name as `--cloud` spells it. A stored one may be of a cloud that only a later release knows.
+/// A cloud's name as `--cloud` spells it. A stored one may be of a cloud that only a later release
+/// knows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CloudId(pub String);
 
@@ -14,7 +15,8 @@ impl fmt::Display for CloudId {
     }
 }
 
-/// A cloud's answer, in the form that the cloud's own module gives it. That module turns it into a [`Server`].
+/// A cloud's answer, in the form that the cloud's own module gives it. That module turns it into a
+/// [`Server`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Instance {
     pub cloud: CloudId,
@@ -65,11 +67,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// The metadata hostname's first label, and the domains after it. With several DHCP domains, AWS sends
-    /// `host.a.example b.example`.
+    /// The metadata hostname's first label, and the domains after it. With several DHCP domains,
+    /// AWS sends `host.a.example b.example`.
     pub fn host_and_domains(&self) -> Option<(String, Vec<String>)> {
         let hostname = normalise(self.hostname.as_deref()?);
         let (host, rest) = hostname.split_once(['.', ' ']).unwrap_or((&hostname, ""));
-        Some((host.into(), rest.split([' ', ',']).map(normalise).filter(|domain| !domain.is_empty()).collect()))
+        Some((
+            host.into(),
+            rest.split([' ', ',']).map(normalise).filter(|domain| !domain.is_empty()).collect(),
+        ))
     }
 }

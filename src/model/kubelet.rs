@@ -23,7 +23,8 @@ pub struct Kubelet {
     pub rivals: Vec<String>,
     /// From the unit, its environment files and kubelet's config file.
     pub flags: Flags,
-    /// The file or setting that gives kubelet its own `--node-ip`, and the same for `--provider-id`.
+    /// The file or setting that gives kubelet its own `--node-ip`, and the same for
+    /// `--provider-id`.
     pub node_ip_set_in: Option<String>,
     pub provider_id_set_in: Option<String>,
     /// Environment files that the unit requires, and that are absent.
@@ -37,13 +38,14 @@ pub struct Kubelet {
     /// That variable's whole value. It may hold a secret, so it goes to kubelet and nowhere else.
     #[serde(skip)]
     pub whole_extra_args: String,
-    /// The program that the unit runs, without its arguments, which may hold a token. Absent if no unit starts kubelet,
-    /// in which case the installer's usual layout is assumed.
+    /// The program that the unit runs, without its arguments, which may hold a token. Absent if no
+    /// unit starts kubelet, in which case the installer's usual layout is assumed.
     pub exec_start: Fact<String>,
     /// The unit that starts kubelet, if it is not `kubelet.service`.
     pub unit: Option<String>,
     pub drop_in: DropIn,
-    /// What the running systemd has of that unit. It is not asked under `--root`, or by `pre-start`.
+    /// What the running systemd has of that unit. It is not asked under `--root`, or by
+    /// `pre-start`.
     pub loaded: Fact<Loaded>,
     /// Units that may take its place, such as an agent's beside a server's.
     pub other_units: Vec<(String, DropIn)>,
@@ -52,7 +54,8 @@ pub struct Kubelet {
     pub carrier: Carrier,
     /// Those of our three variables that the unit sets for its own use.
     pub own_variables: Vec<String>,
-    /// A drop-in whose command runs after ours, and may write an environment file that ours would overrule.
+    /// A drop-in whose command runs after ours, and may write an environment file that ours would
+    /// overrule.
     pub later_command: Option<String>,
     /// Our variables that a unit would have to use, since it takes only the name from us.
     pub unused_variables: Vec<String>,
@@ -163,8 +166,8 @@ pub enum Loaded {
     WithoutUs,
 }
 
-/// Our environment file holds the operator's value of a variable as it was when `pre-start` ran. If a later command may
-/// write that value anew, we must use a variable that no file sets.
+/// Our environment file holds the operator's value of a variable as it was when `pre-start` ran. If
+/// a later command may write that value anew, we must use a variable that no file sets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Carrier {
@@ -206,10 +209,13 @@ pub enum Delivery {
 impl Kubelet {
     /// The certificate that names this node.
     pub fn credentials(&self) -> Option<(&NodeName, &str)> {
-        [&self.client_certificate, &self.serving_certificate].iter().find_map(|it| Some((it.value()?, it.origin())))
+        [&self.client_certificate, &self.serving_certificate]
+            .iter()
+            .find_map(|it| Some((it.value()?, it.origin())))
     }
 
-    /// Whether it has a certificate or a kubeconfig right now, with which it could act in a cluster.
+    /// Whether it has a certificate or a kubeconfig right now, with which it could act in a
+    /// cluster.
     pub fn has_credentials(&self) -> bool {
         self.credentials().is_some() || self.kubeconfig.is_some()
     }
@@ -251,7 +257,8 @@ impl Flags {
         let mut words = words.iter();
         while let Some(word) = words.next() {
             let Some(flag) = word.strip_prefix("--") else { continue };
-            let (key, inline) = flag.split_once('=').map_or((flag, None), |(key, value)| (key, Some(value)));
+            let (key, inline) =
+                flag.split_once('=').map_or((flag, None), |(key, value)| (key, Some(value)));
             let mut value = || {
                 let value = inline.or_else(|| words.next().map(String::as_str))?.trim();
                 (!value.is_empty()).then(|| value.to_owned())
@@ -267,8 +274,12 @@ impl Flags {
                 "config-dir" => flags.config_dir = value(),
                 "cert-dir" => flags.cert_dir = value(),
                 "root-dir" => flags.root_dir = value(),
-                "rotate-certificates" => flags.rotate_certificates = inline.map_or(Some(true), go_bool),
-                "node-labels" => flags.hostname_label |= sets_hostname_label(&value().unwrap_or_default()),
+                "rotate-certificates" => {
+                    flags.rotate_certificates = inline.map_or(Some(true), go_bool)
+                }
+                "node-labels" => {
+                    flags.hostname_label |= sets_hostname_label(&value().unwrap_or_default())
+                }
                 _ => {}
             }
         }
@@ -283,7 +294,12 @@ impl Flags {
             ("--provider-id", &self.provider_id),
             ("--node-ip", &self.node_ip),
         ];
-        join(flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value.as_ref()?))), " ")
+        join(
+            flags
+                .into_iter()
+                .filter_map(|(flag, value)| Some(format!("{flag}={}", value.as_ref()?))),
+            " ",
+        )
     }
 
     pub fn has_external_provider(&self) -> bool {
@@ -292,7 +308,10 @@ impl Flags {
 }
 
 pub fn sets_hostname_label(labels: &str) -> bool {
-    labels.split(',').filter_map(|label| label.split_once('=')).any(|(key, _)| key.trim() == HOSTNAME_LABEL)
+    labels
+        .split(',')
+        .filter_map(|label| label.split_once('='))
+        .any(|(key, _)| key.trim() == HOSTNAME_LABEL)
 }
 
 /// A boolean as Go's flag parsers read it.

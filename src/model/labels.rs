@@ -40,7 +40,9 @@ struct Requirement {
 impl LabelSelector {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|Requirement { key, values, is_negated }| {
-            let is_listed = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|it| it == value));
+            let is_listed = |value: &str| {
+                values.as_ref().is_none_or(|values| values.iter().any(|it| it == value))
+            };
             labels.get(key).is_some_and(is_listed) != *is_negated
         })
     }
@@ -57,10 +59,17 @@ impl FromStr for LabelSelector {
         };
         let parse = |part: &str| {
             Requirement::parse(part.trim()).ok_or_else(|| {
-                format!("{} is not KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or KEY notin (A,B)", quoted(part))
+                format!(
+                    "{} is not KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or KEY notin (A,B)",
+                    quoted(part)
+                )
             })
         };
-        text.split(is_separator).filter(|_| !text.trim().is_empty()).map(parse).collect::<Result<_, _>>().map(Self)
+        text.split(is_separator)
+            .filter(|_| !text.trim().is_empty())
+            .map(parse)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -77,9 +86,15 @@ impl Requirement {
         } else {
             (text.strip_prefix('!').unwrap_or(text), None, text.starts_with('!'))
         };
-        let values: Option<Vec<String>> = values.map(|list| list.split(',').map(|value| value.trim().into()).collect());
-        let are_values = values.iter().flatten().all(|value| value.is_empty() || is_made_of(value, "-_."));
-        (is_made_of(key.trim(), "-_./") && are_values).then(|| Self { key: key.trim().into(), values, is_negated })
+        let values: Option<Vec<String>> =
+            values.map(|list| list.split(',').map(|value| value.trim().into()).collect());
+        let are_values =
+            values.iter().flatten().all(|value| value.is_empty() || is_made_of(value, "-_."));
+        (is_made_of(key.trim(), "-_./") && are_values).then(|| Self {
+            key: key.trim().into(),
+            values,
+            is_negated,
+        })
     }
 }
 
@@ -87,8 +102,10 @@ impl Requirement {
 #[test]
 fn selectors_mean_what_they_mean_to_kubectl() {
     let labels: Labels = serde_json::from_str(r#"{"a": "1", "a/b": ""}"#).unwrap();
-    let matches = |text: &str| text.parse::<LabelSelector>().map(|selector| selector.matches(&labels));
-    for text in ["", "a", "!c", "a=1", "a == 1", "a!=2", "c!=1", "a in (2, 1),a/b=", "c notin (1)"] {
+    let matches =
+        |text: &str| text.parse::<LabelSelector>().map(|selector| selector.matches(&labels));
+    for text in ["", "a", "!c", "a=1", "a == 1", "a!=2", "c!=1", "a in (2, 1),a/b=", "c notin (1)"]
+    {
         assert_eq!(matches(text), Ok(true), "{text}");
     }
     for text in ["c", "!a", "a=2", "a!=1", "a notin (1,2)", "a=1,c"] {

@@ -1,7 +1,7 @@
 //! The plain data that the stages hand to each other. Nothing here does I/O.
 
-/// Stores a type as the text that its `Display` writes and its `FromStr` checks, so that a stored value is held to the
-/// same rules as a typed one.
+/// Stores a type as the text that its `Display` writes and its `FromStr` checks, so that a stored
+/// value is held to the same rules as a typed one.
 macro_rules! serde_as_text {
     ($type:ty) => {
         impl serde::Serialize for $type {
@@ -45,7 +45,9 @@ use std::time::{Duration, SystemTime};
 use uuid::{Uuid, fmt::Hyphenated};
 
 /// When a file was last written, in milliseconds since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct FileTime(pub u64);
 
 /// Outside text made fit for a message: quoted, escaped and cut to a readable length.
@@ -87,7 +89,8 @@ pub fn differ(one: Option<&String>, other: Option<&String>) -> bool {
 /// A time in its largest whole unit.
 pub fn in_words(time: Duration) -> String {
     let units = [("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60)];
-    let (unit, length) = units.into_iter().find(|(_, length)| time.as_secs() >= *length).unwrap_or(("second", 1));
+    let (unit, length) =
+        units.into_iter().find(|(_, length)| time.as_secs() >= *length).unwrap_or(("second", 1));
     plural((time.as_secs() / length) as usize, unit)
 }
 
@@ -124,20 +127,24 @@ pub fn is_stock_uuid(uuid: &str) -> bool {
     ];
     let uuid = uuid.to_ascii_lowercase();
     let is_blank = ['0', 'f'].iter().any(|digit| uuid.chars().all(|c| c == *digit || c == '-'));
-    is_blank || STOCK.iter().any(|stock| *stock == uuid || swapped_uuid(stock).as_ref() == Some(&uuid))
+    is_blank
+        || STOCK.iter().any(|stock| *stock == uuid || swapped_uuid(stock).as_ref() == Some(&uuid))
 }
 
 /// Whether these are one UUID, in any letter case and either byte order.
 pub fn is_same_uuid(one: &str, other: &str) -> bool {
-    one.eq_ignore_ascii_case(other) || swapped_uuid(one).is_some_and(|swapped| swapped.eq_ignore_ascii_case(other))
+    one.eq_ignore_ascii_case(other)
+        || swapped_uuid(one).is_some_and(|swapped| swapped.eq_ignore_ascii_case(other))
 }
 
-/// The UUID with its first three fields in the other byte order. Firmware and kernels disagree on that.
+/// The UUID with its first three fields in the other byte order. Firmware and kernels disagree on
+/// that.
 pub fn swapped_uuid(uuid: &str) -> Option<String> {
     Some(Uuid::from_bytes_le(*uuid.parse::<Hyphenated>().ok()?.as_uuid().as_bytes()).to_string())
 }
 
-/// For `skip_serializing_if`, so that a stored file gains a field only when that field says something.
+/// For `skip_serializing_if`, so that a stored file gains a field only when that field says
+/// something.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -2,7 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-/// The longest label value that Kubernetes accepts. Kubelet copies the name into `kubernetes.io/hostname`.
+/// The longest label value that Kubernetes accepts. Kubelet copies the name into
+/// `kubernetes.io/hostname`.
 pub const LABEL_LIMIT: usize = 63;
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 const NAME_LIMIT: usize = 253;
@@ -34,7 +35,8 @@ impl NodeName {
 
     /// The value for `kubernetes.io/hostname`, where the name itself is too long to be one.
     pub fn hostname_label(&self) -> Option<&str> {
-        Some(first_label(&self.0)).filter(|label| self.0.len() > LABEL_LIMIT && label.len() <= LABEL_LIMIT)
+        Some(first_label(&self.0))
+            .filter(|label| self.0.len() > LABEL_LIMIT && label.len() <= LABEL_LIMIT)
     }
 
     /// Whether `raw` is this name, in any spelling.
@@ -60,7 +62,10 @@ impl FromStr for NodeName {
         if name.len() > NAME_LIMIT {
             return Err(format!("it has {} characters, and the limit is {NAME_LIMIT}", name.len()));
         }
-        if name.split('.').any(|part| part.is_empty() || part.starts_with('-') || part.ends_with('-')) {
+        if name
+            .split('.')
+            .any(|part| part.is_empty() || part.starts_with('-') || part.ends_with('-'))
+        {
             return Err("each dot-separated part must start and end with a letter or digit".into());
         }
         Ok(Self(name))
@@ -86,7 +91,13 @@ pub fn first_label(name: &str) -> &str {
 pub fn is_placeholder(raw: &str) -> bool {
     matches!(
         first_label(&normalise(raw)),
-        "" | "(none)" | "localhost" | "localhost4" | "localhost6" | "ip6-localhost" | "ip6-loopback" | "localhost-live"
+        "" | "(none)"
+            | "localhost"
+            | "localhost4"
+            | "localhost6"
+            | "ip6-localhost"
+            | "ip6-loopback"
+            | "localhost-live"
     )
 }
 
@@ -120,7 +131,8 @@ mod tests {
 
     #[test]
     fn only_a_name_over_63_characters_needs_the_label() {
-        let name = |length: usize| NodeName::fresh(&format!("a.{}", "b".repeat(length - 2))).unwrap();
+        let name =
+            |length: usize| NodeName::fresh(&format!("a.{}", "b".repeat(length - 2))).unwrap();
         assert_eq!(name(63).hostname_label(), None);
         assert_eq!(name(64).hostname_label(), Some("a"));
         assert_eq!(name(253).hostname_label(), Some("a"));

@@ -9,7 +9,8 @@ pub struct Interfaces {
     pub addresses: Vec<IpAddr>,
     /// The address of each family on the interface that holds that family's default route.
     pub default_route: Vec<IpAddr>,
-    /// The addresses that are meant to last. On each interface, its own address comes before a virtual IP.
+    /// The addresses that are meant to last. On each interface, its own address comes before a
+    /// virtual IP.
     #[serde(default)]
     pub lasting: Vec<Address>,
 }
@@ -25,7 +26,10 @@ impl Interfaces {
     /// The interface's own address, if `ip` is a further one on it.
     pub fn primary_beside(&self, ip: IpAddr) -> Option<IpAddr> {
         let interface = &self.lasting.iter().find(|address| address.ip == ip)?.interface;
-        let first = self.lasting.iter().find(|it| it.interface == *interface && it.ip.is_ipv4() == ip.is_ipv4())?;
+        let first = self
+            .lasting
+            .iter()
+            .find(|it| it.interface == *interface && it.ip.is_ipv4() == ip.is_ipv4())?;
         (first.ip != ip).then_some(first.ip)
     }
 }
@@ -39,7 +43,8 @@ pub fn is_usable(ip: IpAddr) -> bool {
     !(link_local || ip.is_loopback() || ip.is_multicast() || ip.is_unspecified())
 }
 
-/// Whether it is an IPv4 address of the internet. Those of carrier-grade NAT, which VPNs also use, are not.
+/// Whether it is an IPv4 address of the internet. Those of carrier-grade NAT, which VPNs also use,
+/// are not.
 pub fn is_public_ipv4(ip: IpAddr) -> bool {
     matches!(ip, IpAddr::V4(ip) if !ip.is_private() && !matches!(ip.octets(), [100, 64..128, ..]))
 }
@@ -60,7 +65,8 @@ pub struct Lease {
     pub hostname: Option<String>,
 }
 
-/// The files whose search list is listed beside the leases. Behind resolved's stub, the second has the real one.
+/// The files whose search list is listed beside the leases. Behind resolved's stub, the second has
+/// the real one.
 pub const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -49,7 +49,10 @@ pub struct NodeAddress {
 
 impl Node {
     fn ips_of(&self, kinds: &'static [&str]) -> impl Iterator<Item = IpAddr> {
-        self.addresses.iter().filter(|it| kinds.contains(&it.kind.as_str())).filter_map(|it| it.address.parse().ok())
+        self.addresses
+            .iter()
+            .filter(|it| kinds.contains(&it.kind.as_str()))
+            .filter_map(|it| it.address.parse().ok())
     }
 
     pub fn ips(&self) -> impl Iterator<Item = IpAddr> {
@@ -68,12 +71,16 @@ impl Node {
         self.ips().next().is_some()
     }
 
-    /// Only one that tells machines apart. Without a UUID in DMI, kubelet reports the machine ID in its place.
+    /// Only one that tells machines apart. Without a UUID in DMI, kubelet reports the machine ID in
+    /// its place.
     pub fn firmware_uuid(&self) -> Option<&String> {
-        self.system_uuid.as_ref().filter(|uuid| Some(*uuid) != self.machine_id.as_ref() && !is_stock_uuid(uuid))
+        self.system_uuid
+            .as_ref()
+            .filter(|uuid| Some(*uuid) != self.machine_id.as_ref() && !is_stock_uuid(uuid))
     }
 
-    /// Whether a kubelet has reported within the last minute or so. The cluster sets `Ready` to `Unknown` otherwise.
+    /// Whether a kubelet has reported within the last minute or so. The cluster sets `Ready` to
+    /// `Unknown` otherwise.
     pub fn is_reporting(&self) -> bool {
         matches!(self.ready.as_deref(), Some("True" | "False"))
     }
@@ -89,7 +96,13 @@ impl Node {
 
     /// A digest of what `check` compares with the machine.
     pub fn state(&self) -> String {
-        let parts = (&self.provider_id, &self.addresses, &self.hostname_label, &self.system_uuid, &self.ready);
+        let parts = (
+            &self.provider_id,
+            &self.addresses,
+            &self.hostname_label,
+            &self.system_uuid,
+            &self.ready,
+        );
         hex(&Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default())[..8])
     }
 

@@ -12,10 +12,12 @@ pub struct Original {
     pub renewals: Vec<String>,
 }
 
-/// `node.clone.json`: what earlier runs on this machine have seen. The times are only compared, so no clock matters.
+/// `node.clone.json`: what earlier runs on this machine have seen. The times are only compared, so
+/// no clock matters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
-    /// The fingerprint or instance ID of the machine that has looked. A copy of its disk has seen nothing.
+    /// The fingerprint or instance ID of the machine that has looked. A copy of its disk has seen
+    /// nothing.
     pub seen_from: String,
     pub last_renewal: String,
     pub is_original_alive: bool,

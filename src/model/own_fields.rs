@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-/// The fields of a struct that its owner defines. They are saved beside the common fields, under their own names.
+/// The fields of a struct that its owner defines. They are saved beside the common fields, under
+/// their own names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OwnFields(Map<String, Value>);
 

@@ -39,12 +39,15 @@ pub struct Record {
     /// The node IPs that we deliver.
     pub node_ips: Vec<IpAddr>,
     pub node_ip_option: Open<NodeIpOption>,
-    /// Names that a clone inherited or `--name` overruled, while kubelet's flags or serving certificate still hold them.
+    /// Names that a clone inherited or `--name` overruled, while kubelet's flags or serving
+    /// certificate still hold them.
     pub retired_names: Vec<NodeName>,
-    /// Present once the node has joined: the naming options when it was last seen to be in a cluster.
+    /// Present once the node has joined: the naming options when it was last seen to be in a
+    /// cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub joined_with: Option<BTreeMap<String, String>>,
-    /// Whether k3s or RKE2 has only been started under this name, and we have not seen its credentials yet.
+    /// Whether k3s or RKE2 has only been started under this name, and we have not seen its
+    /// credentials yet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub join_is_presumed: bool,
     /// When kubeadm had last written its flags, at that time.
@@ -62,11 +65,12 @@ pub struct Record {
     /// The name that we had chosen, if the node then joined under another.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overruled_name: Option<NodeName>,
-    /// Whether the cloud was recognised by something that appears only part of the way through a boot.
+    /// Whether the cloud was recognised by something that appears only part of the way through a
+    /// boot.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evidence_may_be_late: bool,
-    /// The record of the joined machine that this disk came from. Its credentials may be on a disk that is not mounted
-    /// yet, so this is kept until this machine joins.
+    /// The record of the joined machine that this disk came from. Its credentials may be on a disk
+    /// that is not mounted yet, so this is kept until this machine joins.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited: Option<Box<Record>>,
     /// Fields of a later release, which are written back as they are.
@@ -111,13 +115,16 @@ impl Record {
         }
         match serde_json::from_str::<Header>(text).map_err(|error| error.to_string())?.version {
             VERSION => serde_json::from_str(text).map_err(|error| error.to_string()),
-            other => Err(format!("it has format version {other}, and this release reads version {VERSION}")),
+            other => Err(format!(
+                "it has format version {other}, and this release reads version {VERSION}"
+            )),
         }
     }
 
     /// Whether a joined node has a label, address or provider ID that only this record knows.
     pub fn is_irreplaceable(&self) -> bool {
-        let has_fixed_id = matches!(self.provider_id_option.known(), Some(ProviderIdOption::Literal(_)));
+        let has_fixed_id =
+            matches!(self.provider_id_option.known(), Some(ProviderIdOption::Literal(_)));
         self.joined_with.is_some()
             && (self.hostname_label.is_some()
                 || self.adopted_provider_id.is_some()
@@ -152,7 +159,10 @@ serde_as_text!(Basis);
 impl Basis {
     /// Whether kubelet or its installer had the name already, and nobody asked us for it.
     pub fn is_adopted(&self) -> bool {
-        matches!(self, Self::Credentials | Self::Installer | Self::Override | Self::Running | Self::Stopped)
+        matches!(
+            self,
+            Self::Credentials | Self::Installer | Self::Override | Self::Running | Self::Stopped
+        )
     }
 
     pub fn uses(&self, wanted: impl Fn(&Field) -> bool) -> bool {
@@ -188,6 +198,9 @@ impl FromStr for Basis {
             Self::Running,
             Self::Stopped,
         ];
-        rules.into_iter().find(|rule| rule.to_string() == text).map_or_else(|| text.parse().map(Self::From), Ok)
+        rules
+            .into_iter()
+            .find(|rule| rule.to_string() == text)
+            .map_or_else(|| text.parse().map(Self::From), Ok)
     }
 }

@@ -1,4 +1,5 @@
-//! A node's own word on itself: the output of `check --output json`, or the short form that it publishes on its Node.
+//! A node's own word on itself: the output of `check --output json`, or the short form that it
+//! publishes on its Node.
 
 use super::{
     audit::AuditFinding,
@@ -30,7 +31,9 @@ pub enum Protection {
 }
 
 /// What the chart's pods do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Observe,
@@ -103,12 +106,16 @@ impl Report {
         if text.len() > SIZE_LIMIT {
             return Err(format!("it is larger than the limit of {SIZE_LIMIT} bytes"));
         }
-        let report: Self = serde_json::from_str(text).map_err(|_| "it is not a report that this release can read")?;
+        let report: Self = serde_json::from_str(text)
+            .map_err(|_| "it is not a report that this release can read")?;
         if report.version != Some(FORMAT) {
             return Err(format!("its format version is not {FORMAT}, which this release reads"));
         }
         if report.made().is_none() || report.node_uid.is_none() || report.protection.is_none() {
-            return Err("it does not say when it was made, for which Node, or whether that is protected".into());
+            return Err(
+                "it does not say when it was made, for which Node, or whether that is protected"
+                    .into(),
+            );
         }
         Ok(Self { origin: format!("the annotation {ANNOTATION}"), ..report })
     }
@@ -123,9 +130,12 @@ impl Report {
         self.protection.unwrap_or_else(|| Protection::of(self.name.is_some(), codes))
     }
 
-    /// The first error that is not merely a lack of protection: something that is wrong with the node now.
+    /// The first error that is not merely a lack of protection: something that is wrong with the
+    /// node now.
     pub fn first_fault(&self) -> Option<&AuditFinding> {
-        self.findings.iter().find(|finding| finding.level == Level::Error && !finding.is_about_protection())
+        self.findings
+            .iter()
+            .find(|finding| finding.level == Level::Error && !finding.is_about_protection())
     }
 
     pub fn seen_uid(&self) -> Option<&String> {

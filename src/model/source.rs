@@ -58,19 +58,24 @@ impl Source {
         self.fields().any(wanted)
     }
 
-    /// Parses fields in braces, with letters, digits and this punctuation between them. `what` names the result.
+    /// Parses fields in braces, with letters, digits and this punctuation between them. `what`
+    /// names the result.
     pub fn template(text: &str, punctuation: &str, what: &str) -> Result<Self, String> {
         let mut rest = text.trim();
         let mut parts = Vec::new();
         while !rest.is_empty() {
             if let Some(inside) = rest.strip_prefix('{') {
-                let (field, after) =
-                    inside.split_once('}').ok_or_else(|| format!("unclosed '{{' in {}", quoted(text)))?;
+                let (field, after) = inside
+                    .split_once('}')
+                    .ok_or_else(|| format!("unclosed '{{' in {}", quoted(text)))?;
                 parts.push(Part::Field(field.parse()?));
                 rest = after;
             } else {
                 let (literal, after) = rest.split_at(rest.find('{').unwrap_or(rest.len()));
-                if let Some(bad) = literal.chars().find(|c| !c.is_ascii_alphanumeric() && !punctuation.contains(*c)) {
+                if let Some(bad) = literal
+                    .chars()
+                    .find(|c| !c.is_ascii_alphanumeric() && !punctuation.contains(*c))
+                {
                     return Err(format!("{} holds {bad:?}, which no {what} can", quoted(text)));
                 }
                 parts.push(Part::Text(literal.into()));
@@ -129,10 +134,14 @@ impl FromStr for Field {
                 Err(format!("the tag key {} holds a brace or a control character", quoted(key)))
             }
             Some(key) => Ok(Self::Tag(key.into())),
-            None => FIELDS.into_iter().find(|(name, _)| *name == text).map(|(_, field)| field).ok_or_else(|| {
-                let known = join(FIELDS.map(|(name, _)| name), ", ");
-                format!("unknown source {}; the sources are {known} and tag:KEY", quoted(text))
-            }),
+            None => FIELDS
+                .into_iter()
+                .find(|(name, _)| *name == text)
+                .map(|(_, field)| field)
+                .ok_or_else(|| {
+                    let known = join(FIELDS.map(|(name, _)| name), ", ");
+                    format!("unknown source {}; the sources are {known} and tag:KEY", quoted(text))
+                }),
         }
     }
 }
@@ -141,7 +150,11 @@ impl FromStr for Source {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.contains('{') { Self::template(text, "-.", "node name") } else { text.parse::<Field>().map(Self::from) }
+        if text.contains('{') {
+            Self::template(text, "-.", "node name")
+        } else {
+            text.parse::<Field>().map(Self::from)
+        }
     }
 }
 
@@ -162,7 +175,9 @@ impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Tag(key) => write!(f, "tag:{key}"),
-            _ => f.write_str(FIELDS.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(
+                FIELDS.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name),
+            ),
         }
     }
 }

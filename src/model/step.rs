@@ -32,8 +32,8 @@ pub fn settle<T>(step: Step<T>) -> Result<Result<T, Failure>, Need> {
     }
 }
 
-/// What a source has to say. If it times out, that is a [`Stop`] instead: the run fails, and does not fall back to
-/// the next source.
+/// What a source has to say. If it times out, that is a [`Stop`] instead: the run fails, and does
+/// not fall back to the next source.
 pub enum Answer {
     Found(Value),
     /// It has no value, for this reason.

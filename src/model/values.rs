@@ -40,7 +40,8 @@ impl ProviderId {
     /// Whether it has the form that Kubernetes documents, `provider://instance`.
     pub fn has_scheme(&self) -> bool {
         self.0.split_once("://").is_some_and(|(scheme, rest)| {
-            scheme.starts_with(|c: char| c.is_ascii_lowercase()) && !rest.trim_matches('/').is_empty()
+            scheme.starts_with(|c: char| c.is_ascii_lowercase())
+                && !rest.trim_matches('/').is_empty()
         })
     }
 }
@@ -49,7 +50,10 @@ impl FromStr for ProviderId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.chars().find(|c| !c.is_ascii_alphanumeric() && !PROVIDER_ID_PUNCTUATION.contains(*c)) {
+        match text
+            .chars()
+            .find(|c| !c.is_ascii_alphanumeric() && !PROVIDER_ID_PUNCTUATION.contains(*c))
+        {
             Some(bad) => Err(format!("a provider ID cannot contain {bad:?}")),
             None if text.is_empty() || text.len() > PROVIDER_ID_LIMIT => {
                 Err(format!("a provider ID has 1 to {PROVIDER_ID_LIMIT} characters"))
@@ -153,7 +157,9 @@ impl FromStr for Selector {
             word @ ("none" | "dual") => return Err(format!("{word} cannot be part of a list")),
             _ => {}
         }
-        if let Some((_, name)) = text.split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("interface")) {
+        if let Some((_, name)) =
+            text.split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("interface"))
+        {
             let name = name.trim();
             if name.len() > 15 || !super::is_made_of(name, "._-@+") {
                 return Err(format!("{} is not the name of an interface", quoted(name)));
@@ -165,7 +171,9 @@ impl FromStr for Selector {
         }
         match text.parse::<IpAddr>() {
             Ok(ip) if is_usable(ip) => Ok(Self::Address(ip)),
-            Ok(ip) => Err(format!("kubelet refuses {ip}: it is loopback, link-local, multicast or unspecified")),
+            Ok(ip) => Err(format!(
+                "kubelet refuses {ip}: it is loopback, link-local, multicast or unspecified"
+            )),
             Err(_) => Err(format!(
                 "{} is not none, ipv4, ipv6, dual, an IP address, a subnet or interface:NAME",
                 quoted(text)

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 #[derive(Clone, Copy)]
 pub struct Policy {
-    /// The limit of one attempt. It doubles when an attempt runs into it, so a slow service still gets through.
+    /// The limit of one attempt. It doubles when an attempt runs into it, so a slow service still
+    /// gets through.
     pub attempt: Duration,
     /// The pauses after a passing fault.
     pub passing: Backoff,
@@ -27,12 +28,13 @@ pub const fn policy(attempt_ms: u64, passing_ms: [u64; 2], throttled_ms: [u64; 2
 pub const HOST_METADATA: Policy = policy(1000, [10, 80], [100, 2000]);
 /// Served for the whole cloud, and often slow.
 pub const SHARED_METADATA: Policy = policy(2000, [10, 200], [200, 5000]);
-/// The whole account shares its rate limit. Longer pauses would save more calls, and hold up a fleet of a few hundred.
+/// The whole account shares its rate limit. Longer pauses would save more calls, and hold up a
+/// fleet of a few hundred.
 #[cfg_attr(not(feature = "ec2-api"), allow(dead_code))]
 pub const EC2_API: Policy = policy(2000, [100, 2000], [4000, 30_000]);
 
-/// Pauses that double up to a limit. Each is drawn from the upper half of its range, so that machines which failed
-/// together do not return together.
+/// Pauses that double up to a limit. Each is drawn from the upper half of its range, so that
+/// machines which failed together do not return together.
 #[derive(Clone, Copy)]
 pub struct Backoff {
     next: Duration,

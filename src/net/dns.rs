@@ -45,7 +45,8 @@ impl Dns {
         Self { root: root.clone(), server }
     }
 
-    /// The addresses of an endpoint or proxy. The files are read at each call, since DHCP may still be writing them.
+    /// The addresses of an endpoint or proxy. The files are read at each call, since DHCP may still
+    /// be writing them.
     pub async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, String> {
         if let Ok(ip) = host.trim_matches(['[', ']']).parse() {
             return Ok(vec![ip]);
@@ -58,55 +59,85 @@ impl Dns {
         Ok(found.map_err(|error| format!("cannot resolve {host}: {error}"))?.iter().collect())
     }
 
-    /// An entry of either family settles it. Hickory would go on to ask DNS for the other, and wait if DNS is down.
+    /// An entry of either family settles it. Hickory would go on to ask DNS for the other, and wait
+    /// if DNS is down.
     fn in_hosts_file(&self, host: &str) -> Option<Vec<IpAddr>> {
         let name = Name::from_ascii(host).ok()?;
         let mut hosts = Hosts::default();
         let _ = hosts.read_hosts_conf(self.root.bytes("/etc/hosts", 16 * MIB).value()?.as_slice());
-        let found =
-            [RecordType::A, RecordType::AAAA].map(|kind| hosts.lookup_static_host(&Query::query(name.clone(), kind)));
-        let ips: Vec<_> =
-            found.iter().flatten().flat_map(|it| it.answers()).filter_map(|it| it.data.ip_addr()).collect();
+        let found = [RecordType::A, RecordType::AAAA]
+            .map(|kind| hosts.lookup_static_host(&Query::query(name.clone(), kind)));
+        let ips: Vec<_> = found
+            .iter()
+            .flatten()
+            .flat_map(|it| it.answers())
+            .filter_map(|it| it.data.ip_addr())
+            .collect();
         (!ips.is_empty()).then_some(ips)
     }
 
     /// What other machines would learn about `name` and `own`, so `/etc/hosts` is left out.
-    pub async fn describe(&self, name: &str, own: Option<IpAddr>, deadline: Instant) -> Fact<DnsAnswer> {
+    pub async fn describe(
+        &self,
+        name: &str,
+        own: Option<IpAddr>,
+        deadline: Instant,
+    ) -> Fact<DnsAnswer> {
         let config = self.config();
-        let Some(server) = config.name_servers().first() else { return Fact::absent("no DNS server") };
+        let Some(server) = config.name_servers().first() else {
+            return Fact::absent("no DNS server");
+        };
         let origin = format!("DNS server {}", server.ip);
         log::debug!("asking {origin} about {name}");
         let limit = deadline.min(Instant::now() + QUERY_LIMIT).into();
         let lookups = async {
             let resolver = resolver(config)?;
             let reverse = async {
-                let found = timeout_at(limit, resolver.reverse_lookup(Name::from(own?))).await.ok()?.ok()?;
+                let found = timeout_at(limit, resolver.reverse_lookup(Name::from(own?)))
+                    .await
+                    .ok()?
+                    .ok()?;
                 found.answers().iter().find_map(|record| match &record.data {
                     RData::PTR(name) => Some(normalise(&name.to_ascii())),
                     _ => None,
                 })
             };
-            let (forward, reverse) = tokio::join!(timeout_at(limit, resolver.lookup_ip(name)), reverse);
+            let (forward, reverse) =
+                tokio::join!(timeout_at(limit, resolver.lookup_ip(name)), reverse);
             match forward.map_err(|_| "no answer")? {
                 Ok(found) => Ok(Some(DnsAnswer { addresses: found.iter().collect(), reverse })),
-                Err(error) if error.is_no_records_found() => Ok(Some(DnsAnswer { addresses: Vec::new(), reverse })),
+                Err(error) if error.is_no_records_found() => {
+                    Ok(Some(DnsAnswer { addresses: Vec::new(), reverse }))
+                }
                 Err(error) => Err(error.to_string()),
             }
         };
-        let answer = lookups.await.map_err(|cause: String| FaultKind::Unanswered.at(&origin, cause));
+        let answer =
+            lookups.await.map_err(|cause: String| FaultKind::Unanswered.at(&origin, cause));
         Fact::new(origin, answer)
     }
 
-    /// The addresses of exactly this name, from `--dns-server` or else `usual`. It gives up after 200 ms.
-    pub async fn ask_briefly(&self, usual: SocketAddr, name: &str, kind: RecordType) -> Fact<Vec<IpAddr>> {
+    /// The addresses of exactly this name, from `--dns-server` or else `usual`. It gives up after
+    /// 200 ms.
+    pub async fn ask_briefly(
+        &self,
+        usual: SocketAddr,
+        name: &str,
+        kind: RecordType,
+    ) -> Fact<Vec<IpAddr>> {
         let server = match self.server {
             Some(DnsServer::None) => return Fact::absent("no DNS server"),
             Some(DnsServer::At(address)) => address,
             None => usual,
         };
         let origin = format!("DNS server {}", server.ip());
-        let answer = exchange(server, name, kind).await.map_err(|error| FaultKind::Unanswered.at(&origin, error));
-        log::debug!("{origin}, asked for {name}: {:?}", answer.as_ref().map_err(|fault| &fault.cause));
+        let answer = exchange(server, name, kind)
+            .await
+            .map_err(|error| FaultKind::Unanswered.at(&origin, error));
+        log::debug!(
+            "{origin}, asked for {name}: {:?}",
+            answer.as_ref().map_err(|fault| &fault.cause)
+        );
         Fact::new(origin, answer.map(Some))
     }
 
@@ -115,9 +146,12 @@ impl Dns {
         let servers: Vec<SocketAddr> = match self.server {
             Some(DnsServer::None) => Vec::new(),
             Some(DnsServer::At(address)) => vec![address],
-            None => {
-                file.value().iter().flat_map(|it| &it.nameservers).map(|ip| SocketAddr::new(ip.into(), 53)).collect()
-            }
+            None => file
+                .value()
+                .iter()
+                .flat_map(|it| &it.nameservers)
+                .map(|ip| SocketAddr::new(ip.into(), 53))
+                .collect(),
         };
         let servers = servers.into_iter().map(|address| {
             let mut server = NameServerConfig::udp_and_tcp(address.ip());
@@ -127,16 +161,28 @@ impl Dns {
             server
         });
         let search = file.value().map(search_list).unwrap_or_default();
-        ResolverConfig::from_parts(None, search.iter().filter_map(|it| it.parse().ok()).collect(), servers.collect())
+        ResolverConfig::from_parts(
+            None,
+            search.iter().filter_map(|it| it.parse().ok()).collect(),
+            servers.collect(),
+        )
     }
 }
 
-/// One question over UDP. A whole resolver would take longer to build than the answer takes to come.
+/// One question over UDP. A whole resolver would take longer to build than the answer takes to
+/// come.
 async fn exchange(server: SocketAddr, name: &str, kind: RecordType) -> io::Result<Vec<IpAddr>> {
     let mut question = Message::query();
     question.metadata.recursion_desired = true;
-    question.add_query(Query::query(Name::from_ascii(format!("{name}.")).map_err(io::Error::other)?, kind));
-    let any = if server.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
+    question.add_query(Query::query(
+        Name::from_ascii(format!("{name}.")).map_err(io::Error::other)?,
+        kind,
+    ));
+    let any = if server.is_ipv4() {
+        IpAddr::from(Ipv4Addr::UNSPECIFIED)
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
     let socket = UdpSocket::bind(SocketAddr::new(any, 0)).await?;
     socket.connect(server).await?;
     let mut packet = [0; 1500];
@@ -148,7 +194,10 @@ async fn exchange(server: SocketAddr, name: &str, kind: RecordType) -> io::Resul
             && reply.metadata.message_type == MessageType::Response
             && reply.metadata.response_code == ResponseCode::NoError
             && reply.queries == question.queries;
-        let records = reply.answers.iter().filter(|record| is_answer && record.name == *question.queries[0].name());
+        let records = reply
+            .answers
+            .iter()
+            .filter(|record| is_answer && record.name == *question.queries[0].name());
         return Ok(records.filter_map(|record| record.data.ip_addr()).collect());
     }
     Err(io::Error::other("no answer"))

@@ -19,7 +19,8 @@ use std::{
 };
 use tokio::{net::TcpStream, time::timeout};
 
-/// The first connection gets this long before we start probing. The kernel would wait a second to resend a lost SYN.
+/// The first connection gets this long before we start probing. The kernel would wait a second to
+/// resend a lost SYN.
 const FIRST_CONNECT: Duration = Duration::from_millis(60);
 const PROBE_LIMIT: Duration = Duration::from_secs(1);
 /// Requests name this host, which each client maps to one address. A URL cannot hold an IPv6 zone.
@@ -53,13 +54,18 @@ impl Connection {
         match (&self.location, &*self.connection.borrow()) {
             (Location::Given(endpoint), _) => endpoint.to_string(),
             (_, Some((address, _))) => format!("http://{}", host(*address)),
-            (Location::WellKnown(addresses), None) => {
-                addresses().first().map_or_else(String::new, |address| format!("http://{}", host(*address)))
-            }
+            (Location::WellKnown(addresses), None) => addresses()
+                .first()
+                .map_or_else(String::new, |address| format!("http://{}", host(*address))),
         }
     }
 
-    pub async fn send(&self, method: Method, path: &str, mut headers: HeaderMap) -> Result<Reply, AttemptError> {
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        mut headers: HeaderMap,
+    ) -> Result<Reply, AttemptError> {
         let known = self.connection.borrow().clone();
         let (address, client) = match known {
             Some(connection) => connection,
@@ -77,20 +83,31 @@ impl Connection {
             }
             Location::WellKnown(_) => ("", host(address)),
         };
-        let url = Url::parse(&format!("http://{ALIAS}:{}{base}/{path}", address.port())).map_err(refused)?;
+        let url = Url::parse(&format!("http://{ALIAS}:{}{base}/{path}", address.port()))
+            .map_err(refused)?;
         headers.insert(HOST, authority.parse().map_err(refused)?);
 
         log::debug!("{method} {}/{path}", self.origin());
-        let mut response = client.request(method.clone(), url).headers(headers).send().await.map_err(failed_attempt)?;
+        let mut response = client
+            .request(method.clone(), url)
+            .headers(headers)
+            .send()
+            .await
+            .map_err(failed_attempt)?;
         let status = response.status();
         log::debug!("{method} {}/{path}: HTTP {status}", self.origin());
-        let is_html = response.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+        let is_html = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed_attempt)? {
             body.extend_from_slice(&chunk);
             if body.len() > self.reply_limit {
                 let limit = self.reply_limit / 1024;
-                return Err(AttemptError::Damaged(format!("the reply is larger than the limit of {limit} KiB")));
+                return Err(AttemptError::Damaged(format!(
+                    "the reply is larger than the limit of {limit} KiB"
+                )));
             }
         }
         Ok(Reply { status, body: String::from_utf8_lossy(&body).into_owned(), is_html })
@@ -101,12 +118,21 @@ impl Connection {
             Location::WellKnown(addresses) => return Ok(addresses()),
             Location::Given(endpoint) => endpoint.url(),
         };
-        let ips = self.dns.resolve(url.host_str().unwrap_or_default()).await.map_err(AttemptError::Retryable)?;
+        let ips = self
+            .dns
+            .resolve(url.host_str().unwrap_or_default())
+            .await
+            .map_err(AttemptError::Retryable)?;
         Ok(ips.into_iter().map(|ip| SocketAddr::new(ip, url.port().unwrap_or(80))).collect())
     }
 
-    fn connect_to(&self, address: SocketAddr, limit: Option<Duration>) -> Result<(SocketAddr, Client), AttemptError> {
-        let mut builder = Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve(ALIAS, address);
+    fn connect_to(
+        &self,
+        address: SocketAddr,
+        limit: Option<Duration>,
+    ) -> Result<(SocketAddr, Client), AttemptError> {
+        let mut builder =
+            Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve(ALIAS, address);
         if let Some(limit) = limit {
             builder = builder.connect_timeout(limit);
         }
@@ -115,8 +141,8 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Returns once any of the addresses accepts a connection, and talks to that one from then on. Probes overlap, so
-    /// the service is found promptly whether packets were refused or dropped.
+    /// Returns once any of the addresses accepts a connection, and talks to that one from then on.
+    /// Probes overlap, so the service is found promptly whether packets were refused or dropped.
     pub async fn await_listener(&self) -> bool {
         let mut probes = FuturesUnordered::new();
         let mut pause = Duration::from_millis(2);
@@ -161,10 +187,12 @@ fn failed_attempt(error: reqwest::Error) -> AttemptError {
 }
 
 impl Reply {
-    /// Nova labels its JSON as HTML, and a tag may be `<unset>`, so neither the label nor a bracket proves it.
+    /// Nova labels its JSON as HTML, and a tag may be `<unset>`, so neither the label nor a bracket
+    /// proves it.
     fn is_page(&self) -> bool {
         let body = self.body.trim().to_ascii_lowercase();
-        let has_markup = body.contains("</") && (body.starts_with('<') || (self.is_html && !body.starts_with('{')));
+        let has_markup = body.contains("</")
+            && (body.starts_with('<') || (self.is_html && !body.starts_with('{')));
         has_markup || ["<!", "<?xml", "<html"].iter().any(|start| body.starts_with(start))
     }
 
@@ -177,7 +205,9 @@ impl Reply {
             }
             StatusCode::OK | StatusCode::CREATED => Ok(Some(body.to_owned())),
             StatusCode::NOT_FOUND => Ok(None),
-            StatusCode::TOO_MANY_REQUESTS => Err(AttemptError::Throttled(format!("HTTP {}", self.status))),
+            StatusCode::TOO_MANY_REQUESTS => {
+                Err(AttemptError::Throttled(format!("HTTP {}", self.status)))
+            }
             status if status.is_redirection() => {
                 Err(AttemptError::Retryable(format!("HTTP {status}; redirects are not followed")))
             }
@@ -191,8 +221,16 @@ pub fn required<T>(value: Option<T>) -> Result<T, AttemptError> {
     value.ok_or_else(|| AttemptError::Retryable("HTTP 404 Not Found".into()))
 }
 
-pub fn shaped(value: String, what: &str, fits: impl Fn(&str) -> bool) -> Result<String, AttemptError> {
-    if fits(&value) { Ok(value) } else { Err(AttemptError::Retryable(format!("the reply is not {what}"))) }
+pub fn shaped(
+    value: String,
+    what: &str,
+    fits: impl Fn(&str) -> bool,
+) -> Result<String, AttemptError> {
+    if fits(&value) {
+        Ok(value)
+    } else {
+        Err(AttemptError::Retryable(format!("the reply is not {what}")))
+    }
 }
 
 /// A document that every instance has. It may hold secrets, so an error gives only the place.
@@ -220,7 +258,10 @@ pub fn segment(text: &str) -> String {
 pub fn first_address(value: Option<String>) -> Result<Option<IpAddr>, AttemptError> {
     let first = value.as_deref().and_then(|text| text.lines().next());
     first
-        .map(|text| text.parse().map_err(|_| AttemptError::Retryable("the reply is not an IP address".into())))
+        .map(|text| {
+            text.parse()
+                .map_err(|_| AttemptError::Retryable("the reply is not an IP address".into()))
+        })
         .transpose()
 }
 
@@ -236,8 +277,11 @@ pub fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
-/// For a field that only `--node-ip` needs. A shape that we do not know counts as absent, and stops no node.
-pub fn lenient<'de, D: serde::Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
+/// For a field that only `--node-ip` needs. A shape that we do not know counts as absent, and stops
+/// no node.
+pub fn lenient<'de, D: serde::Deserializer<'de>, T: DeserializeOwned + Default>(
+    field: D,
+) -> Result<T, D::Error> {
     <serde_json::Value as serde::Deserialize>::deserialize(field)
         .map(|value| serde_json::from_value(value).unwrap_or_default())
 }

@@ -1,4 +1,5 @@
-//! A metadata service as its cloud describes it: addresses, headers, a session token and a retry policy.
+//! A metadata service as its cloud describes it: addresses, headers, a session token and a retry
+//! policy.
 
 use super::{
     backoff::Policy,
@@ -20,7 +21,8 @@ use std::{
 };
 use tokio::sync::Mutex;
 
-pub const LINK_LOCAL: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)), 80);
+pub const LINK_LOCAL: SocketAddr =
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)), 80);
 pub const LINK_LOCAL_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
 pub const KIB: usize = 1024;
 
@@ -33,7 +35,8 @@ pub fn link_local_addresses() -> Vec<SocketAddr> {
 type Header = (&'static str, &'static str);
 
 pub struct Protocol {
-    /// The well-known addresses, the likeliest first. They are listed anew at each probe, as interfaces come up.
+    /// The well-known addresses, the likeliest first. They are listed anew at each probe, as
+    /// interfaces come up.
     pub addresses: fn() -> Vec<SocketAddr>,
     /// Sent with every GET.
     pub headers: &'static [Header],
@@ -60,20 +63,26 @@ pub struct Token {
     pub header: &'static str,
     /// Added to the error if the PUT connects and is never answered.
     pub if_silent: &'static str,
-    /// Whether this answer to the PUT means that no token is needed, or why asking again would not help.
+    /// Whether this answer to the PUT means that no token is needed, or why asking again would not
+    /// help.
     pub is_waived: fn(StatusCode) -> Result<bool, AttemptError>,
 }
 
 pub struct Service {
     protocol: &'static Protocol,
     connection: Connection,
-    /// The headers of each GET. Unset until the service has given a token, or said that it has none.
+    /// The headers of each GET. Unset until the service has given a token, or said that it has
+    /// none.
     session: Mutex<Option<HeaderMap>>,
 }
 
 impl Service {
     pub fn new(protocol: &'static Protocol, location: Location, dns: Dns) -> Self {
-        Self { protocol, connection: Connection::new(location, dns, protocol.reply_limit), session: Mutex::new(None) }
+        Self {
+            protocol,
+            connection: Connection::new(location, dns, protocol.reply_limit),
+            session: Mutex::new(None),
+        }
     }
 
     /// The service's URL, for messages.
@@ -111,7 +120,11 @@ impl Service {
         Tries::new(self.protocol.policy, deadline, format!("{}/{path}", self.origin()))
     }
 
-    async fn retry<T>(&self, tries: Tries, attempt: impl AsyncFnMut() -> Result<T, AttemptError>) -> Result<T, Fault> {
+    async fn retry<T>(
+        &self,
+        tries: Tries,
+        attempt: impl AsyncFnMut() -> Result<T, AttemptError>,
+    ) -> Result<T, Fault> {
         tries.run(attempt, async || self.connection.await_listener().await).await
     }
 
@@ -126,9 +139,11 @@ impl Service {
             request.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
             let reply = self.connection.send(Method::PUT, token.path, request).await?;
             if !(token.is_waived)(reply.status)? {
-                let text = shaped(required(reply.value()?)?, "a token", |text| is_made_of(text, "+/=-_."))?;
-                let mut value =
-                    HeaderValue::try_from(text).map_err(|_| AttemptError::Retryable("an unusable token".into()))?;
+                let text = shaped(required(reply.value()?)?, "a token", |text| {
+                    is_made_of(text, "+/=-_.")
+                })?;
+                let mut value = HeaderValue::try_from(text)
+                    .map_err(|_| AttemptError::Retryable("an unusable token".into()))?;
                 value.set_sensitive(true);
                 headers.insert(token.header, value);
             }
@@ -138,5 +153,8 @@ impl Service {
 }
 
 fn header_map(headers: &[Header]) -> HeaderMap {
-    headers.iter().map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect()
+    headers
+        .iter()
+        .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)))
+        .collect()
 }

@@ -49,8 +49,9 @@ impl Tries {
         Self { if_silent: advice, ..self }
     }
 
-    /// Repeats `attempt` until it succeeds, is refused or runs out of time. After a failed connection, `reconnect` takes
-    /// the place of the pause; it returns false if it has no better way to wait.
+    /// Repeats `attempt` until it succeeds, is refused or runs out of time. After a failed
+    /// connection, `reconnect` takes the place of the pause; it returns false if it has no better
+    /// way to wait.
     pub async fn run<T>(
         mut self,
         mut attempt: impl AsyncFnMut() -> Result<T, AttemptError>,
@@ -80,12 +81,18 @@ impl Tries {
             match &answer {
                 Ok(Ok(_)) => {}
                 Ok(Err(error)) => log::debug!("{}: {}", self.origin, error.cause()),
-                Err(_) => log::debug!("{}: no complete answer in {:?}", self.origin, self.policy.attempt),
+                Err(_) => {
+                    log::debug!("{}: no complete answer in {:?}", self.origin, self.policy.attempt)
+                }
             }
             let pause = match answer {
                 Ok(Ok(value)) => return Ok(value),
-                Ok(Err(AttemptError::Refused(cause))) => return Err(FaultKind::Refused.at(&self.origin, cause)),
-                Ok(Err(AttemptError::Damaged(cause))) => return Err(FaultKind::Damaged.at(&self.origin, cause)),
+                Ok(Err(AttemptError::Refused(cause))) => {
+                    return Err(FaultKind::Refused.at(&self.origin, cause));
+                }
+                Ok(Err(AttemptError::Damaged(cause))) => {
+                    return Err(FaultKind::Damaged.at(&self.origin, cause));
+                }
                 Ok(Err(AttemptError::Retryable(cause))) => {
                     self.cause = Some(cause);
                     self.policy.passing.pause()
@@ -115,7 +122,11 @@ impl Tries {
 
 pub const HUNG: &str = "timed out with no complete answer";
 
-/// The innermost error of a chain. The outer ones say only that a request failed, and may quote a proxy's password.
+/// The innermost error of a chain. The outer ones say only that a request failed, and may quote a
+/// proxy's password.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }

@@ -6,12 +6,11 @@ use super::{
 };
 use serde_json::{Map, Value, json};
 
-const SOURCE: &str =
-    r"(private-dns|server-name|(short-|metadata-)?hostname|instance-id|machine-uuid|tag:[^,]+|[^,]*\{[^,]+\}[^,]*)";
+const SOURCE: &str = r"(private-dns|server-name|(short-|metadata-)?hostname|instance-id|machine-uuid|tag:[^,]+|[^,]*\{[^,]+\}[^,]*)";
 const NODE_IP: &str = r"(none|ipv4|ipv6|dual|interface:[^,]+|[0-9a-fA-F:.]+/[0-9]+)";
 
-/// Text is held to its form here, and to the rest of its rules by the pod. A value that belongs to one machine cannot be
-/// given to all of them.
+/// Text is held to its form here, and to the rest of its rules by the pod. A value that belongs to
+/// one machine cannot be given to all of them.
 fn schema_of(option: &Definition) -> Value {
     let list = |item: &str| {
         let items = json!({"type": "string", "pattern": format!("^{item}$")});
@@ -61,6 +60,7 @@ fn the_charts_schema_has_every_option() {
     }));
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["required"] = json!(["image", "mode"]);
-    let file = snapbox::Data::read_from("charts/kube-nodename/values.schema.json".as_ref(), None).raw();
+    let file =
+        snapbox::Data::read_from("charts/kube-nodename/values.schema.json".as_ref(), None).raw();
     snapbox::assert_data_eq!(format!("{schema:#}\n"), file);
 }

@@ -3,7 +3,8 @@
 use crate::cloud::Cloud;
 
 pub struct Definition {
-    /// The flag without its dashes, and the key in the configuration file. The variable's name follows from it.
+    /// The flag without its dashes, and the key in the configuration file. The variable's name
+    /// follows from it.
     pub key: &'static str,
     pub heading: Heading,
     pub takes: Takes,
@@ -72,8 +73,8 @@ impl Heading {
     }
 }
 
-/// Each row is a field and its type, the option's key, the functions that parse and spell its value, and the rest of its
-/// [`Definition`].
+/// Each row is a field and its type, the option's key, the functions that parse and spell its
+/// value, and the rest of its [`Definition`].
 macro_rules! options {
     ($($field:ident: $type:ty = $key:literal { parse: $parse:expr, spell: $spell:expr, $($name:ident: $value:expr,)* })*) => {
         /// The options of one layer: the flags, the variables or the configuration file.

@@ -11,12 +11,13 @@ use toml_edit::{Document, DocumentMut, Item, Value};
 /// A file with more faults than this is not a configuration, and listing them would help nobody.
 const PROBLEM_LIMIT: usize = 10;
 
-const CHART_HEADING: &str =
-    "# Written by the kube-nodename chart, which replaces it whole. Your own keys in /etc/kube-nodename.toml win.\n";
+const CHART_HEADING: &str = "# Written by the kube-nodename chart, which replaces it whole. Your own keys in /etc/kube-nodename.toml win.\n";
 
 pub fn read(file: &Fact<String>, problems: &mut Vec<String>) -> Settings {
     // An unreadable file makes the answer incomplete, and the decision says so.
-    problems.extend(file.fault().filter(|fault| fault.kind != FaultKind::Unreadable).map(ToString::to_string));
+    problems.extend(
+        file.fault().filter(|fault| fault.kind != FaultKind::Unreadable).map(ToString::to_string),
+    );
     file.value().map(|text| parse_as(file.origin(), text, problems)).unwrap_or_default()
 }
 
@@ -25,8 +26,9 @@ pub fn parse(text: &str, problems: &mut Vec<String>) -> Settings {
 }
 
 fn parse_as(path: &str, text: &str, problems: &mut Vec<String>) -> Settings {
-    let line_number =
-        |span: Option<Range<usize>>| text.bytes().take(span.map_or(0, |it| it.start)).filter(|it| *it == b'\n').count();
+    let line_number = |span: Option<Range<usize>>| {
+        text.bytes().take(span.map_or(0, |it| it.start)).filter(|it| *it == b'\n').count()
+    };
     let place = |span| format!("{path} line {}", line_number(span) + 1);
     let mut settings = Settings::default();
     let document = match Document::parse(text) {
@@ -55,9 +57,9 @@ fn parse_as(path: &str, text: &str, problems: &mut Vec<String>) -> Settings {
 fn set(settings: &mut Settings, key: &str, item: &Item) -> Result<(), String> {
     settings.set(key, &value_text(key, item)?)?;
     match settings.take_literals() {
-        Some(key) => {
-            Err(format!("this value belongs to one machine, and clones would inherit it; use `apply --{key} VALUE`"))
-        }
+        Some(key) => Err(format!(
+            "this value belongs to one machine, and clones would inherit it; use `apply --{key} VALUE`"
+        )),
         None => Ok(()),
     }
 }
@@ -77,7 +79,9 @@ fn value_text(key: &str, item: &Item) -> Result<String, String> {
         Some(Value::String(text)) => Some(text.value().clone()),
         Some(Value::Integer(number)) => Some(number.value().to_string()),
         Some(Value::Boolean(switch)) if is_switch(key) => Some(switch.value().to_string()),
-        Some(Value::Array(items)) => items.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(|it| it.join(",")),
+        Some(Value::Array(items)) => {
+            items.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(|it| it.join(","))
+        }
         _ => None,
     };
     text.ok_or_else(|| format!("expected text in quotes, found {}", item.type_name()))
@@ -87,7 +91,8 @@ fn is_switch(key: &str) -> bool {
     definition(key).is_some_and(|option| option.is_switch())
 }
 
-/// The file with the given options in it and its comments kept, or `None` if it says the same already.
+/// The file with the given options in it and its comments kept, or `None` if it says the same
+/// already.
 pub fn store(text: &str, mut changes: BTreeMap<String, String>) -> Option<String> {
     let stored = parse(text, &mut Vec::new()).storable(None);
     changes.retain(|key, value| stored.get(key) != Some(value));
@@ -96,9 +101,11 @@ pub fn store(text: &str, mut changes: BTreeMap<String, String>) -> Option<String
     }
     let mut document: DocumentMut = text.parse().ok()?;
     // In a file of comments alone they count as trailing, and would end up below the new keys.
-    let heading = if document.is_empty() { std::mem::take(&mut document).to_string() } else { String::new() };
+    let heading =
+        if document.is_empty() { std::mem::take(&mut document).to_string() } else { String::new() };
     for (key, text) in changes {
-        let mut value = if is_switch(&key) { Value::from(text == "true") } else { Value::from(text) };
+        let mut value =
+            if is_switch(&key) { Value::from(text == "true") } else { Value::from(text) };
         if let Some(old) = document.get(&key).and_then(Item::as_value) {
             *value.decor_mut() = old.decor().clone();
         }

@@ -1,4 +1,5 @@
-//! Options, from flags, `KUBE_NODENAME_*` variables and the configuration file. `table.rs` defines them.
+//! Options, from flags, `KUBE_NODENAME_*` variables and the configuration file. `table.rs` defines
+//! them.
 
 #[cfg(test)]
 mod chart;
@@ -43,7 +44,8 @@ impl Settings {
         }
     }
 
-    /// The options that belong in the configuration file of a machine on this cloud, or on any if none is given.
+    /// The options that belong in the configuration file of a machine on this cloud, or on any if
+    /// none is given.
     pub fn storable(&self, cloud: Option<&Cloud>) -> BTreeMap<String, String> {
         let mut shared = self.clone();
         shared.take_literals();
@@ -84,14 +86,19 @@ impl Settings {
     /// The options that decide a name, leaving out those that say `auto`.
     pub fn naming_options(&self) -> BTreeMap<String, String> {
         let mut options = self.storable(None);
-        options.retain(|key, value| ["cloud", "from", "domain", "ec2-api"].contains(&key.as_str()) && value != "auto");
+        options.retain(|key, value| {
+            ["cloud", "from", "domain", "ec2-api"].contains(&key.as_str()) && value != "auto"
+        });
         options
     }
 
-    /// Only the options that say how to look at the machine, and none that would change what kubelet gets.
+    /// Only the options that say how to look at the machine, and none that would change what
+    /// kubelet gets.
     pub fn for_looking(&self) -> Self {
-        let mut kept = Self { installer: self.installer.clone(), unit: self.unit.clone(), ..Self::default() };
-        for (option, text) in self.spelled().filter(|(option, _)| option.heading != Heading::Naming) {
+        let mut kept =
+            Self { installer: self.installer.clone(), unit: self.unit.clone(), ..Self::default() };
+        for (option, text) in self.spelled().filter(|(option, _)| option.heading != Heading::Naming)
+        {
             let _ = kept.set(option.key, &text);
         }
         kept
@@ -103,7 +110,9 @@ impl Settings {
             sources.push(template);
         }
         let fields = sources.into_iter().flat_map(|source| source.fields());
-        fields.filter_map(|field| if let Field::Tag(key) = field { Some(key.clone()) } else { None }).collect()
+        fields
+            .filter_map(|field| if let Field::Tag(key) = field { Some(key.clone()) } else { None })
+            .collect()
     }
 }
 
@@ -122,7 +131,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// A bad value becomes a problem and not an error, since a joined node must start in spite of it.
+    /// A bad value becomes a problem and not an error, since a joined node must start in spite of
+    /// it.
     pub fn resolve(given: &Given, config: &Fact<String>, chart_config: &Fact<String>) -> Self {
         let Given { settings: given, chart, mut problems } = given.clone();
         let own = file::read(config, &mut problems);
@@ -143,9 +153,12 @@ impl Options {
     /// The same over the configuration among these facts, for the binary that gathered them.
     pub fn for_machine(given: &Given, facts: &Facts) -> Self {
         let mut options = Self::resolve(given, &facts.saved.config, &facts.saved.chart_config);
-        if options.for_cloud.ec2_api == Ec2Api::Required && aws::api_in_effect(&options.for_cloud, facts) == Ec2Api::Off
+        if options.for_cloud.ec2_api == Ec2Api::Required
+            && aws::api_in_effect(&options.for_cloud, facts) == Ec2Api::Off
         {
-            options.problems.push("ec2-api is required, and this binary was built without the ec2-api feature".into());
+            options.problems.push(
+                "ec2-api is required, and this binary was built without the ec2-api feature".into(),
+            );
         }
         options
     }

@@ -43,7 +43,10 @@ pub fn parse_path(text: &str) -> Result<PathBuf, String> {
 pub fn parse_unit(text: &str) -> Result<String, String> {
     let name = text.strip_suffix(".service").unwrap_or(text);
     if !is_made_of(name, "-_.:") || name.starts_with(['-', '.']) || name.len() > 200 {
-        return Err(format!("{} is not the name of a service, such as kube-kubelet.service", quoted(text)));
+        return Err(format!(
+            "{} is not the name of a service, such as kube-kubelet.service",
+            quoted(text)
+        ));
     }
     Ok(format!("{name}.service"))
 }
@@ -65,7 +68,9 @@ pub fn parse_switch(text: &str) -> Result<bool, String> {
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
     match parsed {
-        Ok(timeout) if !timeout.is_zero() && timeout <= Duration::from_secs(24 * 3600) => Ok(timeout),
+        Ok(timeout) if !timeout.is_zero() && timeout <= Duration::from_secs(24 * 3600) => {
+            Ok(timeout)
+        }
         Ok(_) => Err("the timeout must be above zero and at most 24h".into()),
         Err(error) => Err(format!("{error}; write a duration such as 30s")),
     }

@@ -15,7 +15,8 @@ use crate::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// How many Nodes are named under one cause. Broken ones are all named, as long as they fit on a screen.
+/// How many Nodes are named under one cause. Broken ones are all named, as long as they fit on a
+/// screen.
 const SHORT_LIST: usize = 5;
 const SCREEN: usize = 20;
 
@@ -32,8 +33,10 @@ pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
             groups.entry((urgency, &cause.code, remedy)).or_default().push((node, cause));
         }
     }
-    let about_the_list = audit.findings.iter().map(|finding| section(finding.level, finding, &finding.message, ""));
-    let by_cause = groups.iter().map(|((urgency, ..), members)| group(urgency.level, members, in_full));
+    let about_the_list =
+        audit.findings.iter().map(|finding| section(finding.level, finding, &finding.message, ""));
+    let by_cause =
+        groups.iter().map(|((urgency, ..), members)| group(urgency.level, members, in_full));
     let table = if in_full { what_each_runs(audit) } else { String::new() };
     page(about_the_list.chain(by_cause).chain([table, summary(audit, is_sound)]).collect())
 }
@@ -54,7 +57,8 @@ fn what_each_runs(audit: &Audit) -> String {
 }
 
 fn section(level: Level, finding: &AuditFinding, heading: &str, rows: &str) -> String {
-    let [code, consequence, remedy] = [&finding.code, &finding.consequence, &finding.remedy].map(|text| one_line(text));
+    let [code, consequence, remedy] =
+        [&finding.code, &finding.consequence, &finding.remedy].map(|text| one_line(text));
     format!("{level}[{code}]: {heading}\n{rows}  {consequence}\n  hint: {remedy}\n")
 }
 
@@ -64,13 +68,21 @@ fn group(level: Level, members: &[Member], in_full: bool) -> String {
     if first.known_code() == Some(Code::ProtectPending) && !in_full {
         return section(level, first, &heading, "");
     }
-    let limit = if in_full || (level == Level::Error && members.len() <= SCREEN) { usize::MAX } else { SHORT_LIST };
-    let mut rows = columns(members.iter().take(limit).map(|(node, cause)| ["", &node.name, &cause.message]));
+    let limit = if in_full || (level == Level::Error && members.len() <= SCREEN) {
+        usize::MAX
+    } else {
+        SHORT_LIST
+    };
+    let mut rows =
+        columns(members.iter().take(limit).map(|(node, cause)| ["", &node.name, &cause.message]));
     if members.len() > limit {
         rows += &format!("  and {} more, which -v and --output json list\n", members.len() - limit);
     }
     let is_worth_naming = |other: &AuditFinding| {
-        in_full || other.level == Level::Error || first.is_about_protection() || !other.is_about_protection()
+        in_full
+            || other.level == Level::Error
+            || first.is_about_protection()
+            || !other.is_about_protection()
     };
     let findings = members.iter().flat_map(|(node, _)| &node.findings);
     let others: BTreeSet<_> = findings
@@ -88,21 +100,34 @@ fn summary(audit: &Audit, is_sound: bool) -> String {
     let nodes = plural(audit.nodes.len(), "Node");
     let errors = audit.count(Level::Error);
     let warnings = audit.count(Level::Warning);
-    let mut text = field("Result", &format!("{verdict}: {nodes}, {errors} with errors, {warnings} with warnings"));
-    let settling: Vec<_> = audit.nodes.iter().filter(|node| node.settling).map(|node| &node.name).collect();
+    let mut text = field(
+        "Result",
+        &format!("{verdict}: {nodes}, {errors} with errors, {warnings} with warnings"),
+    );
+    let settling: Vec<_> =
+        audit.nodes.iter().filter(|node| node.settling).map(|node| &node.name).collect();
     if !settling.is_empty() {
-        text += &field("Settling", &format!("under ten minutes old, and still settling: {}", some_of(&settling)));
+        text += &field(
+            "Settling",
+            &format!("under ten minutes old, and still settling: {}", some_of(&settling)),
+        );
     }
     let [protected, unprotected, unknown] =
-        [Protection::Protected, Protection::Unprotected, Protection::Unknown].map(|it| audit.with(it).count());
+        [Protection::Protected, Protection::Unprotected, Protection::Unknown]
+            .map(|it| audit.with(it).count());
     let all = audit.nodes.len();
-    text +=
-        &field("Protection", &format!("{protected} of {all} protected, {unprotected} unprotected, {unknown} unknown"));
-    let [keeps, refuses] = [Forecast::KeepsName, Forecast::Refuses]
-        .map(|forecast| audit.nodes.iter().filter(|node| node.if_protected == Some(forecast)).count());
+    text += &field(
+        "Protection",
+        &format!("{protected} of {all} protected, {unprotected} unprotected, {unknown} unknown"),
+    );
+    let [keeps, refuses] = [Forecast::KeepsName, Forecast::Refuses].map(|forecast| {
+        audit.nodes.iter().filter(|node| node.if_protected == Some(forecast)).count()
+    });
     if keeps + refuses > 0 {
-        text +=
-            &field("Protecting", &format!("keeps the name of {}, and is refused on {refuses}", plural(keeps, "Node")));
+        text += &field(
+            "Protecting",
+            &format!("keeps the name of {}, and is refused on {refuses}", plural(keeps, "Node")),
+        );
     }
     text += &rollout(&audit.rollout);
     text += &field("Cloud", cloud::get(&audit.cloud).label);
@@ -115,8 +140,10 @@ fn rollout(rollout: &Rollout) -> String {
         return String::new();
     }
     let counts = rollout.reporting.iter().map(|(label, count)| format!("{count} at {label}"));
-    let updated =
-        rollout.updated.zip(rollout.wanted).map(|(updated, wanted)| format!("{updated} of {wanted} pods updated"));
+    let updated = rollout
+        .updated
+        .zip(rollout.wanted)
+        .map(|(updated, wanted)| format!("{updated} of {wanted} pods updated"));
     let mut text = field("Rollout", &join(updated.into_iter().chain(counts), ", "));
     for (node, reason) in rollout.held_by.iter().take(SHORT_LIST) {
         text += &field("Rollout", &format!("held by {node}: {reason}"));
@@ -128,6 +155,10 @@ fn rollout(rollout: &Rollout) -> String {
 }
 
 fn some_of(names: &[impl ToString]) -> String {
-    let more = if names.len() > SHORT_LIST { format!(" and {} more", names.len() - SHORT_LIST) } else { String::new() };
+    let more = if names.len() > SHORT_LIST {
+        format!(" and {} more", names.len() - SHORT_LIST)
+    } else {
+        String::new()
+    };
     join(names.iter().take(SHORT_LIST).map(ToString::to_string), ", ") + &more
 }

@@ -31,10 +31,20 @@ const TRIAL_LIMIT: Duration = Duration::from_secs(30);
 /// Where the host has its binary, or would get it.
 pub fn place(root: &Root) -> Result<&'static str, Failure> {
     let packaged = || root.has(PACKAGED).then_some(PACKAGED);
-    let free = || OUR_PLACES.into_iter().find(|path| !root.is_read_only(path) && !root.has_entry(path));
-    OUR_PLACES.into_iter().find(|path| is_copy(root, path)).or_else(packaged).or_else(free).ok_or_else(|| {
-        Failure::new(Exit::Other, Code::HostUnfit, format!("neither {LOCAL} nor {OPT} can take the binary"))
-    })
+    let free =
+        || OUR_PLACES.into_iter().find(|path| !root.is_read_only(path) && !root.has_entry(path));
+    OUR_PLACES
+        .into_iter()
+        .find(|path| is_copy(root, path))
+        .or_else(packaged)
+        .or_else(free)
+        .ok_or_else(|| {
+            Failure::new(
+                Exit::Other,
+                Code::HostUnfit,
+                format!("neither {LOCAL} nor {OPT} can take the binary"),
+            )
+        })
 }
 
 /// A link is the operator's, and may lead to a package's file.
@@ -43,8 +53,8 @@ fn is_copy(root: &Root, path: &str) -> bool {
         && !root.is_read_only(path)
 }
 
-/// Makes the host's binary this one, unless it is a package's. Kubelet's next start may run it at any moment, so it takes
-/// its place by a rename, and only after systemd has run it.
+/// Makes the host's binary this one, unless it is a package's. Kubelet's next start may run it at
+/// any moment, so it takes its place by a rename, and only after systemd has run it.
 pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failure> {
     let path = place(root)?;
     let target = root.locate_entry(path).map_err(|error| failed(path, error))?;
@@ -58,13 +68,16 @@ pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failu
         .map_err(|error| failed(path, error))
         .and_then(|()| try_out(root, &draft.to_string_lossy(), options))
         .and_then(|()| {
-            fs::rename(&draft, &target).and_then(|()| sync_parent(&target)).map_err(|error| failed(path, error))
+            fs::rename(&draft, &target)
+                .and_then(|()| sync_parent(&target))
+                .map_err(|error| failed(path, error))
         });
     remove_drafts(&target);
     result.inspect(|()| console::say(format!("installed {path}")))
 }
 
-/// Sees that systemd can run this binary, and that it takes these options. SELinux or a `noexec` mount may forbid the first.
+/// Sees that systemd can run this binary, and that it takes these options. SELinux or a `noexec`
+/// mount may forbid the first.
 pub fn try_out(root: &Root, binary: &str, options: &[String]) -> Result<(), Failure> {
     if !manager::is_reachable(root) {
         return Ok(());
@@ -112,7 +125,8 @@ fn copy_self(draft: &Path) -> io::Result<()> {
 fn is_same(one: &Path, other: &Path) -> io::Result<bool> {
     let mut one = BufReader::with_capacity(64 << 10, File::open(one)?);
     let mut other = File::open(other)?;
-    if other.metadata()?.len() != one.get_ref().metadata()?.len() || other.metadata()?.permissions().mode() & 0o100 == 0
+    if other.metadata()?.len() != one.get_ref().metadata()?.len()
+        || other.metadata()?.permissions().mode() & 0o100 == 0
     {
         return Ok(false);
     }

@@ -43,10 +43,17 @@ fn error(failure: &Failure) -> Value {
 
 /// In place of any command's report, when the run has failed before it had one.
 pub fn failed(failure: &Failure) -> String {
-    format!("{:#}\n", json!({ "version": FORMAT, "tool_version": VERSION, "error": error(failure) }))
+    format!(
+        "{:#}\n",
+        json!({ "version": FORMAT, "tool_version": VERSION, "error": error(failure) })
+    )
 }
 
-pub fn explanation(decision: &Decision, files: &Result<Vec<String>, Failure>, facts: &Facts) -> String {
+pub fn explanation(
+    decision: &Decision,
+    files: &Result<Vec<String>, Failure>,
+    facts: &Facts,
+) -> String {
     let mut report = summary(decision, facts);
     report["findings"] = json!(decision.findings);
     report["error"] = json!(files.as_ref().err().map(error));
@@ -81,7 +88,8 @@ pub fn checked(decision: &Decision, facts: &Facts, own: &Report) -> String {
     format!("{report:#}\n")
 }
 
-/// Written straight from the audit, since a copy as a JSON value would double the memory of a large one.
+/// Written straight from the audit, since a copy as a JSON value would double the memory of a large
+/// one.
 pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
     #[derive(Serialize)]
     struct Whole<'a> {

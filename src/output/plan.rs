@@ -12,15 +12,16 @@ use crate::{
         fact::Fact,
         facts::Facts,
         finding::{Exit, Failure},
-        kubelet::{Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
+        kubelet::{
+            Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
+        },
         paths,
         report::Report,
     },
     options::{Options, file},
 };
 
-const KEEP_HOSTNAME: &str =
-    "# Written by kube-nodename, which has set the hostname to the node name.\npreserve_hostname: true\n";
+const KEEP_HOSTNAME: &str = "# Written by kube-nodename, which has set the hostname to the node name.\npreserve_hostname: true\n";
 
 #[derive(Debug, PartialEq)]
 pub struct Change {
@@ -50,7 +51,8 @@ pub fn apply(
     choice: &Choice,
     binary: impl FnOnce() -> Result<String, Failure>,
 ) -> Result<Vec<Change>, Failure> {
-    // The options go first: a name must not be saved under options that the next start does not have.
+    // The options go first: a name must not be saved under options that the next start does not
+    // have.
     let mut changes = Vec::from_iter(chart_config(facts, options, choice));
     changes.extend(config(facts, options, choice)?);
     changes.extend(saved_files(facts, choice));
@@ -62,11 +64,19 @@ pub fn apply(
     }
 
     let installer = installer::get(&facts.kubelet.installer);
-    let lacking = facts.kubelet.drop_ins().filter(|(_, state)| matches!(state, DropIn::Missing | DropIn::Broken(..)));
+    let lacking = facts
+        .kubelet
+        .drop_ins()
+        .filter(|(_, state)| matches!(state, DropIn::Missing | DropIn::Broken(..)));
     let lacking: Vec<_> = lacking.map(|(unit, _)| unit).collect();
     if installer.has_drop_in() && !lacking.is_empty() {
         let binary = binary()?;
-        let drop_in = |unit| Some(Change::write(&paths::drop_in(unit), units::drop_in(&installer.way, unit, &binary)?));
+        let drop_in = |unit| {
+            Some(Change::write(
+                &paths::drop_in(unit),
+                units::drop_in(&installer.way, unit, &binary)?,
+            ))
+        };
         changes.extend(lacking.into_iter().filter_map(drop_in));
     }
     Ok(changes)
@@ -85,10 +95,15 @@ fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Ch
     let moved = may_hold_charts_keys(facts)
         .then(|| file::without(old, &options.new_from_chart.as_ref()?.storable(None)))
         .flatten();
-    let Some(text) = file::store(moved.as_deref().unwrap_or(old), given).or(moved) else { return Ok(None) };
+    let Some(text) = file::store(moved.as_deref().unwrap_or(old), given).or(moved) else {
+        return Ok(None);
+    };
     if let Some(line) = old.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
-        let failure =
-            Failure::new(Exit::Usage, Code::ConfigInvalid, "the options cannot be stored without changing a comment");
+        let failure = Failure::new(
+            Exit::Usage,
+            Code::ConfigInvalid,
+            "the options cannot be stored without changing a comment",
+        );
         return Err(failure
             .because(format!("{} line {} is not UTF-8", paths::CONFIG, line + 1))
             .hint("save it as UTF-8"));
@@ -96,22 +111,26 @@ fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Ch
     Ok(Some(Change::write(paths::CONFIG, text)))
 }
 
-/// The pods of release 0.3.0 copied the chart's options into the node's own configuration. One may have done so again
-/// while it ran beside its successor, and has then left its report.
+/// The pods of release 0.3.0 copied the chart's options into the node's own configuration. One may
+/// have done so again while it ran beside its successor, and has then left its report.
 fn may_hold_charts_keys(facts: &Facts) -> bool {
     let report = facts.node.value().and_then(Report::published_on).and_then(Result::ok);
     facts.saved.chart_config.is_absent() || report.is_some_and(|report| report.options.is_none())
 }
 
-/// The old name goes before the record changes, and the new one comes after. Whenever both files exist, they belong
-/// together. A damaged record stays for a person to see, and the spare takes its place. A record that could not be
-/// made again has a spare at all times.
+/// The old name goes before the record changes, and the new one comes after. Whenever both files
+/// exist, they belong together. A damaged record stays for a person to see, and the spare takes its
+/// place. A record that could not be made again has a spare at all times.
 pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
     let saved = &facts.saved;
     let is_damaged = saved.record.fault().is_some();
-    let (path, old) =
-        if is_damaged { (paths::SPARE_RECORD, &saved.spare_record) } else { (paths::RECORD, &saved.record) };
-    let write_record = |path| Some(Change::write(path, serde_json::to_string_pretty(&choice.record).ok()? + "\n"));
+    let (path, old) = if is_damaged {
+        (paths::SPARE_RECORD, &saved.spare_record)
+    } else {
+        (paths::RECORD, &saved.record)
+    };
+    let write_record =
+        |path| Some(Change::write(path, serde_json::to_string_pretty(&choice.record).ok()? + "\n"));
     let mut changes = Vec::new();
     if old.value() != Some(&choice.record) {
         if !saved.name.is_absent() && !saved.name.value().is_some_and(|old| choice.name.is(old)) {
@@ -119,14 +138,23 @@ pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
         }
         changes.extend(write_record(path));
     }
-    changes.extend(Change::unless_same(paths::NAME, saved.name.value(), format!("{}\n", choice.name)));
-    if !saved.sighting.is_absent() && !saved.sighting.is_unasked() && choice.record.inherited.is_none() {
+    changes.extend(Change::unless_same(
+        paths::NAME,
+        saved.name.value(),
+        format!("{}\n", choice.name),
+    ));
+    if !saved.sighting.is_absent()
+        && !saved.sighting.is_unasked()
+        && choice.record.inherited.is_none()
+    {
         changes.push(Change::remove(paths::SIGHTING));
     }
     match &saved.spare_record {
         _ if is_damaged => {}
         spare if choice.record.is_irreplaceable() => {
-            changes.extend(write_record(paths::SPARE_RECORD).filter(|_| spare.value() != Some(&choice.record)));
+            changes.extend(
+                write_record(paths::SPARE_RECORD).filter(|_| spare.value() != Some(&choice.record)),
+            );
         }
         Fact::Present { .. } | Fact::Failed(_) => changes.push(Change::remove(paths::SPARE_RECORD)),
         Fact::Absent { .. } | Fact::Unasked => {}
@@ -142,17 +170,32 @@ pub fn sighting(facts: &Facts, decision: &Decision) -> Option<Change> {
 
 fn hostname_files(facts: &Facts, options: &Options, choice: &Choice) -> Vec<Change> {
     if !options.all.sets_hostname() {
-        return Vec::from_iter(facts.keep_hostname.value().map(|_| Change::remove(paths::KEEP_HOSTNAME)));
+        return Vec::from_iter(
+            facts.keep_hostname.value().map(|_| Change::remove(paths::KEEP_HOSTNAME)),
+        );
     }
-    let keep = Change::unless_same(paths::KEEP_HOSTNAME, facts.keep_hostname.value(), KEEP_HOSTNAME.into());
-    let name = Change::unless_same(paths::STATIC_HOSTNAME, facts.static_hostname.value(), format!("{}\n", choice.name));
+    let keep = Change::unless_same(
+        paths::KEEP_HOSTNAME,
+        facts.keep_hostname.value(),
+        KEEP_HOSTNAME.into(),
+    );
+    let name = Change::unless_same(
+        paths::STATIC_HOSTNAME,
+        facts.static_hostname.value(),
+        format!("{}\n", choice.name),
+    );
     keep.into_iter().chain(name).collect()
 }
 
 /// The name that `apply` gives the running kernel, if it has another.
-pub fn running_hostname<'a>(facts: &Facts, options: &Options, choice: &'a Choice) -> Option<&'a str> {
+pub fn running_hostname<'a>(
+    facts: &Facts,
+    options: &Options,
+    choice: &'a Choice,
+) -> Option<&'a str> {
     let name = choice.name.as_str();
-    (options.all.sets_hostname() && facts.hostname.value().is_none_or(|now| now != name)).then_some(name)
+    (options.all.sets_hostname() && facts.hostname.value().is_none_or(|now| now != name))
+        .then_some(name)
 }
 
 /// Each of our variables with its value, and whether that value is ours to give.
@@ -172,7 +215,8 @@ pub fn node_env(facts: &Facts, choice: &Choice) -> Option<Change> {
 /// Kubelet's unit gets none that it sets itself, or that its later command may be about to set.
 fn variables_for_unit(kubelet: &Kubelet, choice: &Choice) -> String {
     let is_free = |name: &str, is_ours: bool| {
-        !kubelet.own_variables.iter().any(|own| own == name) && (is_ours || kubelet.later_command.is_none())
+        !kubelet.own_variables.iter().any(|own| own == name)
+            && (is_ours || kubelet.later_command.is_none())
     };
     let free = variables(choice).into_iter().filter(|(name, _, is_ours)| is_free(name, *is_ours));
     free.map(|(name, value, _)| format!("{name}={value}\n")).collect()
@@ -184,20 +228,28 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
     match &installer::get(&kubelet.installer).way {
         Way::Variable(usual) => {
             let value = syntax::quote_value(&arguments(facts, choice));
-            let flags =
-                kubelet.carrier.variable(usual).map_or(String::new(), |variable| format!("{variable}={value}\n"));
+            let flags = kubelet
+                .carrier
+                .variable(usual)
+                .map_or(String::new(), |variable| format!("{variable}={value}\n"));
             Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice) + &flags))
         }
         Way::ConfigFile { render, .. } => {
             let file = installer::terms(kubelet).our_file?;
             if kubelet.delivery != Delivery::Withheld {
-                return Change::unless_same(&file.path, file.content.as_ref(), render(choice, kubelet));
+                return Change::unless_same(
+                    &file.path,
+                    file.content.as_ref(),
+                    render(choice, kubelet),
+                );
             }
             let is_stale = file.content.is_some() && !keeps_name_anyway(facts, choice);
             is_stale.then(|| Change::remove(&file.path))
         }
         // A drop-in from the packages may still run us, and units may read our variables.
-        Way::Hostname => Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice))),
+        Way::Hostname => {
+            Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice)))
+        }
     }
 }
 
@@ -205,18 +257,24 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
 fn arguments(facts: &Facts, choice: &Choice) -> String {
     let kubelet = &facts.kubelet;
     let name = choice.name.as_str();
-    // Systemd would pass the variable as one word, so kubelet would take all of our flags for the name.
+    // Systemd would pass the variable as one word, so kubelet would take all of our flags for the
+    // name.
     if kubelet.delivery == Delivery::Unsplit {
         return kubelet.whole_extra_args.clone();
     }
-    let is_installers = kubelet.installer_name.is_some() && name_left_alone(facts).as_deref() == Some(name);
-    let is_there = Flags::parse(&syntax::split(&kubelet.whole_extra_args)).hostname_override.as_deref() == Some(name);
-    let flags = if is_installers || is_there { choice.flags_beside_the_name() } else { choice.flags() };
+    let is_installers =
+        kubelet.installer_name.is_some() && name_left_alone(facts).as_deref() == Some(name);
+    let is_there =
+        Flags::parse(&syntax::split(&kubelet.whole_extra_args)).hostname_override.as_deref()
+            == Some(name);
+    let flags =
+        if is_installers || is_there { choice.flags_beside_the_name() } else { choice.flags() };
     syntax::append(&kubelet.whole_extra_args, &flags)
 }
 
 /// The files that end up written, for a report.
 pub fn written(changes: &[Change], running_hostname: Option<&str>) -> Vec<String> {
-    let files = changes.iter().filter(|change| change.content.is_some()).map(|change| change.path.clone());
+    let files =
+        changes.iter().filter(|change| change.content.is_some()).map(|change| change.path.clone());
     files.chain(running_hostname.map(|_| paths::RUNNING_HOSTNAME.into())).collect()
 }

@@ -5,7 +5,8 @@ use super::repair::comment;
 /// Kubelet keeps this much of a termination message.
 const MESSAGE_LIMIT: usize = 4096;
 
-/// The log becomes comments, so that the whole is a shell script as the steps are. It is cut only between lines.
+/// The log becomes comments, so that the whole is a shell script as the steps are. It is cut only
+/// between lines.
 pub fn termination_message(log: &str, steps: &str) -> String {
     const CUT: &str = "# This is cut short. `kube-nodename repair` on the node prints all of it.\n";
     let whole = comment(log) + steps;
@@ -21,7 +22,9 @@ pub fn termination_message(log: &str, steps: &str) -> String {
 fn a_long_result_keeps_only_whole_commands() {
     let message = termination_message("doing: it\n", &"echo é\n".repeat(1000));
     assert!(
-        message.len() <= MESSAGE_LIMIT && message.starts_with("# doing: it\necho") && message.contains("cut short")
+        message.len() <= MESSAGE_LIMIT
+            && message.starts_with("# doing: it\necho")
+            && message.contains("cut short")
     );
     assert!(message.lines().all(|line| line == "echo é" || line.starts_with('#')));
 }

@@ -13,12 +13,21 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
     // An alert needs a name most when none could be chosen.
     let name = name.or(publish::own_name(facts, decision)).unwrap_or_default();
     let installer = installer::get(&facts.kubelet.installer).id;
-    let info = labels(&[("name", name), ("cloud", &decision.cloud.0), ("installer", installer), ("version", VERSION)]);
-    let count = |level: Level| (labels(&[("level", &level.to_string())]), decision.count(level) as u64);
+    let info = labels(&[
+        ("name", name),
+        ("cloud", &decision.cloud.0),
+        ("installer", installer),
+        ("version", VERSION),
+    ]);
+    let count =
+        |level: Level| (labels(&[("level", &level.to_string())]), decision.count(level) as u64);
     let mut findings = BTreeMap::new();
     for finding in decision.all_findings() {
         *findings
-            .entry(labels(&[("code", finding.code.as_str()), ("level", &finding.level.to_string())]))
+            .entry(labels(&[
+                ("code", finding.code.as_str()),
+                ("level", &finding.level.to_string()),
+            ]))
             .or_default() += 1;
     }
     let plain = |value: u64| vec![(String::new(), value)];
@@ -40,7 +49,11 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
             "How many findings there are of each level.",
             [Level::Error, Level::Warning, Level::Note].map(count).into(),
         ),
-        gauge("finding", "How many findings there are with each code.", findings.into_iter().collect()),
+        gauge(
+            "finding",
+            "How many findings there are with each code.",
+            findings.into_iter().collect(),
+        ),
         gauge("info", "The node, and the release that checked it.", vec![(info, 1)]),
         gauge("check_timestamp_seconds", "When the check ran.", plain(seconds)),
     ]
@@ -48,12 +61,18 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
 }
 
 fn gauge(name: &str, help: &str, samples: Vec<(String, u64)>) -> String {
-    let samples: String =
-        samples.iter().map(|(labels, value)| format!("kube_nodename_{name}{labels} {value}\n")).collect();
+    let samples: String = samples
+        .iter()
+        .map(|(labels, value)| format!("kube_nodename_{name}{labels} {value}\n"))
+        .collect();
     format!("# HELP kube_nodename_{name} {help}\n# TYPE kube_nodename_{name} gauge\n{samples}")
 }
 
 fn labels(pairs: &[(&str, &str)]) -> String {
-    let escape = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    format!("{{{}}}", join(pairs.iter().map(|(key, value)| format!("{key}=\"{}\"", escape(value))), ","))
+    let escape =
+        |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    format!(
+        "{{{}}}",
+        join(pairs.iter().map(|(key, value)| format!("{key}=\"{}\"", escape(value))), ",")
+    )
 }

@@ -41,21 +41,34 @@ impl Shell {
         let body: String = patch.body.to_string().encode_utf16().map(in_ascii).collect();
         let command = |target: &[&str]| {
             let kubeconfig = self.kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]);
-            let words = ["kubectl"].into_iter().chain(kubeconfig).chain(["patch"]).chain(target.iter().copied());
+            let words = ["kubectl"]
+                .into_iter()
+                .chain(kubeconfig)
+                .chain(["patch"])
+                .chain(target.iter().copied());
             shell_words(words.chain(["-p", &body]))
         };
         if patch.target == PatchTarget::Node {
             return command(&["node", &patch.node, "--type=merge"]);
         }
-        // Given a name, kubectl would first get `nodes/status`, which kubelet's credentials may only patch.
-        let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": patch.node } }).to_string();
-        format!("{} | {}", shell_words(["echo", &node]), command(&["-f", "-", "--subresource=status", "--type=json"]))
+        // Given a name, kubectl would first get `nodes/status`, which kubelet's credentials may
+        // only patch.
+        let node =
+            json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": patch.node } })
+                .to_string();
+        format!(
+            "{} | {}",
+            shell_words(["echo", &node]),
+            command(&["-f", "-", "--subresource=status", "--type=json"])
+        )
     }
 
     fn step(&self, action: &Action) -> String {
         let why = match action {
             Action::Apply(_) => "Save the name and options, and have systemd load the drop-in.",
-            Action::SetProviderId(_) => "Set the provider ID. Kubelet sends it only when it creates the Node.",
+            Action::SetProviderId(_) => {
+                "Set the provider ID. Kubelet sends it only when it creates the Node."
+            }
             Action::Restart(_) => "Restart kubelet, so that it runs with these values.",
             Action::ClearAddresses(_) => {
                 "Clear the address list. Under an external controller, kubelet fills only an empty one."
@@ -66,17 +79,19 @@ impl Shell {
     }
 
     pub fn script(&self, plan: &Plan) -> String {
-        let by_hand = plan.left_to_a_person.iter().map(|finding| comment(&report::finding(finding, true)));
+        let by_hand =
+            plan.left_to_a_person.iter().map(|finding| comment(&report::finding(finding, true)));
         report::page(plan.steps.iter().map(|step| self.step(&step.action)).chain(by_hand).collect())
     }
 }
 
-/// K3s and RKE2 get a certificate for whatever the hostname is, so the name that they have today may be an accident.
+/// K3s and RKE2 get a certificate for whatever the hostname is, so the name that they have today
+/// may be an accident.
 fn way_back(approved: &Approved) -> Option<String> {
     let (facts, _, choice) = approved.parts();
     let kubelet = &facts.kubelet;
-    let follows_hostname =
-        installer::get(&kubelet.installer).reissues_certificates() && kubelet.installer_name.is_none();
+    let follows_hostname = installer::get(&kubelet.installer).reissues_certificates()
+        && kubelet.installer_name.is_none();
     (follows_hostname && choice.has_joined && facts.saved.name.is_absent()).then(|| {
         let undo = match installer::terms(kubelet).etcd {
             Some(_) => "Leave the new Node: deleting it would take this server out of etcd.".into(),

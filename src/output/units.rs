@@ -20,8 +20,8 @@ pub const PACKAGED: &str = "/usr/bin/kube-nodename";
 pub const LOCAL: &str = "/usr/local/bin/kube-nodename";
 pub const OPT: &str = "/opt/bin/kube-nodename";
 
-/// `None` for an installer that takes no drop-in. The boot unit lists only the usual units as coming after it, so the
-/// drop-in of any other says so itself.
+/// `None` for an installer that takes no drop-in. The boot unit lists only the usual units as
+/// coming after it, so the drop-in of any other says so itself.
 pub fn drop_in(way: &Way, unit: &str, binary: &str) -> Option<String> {
     let is_usual = installer::ALL.iter().any(|installer| installer.units.contains(&unit));
     let order = if is_usual { String::new() } else { format!("\n[Unit]\nAfter={BOOT_UNIT}\n") };
@@ -42,8 +42,8 @@ fn command_word(path: &str) -> String {
     if path.contains(' ') { format!("\"{path}\"") } else { path }
 }
 
-/// Where kubelet's unit will find this program. One of the usual places is best: it outlasts an upgrade that moves the
-/// file behind a link.
+/// Where kubelet's unit will find this program. One of the usual places is best: it outlasts an
+/// upgrade that moves the file behind a link.
 pub fn binary_path(root: &Root) -> Result<String, Failure> {
     let usual = [LOCAL, OPT, PACKAGED].into_iter();
     if !root.is_live() {
@@ -53,17 +53,22 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
             .map_or_else(|| binary_to_come(root), |path| Ok(path.into()));
     }
     let failure = |cause: String| {
-        let failure = Failure::new(Exit::Other, Code::WriteFailed, "the drop-in cannot name this program");
+        let failure =
+            Failure::new(Exit::Other, Code::WriteFailed, "the drop-in cannot name this program");
         failure.because(cause).hint(format!("install it as {LOCAL}, and run it from there"))
     };
     let own = std::env::current_exe().map_err(|error| failure(error.to_string()))?;
-    if let Some(path) = usual.into_iter().find(|path| Path::new(path).canonicalize().is_ok_and(|real| real == own)) {
+    if let Some(path) =
+        usual.into_iter().find(|path| Path::new(path).canonicalize().is_ok_and(|real| real == own))
+    {
         return Ok(path.into());
     }
     // Systemd refuses the first kind of path, and the second is gone after a reboot.
     let is_fit = |path: &&str| {
         !path.contains(|c: char| c.is_control() || "\"'\\$".contains(c))
-            && !["/tmp/", "/var/tmp/", "/run/", "/dev/"].iter().any(|folder| path.starts_with(folder))
+            && !["/tmp/", "/var/tmp/", "/run/", "/dev/"]
+                .iter()
+                .any(|folder| path.starts_with(folder))
     };
     own.to_str()
         .filter(is_fit)
@@ -71,10 +76,12 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
         .ok_or_else(|| failure(format!("{own:?} is temporary, or unfit for a unit file")))
 }
 
-/// An image may get its binary after its drop-in. On a running system, the next start of kubelet would fail.
+/// An image may get its binary after its drop-in. On a running system, the next start of kubelet
+/// would fail.
 fn binary_to_come(root: &Root) -> Result<String, Failure> {
-    let failure = Failure::new(Exit::Other, Code::BinaryMissing, format!("the drop-in would run {PACKAGED}"))
-        .because(format!("that root has no such file, and neither {LOCAL} nor {OPT}"));
+    let failure =
+        Failure::new(Exit::Other, Code::BinaryMissing, format!("the drop-in would run {PACKAGED}"))
+            .because(format!("that root has no such file, and neither {LOCAL} nor {OPT}"));
     if manager::is_booted(root) {
         return Err(failure);
     }
@@ -106,8 +113,11 @@ pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<(), Failure> {
 #[test]
 fn the_boot_unit_comes_before_every_installers_unit() {
     let unit = boot_unit(PACKAGED);
-    let before: Vec<_> =
-        unit.lines().filter_map(|line| line.strip_prefix("Before=")).flat_map(|it| it.split(' ')).collect();
+    let before: Vec<_> = unit
+        .lines()
+        .filter_map(|line| line.strip_prefix("Before="))
+        .flat_map(|it| it.split(' '))
+        .collect();
     for name in installer::ALL.iter().flat_map(|installer| installer.units) {
         assert!(before.contains(name), "{name}");
     }

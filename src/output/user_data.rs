@@ -1,4 +1,5 @@
-//! User data that installs this program. Every document is built as data and serialised, so any value stays text.
+//! User data that installs this program. Every document is built as data and serialised, so any
+//! value stays text.
 
 use super::units::{self, BOOT_UNIT};
 use crate::{
@@ -60,7 +61,11 @@ impl Install {
             System::Flatcar => ("flatcar", "1.0.0"),
             System::Fcos => ("fcos", "1.4.0"),
         };
-        yaml(&Butane { variant, version, body: self.files_and_units(system, |text| json!({ "inline": text })) })
+        yaml(&Butane {
+            variant,
+            version,
+            body: self.files_and_units(system, |text| json!({ "inline": text })),
+        })
     }
 
     fn drop_in(&self, binary: &str) -> Option<String> {
@@ -73,14 +78,18 @@ impl Install {
             System::Flatcar => units::OPT,
             System::Fcos => units::LOCAL,
         };
-        let file =
-            |path, mode: u32, contents| json!({ "path": path, "mode": mode, "overwrite": true, "contents": contents });
+        let file = |path, mode: u32, contents| json!({ "path": path, "mode": mode, "overwrite": true, "contents": contents });
         let hash = format!("sha256-{}", self.binary.sha256);
-        let mut files =
-            vec![file(binary, 0o755, json!({ "source": self.binary.url, "verification": { "hash": hash } }))];
+        let mut files = vec![file(
+            binary,
+            0o755,
+            json!({ "source": self.binary.url, "verification": { "hash": hash } }),
+        )];
         files.extend(self.config.as_deref().map(|text| file(paths::CONFIG, 0o644, embed(text))));
 
-        let mut all_units = vec![json!({ "name": BOOT_UNIT, "enabled": true, "contents": units::boot_unit(binary) })];
+        let mut all_units = vec![
+            json!({ "name": BOOT_UNIT, "enabled": true, "contents": units::boot_unit(binary) }),
+        ];
         if let Some(text) = self.drop_in(binary) {
             let with_drop_in = |name| json!({ "name": name, "dropins": [{ "name": DROP_IN_NAME, "contents": text }] });
             all_units.extend(self.units.iter().map(with_drop_in));
@@ -88,17 +97,18 @@ impl Install {
         json!({ "storage": { "files": files }, "systemd": { "units": all_units } })
     }
 
-    /// The install is a `bootcmd`, which runs before kubelet can start. `runcmd` runs after it, and `write_files` would
-    /// install the drop-in even if the download then failed.
+    /// The install is a `bootcmd`, which runs before kubelet can start. `runcmd` runs after it, and
+    /// `write_files` would install the drop-in even if the download then failed.
     pub fn cloud_init(&self) -> anyhow::Result<String> {
         #[derive(Serialize)]
         struct CloudConfig {
             /// Keeps the `bootcmd` of an earlier part.
             merge_how: &'static str,
-            /// Its script has no `set -e`, so the trap keeps a later command from hiding our failure.
+            /// Its script has no `set -e`, so the trap keeps a later command from hiding our
+            /// failure.
             bootcmd: (RcAnchor<Vec<String>>, String),
-            /// A later part's `bootcmd` replaces ours, and no part can forbid that. This key also runs a command at
-            /// that stage, and other parts do not use it.
+            /// A later part's `bootcmd` replaces ours, and no part can forbid that. This key also
+            /// runs a command at that stage, and other parts do not use it.
             random_seed: Seed,
         }
         #[derive(Serialize)]
@@ -109,9 +119,10 @@ impl Install {
         let drop_in = self.drop_in(units::LOCAL);
         let drop_in_units = if drop_in.is_some() { self.units.join(" ") } else { String::new() };
         let download = |binary: &Binary| [binary.url.clone(), format!("sha256:{}", binary.sha256)];
-        let mut command = ["sh", "-c", include_str!("../../cloud-init/install.sh"), "kube-nodename-install"]
-            .map(String::from)
-            .to_vec();
+        let mut command =
+            ["sh", "-c", include_str!("../../cloud-init/install.sh"), "kube-nodename-install"]
+                .map(String::from)
+                .to_vec();
         command.extend(download(&self.binary));
         command.extend([self.config.clone().unwrap_or_default(), drop_in.unwrap_or_default()]);
         command.extend([units::boot_unit(units::LOCAL), drop_in_units]);
@@ -120,7 +131,10 @@ impl Install {
         let command = Rc::new(command);
         let document = CloudConfig {
             merge_how: "dict(no_replace,recurse_list)+list(append)+str()",
-            bootcmd: (RcAnchor(command.clone()), format!("trap 'test -e {INSTALLED_MARK} || exit 1' EXIT")),
+            bootcmd: (
+                RcAnchor(command.clone()),
+                format!("trap 'test -e {INSTALLED_MARK} || exit 1' EXIT"),
+            ),
             random_seed: Seed { command: RcAnchor(command), command_required: true },
         };
         Ok(format!("#cloud-config\n{}", yaml(&document)?))

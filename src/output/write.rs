@@ -21,7 +21,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Held only while files change, never across the network. The kernel drops it when its holder dies.
+/// Held only while files change, never across the network. The kernel drops it when its holder
+/// dies.
 pub struct Lock {
     _file: File,
 }
@@ -38,7 +39,8 @@ impl Lock {
         let mut announced = false;
         loop {
             match file.try_lock() {
-                // The chart's `remove` deletes the file while it holds it, and a lock on that one keeps nobody out.
+                // The chart's `remove` deletes the file while it holds it, and a lock on that one
+                // keeps nobody out.
                 Ok(()) if file.metadata().is_ok_and(|it| it.nlink() == 0) => {
                     file = in_folder(&path, open).map_err(|error| failed(paths::LOCK, error))?;
                 }
@@ -46,11 +48,12 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(failed(paths::LOCK, error)),
                 Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
                     let message = format!("another run still holds {}", paths::LOCK);
-                    return Err(
-                        Failure::new(Exit::Unanswered, Code::WriteFailed, message).hint("retry once it has ended")
-                    );
+                    return Err(Failure::new(Exit::Unanswered, Code::WriteFailed, message)
+                        .hint("retry once it has ended"));
                 }
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(fastrand::u64(1..5))),
+                Err(TryLockError::WouldBlock) => {
+                    thread::sleep(Duration::from_millis(fastrand::u64(1..5)))
+                }
             }
             if start.elapsed() > SILENT_WAIT && !std::mem::replace(&mut announced, true) {
                 console::say(format!("waiting for another run to release {}", paths::LOCK));
@@ -59,17 +62,28 @@ impl Lock {
     }
 }
 
-/// Writes and flushes every new content beside its file before it touches any file, so a full disk changes nothing.
+/// Writes and flushes every new content beside its file before it touches any file, so a full disk
+/// changes nothing.
 ///
-/// A writer without the lock, such as `pre-start` on a joined node, gives its temporary files names of their own.
+/// A writer without the lock, such as `pre-start` on a joined node, gives its temporary files names
+/// of their own.
 pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<(), Failure> {
     let writer = lock.is_none().then(std::process::id);
     let mut pending = Vec::new();
     for change in changes {
-        log::debug!("{} {}", if change.content.is_some() { "writing" } else { "removing" }, change.path);
-        pending.push(PendingChange::new(root, change, writer).map_err(|error| failed(&change.path, error))?);
+        log::debug!(
+            "{} {}",
+            if change.content.is_some() { "writing" } else { "removing" },
+            change.path
+        );
+        pending.push(
+            PendingChange::new(root, change, writer)
+                .map_err(|error| failed(&change.path, error))?,
+        );
     }
-    pending.into_iter().try_for_each(|mut change| change.publish().map_err(|error| failed(change.path, error)))
+    pending
+        .into_iter()
+        .try_for_each(|mut change| change.publish().map_err(|error| failed(change.path, error)))
 }
 
 /// Replaces a file that was named on the command line, whole or not at all. A link is followed.
@@ -86,7 +100,9 @@ fn regular_file(path: &Path) -> io::Result<PathBuf> {
     match fs::metadata(path) {
         Ok(entry) if entry.is_file() => path.canonicalize(),
         Ok(_) => Err(io::Error::other("it is not a regular file")),
-        Err(_) if path.is_symlink() => Err(io::Error::other("it is a link to a file that does not exist")),
+        Err(_) if path.is_symlink() => {
+            Err(io::Error::other("it is a link to a file that does not exist"))
+        }
         Err(_) => std::path::absolute(path),
     }
 }
@@ -97,13 +113,17 @@ fn has_lost_its_writer(temporary: &Path) -> bool {
     process.extension().is_some_and(|id| !Path::new("/proc").join(id).exists())
 }
 
-/// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no root.
+/// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no
+/// root.
 pub fn refuse_read_only(root: &Root, changes: &[Change]) -> Result<(), Failure> {
     let mut paths = changes.iter().map(|change| change.path.as_str()).chain([paths::LOCK]);
-    paths.find(|path| root.is_read_only(path)).map_or(Ok(()), |path| Err(failed(path, rustix::io::Errno::ROFS.into())))
+    paths
+        .find(|path| root.is_read_only(path))
+        .map_or(Ok(()), |path| Err(failed(path, rustix::io::Errno::ROFS.into())))
 }
 
-/// The configuration may be a link into a folder of the operator's. Our other files are replaced where they stand.
+/// The configuration may be a link into a folder of the operator's. Our other files are replaced
+/// where they stand.
 fn target(root: &Root, path: &str) -> io::Result<PathBuf> {
     if path != paths::CONFIG {
         return root.locate_entry(path);
@@ -116,10 +136,12 @@ fn target(root: &Root, path: &str) -> io::Result<PathBuf> {
 pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
     let our_file = installer::terms(kubelet).our_file.map(|file| file.path);
     let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
-    for path in paths::WRITTEN.map(String::from).into_iter().chain(drop_ins).chain(our_file.clone()) {
+    for path in paths::WRITTEN.map(String::from).into_iter().chain(drop_ins).chain(our_file.clone())
+    {
         let _ = target(root, &path).and_then(|target| fs::remove_file(temporary(&target, None)));
     }
-    // A run without the lock may still be writing, and what it leaves in `/run` goes with the next boot.
+    // A run without the lock may still be writing, and what it leaves in `/run` goes with the next
+    // boot.
     if let Some(target) = our_file.and_then(|path| target(root, &path).ok()) {
         for leftover in unlocked_temporaries(&target).filter(|path| has_lost_its_writer(path)) {
             let _ = fs::remove_file(leftover);
@@ -129,17 +151,24 @@ pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
 
 /// The temporary files for this target of the writers that have no lock.
 pub(super) fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let pattern = glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy()) + ".*.tmp";
+    let pattern =
+        glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy())
+            + ".*.tmp";
     glob::glob(&pattern).into_iter().flatten().flatten()
 }
 
 /// Under `--root` the running hostname is only a file.
 pub fn set_running_hostname(root: &Root, name: &str, lock: &Lock) -> Result<(), Failure> {
     if !root.is_live() {
-        return commit(root, &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))], Some(lock));
+        return commit(
+            root,
+            &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))],
+            Some(lock),
+        );
     }
     rustix::system::sethostname(name.as_bytes()).map_err(|error| {
-        let failure = Failure::new(Exit::Other, Code::HostnameNotSet, "cannot set the running hostname");
+        let failure =
+            Failure::new(Exit::Other, Code::HostnameNotSet, "cannot set the running hostname");
         failure.because(error).hint("run as root, with CAP_SYS_ADMIN")
     })
 }
@@ -147,15 +176,21 @@ pub fn set_running_hostname(root: &Root, name: &str, lock: &Lock) -> Result<(), 
 /// Opening a named pipe in a file's place must fail, and not wait for a reader.
 fn for_writing() -> OpenOptions {
     let mut options = OpenOptions::new();
-    options.write(true).create(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
+    options
+        .write(true)
+        .create(true)
+        .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
     options
 }
 
-/// Runs that hold the lock take turns, so they share one name for each file. Systemd skips hidden files, and k3s those that
-/// end in `.tmp`.
+/// Runs that hold the lock take turns, so they share one name for each file. Systemd skips hidden
+/// files, and k3s those that end in `.tmp`.
 pub(super) fn temporary(target: &Path, unlocked_writer: Option<u32>) -> PathBuf {
     let process = unlocked_writer.map_or(String::new(), |id| format!(".{id}"));
-    target.with_file_name(format!(".{}{process}.tmp", target.file_name().unwrap_or_default().display()))
+    target.with_file_name(format!(
+        ".{}{process}.tmp",
+        target.file_name().unwrap_or_default().display()
+    ))
 }
 
 struct PendingChange<'a> {
@@ -177,11 +212,13 @@ impl<'a> PendingChange<'a> {
         let pending = Self { path, target, temporary: Some(temporary.clone()) };
         let mode = match fs::metadata(&pending.target) {
             Ok(old) if pending.is_durable() => old.permissions().mode() & 0o666,
-            // It holds the operator's own flags, which may come from a file that only root can read.
+            // It holds the operator's own flags, which may come from a file that only root can
+            // read.
             _ if path == paths::KUBELET_ENV => 0o600,
             _ => 0o644,
         };
-        let mut file = in_folder(&temporary, |path| for_writing().truncate(true).mode(mode).open(path))?;
+        let mut file =
+            in_folder(&temporary, |path| for_writing().truncate(true).mode(mode).open(path))?;
         file.set_permissions(Permissions::from_mode(mode))?;
         file.write_all(content.as_bytes())?;
         if pending.is_durable() {

@@ -1,4 +1,5 @@
-//! What the fuzzer asks of the parsers that we wrote. `fuzz/run` drives it, and the test below replays `fuzz/seeds/`.
+//! What the fuzzer asks of the parsers that we wrote. `fuzz/run` drives it, and the test below
+//! replays `fuzz/seeds/`.
 
 use crate::{
     cloud,
@@ -34,20 +35,28 @@ pub fn parse(parser: &str, bytes: &[u8]) {
 fn unit(text: &str) {
     let settings = syntax::service_settings(text);
     let words = settings.iter().flat_map(|(_, value)| syntax::split_setting(value));
-    let variables: Values =
-        words.filter_map(|it| it.split_once('=').map(|(key, value)| (key.into(), value.into()))).collect();
+    let variables: Values = words
+        .filter_map(|it| it.split_once('=').map(|(key, value)| (key.into(), value.into())))
+        .collect();
     for (_, value) in &settings {
-        Flags::parse(&command::expand(&Unit::default().expand_specifiers(value, Some("a.b")), &variables));
+        Flags::parse(&command::expand(
+            &Unit::default().expand_specifiers(value, Some("a.b")),
+            &variables,
+        ));
     }
 }
 
-/// Whatever the operator's value is, it comes back from our file, and our flag is a word of its own after it.
+/// Whatever the operator's value is, it comes back from our file, and our flag is a word of its own
+/// after it.
 fn environment(text: &str) {
     for assignment in syntax::assignments(text) {
         let value = syntax::append(&assignment.value, &["--ours".into()]);
         let read = syntax::assignments(&format!("A={}\n", syntax::quote_value(&value)));
         assert_eq!(read.iter().map(|it| &it.value).collect::<Vec<_>>(), [&value]);
-        assert_eq!(syntax::split(&value), [syntax::split(&assignment.value), vec!["--ours".into()]].concat());
+        assert_eq!(
+            syntax::split(&value),
+            [syntax::split(&assignment.value), vec!["--ours".into()]].concat()
+        );
     }
 }
 
@@ -73,8 +82,11 @@ fn provider_id(text: &str) {
 #[cfg(test)]
 #[test]
 fn the_seeds_pass() {
-    let list = |folder: std::path::PathBuf| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let seeds: Vec<_> = list(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seeds").into()).flat_map(list).collect();
+    let list = |folder: std::path::PathBuf| {
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
+    };
+    let seeds: Vec<_> =
+        list(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seeds").into()).flat_map(list).collect();
     assert!(seeds.len() >= 5);
     for seed in seeds {
         println!("{}", seed.display());

@@ -1,4 +1,5 @@
-//! Walks machines through their lives at random, beside a model of what the cluster knows. `LIFE_STEPS` sets the length.
+//! Walks machines through their lives at random, beside a model of what the cluster knows.
+//! `LIFE_STEPS` sets the length.
 
 use super::world::{ALWAYS, World};
 use crate::{
@@ -33,9 +34,11 @@ fn a_joined_node_is_never_renamed_or_stopped_and_a_clone_never_takes_its_name() 
         let mut world = World::new("host-0");
         world.on_aws = rng.u8(..4) > 0;
         world.fingerprint.take_if(|_| world.on_aws && rng.u8(..5) == 0);
-        let story = vec![format!("seed {seed}, AWS {}, fingerprint {:?}", world.on_aws, world.fingerprint)];
+        let story =
+            vec![format!("seed {seed}, AWS {}, fingerprint {:?}", world.on_aws, world.fingerprint)];
         world.kubelet.override_is_computed = rng.u8(..4) == 0;
-        let mut life = Life { world, rng, joined_as: None, original: None, serial: 1, story, tried };
+        let mut life =
+            Life { world, rng, joined_as: None, original: None, serial: 1, story, tried };
         (0..STEPS_A_LIFE).for_each(|_| life.step());
         tried = life.tried;
     }
@@ -52,7 +55,9 @@ impl Life {
             6..8 => ("join with a certificate", |life| life.join(true)),
             8..11 => ("reboot", Self::start),
             11..13 => ("new hostname", Self::change_hostname),
-            13 => ("outage", |life| life.world.answers = [0, 1, ALWAYS, ALWAYS][life.rng.usize(..4)]),
+            13 => {
+                ("outage", |life| life.world.answers = [0, 1, ALWAYS, ALWAYS][life.rng.usize(..4)])
+            }
             14 => ("late mount", Self::late_mount),
             15..17 => ("damage or mend", Self::damage),
             17 => ("clone", Self::clone_disk),
@@ -66,7 +71,12 @@ impl Life {
     #[track_caller]
     fn expect(&mut self, promise: &'static str, holds: bool, seen: &Option<NodeName>) {
         *self.tried.entry(promise).or_default() += 1;
-        assert!(holds, "{promise}, but got {seen:?} after\n{}\n{:#?}", self.story.join("\n"), self.world.files);
+        assert!(
+            holds,
+            "{promise}, but got {seen:?} after\n{}\n{:#?}",
+            self.story.join("\n"),
+            self.world.files
+        );
     }
 
     /// What systemd and the cloud show at this moment.
@@ -101,7 +111,12 @@ impl Life {
     fn apply(&mut self) {
         let given = format!("name=given-{}", self.serial);
         let choices: [&[&str]; 7] = [
-            &["from=hostname", "from=short-hostname", "from=instance-id,hostname", "from={instance-id}-x,hostname"],
+            &[
+                "from=hostname",
+                "from=short-hostname",
+                "from=instance-id,hostname",
+                "from={instance-id}-x,hostname",
+            ],
             &["cloud=auto", "cloud=auto", "cloud=none"],
             &["ec2-api=auto", "ec2-api=off"],
             &["node-ip=ipv4", "node-ip=none", "node-ip=10.0.0.0/8", "node-ip=10.0.0.5"],
@@ -113,8 +128,11 @@ impl Life {
         for options in choices {
             flags.extend(options.get(self.rng.usize(..options.len() * 4)).copied());
         }
-        // With no fingerprint, --cloud none leaves nothing to tell a clone by. It also stops a clone's check for the one run.
-        flags.retain(|flag| *flag != "cloud=none" || (self.world.fingerprint.is_some() && self.original.is_none()));
+        // With no fingerprint, --cloud none leaves nothing to tell a clone by. It also stops a
+        // clone's check for the one run.
+        flags.retain(|flag| {
+            *flag != "cloud=none" || (self.world.fingerprint.is_some() && self.original.is_none())
+        });
         flags.retain(|flag| *flag != "set-hostname=false" || self.original.is_none());
         let flags = flags.join(" ");
         self.story.push(format!("  {flags}"));
@@ -123,15 +141,20 @@ impl Life {
         let explained = self.world.decide(Purpose::Explain, &flags).2.choice;
         let printed = self.world.decide(Purpose::Apply, &flags).2.choice;
         let name = self.world.apply(&flags);
-        let outcome = |choice: Result<crate::model::decision::Choice, _>| choice.map(|it| (it.flags(), it.reason));
-        let agree = printed.as_ref().ok().map(|it| &it.name) == name.as_ref() && outcome(explained) == outcome(printed);
+        let outcome = |choice: Result<crate::model::decision::Choice, _>| {
+            choice.map(|it| (it.flags(), it.reason))
+        };
+        let agree = printed.as_ref().ok().map(|it| &it.name) == name.as_ref()
+            && outcome(explained) == outcome(printed);
         self.expect("explain, print and apply agree", agree, &name);
         self.judge_clone(&name);
         if name.is_none() {
             return;
         }
         // With no certificate against it, --name is how an operator corrects a joined node's name.
-        if flags.contains("name=given") && self.world.kubelet.client_certificate.is_absent() && self.joined_as.is_some()
+        if flags.contains("name=given")
+            && self.world.kubelet.client_certificate.is_absent()
+            && self.joined_as.is_some()
         {
             self.joined_as = name.clone();
         }
@@ -140,7 +163,11 @@ impl Life {
         }
         self.refresh();
         let again = self.world.name(Purpose::Apply, "");
-        self.expect("print then gives what apply has saved", again.is_none() || again == name, &again);
+        self.expect(
+            "print then gives what apply has saved",
+            again.is_none() || again == name,
+            &again,
+        );
     }
 
     fn join(&mut self, with_certificate: bool) {
@@ -161,8 +188,11 @@ impl Life {
     }
 
     fn change_hostname(&mut self) {
-        self.world.hostname =
-            if self.rng.u8(..4) == 0 { "localhost".into() } else { format!("host-{}.example", self.serial) };
+        self.world.hostname = if self.rng.u8(..4) == 0 {
+            "localhost".into()
+        } else {
+            format!("host-{}.example", self.serial)
+        };
     }
 
     /// The boot unit and one start of kubelet come before the mount that holds the credentials.
@@ -194,12 +224,16 @@ impl Life {
         let kind = self.rng.u8(..8);
         let has_typo = files.get(paths::CONFIG).is_some_and(|text| text.starts_with("typo"));
         match kind {
-            0 if !has_typo => files.entry(paths::CONFIG.into()).or_default().insert_str(0, "typo\n"),
+            0 if !has_typo => {
+                files.entry(paths::CONFIG.into()).or_default().insert_str(0, "typo\n")
+            }
             1 => drop(files.insert(paths::NAME.into(), "caf\u{fffd}\n".into())),
             2 => drop(files.remove(paths::NAME)),
             3 => drop(files.insert(paths::RECORD.into(), "{\"version\": 1, \"na".into())),
             _ => {
-                files.entry(paths::CONFIG.into()).and_modify(|text| *text = text.replace("typo\n", ""));
+                files
+                    .entry(paths::CONFIG.into())
+                    .and_modify(|text| *text = text.replace("typo\n", ""));
                 files.retain(|_, text| !text.ends_with("\"na") && !text.starts_with("caf"));
             }
         }
@@ -210,14 +244,18 @@ impl Life {
     /// From here on, this is the life of the clone.
     fn clone_disk(&mut self) {
         let facts = self.world.facts();
-        let is_marked =
-            facts.saved.usable_record().is_some_and(|it| it.fingerprint.is_some() || it.instance_id.is_some());
+        let is_marked = facts
+            .saved
+            .usable_record()
+            .is_some_and(|it| it.fingerprint.is_some() || it.instance_id.is_some());
         if !is_marked || self.joined_as.is_none() {
             return;
         }
-        // This model has no cluster to ask, and without one a copy that keeps its hostname cannot be told from a restore.
+        // This model has no cluster to ask, and without one a copy that keeps its hostname cannot
+        // be told from a restore.
         self.world.hostname = format!("clone-{}", self.serial);
-        self.world.fingerprint = self.world.fingerprint.as_ref().map(|_| format!("machine-{}", self.serial));
+        self.world.fingerprint =
+            self.world.fingerprint.as_ref().map(|_| format!("machine-{}", self.serial));
         self.world.instance_id = format!("i-{}", self.serial);
         self.world.local_hostname = format!("ip-{}.corp.example", self.serial);
         self.world.private_dns = format!("ip-{}.us-west-2.compute.internal", self.serial);
@@ -233,7 +271,10 @@ impl Life {
     fn reset(&mut self) {
         match removal::reset(&self.world.facts()) {
             Ok(warnings) => {
-                assert!(self.joined_as.is_none() || !warnings.is_empty(), "reset is silent on a joined node");
+                assert!(
+                    self.joined_as.is_none() || !warnings.is_empty(),
+                    "reset is silent on a joined node"
+                );
                 self.world.files.retain(|path, _| path == paths::CONFIG);
                 self.joined_as = None;
                 self.original = None;

@@ -27,8 +27,8 @@ use std::{cell::Cell, io::Cursor};
 
 const CASES: u32 = 1000;
 
-/// Runs `test` on seeded cases. It returns whether its case reached the assertions that matter, and at least this share
-/// of the cases must.
+/// Runs `test` on seeded cases. It returns whether its case reached the assertions that matter, and
+/// at least this share of the cases must.
 #[track_caller]
 pub fn for_all<S: Strategy>(share: f64, cases: S, test: impl Fn(S::Value) -> bool) {
     let config = ProptestConfig {
@@ -43,7 +43,11 @@ pub fn for_all<S: Strategy>(share: f64, cases: S, test: impl Fn(S::Value) -> boo
         Ok(())
     };
     TestRunner::new(config).run(&cases, run).unwrap();
-    assert!(f64::from(reached.get()) >= share * f64::from(CASES), "only {} of {CASES} cases count", reached.get());
+    assert!(
+        f64::from(reached.get()) >= share * f64::from(CASES),
+        "only {} of {CASES} cases count",
+        reached.get()
+    );
 }
 
 /// Text made of the pieces that our formats give a meaning to.
@@ -121,9 +125,15 @@ fn no_parser_panics_or_quotes_a_file_that_holds_secrets() {
             file::parse(&text, &mut Vec::new()),
             dhcp::CLIENTS.map(|(.., parse)| parse(text.as_bytes())),
         );
-        let _ = OPTIONS.iter().filter(|option| Settings::default().set(option.key, &text).is_ok()).count();
+        let _ = OPTIONS
+            .iter()
+            .filter(|option| Settings::default().set(option.key, &text).is_ok())
+            .count();
         let assigned = syntax::assignments(&text).into_iter().map(|it| (it.key, it.value));
-        Flags::parse(&command::expand(&text, &assigned.chain(syntax::service_settings(&text)).collect()));
+        Flags::parse(&command::expand(
+            &text,
+            &assigned.chain(syntax::service_settings(&text)).collect(),
+        ));
         causes.iter().all(Option::is_some)
     });
 }
@@ -133,7 +143,10 @@ fn any_value_comes_back_from_an_environment_file_and_our_words_from_after_it() {
     for_all(1.0, hostile_text(), |text| {
         let value = syntax::append(&text, &["--ours".into()]);
         let read = syntax::assignments(&format!("A={}\nB=1\n", syntax::quote_value(&value)));
-        assert_eq!(read.iter().map(|it| it.value.as_str()).collect::<Vec<_>>(), [value.as_str(), "1"]);
+        assert_eq!(
+            read.iter().map(|it| it.value.as_str()).collect::<Vec<_>>(),
+            [value.as_str(), "1"]
+        );
         assert_eq!(syntax::split(&value), [syntax::split(&text), vec!["--ours".into()]].concat());
         true
     });
@@ -141,10 +154,16 @@ fn any_value_comes_back_from_an_environment_file_and_our_words_from_after_it() {
 
 #[test]
 fn options_read_back_as_they_are_stored() {
-    fn survives<T: std::str::FromStr<Err = String> + ToString + PartialEq + std::fmt::Debug>(text: String) -> bool {
+    fn survives<T: std::str::FromStr<Err = String> + ToString + PartialEq + std::fmt::Debug>(
+        text: String,
+    ) -> bool {
         text.parse::<T>().map(|value| assert_eq!(value.to_string().parse(), Ok(value))).is_ok()
     }
-    for_all(0.15, r"([a,{}-]|\{hostname\}|\{tag:a,b\}|tag:x|instance-id){1,6}", survives::<Sources>);
+    for_all(
+        0.15,
+        r"([a,{}-]|\{hostname\}|\{tag:a,b\}|tag:x|instance-id){1,6}",
+        survives::<Sources>,
+    );
     for_all(0.3, r"([a:/,{}-]|\{machine-uuid\}|\{tag:a\}|auto){1,4}", survives::<ProviderIdOption>);
     let selector = r"(10\.0\.0\.[0-9](/[0-9])?|fd00::[0-9](/64)?|interface:e[0-9]|dual|ipv4)";
     for_all(
@@ -157,8 +176,15 @@ fn options_read_back_as_they_are_stored() {
 #[test]
 fn a_dhcp_packet_gives_its_domain_or_a_cause() {
     for_all(0.3, ("[a-z]{1,9}\\.example", vec(any::<u8>(), 0..64)), |(domain, rest)| {
-        let packet =
-            [&[0; 236][..], &dhcproto::v4::MAGIC, &[15, domain.len() as u8], domain.as_bytes(), &[0], &rest].concat();
+        let packet = [
+            &[0; 236][..],
+            &dhcproto::v4::MAGIC,
+            &[15, domain.len() as u8],
+            domain.as_bytes(),
+            &[0],
+            &rest,
+        ]
+        .concat();
         let Ok(leases) = dhcp::CLIENTS[5].3(&packet) else { return false };
         // A second option 15 among the random ones continues the first.
         assert!(rest.contains(&15) || leases[0].domains == [domain], "{leases:?}");
@@ -168,7 +194,9 @@ fn a_dhcp_packet_gives_its_domain_or_a_cause() {
 
 #[test]
 fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
-    let read = |image: &[u8]| drive::from_image(Cursor::new(image), drive::CONFIG_DRIVE.file).ok().flatten();
+    let read = |image: &[u8]| {
+        drive::from_image(Cursor::new(image), drive::CONFIG_DRIVE.file).ok().flatten()
+    };
     let metadata = include_bytes!("../../tests/fixtures/drives/meta_data.json");
     let images: [&[u8]; 3] = [
         include_bytes!("../../tests/fixtures/drives/genisoimage.iso"),
@@ -183,7 +211,10 @@ fn a_damaged_drive_gives_the_bytes_in_its_file_or_a_cause() {
             marked[*start] = 0;
             read(&marked).is_some_and(|bytes| bytes[0] == 0)
         };
-        (0..image.len()).filter(|start| image[*start..].starts_with(metadata)).find(is_the_file).unwrap()
+        (0..image.len())
+            .filter(|start| image[*start..].starts_with(metadata))
+            .find(is_the_file)
+            .unwrap()
     });
     for_all(1.0, (0..3usize, vec(edit.clone(), 1..12)), |(image, edits)| {
         let content = damage(metadata, &edits);

@@ -1,5 +1,5 @@
-//! The promises, on seeded random machines. Each property also counts the cases that got a name, so that a decision which
-//! always failed could not pass it.
+//! The promises, on seeded random machines. Each property also counts the cases that got a name, so
+//! that a decision which always failed could not pass it.
 
 use super::{
     parsers::{for_all, hostile_text},
@@ -58,7 +58,9 @@ fn a_joined_node_keeps_its_name_whatever_changes() {
 #[test]
 fn an_outage_never_changes_the_name() {
     for_all(0.15, (world(), 0..4usize), |(world, answers)| {
-        let Some(name) = World { answers, ..world.clone() }.name(Purpose::Apply, "") else { return false };
+        let Some(name) = World { answers, ..world.clone() }.name(Purpose::Apply, "") else {
+            return false;
+        };
         assert_eq!(Some(name), World { answers: ALWAYS, ..world }.name(Purpose::Apply, ""));
         true
     });
@@ -71,9 +73,13 @@ fn outside_text_adds_no_flag_variable_or_line() {
         let Ok(choice) = decision.choice else { return false };
         assert_eq!(choice.name.as_str().parse::<NodeName>().as_ref(), Ok(&choice.name));
 
-        let written = syntax::assignments(&plan::delivery(&facts, &choice).unwrap().content.unwrap());
+        let written =
+            syntax::assignments(&plan::delivery(&facts, &choice).unwrap().content.unwrap());
         let keys: Vec<_> = written.iter().map(|it| &it.key).collect();
-        assert_eq!(keys, ["KUBELET_NODE_NAME", "KUBELET_PROVIDER_ID", "KUBELET_NODE_IP", "KUBELET_EXTRA_ARGS"]);
+        assert_eq!(
+            keys,
+            ["KUBELET_NODE_NAME", "KUBELET_PROVIDER_ID", "KUBELET_NODE_IP", "KUBELET_EXTRA_ARGS"]
+        );
         assert_eq!(written[0].value, choice.name.as_str());
         assert_eq!(
             syntax::split(&written[3].value),
@@ -86,14 +92,18 @@ fn outside_text_adds_no_flag_variable_or_line() {
 #[test]
 fn credentials_always_get_their_name() {
     let given = select(vec!["", "name=other", "name=my_node"]);
-    for_all(1.0, (world(), 0..4usize, any::<(bool, bool)>(), given), |(mut world, answers, (typo, damaged), given)| {
-        world.certify("registered");
-        world.answers = answers;
-        world.files.extend(typo.then(|| (paths::CONFIG.into(), "typo".into())));
-        world.files.extend(damaged.then(|| (paths::RECORD.into(), "damaged".into())));
-        assert_eq!(world.name(Purpose::PreStart, given).unwrap().as_str(), "registered");
-        true
-    });
+    for_all(
+        1.0,
+        (world(), 0..4usize, any::<(bool, bool)>(), given),
+        |(mut world, answers, (typo, damaged), given)| {
+            world.certify("registered");
+            world.answers = answers;
+            world.files.extend(typo.then(|| (paths::CONFIG.into(), "typo".into())));
+            world.files.extend(damaged.then(|| (paths::RECORD.into(), "damaged".into())));
+            assert_eq!(world.name(Purpose::PreStart, given).unwrap().as_str(), "registered");
+            true
+        },
+    );
 }
 
 #[test]

@@ -52,7 +52,12 @@ impl World {
             files: BTreeMap::new(),
             hostname: hostname.into(),
             fingerprint: Some("machine-1".into()),
-            kubelet: Kubelet { client_certificate, serving_certificate, exec_start, ..Kubelet::default() },
+            kubelet: Kubelet {
+                client_certificate,
+                serving_certificate,
+                exec_start,
+                ..Kubelet::default()
+            },
             running: None,
             on_aws: false,
             instance_id: "i-1".into(),
@@ -124,11 +129,14 @@ impl World {
 
     fn supply(&self, need: Need, facts: &mut Facts, cloud_is_up: bool) {
         match need {
-            Need::Evidence => facts.cloud = Fact::new("DMI", Ok(self.on_aws.then(|| CloudId("aws".into())))),
+            Need::Evidence => {
+                facts.cloud = Fact::new("DMI", Ok(self.on_aws.then(|| CloudId("aws".into()))))
+            }
             Need::Running => facts.running = Fact::new("/proc", Ok(self.running.clone())),
             Need::Interfaces => {
                 let addresses = vec![[10, 0, 0, 5].into()];
-                let interfaces = Interfaces { default_route: addresses.clone(), addresses, lasting: Vec::new() };
+                let interfaces =
+                    Interfaces { default_route: addresses.clone(), addresses, lasting: Vec::new() };
                 facts.interfaces = Fact::present("/proc", interfaces);
             }
             Need::Cloud(cloud, question) if cloud_is_up && self.on_aws => match question {
@@ -141,8 +149,12 @@ impl World {
                 Question::FollowUp(question) => {
                     let mut own = AwsFacts::of(facts);
                     match question.read().unwrap() {
-                        AwsQuestion::Resolver { .. } => own.cloud_dns = Fact::present("DNS", Vec::new()),
-                        AwsQuestion::PrivateDns => own.private_dns = Fact::present("API", self.private_dns.clone()),
+                        AwsQuestion::Resolver { .. } => {
+                            own.cloud_dns = Fact::present("DNS", Vec::new())
+                        }
+                        AwsQuestion::PrivateDns => {
+                            own.private_dns = Fact::present("API", self.private_dns.clone())
+                        }
                         AwsQuestion::Tag { key, .. } => {
                             _ = own.tags.insert(key, Fact::new("API", Ok(self.tag.clone())))
                         }
@@ -173,7 +185,10 @@ impl World {
         let (facts, options, decision) = self.decide(Purpose::PreStart, "");
         let Ok(choice) = &decision.choice else {
             let is_stopped = stops_kubelet(&facts, &options, &decision, Failed::Choosing);
-            assert!(is_stopped || facts.real_hostname().is_none(), "kubelet starts with no name from us");
+            assert!(
+                is_stopped || facts.real_hostname().is_none(),
+                "kubelet starts with no name from us"
+            );
             return None;
         };
         self.commit(plan::saved_files(&facts, choice));

@@ -63,7 +63,10 @@ fn protect_brings_the_binary_and_remove_leaves_only_the_name() {
     machine.set_hostname(PDN);
     machine.run(&round("remove")).ok();
     assert!(!machine.path(COPY).exists() && machine.read(DROP_IN).is_none());
-    assert_eq!((machine.saved().unwrap(), protection(&own_node(&cluster))), (PDN.into(), "unknown".into()));
+    assert_eq!(
+        (machine.saved().unwrap(), protection(&own_node(&cluster))),
+        (PDN.into(), "unknown".into())
+    );
 }
 
 #[test]
@@ -104,7 +107,12 @@ fn a_pod_that_is_killed_at_any_moment_leaves_a_node_that_starts() {
     for step in 0..20 {
         let (_aws, machine, _cluster) = unprotected();
         for mode in ["protect", "remove"] {
-            let mut pod = machine.prepare(&round(mode)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            let mut pod = machine
+                .prepare(&round(mode))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
             thread::sleep(whole_round * step / 30);
             pod.kill().and_then(|()| pod.wait()).unwrap();
             if machine.read(DROP_IN).is_some() {

@@ -7,7 +7,10 @@ use snapbox::{assert_data_eq, file};
 const LABEL: &str = "/metadata/labels/kubernetes.io~1hostname";
 
 fn on_aws(number: usize) -> Value {
-    let (name, ip) = (format!("ip-10-0-{number}-5.ec2.internal"), format!("10.{}.{}.5", number / 256, number % 256));
+    let (name, ip) = (
+        format!("ip-10-0-{number}-5.ec2.internal"),
+        format!("10.{}.{}.5", number / 256, number % 256),
+    );
     initialised(node(&name, &format!("aws:///us-east-1a/i-{number}"), &ip))
 }
 
@@ -24,14 +27,21 @@ pub fn audit(nodes: &[Value], options: &str) -> Run {
 /// The codes of each Node, in the order of their names.
 pub fn codes(run: &Run) -> Vec<String> {
     let of = |node: &Value| {
-        node["findings"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        node["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["code"].as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     run.json()["nodes"].as_array().unwrap().iter().map(of).collect()
 }
 
 #[test]
 fn only_the_nodes_that_a_switch_would_rename_are_named() {
-    let in_tree = |number| if number < 4 { with(on_aws(number), LABEL, "short") } else { on_aws(number) };
+    let in_tree =
+        |number| if number < 4 { with(on_aws(number), LABEL, "short") } else { on_aws(number) };
     let run = audit(&(0..8).map(in_tree).collect::<Vec<_>>(), "-o json");
     assert_eq!(codes(run.ok()), [["would-be-renamed"; 4], [""; 4]].concat());
     audit(&[in_tree(0)], "--strict").exits(4);
@@ -58,7 +68,10 @@ fn a_broken_cluster_is_grouped_by_cause() {
 #[test]
 fn a_controller_that_deletes_what_it_cannot_find_is_named() {
     let nodes = [initialised(node("a", "gce://p/z/a", "10.0.0.1")), node("b", "", "10.0.0.2")];
-    assert_eq!(codes(audit(&nodes, "-o json").exits(4)), ["", "node-provider-id-missing would-be-deleted"]);
+    assert_eq!(
+        codes(audit(&nodes, "-o json").exits(4)),
+        ["", "node-provider-id-missing would-be-deleted"]
+    );
 }
 
 #[test]
@@ -74,8 +87,12 @@ fn one_private_address_behind_two_nats_is_only_a_warning() {
         let address = json!({"type": "ExternalIP", "address": external});
         with(node(name, "", "10.0.0.1"), "/status/addresses/1", address)
     };
-    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.2")], "").ok().prints("warning[duplicate-address]");
-    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.1")], "").exits(4).prints("error[duplicate-address]");
+    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.2")], "")
+        .ok()
+        .prints("warning[duplicate-address]");
+    audit(&[behind("a", "192.0.2.1"), behind("b", "192.0.2.1")], "")
+        .exits(4)
+        .prints("error[duplicate-address]");
 }
 
 #[test]
@@ -93,19 +110,30 @@ fn a_report_clears_a_protected_node_and_adds_what_only_the_node_sees() {
     machine.start_kubelet("--cloud-provider=aws");
     let with_report = || {
         machine.write("reports/a.json", machine.check_with(&in_tree, "-o json").stdout);
-        audit(std::slice::from_ref(&in_tree), &format!("--reports {}", machine.path("reports").display()))
+        audit(
+            std::slice::from_ref(&in_tree),
+            &format!("--reports {}", machine.path("reports").display()),
+        )
     };
     with_report().exits(4).prints("would-be-renamed").prints("drop-in-missing");
     machine.run("apply").ok();
     machine.write("reports/failed.json", "");
-    with_report().ok().lacks("would-be-renamed").lacks("Not known").logs("\"failed.json\" is skipped");
+    with_report()
+        .ok()
+        .lacks("would-be-renamed")
+        .lacks("Not known")
+        .logs("\"failed.json\" is skipped");
 }
 
 #[test]
 fn a_file_of_nodes_reads_the_same_in_any_form() {
     let nodes = [on_aws(1), with(on_aws(2), "/spec/providerID", "")];
-    let (list, yaml) = (json!({"kind": "List", "items": nodes}), |it: &Value| serde_saphyr::to_string(it).unwrap());
-    let utf16 = |text: String| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let (list, yaml) = (json!({"kind": "List", "items": nodes}), |it: &Value| {
+        serde_saphyr::to_string(it).unwrap()
+    });
+    let utf16 = |text: String| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
     let forms: [Vec<u8>; 8] = [
         format!("\u{feff}\r\n{list:#}").replace('\n', "\r\n").into(),
         json!(nodes).to_string().into(),
@@ -137,13 +165,15 @@ fn a_file_of_nodes_reads_the_same_in_any_form() {
 fn a_file_past_the_limit_is_refused_unread() {
     let machine = Machine::new("laptop");
     std::fs::File::create(machine.path("nodes")).unwrap().set_len((2 << 30) + 1).unwrap();
-    machine.run(&format!("audit --nodes {}", machine.path("nodes").display())).exits(2).logs("limit of 2 GiB");
+    machine
+        .run(&format!("audit --nodes {}", machine.path("nodes").display()))
+        .exits(2)
+        .logs("limit of 2 GiB");
 }
 
 #[test]
 fn no_nodes_or_part_of_a_list_is_not_sound() {
-    let page =
-        |token: &str| json!({"kind": "NodeList", "metadata": {"continue": token}, "items": [on_aws(token.len())]});
+    let page = |token: &str| json!({"kind": "NodeList", "metadata": {"continue": token}, "items": [on_aws(token.len())]});
     audit(&[], "").exits(4).prints("error[no-nodes]").prints("not sound");
     audit(&[on_aws(1)], "--selector a=b").exits(4).prints("none of the 1 Nodes");
     audit_bytes(page("more").to_string(), "-o json").exits(4).finds("error list-incomplete");
@@ -160,7 +190,9 @@ fn only_nodes_are_taken_from_a_list() {
     typed["kind"] = json!("node ");
     audit(&[typed, on_aws(1)], "").ok().prints("sound: 2 Nodes,");
     for kind in ["list", "NODELIST", " List "] {
-        audit_bytes(json!({"kind": kind, "items": [on_aws(1)]}).to_string(), "").ok().prints("sound: 1 Node,");
+        audit_bytes(json!({"kind": kind, "items": [on_aws(1)]}).to_string(), "")
+            .ok()
+            .prints("sound: 1 Node,");
     }
     let pods = json!({"items": [{"metadata": {"name": "p"}}], "kind": "PodList"});
     audit_bytes(pods.to_string(), "").exits(2).logs("holds no Nodes");
@@ -169,7 +201,8 @@ fn only_nodes_are_taken_from_a_list() {
 #[test]
 fn a_report_is_judged_by_todays_node_and_shows_its_age() {
     let (_aws, machine) = sound();
-    let with_report = |nodes: &[Value]| audit(nodes, &format!("--reports {}", machine.path("reports").display()));
+    let with_report =
+        |nodes: &[Value]| audit(nodes, &format!("--reports {}", machine.path("reports").display()));
     let elsewhere = node(PDN, PROVIDER_ID, "10.0.0.99");
     let mut report = machine.check_with(&elsewhere, "-o json").json();
     machine.write("reports/a.json", report.to_string());
@@ -185,14 +218,25 @@ fn a_report_is_judged_by_todays_node_and_shows_its_age() {
 
 #[test]
 fn a_node_with_no_machine_or_no_controller_is_spared() {
-    let labelled =
-        |name, key: &str, value: &str| with(node(name, "", "10.0.0.1"), "/metadata/labels", json!({key: value}));
-    let fargate = node("fargate-ip-10-0-0-9", "aws:///us-east-1a/0a1b/fargate-ip-10-0-0-9.ec2.internal", "10.0.0.9");
+    let labelled = |name, key: &str, value: &str| {
+        with(node(name, "", "10.0.0.1"), "/metadata/labels", json!({key: value}))
+    };
+    let fargate = node(
+        "fargate-ip-10-0-0-9",
+        "aws:///us-east-1a/0a1b/fargate-ip-10-0-0-9.ec2.internal",
+        "10.0.0.9",
+    );
     audit(&[on_aws(1), fargate], "--strict").ok();
-    let virtual_nodes =
-        [labelled("aci", "kubernetes.azure.com/managed", "false"), labelled("vk", "type", "virtual-kubelet")];
+    let virtual_nodes = [
+        labelled("aci", "kubernetes.azure.com/managed", "false"),
+        labelled("vk", "type", "virtual-kubelet"),
+    ];
     audit(&virtual_nodes, "--strict --cloud azure").ok();
-    audit(&[node("a", "hcloud://42", "10.0.0.1"), node("b", "linode://42", "10.0.0.2")], "--strict").ok();
+    audit(
+        &[node("a", "hcloud://42", "10.0.0.1"), node("b", "linode://42", "10.0.0.2")],
+        "--strict",
+    )
+    .ok();
 }
 
 #[test]
@@ -200,7 +244,8 @@ fn a_node_that_is_minutes_old_gets_time_to_settle() {
     for (minutes, code) in [(2, 0), (60, 4)] {
         let mut new = tainted(node("ip-10-0-0-9.ec2.internal", "", ""));
         let created = std::time::SystemTime::now() - std::time::Duration::from_secs(minutes * 60);
-        new["metadata"]["creationTimestamp"] = humantime::format_rfc3339_seconds(created).to_string().into();
+        new["metadata"]["creationTimestamp"] =
+            humantime::format_rfc3339_seconds(created).to_string().into();
         audit(&[on_aws(1), new], "--strict").exits(code);
     }
 }
@@ -208,10 +253,14 @@ fn a_node_that_is_minutes_old_gets_time_to_settle() {
 #[test]
 fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
     let unset = (0..30).map(|number| tainted(node(&format!("worker-{number:02}"), "", "")));
-    let dead = (40..42).map(|number| with(on_aws(number), "/status/conditions/0/status", "Unknown"));
+    let dead =
+        (40..42).map(|number| with(on_aws(number), "/status/conditions/0/status", "Unknown"));
     let nodes: Vec<_> = unset.chain(dead).collect();
     let text = audit(&nodes, "").exits(4).prints("and 25 more").stdout.clone();
-    assert!(text.starts_with("error[node-not-ready]: 2 Nodes") && text.lines().count() <= 24, "{text}");
+    assert!(
+        text.starts_with("error[node-not-ready]: 2 Nodes") && text.lines().count() <= 24,
+        "{text}"
+    );
     assert_eq!(text.matches("  worker-00").count(), 1);
     audit(&nodes, "-v").prints("worker-29");
     let report = audit(&nodes, "-o json").json();
@@ -221,7 +270,8 @@ fn many_nodes_with_one_cause_fit_a_screen_and_the_dead_come_first() {
 
 #[test]
 fn an_audit_can_be_narrowed_to_names_labels_and_codes() {
-    let nodes = [on_aws(1), with(node("b", "", "10.0.0.2"), "/metadata/labels", json!({"pool": "edge"}))];
+    let nodes =
+        [on_aws(1), with(node("b", "", "10.0.0.2"), "/metadata/labels", json!({"pool": "edge"}))];
     audit(&nodes, "ip-10-0-1-5.ec2.internal").ok().prints("sound: 1 Node");
     audit(&nodes, "typo").exits(4).prints("error[node-missing]");
     audit(&nodes, "-l pool!=edge -n kube-system").ok().prints("sound: 1 Node");
@@ -249,14 +299,22 @@ fn yaml_needs_no_more_memory_than_json_and_aliases_have_a_limit() {
     let machine = Machine::new("laptop");
     let capped = |text: String| {
         machine.write("nodes", text);
-        let script = format!("ulimit -d 65536 && exec \"$0\" audit --nodes {} \"$@\"", machine.path("nodes").display());
+        let script = format!(
+            "ulimit -d 65536 && exec \"$0\" audit --nodes {} \"$@\"",
+            machine.path("nodes").display()
+        );
         Run::of(&mut machine.command("/bin/sh", &["-c", &script, BINARY]))
     };
     let images = "    - names: [a, b]\n".repeat(400);
-    let item = |number| format!("- metadata: {{name: n{number}}}\n  status:\n    images:\n{images}");
-    capped(format!("items:\n{}kind: List\n", (0..400).map(item).collect::<String>())).says("400 Nodes");
-    let level = |depth: usize| format!("a{}: &a{0} [{}]\n", depth + 1, format!("*a{depth},").repeat(9));
-    capped(format!("a0: &a0 [x]\n{}items: []\n", (0..12).map(level).collect::<String>())).exits(2).says("aliases");
+    let item =
+        |number| format!("- metadata: {{name: n{number}}}\n  status:\n    images:\n{images}");
+    capped(format!("items:\n{}kind: List\n", (0..400).map(item).collect::<String>()))
+        .says("400 Nodes");
+    let level =
+        |depth: usize| format!("a{}: &a{0} [{}]\n", depth + 1, format!("*a{depth},").repeat(9));
+    capped(format!("a0: &a0 [x]\n{}items: []\n", (0..12).map(level).collect::<String>()))
+        .exits(2)
+        .says("aliases");
 }
 
 #[cfg(feature = "cluster")]
@@ -271,7 +329,8 @@ mod api {
     };
 
     fn cluster_of(count: usize) -> (Cluster, Machine) {
-        let (cluster, mut machine) = (Cluster::start((0..count).map(on_aws).collect()), Machine::new("laptop"));
+        let (cluster, mut machine) =
+            (Cluster::start((0..count).map(on_aws).collect()), Machine::new("laptop"));
         machine.write("home/.kube/config", cluster.kubeconfig());
         machine.env.insert("HOME", machine.path("home").display().to_string());
         (cluster, machine)
@@ -306,15 +365,32 @@ mod api {
     fn a_servers_name_is_looked_up_by_us_and_a_proxy_is_obeyed() {
         let (cluster, machine) = cluster_of(1);
         let address = cluster.server.address();
-        machine.write("home/.kube/config", cluster.kubeconfig().replace(&address.ip().to_string(), "api.example"));
-        machine.run(&format!("audit --dns-server {}", dns::serve(&[("api.example", cluster.server.ipv4())]))).ok();
-        assert_eq!(cluster.server.requests()[0].headers["host"], format!("api.example:{}", address.port()));
+        machine.write(
+            "home/.kube/config",
+            cluster.kubeconfig().replace(&address.ip().to_string(), "api.example"),
+        );
+        machine
+            .run(&format!(
+                "audit --dns-server {}",
+                dns::serve(&[("api.example", cluster.server.ipv4())])
+            ))
+            .ok();
+        assert_eq!(
+            cluster.server.requests()[0].headers["host"],
+            format!("api.example:{}", address.port())
+        );
 
         let proxy = Server::start(|_| Reply::page(502));
         let with_proxy = format!("https://api.example', proxy-url: '{}", proxy.url());
-        machine.write("home/.kube/config", cluster.kubeconfig().replace(&cluster.server.url(), &with_proxy));
+        machine.write(
+            "home/.kube/config",
+            cluster.kubeconfig().replace(&cluster.server.url(), &with_proxy),
+        );
         machine.run("audit").exits(3);
-        assert_eq!((&*proxy.requests()[0].method, &*proxy.requests()[0].path), ("CONNECT", "api.example:443"));
+        assert_eq!(
+            (&*proxy.requests()[0].method, &*proxy.requests()[0].path),
+            ("CONNECT", "api.example:443")
+        );
     }
 
     #[test]
@@ -333,13 +409,20 @@ mod api {
         machine.write("home/.kube/token", "secret\nsecond line");
         machine.run("audit").exits(2).logs("--nodes -");
 
-        let plain = format!("clusters: [{{name: c, cluster: {{server: '{}'}}}}]\n", cluster.server.address());
+        let plain = format!(
+            "clusters: [{{name: c, cluster: {{server: '{}'}}}}]\n",
+            cluster.server.address()
+        );
         machine.write("first", format!("current-context: \"\"\n{plain}"));
         machine.write("second", cluster.kubeconfig());
-        machine
-            .env
-            .insert("KUBECONFIG", format!("{}:{}", machine.path("first").display(), machine.path("second").display()));
-        machine.env.extend([("HTTPS_PROXY", "http://127.0.0.1:9".into()), ("NO_PROXY", "corp.example,".into())]);
+        machine.env.insert(
+            "KUBECONFIG",
+            format!("{}:{}", machine.path("first").display(), machine.path("second").display()),
+        );
+        machine.env.extend([
+            ("HTTPS_PROXY", "http://127.0.0.1:9".into()),
+            ("NO_PROXY", "corp.example,".into()),
+        ]);
         machine.run("audit").ok();
     }
 
@@ -349,11 +432,15 @@ mod api {
         let key = rcgen::KeyPair::generate().unwrap().serialize_pem();
         machine.write("home/.kube/key", key);
         machine.write("home/.kube/crt", include_str!("../fixtures/version-1.crt"));
-        machine.write("home/.kube/config", cluster.kubeconfig_with("client-certificate: crt, client-key: key"));
+        machine.write(
+            "home/.kube/config",
+            cluster.kubeconfig_with("client-certificate: crt, client-key: key"),
+        );
         machine.run("audit").exits(2).logs("X.509 version 1").logs("audit --nodes -");
     }
 
-    /// A plugin runs only on the real root, of which `audit` reads nothing for a server with an address.
+    /// A plugin runs only on the real root, of which `audit` reads nothing for a server with an
+    /// address.
     #[test]
     fn as_a_kubectl_plugin_it_audits_and_runs_a_credential_plugin() {
         let (cluster, machine) = cluster_of(1);
@@ -361,14 +448,26 @@ mod api {
         let audit_with = |script: &str| {
             machine.write("plugin.sh", script);
             let (version, path) = ("client.authentication.k8s.io/v1", machine.path("plugin.sh"));
-            let user = format!("exec: {{apiVersion: {version}, command: /bin/sh, args: [{}]}}", path.display());
+            let user = format!(
+                "exec: {{apiVersion: {version}, command: /bin/sh, args: [{}]}}",
+                path.display()
+            );
             machine.write("home/.kube/config", cluster.kubeconfig_with(&user));
-            Run::of(std::process::Command::new(machine.path("kubectl-nodename")).env_clear().envs(&machine.env))
+            Run::of(
+                std::process::Command::new(machine.path("kubectl-nodename"))
+                    .env_clear()
+                    .envs(&machine.env),
+            )
         };
-        audit_with(&format!("echo '{{\"status\": {{\"token\": \"{BEARER}\"}}}}'")).ok().prints("sound: 1 Node");
+        audit_with(&format!("echo '{{\"status\": {{\"token\": \"{BEARER}\"}}}}'"))
+            .ok()
+            .prints("sound: 1 Node");
         let plugin = |word: &str| {
             Run::of(
-                std::process::Command::new(machine.path("kubectl-nodename")).env_clear().envs(&machine.env).arg(word),
+                std::process::Command::new(machine.path("kubectl-nodename"))
+                    .env_clear()
+                    .envs(&machine.env)
+                    .arg(word),
             )
         };
         plugin("-V").ok().prints(env!("CARGO_PKG_VERSION"));

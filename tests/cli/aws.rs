@@ -8,7 +8,10 @@ fn a_default_vpc_needs_no_api_call() {
     machine.run("apply").ok().prints(&format!("--node-name {PDN}"));
     assert_eq!(machine.saved().unwrap(), PDN);
     assert_eq!(machine.print("provider-id"), PROVIDER_ID);
-    assert_eq!(machine.print("kubelet-args"), format!("--hostname-override={PDN} --provider-id={PROVIDER_ID}"));
+    assert_eq!(
+        machine.print("kubelet-args"),
+        format!("--hostname-override={PDN} --provider-id={PROVIDER_ID}")
+    );
     assert!(aws.api.requests().is_empty());
 }
 
@@ -34,8 +37,13 @@ fn metadata_hostname_takes_the_first_domain_or_the_given_one() {
     let (aws, machine) = default_vpc();
     machine.set_dhcp_domain(&aws, "a.example b.example");
     assert_eq!(machine.print("name --from metadata-hostname"), "ip-10-0-0-5.a.example");
-    assert_eq!(machine.print("name --from metadata-hostname --domain b.example"), "ip-10-0-0-5.b.example");
-    machine.run_unchanged("apply --from metadata-hostname --domain c.example", 4).logs("it gives a.example, b.example");
+    assert_eq!(
+        machine.print("name --from metadata-hostname --domain b.example"),
+        "ip-10-0-0-5.b.example"
+    );
+    machine
+        .run_unchanged("apply --from metadata-hostname --domain c.example", 4)
+        .logs("it gives a.example, b.example");
 }
 
 #[test]
@@ -63,7 +71,10 @@ fn an_ipv6_only_instance_has_a_resource_name_and_no_ipv4() {
     machine.set_addresses(&["2001:db8::5"]);
     machine.run_unchanged("apply --node-ip ipv4", 4).logs("this instance has no IPv4 address");
     machine.run("apply --node-ip ipv6").ok();
-    assert_eq!((machine.start(), machine.delivered("KUBELET_NODE_IP")), (name, "2001:db8::5".into()));
+    assert_eq!(
+        (machine.start(), machine.delivered("KUBELET_NODE_IP")),
+        (name, "2001:db8::5".into())
+    );
 }
 
 #[test]
@@ -115,8 +126,13 @@ fn a_template_makes_a_custom_name() {
 fn a_missing_or_invalid_source_gives_way_and_a_failed_one_does_not() {
     let (aws, machine) = default_vpc();
     tag_in_metadata(&aws, "My Node");
-    assert_eq!(machine.print("name --from server-name,tag:Other,tag:Name,short-hostname"), "ip-10-0-0-5");
-    machine.run_unchanged("apply --from tag:Name", 4).logs(r#"tag:Name: "My Node": it contains ' '"#);
+    assert_eq!(
+        machine.print("name --from server-name,tag:Other,tag:Name,short-hostname"),
+        "ip-10-0-0-5"
+    );
+    machine
+        .run_unchanged("apply --from tag:Name", 4)
+        .logs(r#"tag:Name: "My Node": it contains ' '"#);
     tag_in_metadata(&aws, "<unset>");
     assert_eq!(machine.print("name --from tag:Name,instance-id"), ID);
     aws.fail("tags/instance", Reply::page(500), usize::MAX);
@@ -127,7 +143,11 @@ fn a_missing_or_invalid_source_gives_way_and_a_failed_one_does_not() {
 fn risky_custom_names_get_a_finding() {
     let (aws, machine) = default_vpc();
     tag_in_metadata(&aws, "i-am-a-node");
-    machine.run("explain -o json --from tag:Name").ok().finds("warning route-misread").finds("note name-not-unique");
+    machine
+        .run("explain -o json --from tag:Name")
+        .ok()
+        .finds("warning route-misread")
+        .finds("note name-not-unique");
     let by_id = machine.run("explain -o json --from instance-id --provider-id none");
     by_id.ok().lacks("route-misread").lacks("controller-cannot-find");
 }
@@ -175,7 +195,10 @@ fn late_metadata_is_awaited_aloud() {
 fn endpoints_may_be_ipv6_or_names() {
     let (aws, mut machine) = default_vpc();
     let address = aws.imds.address();
-    machine.env.insert("KUBE_NODENAME_DNS_SERVER", crate::support::dns::serve(&[("imds.example", aws.imds.ipv4())]));
+    machine.env.insert(
+        "KUBE_NODENAME_DNS_SERVER",
+        crate::support::dns::serve(&[("imds.example", aws.imds.ipv4())]),
+    );
     let mut urls = vec![format!("http://imds.example:{}/", address.port())];
     // Some containers have no IPv6 loopback.
     let ipv6 = aws.imds_on(std::net::Ipv6Addr::LOCALHOST.into()).ok();
@@ -192,7 +215,10 @@ fn a_name_in_the_hosts_file_needs_no_dns() {
     let (address, silent) = (aws.imds.address(), std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
     machine.write("etc/hosts", format!("{} in-hosts.example\n", address.ip()));
     machine.env.insert("KUBE_NODENAME_DNS_SERVER", silent.local_addr().unwrap().to_string());
-    machine.env.insert("AWS_EC2_METADATA_SERVICE_ENDPOINT", format!("http://in-hosts.example:{}", address.port()));
+    machine.env.insert(
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+        format!("http://in-hosts.example:{}", address.port()),
+    );
     assert_eq!(machine.print("name"), PDN);
     silent.set_nonblocking(true).unwrap();
     assert!(silent.recv(&mut [0; 512]).is_err(), "DNS was asked");
@@ -240,7 +266,10 @@ mod api {
     #[test]
     fn keys_in_the_environment_beat_the_role() {
         let (aws, mut machine) = default_vpc();
-        machine.env.extend([("AWS_ACCESS_KEY_ID", "AKIAENV".into()), ("AWS_SECRET_ACCESS_KEY", "secret".into())]);
+        machine.env.extend([
+            ("AWS_ACCESS_KEY_ID", "AKIAENV".into()),
+            ("AWS_SECRET_ACCESS_KEY", "secret".into()),
+        ]);
         assert_eq!(machine.print("name --ec2-api required"), PDN);
         assert!(aws.api.requests()[0].headers["authorization"].contains("Credential=AKIAENV/"));
     }
@@ -250,7 +279,11 @@ mod api {
         let (aws, machine) = custom_domain();
         aws.fail("security-credentials/", Reply::page(404), 2);
         aws.fail(API, api_error(400, "InvalidInstanceID.NotFound"), 1);
-        aws.fail(API, Reply::ok("<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>"), 1);
+        aws.fail(
+            API,
+            Reply::ok("<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>"),
+            1,
+        );
         aws.fail(API, description(ID, "", &[]), 2);
         aws.fail(API, api_error(503, "RequestLimitExceeded"), 1);
         machine.run("apply").ok().lacks("warning");
@@ -296,7 +329,8 @@ mod api {
     #[test]
     fn tags_that_metadata_hides_come_from_the_api() {
         let (aws, machine) = default_vpc();
-        aws.state().tags = vec![("Name", "Tools"), ("kubernetes.io/role", "edge"), ("password", "secret")];
+        aws.state().tags =
+            vec![("Name", "Tools"), ("kubernetes.io/role", "edge"), ("password", "secret")];
         assert_eq!(machine.print("name --from {tag:Name}-{tag:kubernetes.io/role}"), "tools-edge");
         assert_eq!(aws.api.requests().len(), 1);
         machine.run("explain -o json --from tag:Name").ok();
@@ -313,8 +347,13 @@ mod api {
             machine.env.insert(variable, proxy.url().replace("//", "//user:secret@"));
         }
         assert_eq!(machine.print("name"), "seen-by-the-proxy");
-        assert_eq!(proxy.requests().iter().map(|it| it.path.clone()).collect::<Vec<_>>(), [aws.api.url() + "/"]);
-        assert!(aws.imds.requests().iter().any(|it| it.path.ends_with("security-credentials/node")));
+        assert_eq!(
+            proxy.requests().iter().map(|it| it.path.clone()).collect::<Vec<_>>(),
+            [aws.api.url() + "/"]
+        );
+        assert!(
+            aws.imds.requests().iter().any(|it| it.path.ends_with("security-credentials/node"))
+        );
 
         machine.env.insert("NO_PROXY", aws.api.address().ip().to_string());
         assert_eq!(machine.print("name"), PDN);

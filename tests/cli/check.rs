@@ -30,13 +30,17 @@ fn each_fault_on_the_machine_is_found() {
     let faults: [(&str, Damage); 11] = [
         ("error saved-name-differs", |_, machine| machine.write(NAME, "other\n")),
         ("error running-name-differs", |_, machine| machine.start_kubelet("")),
-        ("warning restart-pending", |_, machine| machine.start_kubelet(&format!("--hostname-override={PDN}"))),
+        ("warning restart-pending", |_, machine| {
+            machine.start_kubelet(&format!("--hostname-override={PDN}"))
+        }),
         ("warning kubelet-not-running", |_, machine| machine.remove("proc/812")),
         ("warning name-drift", |aws, _| aws.set("local-hostname", OTHER_PDN)),
         ("error drop-in-missing", |_, machine| machine.remove(DROP_IN)),
         ("error drop-in-missing", |_, machine| machine.write(DROP_IN, "[Service]\n")),
         ("error node-ip-missing", |_, machine| machine.set_addresses(&["10.0.0.6"])),
-        ("error node-ip-missing", |_, machine| machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.9.9.9")),
+        ("error node-ip-missing", |_, machine| {
+            machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.9.9.9")
+        }),
         ("error provider-id-foreign", |_, machine| {
             machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--provider-id=aws:///z/i-0")
         }),
@@ -48,9 +52,16 @@ fn each_fault_on_the_machine_is_found() {
     for (finding, damage) in faults {
         let (aws, machine) = sound();
         damage(&aws, &machine);
-        let run = machine.run_unchanged("check -o json", if finding.starts_with("error") { 4 } else { 0 });
+        let run = machine
+            .run_unchanged("check -o json", if finding.starts_with("error") { 4 } else { 0 });
         for finding in run.finds(finding).json()["findings"].as_array().unwrap() {
-            assert!(["message", "consequence", "remedy"].iter().all(|key| finding[key].as_str().unwrap().len() > 10));
+            assert!(
+                ["message", "consequence", "remedy"].iter().all(|key| finding[key]
+                    .as_str()
+                    .unwrap()
+                    .len()
+                    > 10)
+            );
         }
     }
 }
@@ -61,14 +72,24 @@ fn each_fault_in_the_node_object_is_found() {
     for (pointer, value, finding) in [
         ("/metadata/name", json!("other"), "error node-name-differs"),
         ("/spec/providerID", json!(""), "error node-provider-id-missing"),
-        ("/spec/providerID", json!(format!("aws:///us-west-2a/{OTHER_ID}")), "error node-provider-id-wrong"),
-        ("/status/addresses", json!([{"type": "Hostname", "address": PDN}]), "error node-no-addresses"),
+        (
+            "/spec/providerID",
+            json!(format!("aws:///us-west-2a/{OTHER_ID}")),
+            "error node-provider-id-wrong",
+        ),
+        (
+            "/status/addresses",
+            json!([{"type": "Hostname", "address": PDN}]),
+            "error node-no-addresses",
+        ),
     ] {
         let mut node = good();
         *node.pointer_mut(pointer).unwrap() = value;
         assert_eq!(check_node(&machine, &node, "json").exits(4).findings(), [finding]);
     }
-    check_node(&machine, &json!({"kind": "Pod", "metadata": {"name": "p"}}), "json").exits(2).prints("not a Node");
+    check_node(&machine, &json!({"kind": "Pod", "metadata": {"name": "p"}}), "json")
+        .exits(2)
+        .prints("not a Node");
 }
 
 #[test]
@@ -76,7 +97,10 @@ fn a_node_that_has_kubelets_foreign_provider_id_is_wrong_too() {
     let (_aws, machine) = sound();
     machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={OTHER_ID}\n"));
     let run = machine.check_with(&with(good(), "/spec/providerID", OTHER_ID), "-o json");
-    assert_eq!(run.exits(4).findings(), ["error provider-id-foreign", "error node-provider-id-wrong"]);
+    assert_eq!(
+        run.exits(4).findings(),
+        ["error provider-id-foreign", "error node-provider-id-wrong"]
+    );
 }
 
 #[test]
@@ -119,7 +143,10 @@ fn uninitialised_node_screen() {
     let mut node = good();
     node["spec"]["taints"] = json!([{"key": "node.cloudprovider.kubernetes.io/uninitialized"}]);
     node["status"] = json!({});
-    assert_data_eq!(check_node(&machine, &node, "text").exits(4).stdout.as_str(), file!["snapshots/check.txt"].raw());
+    assert_data_eq!(
+        check_node(&machine, &node, "text").exits(4).stdout.as_str(),
+        file!["snapshots/check.txt"].raw()
+    );
 }
 
 #[test]
@@ -135,6 +162,11 @@ fn a_sound_node_fits_in_a_few_lines() {
 fn help_leads_with_the_commands_own_options() {
     let machine = Machine::new("host");
     for (command, own) in [("check", "--strict"), ("repair", "--yes")] {
-        machine.run(&format!("{command} --help")).ok().prints(own).prints("apply --help").lacks("--ec2-api");
+        machine
+            .run(&format!("{command} --help"))
+            .ok()
+            .prints(own)
+            .prints("apply --help")
+            .lacks("--ec2-api");
     }
 }

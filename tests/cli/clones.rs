@@ -13,7 +13,9 @@ fn without_fingerprint(machine: &Machine) {
 #[test]
 fn a_clone_chooses_afresh_and_drops_the_originals_literals() {
     let (aws, machine) = default_vpc();
-    machine.run("apply --name original --provider-id aws:///x/i-0123456789abcdef0 --node-ip 10.0.0.5").ok();
+    machine
+        .run("apply --name original --provider-id aws:///x/i-0123456789abcdef0 --node-ip 10.0.0.5")
+        .ok();
     assert_eq!(machine.read(CONFIG), None);
     assert_eq!(
         (machine.start(), machine.delivered("KUBELET_PROVIDER_ID")),
@@ -32,7 +34,10 @@ fn a_clone_chooses_afresh_and_drops_the_originals_literals() {
 #[test]
 fn an_inherited_override_is_ignored_at_every_later_start_too() {
     let (aws, machine) = default_vpc();
-    machine.write("var/lib/kubelet/kubeadm-flags.env", format!("KUBELET_KUBEADM_ARGS=--hostname-override={PDN}\n"));
+    machine.write(
+        "var/lib/kubelet/kubeadm-flags.env",
+        format!("KUBELET_KUBEADM_ARGS=--hostname-override={PDN}\n"),
+    );
     assert_eq!(machine.start(), PDN);
     machine.move_to_other_instance(&aws);
     assert_eq!([machine.start(), machine.start(), machine.start()], [OTHER_PDN; 3]);
@@ -44,7 +49,11 @@ fn a_clone_with_the_originals_credentials_is_refused_unless_the_move_is_delibera
     machine.register(PDN);
     machine.start();
     machine.move_to_other_instance(&aws);
-    machine.run_unchanged("pre-start", 4).logs("clone of node").logs(OTHER_ID).logs(&format!("apply --name {PDN}"));
+    machine
+        .run_unchanged("pre-start", 4)
+        .logs("clone of node")
+        .logs(OTHER_ID)
+        .logs(&format!("apply --name {PDN}"));
     machine.run_unchanged(&format!("pre-start --name {PDN}"), 4);
     machine.run("check -o json").exits(4).finds("error clone-credentials");
 
@@ -108,7 +117,10 @@ fn with_no_cloud_a_template_clone_is_told_from_a_replaced_board() {
     changed("vm-2", true).run_unchanged("pre-start", 4).logs("fingerprint");
 
     let repaired = changed("localhost", true);
-    while_waiting(&repaired, "pre-start", "the OS hostname to be set", || repaired.set_hostname("vm-1")).ok();
+    while_waiting(&repaired, "pre-start", "the OS hostname to be set", || {
+        repaired.set_hostname("vm-1")
+    })
+    .ok();
     repaired.set_hostname("renamed-later");
     assert_eq!(repaired.start(), "node-1");
 }
@@ -138,7 +150,9 @@ fn with_no_provider_id_a_new_machine_under_the_same_hostname_is_a_restore() {
     for (has_controller, code) in [(false, 0), (true, 4)] {
         let (cloud, machine) = Cloud::start("vsphere");
         machine.install("rke2");
-        has_controller.then(|| machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: rancher-vsphere"));
+        has_controller.then(|| {
+            machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: rancher-vsphere")
+        });
         machine.write(installer::get("rke2").certificate, certificate("system:node:os-hostname"));
         machine.run("pre-start").ok();
         cloud.clone_onto_other_instance(&machine);

@@ -35,13 +35,18 @@ fn without(machine: &Machine, file: &str) -> Run {
 
 /// `explain` on a machine that has not joined and has saved nothing.
 fn afresh(machine: &Machine, options: &str) -> Run {
-    ["etc/kubernetes", "var/lib/kubelet", "proc/812"].into_iter().for_each(|folder| machine.remove(folder));
+    ["etc/kubernetes", "var/lib/kubelet", "proc/812"]
+        .into_iter()
+        .for_each(|folder| machine.remove(folder));
     machine.run(&format!("explain -o json {options}"))
 }
 
 fn on_k3s(machine: &Machine, config: &str) -> Run {
     machine.install("k3s");
-    machine.write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate(&format!("system:node:{PDN}")));
+    machine.write(
+        "var/lib/rancher/k3s/agent/client-kubelet.crt",
+        certificate(&format!("system:node:{PDN}")),
+    );
     machine.write("etc/rancher/k3s/config.yaml", config);
     machine.run("check --node none -o json --from hostname")
 }
@@ -213,17 +218,23 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
         it.remove("proc/812");
         it.run("repair --node none")
     }),
-    ("cluster-unreachable", "the cluster's Nodes", |_, it| it.run("audit --kubeconfig /no/such/file")),
-    ("protection-required", "not known to be protected", |_, _| audit(&[good()], "--require-protected")),
+    ("cluster-unreachable", "the cluster's Nodes", |_, it| {
+        it.run("audit --kubeconfig /no/such/file")
+    }),
+    ("protection-required", "not known to be protected", |_, _| {
+        audit(&[good()], "--require-protected")
+    }),
     ("not-published", "cannot write on this machine's Node", |_, it| it.run("check --publish")),
     ("reset-refused", "this node is registered", |_, it| it.run("reset")),
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),
 ];
 
-/// The manual's page is generated from the registry. This gives each code, and what the page says of its level.
+/// The manual's page is generated from the registry. This gives each code, and what the page says
+/// of its level.
 fn documented() -> BTreeMap<&'static str, &'static str> {
-    let rows =
-        include_str!("../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
+    let rows = include_str!("../../docs/findings.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
     rows.map(|(code, rest)| (code, rest.split(" | ").next().unwrap())).collect()
 }
 
@@ -242,8 +253,9 @@ fn documented_levels(code: &str, report: &Value) -> Vec<&'static str> {
 fn raised(report: &Value) -> Vec<String> {
     let of_nodes = report["nodes"].as_array().into_iter().flatten().map(|node| &node["findings"]);
     let findings = of_nodes.chain([&report["findings"]]).filter_map(Value::as_array).flatten();
-    let labels =
-        findings.map(|finding| format!("{} {}", finding["level"].as_str().unwrap(), finding["code"].as_str().unwrap()));
+    let labels = findings.map(|finding| {
+        format!("{} {}", finding["level"].as_str().unwrap(), finding["code"].as_str().unwrap())
+    });
     labels.chain(report["error"]["code"].as_str().map(|code| format!("error {code}"))).collect()
 }
 
@@ -272,8 +284,8 @@ fn each_row_raises_its_code_at_the_documented_level() {
 #[test]
 fn every_code_has_a_row() {
     use std::collections::BTreeSet;
-    /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real systemd. The modules `agent`
-    /// and `remote` have the rest.
+    /// `existing::unreadable_is_not_absent` needs another user, and the scenario `repair` a real
+    /// systemd. The modules `agent` and `remote` have the rest.
     const ELSEWHERE: [&str; 7] = [
         "incomplete",
         "drop-in-not-loaded",

@@ -17,7 +17,12 @@ fn each_commands_help_has_an_example_and_only_its_options() {
         ("generate cloud-init", "--installer", "--timeout"),
         ("generate man", "--help", "--from"),
     ] {
-        Machine::new("host").run(&format!("{command} --help")).ok().prints("Examples:").prints(has).lacks(lacks);
+        Machine::new("host")
+            .run(&format!("{command} --help"))
+            .ok()
+            .prints("Examples:")
+            .prints(has)
+            .lacks(lacks);
     }
 }
 
@@ -25,7 +30,10 @@ fn each_commands_help_has_an_example_and_only_its_options() {
 fn an_option_that_has_no_effect_is_accepted_and_named() {
     let machine = Machine::new("host");
     machine.run("reset --name x").ok().logs("does not use --name");
-    machine.run("generate cloud-init --url http://a.example --timeout 5m").ok().logs("does not use --timeout");
+    machine
+        .run("generate cloud-init --url http://a.example --timeout 5m")
+        .ok()
+        .logs("does not use --timeout");
 }
 
 #[test]
@@ -45,6 +53,10 @@ fn the_log_shows_each_request_retry_and_file() {
     aws.fail("instance-id", Reply::page(503), 1);
     machine.env.insert("RUST_LOG", "trace".into());
     let run = machine.run("explain -vvv");
-    run.ok().logs("debug: PUT http://").logs("HTTP 503").logs("retrying in").logs("debug: read /etc/default/kubelet");
+    run.ok()
+        .logs("debug: PUT http://")
+        .logs("HTTP 503")
+        .logs("retrying in")
+        .logs("debug: read /etc/default/kubelet");
     machine.run("explain").lacks("debug:");
 }

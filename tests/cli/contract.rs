@@ -23,7 +23,8 @@ fn for_each_cloud(case: impl Fn(&Cloud, &Machine) + Sync) {
 #[test]
 fn every_cloud_has_a_fixture() {
     let mut tested: BTreeSet<_> = ["auto", "none"].map(String::from).into();
-    tested.extend(cloud::all().iter().map(|name| Cloud::start(name).0.state().fixture.cloud.clone()));
+    tested
+        .extend(cloud::all().iter().map(|name| Cloud::start(name).0.state().fixture.cloud.clone()));
     assert_eq!(possible_values("cloud"), tested);
 }
 
@@ -36,11 +37,14 @@ fn it_is_detected_and_gives_the_name_provider_id_and_address() {
         machine.run(APPLY).ok().lacks("warning");
         assert_eq!(machine.print("kubelet-args"), cloud.expected().flags());
         assert_eq!(machine.record()["instance_id"], cloud.expected().id);
-        assert!(machine.files().values().all(|bytes| !String::from_utf8_lossy(bytes).contains(SECRET)));
+        assert!(
+            machine.files().values().all(|bytes| !String::from_utf8_lossy(bytes).contains(SECRET))
+        );
 
         machine.register(&cloud.expected().name);
         machine.start_kubelet(&cloud.expected().flags());
-        let node = node(&cloud.expected().name, &cloud.expected().provider_id, &cloud.expected().ip);
+        let node =
+            node(&cloud.expected().name, &cloud.expected().provider_id, &cloud.expected().ip);
         machine.check_with(&node, "--strict").ok();
     });
 }
@@ -50,7 +54,9 @@ fn its_provider_ids_are_read_as_its_controller_reads_them() {
     for_each_cloud(|cloud, _| {
         let Expected { name, provider_id, .. } = cloud.expected();
         let grammar = cloud.state().fixture.grammar.clone();
-        let beside = |id: &str| audit(&[node(&name, &provider_id, "10.0.0.1"), node("z", id, "10.0.0.2")], "-o json");
+        let beside = |id: &str| {
+            audit(&[node(&name, &provider_id, "10.0.0.1"), node("z", id, "10.0.0.2")], "-o json")
+        };
         for id in grammar.same.iter().chain([&provider_id]) {
             beside(id).prints("duplicate-provider-id").lacks("node-provider-id-wrong");
         }
@@ -59,7 +65,8 @@ fn its_provider_ids_are_read_as_its_controller_reads_them() {
             beside(id).prints("node-provider-id-wrong").lacks("duplicate-provider-id");
         }
     });
-    let dedicated = |id| audit(&[node("a", "hrobot://7", "10.0.0.1"), node("b", id, "10.0.0.2")], "");
+    let dedicated =
+        |id| audit(&[node("a", "hrobot://7", "10.0.0.1"), node("b", id, "10.0.0.2")], "");
     dedicated("hcloud://bm-7").prints("duplicate-provider-id");
     dedicated("hcloud://7").ok();
 }
@@ -98,7 +105,10 @@ fn a_clone_gets_its_own_name_and_is_refused_with_the_originals_credentials() {
                 machine.run_unchanged("pre-start", 4).logs("carries its credentials");
             } else {
                 machine.run("pre-start").ok().logs(&format!("clone of {}", original.name));
-                assert!(cloud.expected().name != original.name && cloud.expected().provider_id != original.provider_id);
+                assert!(
+                    cloud.expected().name != original.name
+                        && cloud.expected().provider_id != original.provider_id
+                );
                 assert_eq!(machine.print("kubelet-args"), cloud.expected().flags());
             }
         });
@@ -111,7 +121,10 @@ fn saved_facts_replay_on_another_machine() {
         let live = machine.run("explain -o json --node-ip ipv4");
         let elsewhere = Machine::new("laptop");
         elsewhere.write("facts.json", &live.ok().stdout);
-        let replay = format!("explain -o json --node-ip ipv4 --facts {}", elsewhere.path("facts.json").display());
+        let replay = format!(
+            "explain -o json --node-ip ipv4 --facts {}",
+            elsewhere.path("facts.json").display()
+        );
         for field in ["kubelet_args", "findings", "candidates"] {
             assert_eq!(elsewhere.run(&replay).ok().json()[field], live.json()[field], "{field}");
         }
@@ -120,7 +133,8 @@ fn saved_facts_replay_on_another_machine() {
     });
 }
 
-/// A passing fault costs only time. A lasting one writes nothing, unless the choice does not need that reply.
+/// A passing fault costs only time. A lasting one writes nothing, unless the choice does not need
+/// that reply.
 fn faults_at(name: &str, path: &str) {
     let instance = |reply, times| {
         let (cloud, machine) = Cloud::start(name);
@@ -135,7 +149,8 @@ fn faults_at(name: &str, path: &str) {
     let is_needed = !Cloud::start(name).0.state().fixture.unneeded.iter().any(|it| it == path);
     for_each_fault(|reply, causes| {
         assert_right(instance(reply.clone(), 1));
-        // A server that goes down takes its other requests with it, so any of them may be the one to report.
+        // A server that goes down takes its other requests with it, so any of them may be the one
+        // to report.
         let (is_total, lasting) = (reply == Reply::Refuse, instance(reply, usize::MAX));
         if is_needed {
             assert_lasting(&lasting.1, APPLY, if is_total { "http://127." } else { path }, causes);
@@ -157,7 +172,9 @@ fn all_network_faults_at_every_request() {
     for name in cloud::all() {
         let (cloud, machine) = Cloud::start(&name);
         machine.run(APPLY).ok();
-        requests.extend(cloud.server.requests().into_iter().map(|request| (name.clone(), request.path)));
+        requests.extend(
+            cloud.server.requests().into_iter().map(|request| (name.clone(), request.path)),
+        );
     }
     assert!(requests.len() > cloud::all().len());
     let queue = Mutex::new(requests.into_iter());

@@ -24,7 +24,10 @@ fn join(cloud: &Cloud, machine: &Machine, options: &str) -> Value {
 
 fn remedy(run: &Run, code: &str) -> String {
     let findings = run.json()["findings"].as_array().unwrap().clone();
-    let finding = findings.iter().find(|it| it["code"] == code).unwrap_or_else(|| panic!("no {code} in {findings:#?}"));
+    let finding = findings
+        .iter()
+        .find(|it| it["code"] == code)
+        .unwrap_or_else(|| panic!("no {code} in {findings:#?}"));
     finding["remedy"].as_str().unwrap().into()
 }
 
@@ -35,10 +38,14 @@ fn oci_gets_the_bare_ocid_and_a_joined_node_keeps_the_prefix() {
         let ocid = cloud.expected().id;
         machine.run("apply").ok();
         has_joined.then(|| machine.join_with_token());
-        let as_released = machine.read(RECORD).unwrap().replace("provider_id\": \"", "provider_id\": \"oci://");
+        let as_released =
+            machine.read(RECORD).unwrap().replace("provider_id\": \"", "provider_id\": \"oci://");
         machine.write(RECORD, as_released);
         machine.start();
-        assert_eq!(machine.print("provider-id"), if has_joined { format!("oci://{ocid}") } else { ocid });
+        assert_eq!(
+            machine.print("provider-id"),
+            if has_joined { format!("oci://{ocid}") } else { ocid }
+        );
     }
 }
 
@@ -54,7 +61,9 @@ fn vsphere_reads_only_the_serials_byte_order() {
     let (cloud, machine) = Cloud::start("vsphere");
     let node = join(&cloud, &machine, "");
     let swapped = format!("vsphere://{}", cloud.state().fixture.dmi["product_uuid"]);
-    machine.check_with(&with(node, PROVIDER_ID, swapped), "-o json").finds("error node-provider-id-wrong");
+    machine
+        .check_with(&with(node, PROVIDER_ID, swapped), "-o json")
+        .finds("error node-provider-id-wrong");
 }
 
 #[test]
@@ -65,13 +74,19 @@ fn a_plain_azure_vm_with_another_computer_name_needs_vm_type() {
     let (cloud, machine) = Cloud::start("azure-vm");
     cloud.edit("\"computerName\": \"Worker-1\"", "\"computerName\": \"other\"");
     let node = join(&cloud, &machine, "");
-    assert!(remedy(&machine.check_with(&node, "-o json"), "controller-needs-setting").contains("vmType: standard"));
+    assert!(
+        remedy(&machine.check_with(&node, "-o json"), "controller-needs-setting")
+            .contains("vmType: standard")
+    );
 }
 
 #[test]
 fn a_hetzner_server_with_capitals_must_be_renamed() {
     let (cloud, machine) = Cloud::start("hetzner");
-    assert!(remedy(&machine.run("explain -o json --name other"), "controller-needs-name").contains("server-name"));
+    assert!(
+        remedy(&machine.run("explain -o json --name other"), "controller-needs-name")
+            .contains("server-name")
+    );
     cloud.edit("worker-1", "Worker-1");
     let hint = remedy(&machine.run("explain -o json"), "controller-needs-name");
     assert!(hint.starts_with("rename the server to worker-1"), "{hint}");
@@ -98,7 +113,10 @@ fn with_no_sign_of_a_controller_a_node_with_no_provider_id_is_sound_on_every_clo
         machine.start_kubelet("");
         machine.run("apply").ok();
         machine.check_with(&node("os-hostname", "", "10.0.2.15"), "--strict").ok();
-        machine.run(&format!("repair --node {}", machine.path("node.json").display())).ok().lacks("providerID");
+        machine
+            .run(&format!("repair --node {}", machine.path("node.json").display()))
+            .ok()
+            .lacks("providerID");
     }
 }
 
@@ -107,14 +125,20 @@ fn dual_is_advised_only_where_the_controller_lists_ipv6_unasked() {
     for name in cloud::all() {
         let (cloud, machine) = Cloud::start(&name);
         machine.set_addresses(&[&cloud.expected().ip, "2001:db8::5"]);
-        let advises_dual = machine.run("explain -o json --node-ip ipv4").ok().stdout.contains("dual");
+        let advises_dual =
+            machine.run("explain -o json --node-ip ipv4").ok().stdout.contains("dual");
         assert_eq!(advises_dual, ["gce", "openstack"].contains(&name.as_str()), "{name}");
         machine.run("explain -o json").ok().lacks("dual");
     }
-    for (name, setting) in [("hetzner", "ADDRESS_FAMILY"), ("vsphere", "ipFamily"), ("oci", "ip-family-ipv6")] {
+    for (name, setting) in
+        [("hetzner", "ADDRESS_FAMILY"), ("vsphere", "ipFamily"), ("oci", "ip-family-ipv6")]
+    {
         let (_cloud, machine) = Cloud::start(name);
         machine.set_addresses(&["192.0.2.10", "2001:db8::5"]);
-        assert!(remedy(&machine.run("explain -o json --node-ip dual"), "node-ipv6").contains(setting), "{name}");
+        assert!(
+            remedy(&machine.run("explain -o json --node-ip dual"), "node-ipv6").contains(setting),
+            "{name}"
+        );
     }
 }
 
@@ -123,7 +147,8 @@ fn the_address_that_a_hint_offers_is_listed_or_comes_with_its_condition() {
     for name in cloud::all() {
         let (_cloud, machine) = Cloud::start(&name);
         let hint = remedy(&machine.run("explain -o json"), "node-ip-unset");
-        let has_condition = machine.run("explain -o json --node-ip ipv4").ok().stdout.contains("node-ip-unlisted");
+        let has_condition =
+            machine.run("explain -o json --node-ip ipv4").ok().stdout.contains("node-ip-unlisted");
         assert_eq!(hint.starts_with("if "), has_condition, "{name}: {hint}");
     }
 }
@@ -134,7 +159,9 @@ fn an_address_on_a_second_interface_explains_the_taint() {
         let (cloud, machine) = Cloud::start(name);
         machine.set_addresses(&[&cloud.expected().ip, "198.51.100.7"]);
         let node = join(&cloud, &machine, "--node-ip 198.51.100.7");
-        machine.check_with(&tainted(node.clone()), "-o json").finds(&format!("{level} node-ip-unlisted"));
+        machine
+            .check_with(&tainted(node.clone()), "-o json")
+            .finds(&format!("{level} node-ip-unlisted"));
         machine.check_with(&node, "").ok().lacks("node-ip-unlisted");
     }
 }
@@ -163,7 +190,10 @@ fn linode_prefers_the_vpc_and_mends_a_label() {
     }
     let (cloud, machine) = Cloud::start("linode");
     cloud.edit("worker-1", "Worker_1");
-    assert_eq!(machine.print("kubelet-args"), "--hostname-override=worker-1-4242 --provider-id=linode://4242");
+    assert_eq!(
+        machine.print("kubelet-args"),
+        "--hostname-override=worker-1-4242 --provider-id=linode://4242"
+    );
 }
 
 #[test]
@@ -196,17 +226,27 @@ fn an_openstack_id_without_a_region_beside_one_with_is_a_finding() {
 
 #[test]
 fn a_tainted_dedicated_server_is_sent_to_robot() {
-    audit(&[tainted(node("a", "hrobot://7", "10.0.0.1"))], "").exits(4).prints("Robot").lacks("cluster-cidr");
+    audit(&[tainted(node("a", "hrobot://7", "10.0.0.1"))], "")
+        .exits(4)
+        .prints("Robot")
+        .lacks("cluster-cidr");
 }
 
 #[test]
 fn a_node_is_in_tree_only_up_to_its_providers_last_version() {
     let uuid = "42421234-5678-9abc-def0-123456789abc";
-    for (id, last) in
-        [("aws:///a/i-1".into(), 26), (format!("openstack:///{uuid}"), 25), (format!("vsphere://{uuid}"), 29)]
-    {
-        let labelled = with(node("a.example", &id, "10.0.0.1"), "/metadata/labels/kubernetes.io~1hostname", "a");
-        let at = |minor: u32| audit(&[with(labelled.clone(), VERSION, format!("v1.{minor}.0"))], "");
+    for (id, last) in [
+        ("aws:///a/i-1".into(), 26),
+        (format!("openstack:///{uuid}"), 25),
+        (format!("vsphere://{uuid}"), 29),
+    ] {
+        let labelled = with(
+            node("a.example", &id, "10.0.0.1"),
+            "/metadata/labels/kubernetes.io~1hostname",
+            "a",
+        );
+        let at =
+            |minor: u32| audit(&[with(labelled.clone(), VERSION, format!("v1.{minor}.0"))], "");
         at(last).prints("would-be-renamed");
         at(last + 1).lacks("would-be-renamed");
     }
@@ -215,8 +255,12 @@ fn a_node_is_in_tree_only_up_to_its_providers_last_version() {
 #[test]
 fn the_in_tree_providers_delete_what_their_successors_keep() {
     for cloud in ["aws", "openstack"] {
-        let at =
-            |version| audit(&[with(node("a", "", "10.0.0.1"), VERSION, version)], &format!("--cloud {cloud} -o json"));
+        let at = |version| {
+            audit(
+                &[with(node("a", "", "10.0.0.1"), VERSION, version)],
+                &format!("--cloud {cloud} -o json"),
+            )
+        };
         at("v1.25.3").prints("would-be-deleted");
         at("v1.31.0").lacks("would-be-deleted");
         assert_eq!(at("v1.37.0").stdout.contains("would-be-deleted"), cloud == "aws");
@@ -226,11 +270,22 @@ fn the_in_tree_providers_delete_what_their_successors_keep() {
 #[test]
 fn audit_compares_an_id_that_is_a_uuid_with_the_machines() {
     let uuid = "42421234-5678-9abc-def0-123456789abc";
-    for (prefix, exit) in
-        [("vsphere://", 4), ("exoscale://", 4), ("upcloud:////", 4), ("proxmox://", 4), ("nutanix://", 0)]
-    {
+    for (prefix, exit) in [
+        ("vsphere://", 4),
+        ("exoscale://", 4),
+        ("upcloud:////", 4),
+        ("proxmox://", 4),
+        ("nutanix://", 0),
+    ] {
         let beside = |reported| {
-            audit(&[with(initialised(node("a", &format!("{prefix}{uuid}"), "10.0.0.1")), SYSTEM_UUID, reported)], "")
+            audit(
+                &[with(
+                    initialised(node("a", &format!("{prefix}{uuid}"), "10.0.0.1")),
+                    SYSTEM_UUID,
+                    reported,
+                )],
+                "",
+            )
         };
         beside(uuid).ok().lacks("node-provider-id-wrong");
         beside("34124242-7856-BC9A-DEF0-123456789ABC").ok().lacks("node-provider-id-wrong");

@@ -49,7 +49,9 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
         vec![(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id {id} --node-ip=10.0.0.4"))],
         vec![(
             EARLY,
-            format!("[Service]\nEnvironment=\"KUBELET_CONFIG_ARGS=--provider-id={id} \\\n --node-ip=10.0.0.4\""),
+            format!(
+                "[Service]\nEnvironment=\"KUBELET_CONFIG_ARGS=--provider-id={id} \\\n --node-ip=10.0.0.4\""
+            ),
         )],
         vec![
             (EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.4".into()),
@@ -57,7 +59,10 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
         ],
         vec![
             (EARLY, "[Service]\nEnvironmentFile=/etc/kubelet.d/*.env".into()),
-            ("etc/kubelet.d/a.env", "KUBELET_KUBEADM_ARGS=--node-ip=10.0.0.4 --config-dir=/etc/kubelet.d".into()),
+            (
+                "etc/kubelet.d/a.env",
+                "KUBELET_KUBEADM_ARGS=--node-ip=10.0.0.4 --config-dir=/etc/kubelet.d".into(),
+            ),
             ("etc/kubelet.d/b.conf", format!("{{\"providerID\": \"{id}\"}}")),
         ],
     ] {
@@ -66,7 +71,10 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
         files.iter().for_each(|(file, text)| machine.write(file, text));
         machine.run("apply --node-ip ipv4").ok().lacks("warning");
         assert_eq!(machine.print("kubelet-args"), format!("--hostname-override={PDN}"));
-        assert_eq!((machine.print("provider-id"), machine.print("node-ip")), (id.clone(), "10.0.0.4".into()));
+        assert_eq!(
+            (machine.print("provider-id"), machine.print("node-ip")),
+            (id.clone(), "10.0.0.4".into())
+        );
     }
 }
 
@@ -88,9 +96,10 @@ fn flags_are_kept_out_of_a_variable_that_is_not_split() {
 
 #[test]
 fn custom_units_can_use_any_of_our_variables() {
-    for line in
-        ["/opt/kubelet --hostname-override=${KUBELET_NODE_NAME}", "/bin/sh -c 'exec kubelet ${KUBELET_EXTRA_ARGS}'"]
-    {
+    for line in [
+        "/opt/kubelet --hostname-override=${KUBELET_NODE_NAME}",
+        "/bin/sh -c 'exec kubelet ${KUBELET_EXTRA_ARGS}'",
+    ] {
         let mut machine = Machine::new("host");
         machine.set_exec_start(line);
         machine.run("apply").ok().lacks("warning");
@@ -132,7 +141,10 @@ fn a_unit_that_takes_only_the_name_is_told_what_never_arrives() {
     let (_aws, machine) = default_vpc();
     let line = "/opt/kubelet --hostname-override=${KUBELET_NODE_NAME} --node-ip=${KUBELET_NODE_IP}";
     machine.set_exec_start(line);
-    machine.run("apply --node-ip ipv4").ok().logs(&format!("never gets --provider-id={PROVIDER_ID}\n"));
+    machine
+        .run("apply --node-ip ipv4")
+        .ok()
+        .logs(&format!("never gets --provider-id={PROVIDER_ID}\n"));
     machine.set_exec_start(&format!("{line} --provider-id=${{KUBELET_PROVIDER_ID}}"));
     machine.run("apply").ok().lacks("warning");
 }
@@ -158,10 +170,18 @@ fn a_drop_in_needs_its_binary_under_that_root() {
 #[test]
 fn apply_says_whether_it_has_changed_anything() {
     let (_aws, machine) = default_vpc();
-    for (options, expected) in
-        [("--dry-run", true), ("", true), ("", false), ("--dry-run", false), ("--node-ip ipv4", true)]
-    {
-        assert_eq!(machine.run(&format!("apply -o json {options}")).ok().json()["changed"], expected, "{options}");
+    for (options, expected) in [
+        ("--dry-run", true),
+        ("", true),
+        ("", false),
+        ("--dry-run", false),
+        ("--node-ip ipv4", true),
+    ] {
+        assert_eq!(
+            machine.run(&format!("apply -o json {options}")).ok().json()["changed"],
+            expected,
+            "{options}"
+        );
     }
 }
 
@@ -182,11 +202,17 @@ fn a_variable_that_a_later_command_may_write_is_not_frozen() {
 
 #[test]
 fn an_earlier_or_harmless_command_changes_nothing() {
-    for (file, text) in [(EARLY, OPERATORS_COMMAND), (LATE, "[Service]\nExecStartPre=-/sbin/swapoff -a\n")] {
+    for (file, text) in
+        [(EARLY, OPERATORS_COMMAND), (LATE, "[Service]\nExecStartPre=-/sbin/swapoff -a\n")]
+    {
         let machine = Machine::new("host");
         machine.write(file, text);
         machine.start();
-        assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"--hostname-override=host\"", "{file}");
+        assert_eq!(
+            machine.delivered("KUBELET_EXTRA_ARGS"),
+            "\"--hostname-override=host\"",
+            "{file}"
+        );
     }
 }
 
@@ -211,7 +237,10 @@ fn a_variable_that_the_unit_sets_for_its_own_use_stays_its_own() {
     machine.set_addresses(&["10.0.0.5", "2001:db8::5"]);
     machine
         .set_exec_start("/opt/kubelet --node-ip=${KUBELET_NODE_IPS} --address=${KUBELET_NODE_IP} $KUBELET_EXTRA_ARGS");
-    machine.write(LATE, "[Service]\nEnvironment=KUBELET_NODE_IP=10.0.0.5 KUBELET_NODE_IPS=10.0.0.5,2001:db8::5\n");
+    machine.write(
+        LATE,
+        "[Service]\nEnvironment=KUBELET_NODE_IP=10.0.0.5 KUBELET_NODE_IPS=10.0.0.5,2001:db8::5\n",
+    );
     machine.start();
     assert!(!machine.read(KUBELET_ENV).unwrap().contains("KUBELET_NODE_IP"));
 }

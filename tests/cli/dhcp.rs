@@ -48,8 +48,13 @@ fn every_clients_lease_is_read() {
         let machine = Machine::new("host");
         machine.write(file, content);
         let lease = json!({"domains": ["a.example", "b.example"], "search": ["s.example"], "hostname": "host"});
-        let facts = machine.run("explain -o json").ok().finds("note dhcp-hostname").json()["facts"]["leases"].take();
-        assert_eq!(facts, json!([{"state": "present", "origin": format!("/{file}"), "value": lease}]));
+        let facts = machine.run("explain -o json").ok().finds("note dhcp-hostname").json()["facts"]
+            ["leases"]
+            .take();
+        assert_eq!(
+            facts,
+            json!([{"state": "present", "origin": format!("/{file}"), "value": lease}])
+        );
     }
 }
 
@@ -75,7 +80,12 @@ fn a_malformed_lease_is_a_finding_that_names_it() {
     ] {
         let machine = Machine::new("host");
         machine.write(file, content);
-        machine.run("explain -o json").ok().finds("warning lease-unusable").prints(file).prints(cause);
+        machine
+            .run("explain -o json")
+            .ok()
+            .finds("warning lease-unusable")
+            .prints(file)
+            .prints(cause);
     }
 }
 
@@ -84,17 +94,24 @@ fn fused_domains_are_a_finding() {
     let (aws, machine) = default_vpc();
     machine.set_dhcp_domain(&aws, "a.example b.example");
     machine.set_hostname("ip-10-0-0-5.a.exampleb.example");
-    assert_eq!(machine.run("explain -o json").ok().finds("warning domains-fused").json()["name"], PDN);
+    assert_eq!(
+        machine.run("explain -o json").ok().finds("warning domains-fused").json()["name"],
+        PDN
+    );
 }
 
 #[test]
 fn dns_says_whether_the_name_leads_here() {
     let (_aws, machine) = default_vpc();
-    let explain =
-        |name, ip: [u8; 4]| machine.run(&format!("explain -o json --dns-server {}", dns::serve(&[(name, ip.into())])));
+    let explain = |name, ip: [u8; 4]| {
+        machine.run(&format!("explain -o json --dns-server {}", dns::serve(&[(name, ip.into())])))
+    };
     explain(PDN, [10, 0, 0, 5]).ok().prints("resolves to this node");
     explain(PDN, [10, 0, 0, 77]).ok().finds("warning dns-elsewhere");
-    explain("ip-10-0-0-5.corp.example", [10, 0, 0, 5]).ok().finds("note dns-unresolved").prints("has another domain");
+    explain("ip-10-0-0-5.corp.example", [10, 0, 0, 5])
+        .ok()
+        .finds("note dns-unresolved")
+        .prints("has another domain");
 }
 
 #[test]
@@ -114,10 +131,14 @@ fn a_silent_dns_server_is_never_fatal_and_a_restart_does_not_ask_it() {
 fn a_networkd_without_lease_files_is_asked_over_varlink() {
     use std::io::{BufRead, BufReader, Write};
     let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-    let options = [(15, hex(b"corp.example")), (12, hex(b"host")), (119, hex(b"\x01a\x07example\0")), (1, "?".into())];
+    let options = [
+        (15, hex(b"corp.example")),
+        (12, hex(b"host")),
+        (119, hex(b"\x01a\x07example\0")),
+        (1, "?".into()),
+    ];
     let options = options.map(|(tag, data)| serde_json::json!({"tag": tag, "data": data}));
-    let interfaces =
-        serde_json::json!([{"Name": "lo"}, {"DHCPv4Client": {"Lease": {"Message": {"options": options}}}}]);
+    let interfaces = serde_json::json!([{"Name": "lo"}, {"DHCPv4Client": {"Lease": {"Message": {"options": options}}}}]);
     for (reply, has_lease) in [
         (format!("{{\"parameters\": {{\"Interfaces\": {interfaces}}}}}\0"), true),
         ("{\"error\": \"org.varlink.service.MethodNotFound\", \"parameters\": {}}\0".into(), false),
@@ -125,8 +146,10 @@ fn a_networkd_without_lease_files_is_asked_over_varlink() {
     ] {
         let machine = Machine::new("host");
         machine.write("run/systemd/netif/state", "");
-        let socket =
-            std::os::unix::net::UnixListener::bind(machine.path("run/systemd/netif/io.systemd.Network")).unwrap();
+        let socket = std::os::unix::net::UnixListener::bind(
+            machine.path("run/systemd/netif/io.systemd.Network"),
+        )
+        .unwrap();
         let networkd = std::thread::spawn(move || {
             let (mut stream, _) = socket.accept().unwrap();
             let mut request = Vec::new();
@@ -136,7 +159,12 @@ fn a_networkd_without_lease_files_is_asked_over_varlink() {
         });
         let run = machine.run("explain");
         for text in ["corp.example", "a.example", "option 12"] {
-            assert_eq!(run.ok().lacks("warning").stdout.contains(text), has_lease, "{}", run.stdout);
+            assert_eq!(
+                run.ok().lacks("warning").stdout.contains(text),
+                has_lease,
+                "{}",
+                run.stdout
+            );
         }
         assert!(networkd.join().unwrap().contains("io.systemd.Network.Describe"));
     }

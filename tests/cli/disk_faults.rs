@@ -44,42 +44,65 @@ const SCENARIOS: [Scenario; 4] = [
 const SETTING_THE_HOSTNAME: Scenario = (|_, _| {}, "apply --set-hostname", PDN);
 
 /// Tries each scenario with the fault at step 1, 2, 3 and so on, until it comes too late to matter.
-fn at_every_step(fault: &str, scenarios: &[Scenario], inspect: impl Fn(&Machine, &Run, &dyn Fn() -> bool)) {
+fn at_every_step(
+    fault: &str,
+    scenarios: &[Scenario],
+    inspect: impl Fn(&Machine, &Run, &dyn Fn() -> bool),
+) {
     for &(set_up, line, name) in scenarios {
         for step in 1.. {
             let (aws, machine) = default_vpc();
             set_up(&aws, &machine);
             let before = machine.files();
-            let run = run_with(&machine, line, &[("FAULT", fault.into()), ("FAULT_STEP", step.to_string())]);
+            let run = run_with(
+                &machine,
+                line,
+                &[("FAULT", fault.into()), ("FAULT_STEP", step.to_string())],
+            );
             if run.code == Some(0) {
                 assert!(step > 10, "the faults do not reach the program");
                 break;
             }
             inspect(&machine, &run, &|| machine.files() == before);
 
-            // Kubelet may start before anyone repeats the command, and must get what the stored options say.
+            // Kubelet may start before anyone repeats the command, and must get what the stored
+            // options say.
             let expected = if name == ID && machine.read(CONFIG).is_none() { PDN } else { name };
             assert_eq!(machine.start(), expected, "`{line}` at step {step}");
-            assert!(machine.files().keys().all(|path| path.extension().is_none_or(|it| it != "tmp")));
+            assert!(
+                machine.files().keys().all(|path| path.extension().is_none_or(|it| it != "tmp"))
+            );
             machine.run(line).ok();
-            assert_eq!((machine.saved().unwrap(), &machine.record()["name"]), (name.into(), &name.into()));
+            assert_eq!(
+                (machine.saved().unwrap(), &machine.record()["name"]),
+                (name.into(), &name.into())
+            );
         }
     }
 }
 
 #[test]
 fn a_kill_at_any_step_leaves_whole_files_that_belong_together() {
-    at_every_step("kill", &[&SCENARIOS[..], &[SETTING_THE_HOSTNAME]].concat(), |machine, run, _| {
-        assert_eq!(run.code, None);
-        if let Some(name) = machine.saved() {
-            assert_eq!(machine.record()["name"], name);
-        } else if machine.read(RECORD).is_some() {
-            assert_eq!(machine.record()["version"], 1);
-        }
-        for (file, end) in [(DROP_IN, "pre-start\n"), (CONFIG, "\n"), (KUBELET_ENV, "\"\n"), (NODE_ENV, "\n")] {
-            assert!(machine.read(file).is_none_or(|text| text.ends_with(end)), "{file} is partial");
-        }
-    });
+    at_every_step(
+        "kill",
+        &[&SCENARIOS[..], &[SETTING_THE_HOSTNAME]].concat(),
+        |machine, run, _| {
+            assert_eq!(run.code, None);
+            if let Some(name) = machine.saved() {
+                assert_eq!(machine.record()["name"], name);
+            } else if machine.read(RECORD).is_some() {
+                assert_eq!(machine.record()["version"], 1);
+            }
+            for (file, end) in
+                [(DROP_IN, "pre-start\n"), (CONFIG, "\n"), (KUBELET_ENV, "\"\n"), (NODE_ENV, "\n")]
+            {
+                assert!(
+                    machine.read(file).is_none_or(|text| text.ends_with(end)),
+                    "{file} is partial"
+                );
+            }
+        },
+    );
 }
 
 #[test]
@@ -99,7 +122,9 @@ fn a_read_only_etc_stops_only_a_node_that_has_no_name_yet() {
 
     machine.register("registered");
     run_with(&machine, "apply", &read_only).exits(1).says("Read-only file system");
-    run_with(&machine, "pre-start", &read_only).ok().says("warning: cannot write /etc/kubernetes/node.json");
+    run_with(&machine, "pre-start", &read_only)
+        .ok()
+        .says("warning: cannot write /etc/kubernetes/node.json");
     assert_eq!(machine.delivered("KUBELET_NODE_NAME"), "registered");
 }
 
@@ -108,16 +133,22 @@ fn an_unwritable_run_stops_a_working_node_only_if_it_would_lose_its_name() {
     let machine = Machine::new("registered");
     machine.register("registered");
     let read_only = [("FAULT_READ_ONLY", machine.path("run").display().to_string())];
-    run_with(&machine, "pre-start", &read_only).ok().says("warning: cannot write /run/kube-nodename/node.env");
+    run_with(&machine, "pre-start", &read_only)
+        .ok()
+        .says("warning: cannot write /run/kube-nodename/node.env");
     machine.set_hostname("renamed");
-    run_with(&machine, "pre-start", &read_only).exits(1).says("error: cannot write /run/kube-nodename/node.env");
+    run_with(&machine, "pre-start", &read_only)
+        .exits(1)
+        .says("error: cannot write /run/kube-nodename/node.env");
 }
 
 #[test]
 fn fifty_runs_at_once_agree() {
     let (_aws, machine) = default_vpc();
-    let spawn = |line| machine.prepare(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let children: Vec<_> = ["pre-start", "apply --from instance-id"].into_iter().cycle().take(50).map(spawn).collect();
+    let spawn =
+        |line| machine.prepare(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let children: Vec<_> =
+        ["pre-start", "apply --from instance-id"].into_iter().cycle().take(50).map(spawn).collect();
     for child in children {
         Run::from(child.wait_with_output().unwrap()).ok();
     }

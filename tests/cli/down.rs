@@ -22,7 +22,9 @@ pub fn expire(machine: &Machine) {
 }
 
 pub fn etcd_manifest(ip: &str) -> String {
-    format!("spec:\n  containers:\n  - command:\n    - etcd\n    - --listen-peer-urls=https://{ip}:2380\n")
+    format!(
+        "spec:\n  containers:\n  - command:\n    - etcd\n    - --listen-peer-urls=https://{ip}:2380\n"
+    )
 }
 
 /// A Node of one and the same machine.
@@ -78,7 +80,10 @@ fn a_401_locks_out_only_if_the_credentials_are_kubelets() {
     let cluster = Cluster::start(vec![good()]);
     machine.write(KUBECONFIG, cluster.kubeconfig_with("token: revoked"));
     has_all(&first_error(&machine.run("check -o json")), &["locked-out", "401"]);
-    machine.run(&format!("check --kubeconfig {}", machine.path(KUBECONFIG).display())).ok().prints("401");
+    machine
+        .run(&format!("check --kubeconfig {}", machine.path(KUBECONFIG).display()))
+        .ok()
+        .prints("401");
 }
 
 #[test]
@@ -95,23 +100,33 @@ fn a_stopped_kubelet_is_an_error_only_on_a_running_node_that_has_joined() {
 #[test]
 fn a_moved_control_plane_is_named_with_its_files() {
     let (_aws, machine) = sound();
-    let api_server = "spec: {containers: [{command: [kube-apiserver, --advertise-address=10.0.0.50]}]}";
+    let api_server =
+        "spec: {containers: [{command: [kube-apiserver, --advertise-address=10.0.0.50]}]}";
     machine.write("etc/kubernetes/manifests/kube-apiserver.yaml", api_server);
     machine.check_with(&good(), "-o json").ok().finds("warning control-plane-moved");
     machine.write("etc/kubernetes/manifests/etcd.yaml", etcd_manifest("10.0.0.50"));
     machine.write("etc/kubernetes/admin.conf", "server: https://10.0.0.50:6443");
     machine.write("etc/kubernetes/other.conf", "server: https://10.0.0.5:6443");
     let error = first_error(&machine.run(CHECK));
-    has_all(&error, &["control-plane-moved", "10.0.0.50", "etcd.yaml", "kube-apiserver.yaml", "admin.conf"]);
+    has_all(
+        &error,
+        &["control-plane-moved", "10.0.0.50", "etcd.yaml", "kube-apiserver.yaml", "admin.conf"],
+    );
     assert!(!error.contains("other.conf"));
 }
 
 #[test]
 fn an_etcd_server_is_told_when_its_address_or_its_route_has_moved() {
     let machine = joined_k3s();
-    machine.write("var/lib/rancher/k3s/server/db/etcd/config", "initial-advertise-peer-urls: https://10.0.0.7:2380");
+    machine.write(
+        "var/lib/rancher/k3s/server/db/etcd/config",
+        "initial-advertise-peer-urls: https://10.0.0.7:2380",
+    );
     machine.set_addresses(&["10.0.0.5"]);
-    has_all(&first_error(&machine.run(CHECK)), &["control-plane-moved", "k3s server --cluster-reset"]);
+    has_all(
+        &first_error(&machine.run(CHECK)),
+        &["control-plane-moved", "k3s server --cluster-reset"],
+    );
     machine.set_addresses(&["10.0.0.5", "10.0.0.7"]);
     machine.run(CHECK).ok().finds("warning control-plane-moved").prints("apply --node-ip 10.0.0.7");
     machine.run("apply --node-ip 10.0.0.7").ok();
@@ -123,7 +138,10 @@ fn a_password_that_is_gone_or_newer_than_the_join_is_named() {
     let machine = joined_k3s();
     let file = std::fs::File::options().write(true).open(machine.path(PASSWORD)).unwrap();
     file.set_modified(SystemTime::now() + Duration::from_secs(3600)).unwrap();
-    has_all(&first_error(&machine.run(CHECK)), &["node-password-rejected", "is newer", "edge.node-password.k3s"]);
+    has_all(
+        &first_error(&machine.run(CHECK)),
+        &["node-password-rejected", "is newer", "edge.node-password.k3s"],
+    );
     machine.remove(PASSWORD);
     has_all(&first_error(&machine.run(CHECK)), &["node-password-rejected", "is gone"]);
 }
@@ -133,7 +151,10 @@ fn an_agent_that_was_installed_again_is_told_of_its_old_password() {
     let agent = joined_k3s();
     agent.remove("var/lib/rancher");
     agent.write("etc/machine-id", "m2\n");
-    has_all(&first_error(&agent.check_with(&machine("edge", "Unknown"), "-o json")), &["edge.node-password.k3s"]);
+    has_all(
+        &first_error(&agent.check_with(&machine("edge", "Unknown"), "-o json")),
+        &["edge.node-password.k3s"],
+    );
 }
 
 #[test]
@@ -152,7 +173,9 @@ fn repair_offers_k3s_the_way_back_to_an_earlier_name() {
     machine.remove("etc/kubernetes");
     machine.write("node.json", node("edge", "", "10.0.0.5").to_string());
     let run = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
-    run.prints("node-name: OLD").prints("systemctl restart k3s-agent").prints("kubectl delete node edge");
+    run.prints("node-name: OLD")
+        .prints("systemctl restart k3s-agent")
+        .prints("kubectl delete node edge");
 }
 
 #[test]
@@ -162,7 +185,10 @@ fn an_absent_environment_file_is_an_error_only_if_the_unit_requires_it() {
     machine.write(OWN_DROP_IN, "[Service]\nEnvironmentFile=-/etc/eks/kubelet/environment\n");
     machine.run(CHECK).lacks("installer-unfinished");
     machine.write(OWN_DROP_IN, "[Service]\nEnvironmentFile=/etc/eks/kubelet/environment\n");
-    has_all(&first_error(&machine.run(CHECK)), &["installer-unfinished", "/etc/eks/kubelet/environment"]);
+    has_all(
+        &first_error(&machine.run(CHECK)),
+        &["installer-unfinished", "/etc/eks/kubelet/environment"],
+    );
 }
 
 #[test]
@@ -170,19 +196,24 @@ fn an_operators_value_is_traced_to_its_file() {
     let (_aws, machine) = sound();
     machine.set_exec_start("/bin/kubelet --node-ip=${KUBELET_NODE_IP} $KUBELET_EXTRA_ARGS");
     machine.write(OWN_DROP_IN, "[Service]\nEnvironment=KUBELET_NODE_IP=10.9.9.9\n");
-    machine.run("explain --node-ip 10.0.0.0/24").prints(&format!("KUBELET_NODE_IP in /{OWN_DROP_IN}"));
+    machine
+        .run("explain --node-ip 10.0.0.0/24")
+        .prints(&format!("KUBELET_NODE_IP in /{OWN_DROP_IN}"));
 }
 
 #[test]
 fn a_literal_override_protects_the_name_without_us() {
     let machine = Machine::new("host");
     machine.register("worker");
-    machine.set_exec_start(&format!("/bin/kubelet --kubeconfig=/{KUBECONFIG} --hostname-override=worker"));
+    machine.set_exec_start(&format!(
+        "/bin/kubelet --kubeconfig=/{KUBECONFIG} --hostname-override=worker"
+    ));
     machine.start_kubelet("--hostname-override=worker");
     let run = machine.run(&format!("{CHECK} --strict"));
     assert_eq!(run.ok().finds("note name-pinned").json()["protection"], "protected");
     machine.run_unchanged("apply --adopt", 0);
-    machine.set_exec_start(&format!("/bin/kubelet --kubeconfig=/{KUBECONFIG} --hostname-override=%H"));
+    machine
+        .set_exec_start(&format!("/bin/kubelet --kubeconfig=/{KUBECONFIG} --hostname-override=%H"));
     machine.run(CHECK).exits(4);
 }
 
@@ -210,7 +241,8 @@ fn a_machine_id_alone_makes_no_ghost() {
 
 #[test]
 fn the_cause_that_will_cost_the_node_comes_first() {
-    let nodes = [initialised(node("a", "gce://p/z/a", "10.0.0.1")), silent(node("b", "", "10.0.0.2"))];
+    let nodes =
+        [initialised(node("a", "gce://p/z/a", "10.0.0.1")), silent(node("b", "", "10.0.0.2"))];
     assert_eq!(audit(&nodes, "-o json").json()["nodes"][1]["cause"], "node-provider-id-missing");
 }
 
@@ -231,7 +263,9 @@ fn of_two_reports_for_one_name_the_failing_one_counts() {
     machine.write("reports/a.json", &machine.run(CHECK).exits(4).stdout);
     machine.write(NAME, format!("{PDN}\n"));
     machine.write("reports/b.json", &machine.run(CHECK).ok().stdout);
-    audit(&[good()], &format!("--reports {}", machine.path("reports").display())).exits(4).prints("a.json");
+    audit(&[good()], &format!("--reports {}", machine.path("reports").display()))
+        .exits(4)
+        .prints("a.json");
 }
 
 #[test]
@@ -249,13 +283,20 @@ fn a_refused_patch_shows_the_servers_message() {
 #[test]
 fn the_troubleshooting_page_names_only_codes_that_exist() {
     let page = include_str!("../../docs/troubleshooting.md");
-    let in_tables = page.lines().filter(|line| line.starts_with("| ") && !line.contains("`check` says"));
-    let cells = in_tables.filter(|line| line.matches(" | ").count() == 2).filter_map(|line| line.split(" | ").nth(1));
+    let in_tables =
+        page.lines().filter(|line| line.starts_with("| ") && !line.contains("`check` says"));
+    let cells = in_tables
+        .filter(|line| line.matches(" | ").count() == 2)
+        .filter_map(|line| line.split(" | ").nth(1));
     let in_prose = page.split("`check` says ").skip(1).filter(|rest| rest.starts_with('`'));
     let sentences = in_prose.map(|rest| rest.split(['.', ':', '\n']).next().unwrap());
-    let named: Vec<_> = cells.chain(sentences).flat_map(|text| text.split('`').skip(1).step_by(2)).collect();
+    let named: Vec<_> =
+        cells.chain(sentences).flat_map(|text| text.split('`').skip(1).step_by(2)).collect();
     assert!(named.len() > 20, "{named:?}");
     for code in named {
-        assert!(include_str!("../../docs/findings.md").contains(&format!("| `{code}` |")), "{code}");
+        assert!(
+            include_str!("../../docs/findings.md").contains(&format!("| `{code}` |")),
+            "{code}"
+        );
     }
 }

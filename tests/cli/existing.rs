@@ -14,7 +14,10 @@ fn the_name_is_adopted_from_every_kind_of_credentials() {
     let setups: [&dyn Fn(&Machine); 5] = [
         &|machine| machine.register(OLD),
         &|machine| {
-            machine.write(KUBECONFIG, kubeconfig(&format!("client-certificate-data: {}", BASE64_STANDARD.encode(&pem))))
+            machine.write(
+                KUBECONFIG,
+                kubeconfig(&format!("client-certificate-data: {}", BASE64_STANDARD.encode(&pem))),
+            )
         },
         &|machine| {
             machine.write(KUBECONFIG, kubeconfig("client-certificate: pki/node.crt"));
@@ -67,12 +70,19 @@ fn each_rule_beats_the_next() {
     let machine = Machine::new("from-hostname");
     assert_eq!(machine.print("name"), "from-hostname");
     machine.start_kubelet("--hostname-override=running");
-    assert_eq!(machine.print("name"), "from-hostname", "a kubelet with no kubeconfig has registered nothing");
+    assert_eq!(
+        machine.print("name"),
+        "from-hostname",
+        "a kubelet with no kubeconfig has registered nothing"
+    );
     machine.write(KUBECONFIG, kubeconfig("token: secret"));
     assert_eq!(machine.print("name"), "running");
     machine.write(NAME, "saved\n");
     assert_eq!(machine.print("name"), "saved");
-    machine.write(KUBEADM_FLAGS, "KUBELET_KUBEADM_ARGS=\"--hostname-override=first --hostname_override Flag\"\n");
+    machine.write(
+        KUBEADM_FLAGS,
+        "KUBELET_KUBEADM_ARGS=\"--hostname-override=first --hostname_override Flag\"\n",
+    );
     assert_eq!(machine.print("name"), "flag");
     machine.write(SERVING, certificate("system:node:serving"));
     assert_eq!(machine.print("name"), "serving");
@@ -185,11 +195,15 @@ fn a_held_lock_does_not_stop_a_registered_node() {
 fn unreadable_is_not_absent() {
     let machine = Machine::new("host");
     machine.register("registered");
-    let set_mode = |file, mode| fs::set_permissions(machine.path(file), fs::Permissions::from_mode(mode)).unwrap();
+    let set_mode = |file, mode| {
+        fs::set_permissions(machine.path(file), fs::Permissions::from_mode(mode)).unwrap()
+    };
     set_mode("", 0o755);
     set_mode("var/lib/kubelet/pki/kubelet-client-1.pem", 0o000);
     // Root reads anything, so it runs the program as nobody, from a place that nobody may enter.
-    assert!(Command::new("cp").arg(BINARY).arg(machine.path("program")).status().unwrap().success());
+    assert!(
+        Command::new("cp").arg(BINARY).arg(machine.path("program")).status().unwrap().success()
+    );
     let run = |arguments: &[&str]| {
         let mut command = machine.command(machine.path("program"), arguments);
         if machine.root().metadata().unwrap().uid() == 0 {
@@ -207,10 +221,20 @@ fn unreadable_is_not_absent() {
 fn a_uuid_that_not_even_the_machines_root_can_read_is_none() {
     let machine = Machine::new("lxc");
     machine.write("etc/machine-id", "ours\n");
-    assert!(Command::new("cp").arg(BINARY).arg(machine.path("program")).status().unwrap().success());
+    assert!(
+        Command::new("cp").arg(BINARY).arg(machine.path("program")).status().unwrap().success()
+    );
     let is_root = machine.root().metadata().unwrap().uid() == 0;
     if is_root {
-        assert!(Command::new("chown").arg("-R").arg("65534").arg(machine.root()).status().unwrap().success());
+        assert!(
+            Command::new("chown")
+                .arg("-R")
+                .arg("65534")
+                .arg(machine.root())
+                .status()
+                .unwrap()
+                .success()
+        );
     }
     fs::set_permissions(machine.path(UUID), fs::Permissions::from_mode(0o000)).unwrap();
     for _ in 0..2 {
@@ -230,5 +254,8 @@ fn stored_files_of_format_1_still_open() {
     assert_eq!(machine.start(), format!("tools-{ID}"));
     assert_eq!((machine.record(), aws.request_count()), (serde_json::from_str(record).unwrap(), 0));
     let facts = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/explain.json");
-    machine.run(&format!("explain --facts {facts}")).ok().prints(&format!("Node name    tools-{ID}"));
+    machine
+        .run(&format!("explain --facts {facts}"))
+        .ok()
+        .prints(&format!("Node name    tools-{ID}"));
 }

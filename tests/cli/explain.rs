@@ -20,7 +20,10 @@ fn default_vpc_screen() {
 #[test]
 fn custom_domain_screen() {
     let (_aws, mut machine) = custom_domain();
-    machine.env.insert("KUBE_NODENAME_DNS_SERVER", crate::support::dns::serve(&[(PDN, [10, 0, 0, 5].into())]));
+    machine.env.insert(
+        "KUBE_NODENAME_DNS_SERVER",
+        crate::support::dns::serve(&[(PDN, [10, 0, 0, 5].into())]),
+    );
     assert_data_eq!(screen(&machine, "explain", 0), file!["snapshots/custom-domain.txt"].raw());
 }
 
@@ -44,12 +47,20 @@ fn invalid_name_screen() {
 #[test]
 fn explain_lists_exactly_what_apply_writes() {
     let (_aws, machine) = custom_domain();
-    let (before, report) = (machine.files(), machine.run("explain -o json --node-ip ipv4").ok().json());
+    let (before, report) =
+        (machine.files(), machine.run("explain -o json --node-ip ipv4").ok().json());
     machine.run("apply --node-ip ipv4").ok();
-    let mut listed: Vec<_> =
-        report["files"].as_array().unwrap().iter().map(|it| machine.path(&it.as_str().unwrap()[1..])).collect();
+    let mut listed: Vec<_> = report["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| machine.path(&it.as_str().unwrap()[1..]))
+        .collect();
     listed.sort();
-    assert_eq!(machine.files().into_keys().filter(|path| !before.contains_key(path)).collect::<Vec<_>>(), listed);
+    assert_eq!(
+        machine.files().into_keys().filter(|path| !before.contains_key(path)).collect::<Vec<_>>(),
+        listed
+    );
     assert_eq!(report["name"], machine.saved().unwrap());
 }
 
@@ -60,21 +71,25 @@ fn saved_facts_replay_offline_under_new_options() {
     let (text, json) = (machine.run("explain").stdout, machine.run("explain -o json").stdout);
     let asked = aws.request_count();
 
-    // With a variable of its own, `apply` would have one more option to store. A replay asks no server.
+    // With a variable of its own, `apply` would have one more option to store. A replay asks no
+    // server.
     let mut laptop = Machine::new("laptop");
     laptop.env.remove("KUBE_NODENAME_METADATA_ENDPOINT");
     laptop.write("facts.json", &json);
-    let replay =
-        |options: &str| laptop.run(&format!("explain --facts {} {options}", laptop.path("facts.json").display()));
+    let replay = |options: &str| {
+        laptop.run(&format!("explain --facts {} {options}", laptop.path("facts.json").display()))
+    };
     assert_eq!(replay("").ok().stdout, text);
     assert_eq!(replay("-o json").ok().stdout, json);
     replay("--from metadata-hostname").ok().prints("Node name    ip-10-0-0-5.corp.example");
     replay("--from tag:Name").exits(2).logs("do not hold it");
     assert_eq!(aws.request_count(), asked);
 
-    for (content, cause) in
-        [("<html>", "not JSON"), ("{}", "no version and facts"), ("{\"version\": 7}", "format version 7")]
-    {
+    for (content, cause) in [
+        ("<html>", "not JSON"),
+        ("{}", "no version and facts"),
+        ("{\"version\": 7}", "format version 7"),
+    ] {
         laptop.write("facts.json", content);
         replay("").exits(2).logs(cause);
     }
@@ -86,7 +101,10 @@ fn a_failure_is_in_the_json_too() {
     aws.imds.stop();
     let report = machine.run("explain -o json --timeout 200ms").exits(3).json();
     assert!(report["name"].is_null());
-    assert_eq!((&report["error"]["code"], &report["error"]["exit_code"]), (&"source-unanswered".into(), &3.into()));
+    assert_eq!(
+        (&report["error"]["code"], &report["error"]["exit_code"]),
+        (&"source-unanswered".into(), &3.into())
+    );
 }
 
 #[test]

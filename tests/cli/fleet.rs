@@ -80,7 +80,14 @@ fn keys_that_an_older_pod_stored_move_into_the_layer() {
 fn remove_beside_protect_leaves_both_the_drop_in_and_the_binary_or_no_drop_in() {
     for delay in 0..12 {
         let (_aws, machine, _cluster) = unprotected();
-        let start = |mode| machine.prepare(&round(mode)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let start = |mode| {
+            machine
+                .prepare(&round(mode))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap()
+        };
         let [mut first, mut second] = [start("protect"), start("protect")];
         std::thread::sleep(std::time::Duration::from_millis(delay * 15));
         for pod in [&mut start("remove"), &mut first, &mut second] {
@@ -97,7 +104,12 @@ fn a_healthy_node_that_is_only_observed_has_no_problem() {
     assert_eq!(condition(&cluster), "False");
     audit(&[own_node(&cluster)], "").ok().lacks(PDN);
     let locked_out = with(own_node(&cluster), "/status/conditions/0/status", "Unknown");
-    assert!(audit(&[locked_out], "").exits(4).stdout.starts_with(&format!("error[node-not-ready]: 1 Node\n  {PDN}")));
+    assert!(
+        audit(&[locked_out], "")
+            .exits(4)
+            .stdout
+            .starts_with(&format!("error[node-not-ready]: 1 Node\n  {PDN}"))
+    );
 }
 
 #[test]
@@ -156,27 +168,35 @@ fn a_new_node_is_counted_as_settling() {
 
 #[test]
 fn a_server_that_never_ends_its_list_or_its_refusals_is_named() {
-    let page = json!({"kind": "NodeList", "metadata": {"continue": "same"}, "items": []}).to_string();
+    let page =
+        json!({"kind": "NodeList", "metadata": {"continue": "same"}, "items": []}).to_string();
     for (reply, cause) in [(Reply::ok(page), "repeats a page"), (Reply::page(429), "HTTP 429")] {
         let (_aws, machine, cluster) = unprotected();
         cluster.state().faults = vec![("GET", reply); 100];
-        machine.run(&format!("audit --timeout 3s --kubeconfig {}", machine.path(KUBECONFIG).display())).logs(cause);
+        machine
+            .run(&format!("audit --timeout 3s --kubeconfig {}", machine.path(KUBECONFIG).display()))
+            .logs(cause);
     }
 }
 
 #[test]
 fn a_metrics_file_is_written_through_a_link_and_never_over_a_device() {
     let (_aws, machine) = sound();
-    let write = |file: &str| machine.run(&format!("check --node none --metrics-file {}", machine.path(file).display()));
+    let write = |file: &str| {
+        machine.run(&format!("check --node none --metrics-file {}", machine.path(file).display()))
+    };
     machine.write("real.prom", "");
     machine.write(".real.prom.4194305.tmp", "left by a killed run");
     machine.link("link.prom", "real.prom");
     write("link.prom").ok();
     assert!(
-        machine.path("link.prom").is_symlink() && machine.read("real.prom").unwrap().contains("kube_nodename_sound")
+        machine.path("link.prom").is_symlink()
+            && machine.read("real.prom").unwrap().contains("kube_nodename_sound")
     );
     assert!(!machine.path(".real.prom.4194305.tmp").exists());
-    assert!(std::process::Command::new("mkfifo").arg(machine.path("fifo")).status().unwrap().success());
+    assert!(
+        std::process::Command::new("mkfifo").arg(machine.path("fifo")).status().unwrap().success()
+    );
     write("fifo").exits(1).logs("not a regular file");
 }
 
@@ -193,7 +213,9 @@ fn a_name_in_a_report_cannot_forge_a_line() {
 
 #[test]
 fn the_readme_shows_what_the_plugin_prints() {
-    let on_aws = |name: &str, id: &str, ip: &str| initialised(node(name, &format!("aws:///us-west-2a/{id}"), ip));
+    let on_aws = |name: &str, id: &str, ip: &str| {
+        initialised(node(name, &format!("aws:///us-west-2a/{id}"), ip))
+    };
     let nodes = [
         on_aws("ip-10-0-0-4", "i-04", "10.0.0.4"),
         on_aws("web-1", "i-05", "10.0.0.5"),
@@ -204,8 +226,10 @@ fn the_readme_shows_what_the_plugin_prints() {
     machine.write("nodes.json", json!({"kind": "List", "items": nodes}).to_string());
     machine.link("kubectl-nodename", BINARY);
     let file = machine.path("nodes.json").display().to_string();
-    let printed = Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--nodes", &file])).stdout;
+    let printed =
+        Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--nodes", &file])).stdout;
     let shown = printed.split("Protection").next().unwrap();
     assert!(include_str!("../../README.md").contains(shown), "{shown}");
-    Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--help"])).prints("kubectl nodename repair NODE");
+    Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--help"]))
+        .prints("kubectl nodename repair NODE");
 }

@@ -8,7 +8,9 @@ const THEIRS: &str = "aws:///i-0123456789abcdef0";
 
 #[test]
 fn rotation_is_read_with_gos_booleans() {
-    for (words, name) in [("False 0 f F FALSE false", "configured"), ("True 1 t T TRUE true", "rotated")] {
+    for (words, name) in
+        [("False 0 f F FALSE false", "configured"), ("True 1 t T TRUE true", "rotated")]
+    {
         for word in words.split(' ') {
             let machine = Machine::new("host");
             machine.register("rotated");
@@ -32,8 +34,12 @@ fn kubelets_provider_id_stands_in_any_yaml_that_kubelet_reads() {
     ] {
         let (_aws, machine) = default_vpc();
         machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--config-dir /etc/kubelet.d\n");
-        machine
-            .write(file, text.replace(" ID", &format!(" {THEIRS}")).replace("'ID'", THEIRS).replace("\"ID\"", THEIRS));
+        machine.write(
+            file,
+            text.replace(" ID", &format!(" {THEIRS}"))
+                .replace("'ID'", THEIRS)
+                .replace("\"ID\"", THEIRS),
+        );
         assert_eq!(machine.print("provider-id"), THEIRS, "{text}");
         assert!(!machine.print("kubelet-args").contains("provider-id"), "{text}");
     }
@@ -43,12 +49,17 @@ fn kubelets_provider_id_stands_in_any_yaml_that_kubelet_reads() {
 fn a_config_that_we_cannot_make_out_is_not_overruled() {
     let (_aws, machine) = default_vpc();
     machine.write(KUBELET_CONFIG, "providerID: [unclosed\n");
-    machine.run("print kubelet-args").ok().logs("We add nothing that might overrule it").lacks("--provider-id");
+    machine
+        .run("print kubelet-args")
+        .ok()
+        .logs("We add nothing that might overrule it")
+        .lacks("--provider-id");
 }
 
 #[test]
 fn a_flag_is_found_wherever_systemd_finds_it() {
-    let setting = b"# caf\xe9\n[Service]\nEnvironment=KUBELET_KUBEADM_ARGS=--hostname-override=theirs\n";
+    let setting =
+        b"# caf\xe9\n[Service]\nEnvironment=KUBELET_KUBEADM_ARGS=--hostname-override=theirs\n";
     for folder in [
         "etc/systemd/system/kubelet.service.d",
         "etc/systemd/system/service.d",
@@ -69,7 +80,10 @@ fn a_flag_is_found_wherever_systemd_finds_it() {
     ] {
         let machine = Machine::new("host");
         machine.write("etc/kubelet/a.env", "KUBELET_KUBEADM_ARGS=--hostname-override=theirs\n");
-        machine.write("etc/systemd/system/kubelet.service.d/50-name.conf", format!("[Service]\n{setting}\n"));
+        machine.write(
+            "etc/systemd/system/kubelet.service.d/50-name.conf",
+            format!("[Service]\n{setting}\n"),
+        );
         assert_eq!(machine.print("name"), name, "{setting}");
     }
 }
@@ -77,7 +91,10 @@ fn a_flag_is_found_wherever_systemd_finds_it() {
 #[test]
 fn empty_certificate_data_counts_as_unset() {
     let machine = Machine::new("host");
-    machine.write(KUBECONFIG, kubeconfig("client-certificate-data: \"\"\n    client-certificate: /node.crt"));
+    machine.write(
+        KUBECONFIG,
+        kubeconfig("client-certificate-data: \"\"\n    client-certificate: /node.crt"),
+    );
     machine.write("node.crt", certificate("system:node:certified"));
     assert_eq!(machine.print("name"), "certified");
 }
@@ -92,9 +109,13 @@ fn an_unquoted_value_is_told_to_add_quotes() {
 #[test]
 fn our_modes_do_not_follow_the_umask() {
     let machine = Machine::new("host");
-    Run::of(&mut machine.command("/bin/sh", &["-c", "umask 027 && exec \"$0\" apply \"$@\"", BINARY])).ok();
+    Run::of(
+        &mut machine.command("/bin/sh", &["-c", "umask 027 && exec \"$0\" apply \"$@\"", BINARY]),
+    )
+    .ok();
     for file in [NAME, DROP_IN, NODE_ENV].map(|file| machine.path(file)) {
-        let mode = |path: &std::path::Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+        let mode =
+            |path: &std::path::Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
         assert_eq!((mode(&file), mode(file.parent().unwrap())), (0o644, 0o755), "{file:?}");
     }
 }
@@ -104,7 +125,11 @@ fn a_metadata_value_cannot_forge_a_line() {
     let (aws, machine) = default_vpc();
     aws.set("tags/instance", "Name");
     aws.set("tags/instance/Name", "a\nNode name    forged\x1b[2J");
-    machine.run("explain --from tag:Name,hostname").ok().lacks("\nNode name    forged").lacks("\x1b");
+    machine
+        .run("explain --from tag:Name,hostname")
+        .ok()
+        .lacks("\nNode name    forged")
+        .lacks("\x1b");
 }
 
 #[test]
@@ -120,7 +145,13 @@ fn a_flood_of_faults_gives_a_short_report() {
 fn a_pipe_in_place_of_the_lock_is_an_error_and_no_hang() {
     let machine = Machine::new("host");
     fs::create_dir_all(machine.path("run/kube-nodename")).unwrap();
-    assert!(Command::new("mkfifo").arg(machine.path("run/kube-nodename/lock")).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .arg(machine.path("run/kube-nodename/lock"))
+            .status()
+            .unwrap()
+            .success()
+    );
     machine.run("apply").exits(1).logs("cannot write /run/kube-nodename/lock");
 }
 

@@ -1,5 +1,6 @@
-//! What earlier releases stored. 0.1.0 wrote the files in `fixtures/format-1/`, later releases those in
-//! `fixtures/format-1-VERSION/`, and 0.3.0 the reports in `fixtures/report-1/`. They are never renewed.
+//! What earlier releases stored. 0.1.0 wrote the files in `fixtures/format-1/`, later releases
+//! those in `fixtures/format-1-VERSION/`, and 0.3.0 the reports in `fixtures/report-1/`. They are
+//! never renewed.
 
 use crate::{audit::audit, harness::*, support::cloud::Cloud};
 use serde_json::Value;
@@ -9,8 +10,10 @@ use std::{
 };
 
 fn machines(release: &str, count: usize) -> Vec<PathBuf> {
-    let folder = fs::read_dir(format!("{}/tests/fixtures/{release}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let machines: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    let folder =
+        fs::read_dir(format!("{}/tests/fixtures/{release}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let machines: Vec<_> =
+        folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     assert_eq!(machines.len(), count);
     machines
 }
@@ -28,9 +31,12 @@ fn of_0_3() -> Vec<PathBuf> {
 }
 
 fn copy_stored_files(folder: &Path, machine: &Machine) {
-    for (from, to) in
-        [("node.json", RECORD), ("node.spare.json", SPARE_RECORD), ("node", NAME), ("kube-nodename.toml", CONFIG)]
-    {
+    for (from, to) in [
+        ("node.json", RECORD),
+        ("node.spare.json", SPARE_RECORD),
+        ("node", NAME),
+        ("kube-nodename.toml", CONFIG),
+    ] {
         fs::read(folder.join(from)).into_iter().for_each(|bytes| machine.write(to, bytes));
     }
 }
@@ -43,9 +49,9 @@ fn json(path: PathBuf) -> Value {
 #[track_caller]
 fn assert_holds(new: &Value, old: &Value, place: &str) {
     match old {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, old)| assert_holds(&new[key], old, &format!("{place}.{key}")))
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, old)| assert_holds(&new[key], old, &format!("{place}.{key}"))),
         _ => assert_eq!(new, old, "{place}"),
     }
 }
@@ -54,14 +60,28 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
 fn saved_facts_open_whole_and_give_the_same_answer() {
     for folder in of_0_1().into_iter().chain(of_0_2()).chain(of_0_3()) {
         let (old, place) = (json(folder.join("explain.json")), folder.display().to_string());
-        let run = Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
+        let run =
+            Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
         let new = run.exits(old["error"]["exit_code"].as_i64().unwrap_or(0) as i32).json();
-        for key in ["name", "source", "provisional", "cloud", "provider_id", "node_ips", "kubelet_args", "facts"] {
+        for key in [
+            "name",
+            "source",
+            "provisional",
+            "cloud",
+            "provider_id",
+            "node_ips",
+            "kubelet_args",
+            "facts",
+        ] {
             assert_holds(&new[key], &old[key], &format!("{place}: {key}"));
         }
         assert_eq!(new["error"]["code"], old["error"]["code"], "{place}");
         for finding in old["findings"].as_array().unwrap() {
-            run.finds(&format!("{} {}", finding["level"].as_str().unwrap(), finding["code"].as_str().unwrap()));
+            run.finds(&format!(
+                "{} {}",
+                finding["level"].as_str().unwrap(),
+                finding["code"].as_str().unwrap()
+            ));
         }
     }
 }
@@ -92,7 +112,11 @@ fn a_joined_node_starts_from_its_stored_files_with_no_network() {
         }
 
         assert_eq!(machine.start(), record["name"], "{place}");
-        assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), record["provider_id"].as_str().unwrap_or(""), "{place}");
+        assert_eq!(
+            machine.delivered("KUBELET_PROVIDER_ID"),
+            record["provider_id"].as_str().unwrap_or(""),
+            "{place}"
+        );
         assert_holds(&machine.record(), &record, &place);
         assert_eq!(aws.request_count(), 0, "{place}");
     }
@@ -114,7 +138,10 @@ fn every_cloud_and_installer_starts_as_it_did_with_no_network() {
                 let file = crate::support::installer::get(installer).certificate;
                 machine.install(installer);
                 machine.set_addresses(&["192.0.2.10"]);
-                machine.write(file, certificate(&format!("system:node:{}", record["name"].as_str().unwrap())));
+                machine.write(
+                    file,
+                    certificate(&format!("system:node:{}", record["name"].as_str().unwrap())),
+                );
                 machine
             }
         };
@@ -122,17 +149,20 @@ fn every_cloud_and_installer_starts_as_it_did_with_no_network() {
         machine.run("pre-start").ok().lacks("cannot get");
         assert_holds(&machine.record(), &record, place);
         let flags: Vec<String> =
-            serde_json::from_value(json(folder.join("explain.json"))["kubelet_args"].take()).unwrap();
+            serde_json::from_value(json(folder.join("explain.json"))["kubelet_args"].take())
+                .unwrap();
         assert_eq!(machine.print("kubelet-args"), flags.join(" "), "{place}");
     }
 }
 
 /// A Node on which 0.3.0 has published, with the report's age taken out.
 fn published_by_0_3(name: &str) -> Value {
-    let mut node = json(format!("{}/tests/fixtures/report-1/{name}.json", env!("CARGO_MANIFEST_DIR")).into());
+    let mut node =
+        json(format!("{}/tests/fixtures/report-1/{name}.json", env!("CARGO_MANIFEST_DIR")).into());
     let annotation = &mut node["metadata"]["annotations"]["kube-nodename/report"];
     let mut report: Value = serde_json::from_str(annotation.as_str().unwrap()).unwrap();
-    report["time"] = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string().into();
+    report["time"] =
+        humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string().into();
     *annotation = report.to_string().into();
     node
 }
@@ -152,8 +182,12 @@ fn a_published_report_of_0_3_is_read_whole() {
             (Some(protection), forecast),
             "{name}"
         );
-        let codes: Vec<_> = node["findings"].as_array().unwrap().iter().map(|it| it["code"].as_str()).collect();
-        assert!(if finding.is_some() { codes.contains(&finding) } else { codes.is_empty() }, "{name}: {codes:?}");
+        let codes: Vec<_> =
+            node["findings"].as_array().unwrap().iter().map(|it| it["code"].as_str()).collect();
+        assert!(
+            if finding.is_some() { codes.contains(&finding) } else { codes.is_empty() },
+            "{name}: {codes:?}"
+        );
     }
 }
 

@@ -17,9 +17,12 @@ fn with_second_network(machine: &Machine) {
 #[test]
 fn protect_and_the_package_write_nothing_where_the_node_would_not_stay_as_it_is() {
     let rows: [(&str, &str, Change); 6] = [
-        ("--node-ip 192.0.2.0/24", "would move from 10.0.0.5 to 192.0.2.10", |it, _| with_second_network(it)),
+        ("--node-ip 192.0.2.0/24", "would move from 10.0.0.5 to 192.0.2.10", |it, _| {
+            with_second_network(it)
+        }),
         ("", "may be another machine's", |_, cluster| {
-            cluster.state().nodes[0]["spec"]["providerID"] = PROVIDER_ID.replace(ID, OTHER_ID).into();
+            cluster.state().nodes[0]["spec"]["providerID"] =
+                PROVIDER_ID.replace(ID, OTHER_ID).into();
         }),
         ("", "uses none of our variables", |it, _| {
             it.set_exec_start(&format!("kubelet --kubeconfig=/{KUBECONFIG} $FLAGS"))
@@ -28,7 +31,9 @@ fn protect_and_the_package_write_nothing_where_the_node_would_not_stay_as_it_is(
             cluster.state().nodes[0]["metadata"]["labels"]["kubernetes.io/hostname"] = "old".into();
         }),
         ("--provider-id metal://{hostname}", "would not read the provider ID", |_, _| {}),
-        ("", "the Node was not read", |_, cluster| cluster.state().faults = vec![("GET", Reply::page(500)); 99]),
+        ("", "the Node was not read", |_, cluster| {
+            cluster.state().faults = vec![("GET", Reply::page(500)); 99]
+        }),
     ];
     for (options, reason, change) in rows {
         let (_aws, machine, cluster) = unprotected();
@@ -36,7 +41,11 @@ fn protect_and_the_package_write_nothing_where_the_node_would_not_stay_as_it_is(
         change(&machine, &cluster);
         machine.run_unchanged(&format!("apply --adopt {options}"), 4).logs(reason);
         let before = machine.files();
-        assert_ne!(machine.run(&format!("{} {options}", round("protect"))).code, Some(0), "{reason}");
+        assert_ne!(
+            machine.run(&format!("{} {options}", round("protect"))).code,
+            Some(0),
+            "{reason}"
+        );
         assert!(machine.files() == before && !machine.path("usr/local/bin").exists(), "{reason}");
     }
 }
@@ -60,7 +69,10 @@ fn repair_may_move_an_address_and_remove_may_not() {
     machine.write(INSTALLED, "");
     machine.run("repair --yes --node-ip 192.0.2.0/24");
     assert_eq!(machine.print("node-ip"), "192.0.2.10");
-    machine.run_unchanged("uninstall", 4).logs("only we give it 192.0.2.10").logs("--node-ip=192.0.2.10");
+    machine
+        .run_unchanged("uninstall", 4)
+        .logs("only we give it 192.0.2.10")
+        .logs("--node-ip=192.0.2.10");
     machine.run_unchanged(&round("remove"), 4);
 }
 
@@ -69,7 +81,11 @@ fn an_option_needs_the_same_proof_as_a_flag_a_variable_or_a_key() {
     let ways: [fn(&mut Machine, &str, &str) -> String; 3] = [
         |_, key, value| format!("--{key} {value}"),
         |machine, key, value| {
-            let variable = if key == "node-ip" { "KUBE_NODENAME_NODE_IP" } else { "KUBE_NODENAME_PROVIDER_ID" };
+            let variable = if key == "node-ip" {
+                "KUBE_NODENAME_NODE_IP"
+            } else {
+                "KUBE_NODENAME_PROVIDER_ID"
+            };
             machine.env.insert(variable, value.into());
             String::new()
         },
@@ -79,12 +95,14 @@ fn an_option_needs_the_same_proof_as_a_flag_a_variable_or_a_key() {
         },
     ];
     for give in ways {
-        for (key, value, code, reason) in
-            [("node-ip", "10.0.2.0/24", 4, "lists only"), ("provider-id", "hcloud://x{instance-id}", 2, "is refused")]
-        {
+        for (key, value, code, reason) in [
+            ("node-ip", "10.0.2.0/24", 4, "lists only"),
+            ("provider-id", "hcloud://x{instance-id}", 2, "is refused"),
+        ] {
             let (cloud, mut machine) = Cloud::start("hetzner");
             let instance = cloud.expected();
-            let cluster = Cluster::start(vec![node(&instance.name, &instance.provider_id, &instance.ip)]);
+            let cluster =
+                Cluster::start(vec![node(&instance.name, &instance.provider_id, &instance.ip)]);
             machine.register(&instance.name);
             machine.write(KUBECONFIG, cluster.kubeconfig());
             let flag = give(&mut machine, key, value);
@@ -140,7 +158,8 @@ fn uninstall_keeps_a_label_and_an_etcd_servers_address() {
     let machine = Machine::new("server");
     machine.install("k3s");
     machine.run("apply --node-ip ipv4").ok();
-    machine.write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:server"));
+    machine
+        .write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:server"));
     machine.write("var/lib/rancher/k3s/server/db/etcd/member/wal", "");
     machine.run_unchanged("uninstall", 4).logs("node-ip: \"10.0.0.5\"");
 }

@@ -1,4 +1,5 @@
-//! `generate`, and the examples in `ignition/` and `cloud-init/`. `SNAPSHOTS=overwrite cargo test` renews them.
+//! `generate`, and the examples in `ignition/` and `cloud-init/`. `SNAPSHOTS=overwrite cargo test`
+//! renews them.
 
 use crate::harness::*;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -27,7 +28,10 @@ fn the_shipped_examples_are_in_step_with_the_units() {
         let run = generate(&line.split(' ').collect::<Vec<_>>());
         assert!(run.ok().stdout.len() < 16 * 1024);
         let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
-        assert_data_eq!(run.stdout, Data::read_from(&path, Some(snapbox::data::DataFormat::Text)).raw());
+        assert_data_eq!(
+            run.stdout,
+            Data::read_from(&path, Some(snapbox::data::DataFormat::Text)).raw()
+        );
     }
 }
 
@@ -35,9 +39,11 @@ fn the_shipped_examples_are_in_step_with_the_units() {
 fn any_value_stays_text_in_every_format() {
     let from = r#"tag:a: 'b' "c" \ $(d) #e"#;
     let document = |format| -> Value {
-        serde_saphyr::from_str(&generate(&[format, "--url", URL, "--from", from]).ok().stdout).unwrap()
+        serde_saphyr::from_str(&generate(&[format, "--url", URL, "--from", from]).ok().stdout)
+            .unwrap()
     };
-    let (ignition, butane, cloud_init) = (document("ignition"), document("butane"), document("cloud-init"));
+    let (ignition, butane, cloud_init) =
+        (document("ignition"), document("butane"), document("cloud-init"));
 
     let config = butane["storage"]["files"][1]["contents"]["inline"].as_str().unwrap();
     assert_eq!(config.parse::<toml_edit::DocumentMut>().unwrap()["from"].as_str(), Some(from));
@@ -51,9 +57,14 @@ fn any_value_stays_text_in_every_format() {
         (&butane["systemd"], &butane["storage"]["files"][0])
     );
 
-    let hash: String =
-        Sha256::digest(std::fs::read(BINARY).unwrap()).iter().map(|byte| format!("{byte:02x}")).collect();
-    assert_eq!(ignition["storage"]["files"][0]["contents"]["verification"]["hash"], format!("sha256-{hash}"));
+    let hash: String = Sha256::digest(std::fs::read(BINARY).unwrap())
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    assert_eq!(
+        ignition["storage"]["files"][0]["contents"]["verification"]["hash"],
+        format!("sha256-{hash}")
+    );
 }
 
 #[test]
@@ -67,7 +78,13 @@ fn what_cannot_work_as_user_data_is_refused() {
         ("s3://bucket/key", ["--sha256", &hash], "http, https"),
         (&long, ["--sha256", &hash], "EC2 takes 16384"),
     ] {
-        assert_eq!(generate(&[&["cloud-init", "--url", url], &more[..]].concat()).exits(2).logs(cause).stdout, "");
+        assert_eq!(
+            generate(&[&["cloud-init", "--url", url], &more[..]].concat())
+                .exits(2)
+                .logs(cause)
+                .stdout,
+            ""
+        );
     }
 }
 

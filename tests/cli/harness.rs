@@ -28,7 +28,11 @@ impl From<Output> for Run {
     /// No run may panic, or show a secret or an error page.
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        let run = Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) };
+        let run = Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        };
         for word in ["panicked", SECRET, "PRIVATE KEY"] {
             run.lacks(word);
         }
@@ -55,14 +59,24 @@ impl Run {
     /// On stdout.
     #[track_caller]
     pub fn prints(&self, text: &str) -> &Self {
-        assert!(self.stdout.contains(text), "no {text:?} in\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text),
+            "no {text:?} in\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     /// On stderr.
     #[track_caller]
     pub fn logs(&self, text: &str) -> &Self {
-        assert!(self.stderr.contains(text), "no {text:?} in\n{}\nstdout:\n{}", self.stderr, self.stdout);
+        assert!(
+            self.stderr.contains(text),
+            "no {text:?} in\n{}\nstdout:\n{}",
+            self.stderr,
+            self.stdout
+        );
         self
     }
 
@@ -95,13 +109,19 @@ impl Run {
 
     /// Each finding as `level code`.
     pub fn findings(&self) -> Vec<String> {
-        let label = |it: &Value| format!("{} {}", it["level"].as_str().unwrap(), it["code"].as_str().unwrap());
+        let label = |it: &Value| {
+            format!("{} {}", it["level"].as_str().unwrap(), it["code"].as_str().unwrap())
+        };
         self.json()["findings"].as_array().unwrap().iter().map(label).collect()
     }
 
     #[track_caller]
     pub fn finds(&self, finding: &str) -> &Self {
-        assert!(self.findings().iter().any(|it| it == finding), "no {finding} in {:#}", self.json()["findings"]);
+        assert!(
+            self.findings().iter().any(|it| it == finding),
+            "no {finding} in {:#}",
+            self.json()["findings"]
+        );
         self
     }
 }
@@ -131,7 +151,10 @@ impl Machine {
 
     pub fn delivered(&self, variable: &str) -> String {
         let text = self.read(KUBELET_ENV).unwrap();
-        text.lines().find_map(|line| line.strip_prefix(variable)?.strip_prefix('=')).unwrap().to_owned()
+        text.lines()
+            .find_map(|line| line.strip_prefix(variable)?.strip_prefix('='))
+            .unwrap()
+            .to_owned()
     }
 
     pub fn saved(&self) -> Option<String> {
@@ -145,9 +168,16 @@ impl Machine {
     /// Every file in `/etc` and `/run` but the empty lock.
     pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         fn walk(folder: &Path, files: &mut BTreeMap<PathBuf, Vec<u8>>) {
-            for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+            for path in
+                fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path())
+            {
                 walk(&path, files);
-                files.extend(fs::read(&path).ok().filter(|_| !path.ends_with("lock")).map(|bytes| (path, bytes)));
+                files.extend(
+                    fs::read(&path)
+                        .ok()
+                        .filter(|_| !path.ends_with("lock"))
+                        .map(|bytes| (path, bytes)),
+                );
             }
         }
         let mut files = BTreeMap::new();
@@ -198,7 +228,8 @@ pub fn named(row: &str, case: impl FnOnce() + Send) {
 /// The words that an option takes.
 pub fn possible_values(option: &str) -> std::collections::BTreeSet<String> {
     let refusal = Machine::new("host").run(&format!("explain --{option} ?"));
-    let listed = refusal.stderr.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
+    let listed =
+        refusal.stderr.split_once("possible values: ").unwrap().1.split_once(']').unwrap().0;
     listed.split(", ").map(String::from).collect()
 }
 
@@ -229,13 +260,15 @@ pub fn sound() -> (Aws, Machine) {
     (aws, machine)
 }
 
-/// Starts a command, waits for it to say that it is waiting for `what`, does `then`, and lets it finish.
+/// Starts a command, waits for it to say that it is waiting for `what`, does `then`, and lets it
+/// finish.
 pub fn while_waiting(machine: &Machine, line: &str, what: &str, then: impl FnOnce()) -> Run {
     use std::{
         io::{BufRead, BufReader},
         process::Stdio,
     };
-    let mut child = machine.prepare(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        machine.prepare(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut stderr = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(stderr.next().unwrap(), format!("waiting for {what}"));
     then();

@@ -21,7 +21,10 @@ fn a_placeholder_hostname_is_waited_out_and_never_saved() {
         Machine::new(placeholder).run_unchanged("apply --timeout 100ms", 3).logs("placeholder");
     }
     let machine = Machine::new("localhost");
-    while_waiting(&machine, "pre-start", "the OS hostname to be set", || machine.set_hostname("metal-3")).ok();
+    while_waiting(&machine, "pre-start", "the OS hostname to be set", || {
+        machine.set_hostname("metal-3")
+    })
+    .ok();
     assert_eq!(machine.saved().unwrap(), "metal-3");
 }
 
@@ -43,7 +46,9 @@ fn a_long_name_gets_a_short_label_and_is_never_cut() {
         machine.print(&format!("kubelet-args --name {name}")),
         format!("{flags} --node-labels=kubernetes.io/hostname=worker")
     );
-    machine.run_unchanged(&format!("apply --name {}.example", "x".repeat(64)), 4).logs("no more than 63 characters");
+    machine
+        .run_unchanged(&format!("apply --name {}.example", "x".repeat(64)), 4)
+        .logs("no more than 63 characters");
 
     machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-labels=a=b,kubernetes.io/hostname=own\n");
     assert_eq!(machine.print(&format!("kubelet-args --name {name}")), flags);
@@ -75,7 +80,10 @@ fn a_given_name_stays_until_another_source_is_asked_for() {
 fn a_node_ip_must_be_on_an_interface() {
     let machine = Machine::new("host");
     assert_eq!(machine.print("node-ip --node-ip ipv4"), "10.0.0.5");
-    machine.run_unchanged("apply --node-ip 10.0.0.6", 4).logs("10.0.0.6 is on no interface").logs("are: 10.0.0.5");
+    machine
+        .run_unchanged("apply --node-ip 10.0.0.6", 4)
+        .logs("10.0.0.6 is on no interface")
+        .logs("are: 10.0.0.5");
     machine.run_unchanged("explain --node-ip ipv6", 4).logs("IPv6 address");
     for bad in ["127.0.0.1", "10.0.0.5,10.0.0.6", "eth0"] {
         machine.run_unchanged(&format!("apply --node-ip {bad}"), 2);
@@ -86,7 +94,9 @@ fn a_node_ip_must_be_on_an_interface() {
 fn the_node_ip_stays_while_it_is_up_and_moves_when_it_is_gone() {
     let machine = Machine::new("host");
     machine.run("apply --node-ip ipv4").ok();
-    for (addresses, expected) in [(&["10.0.0.2", "10.0.0.5"][..], "10.0.0.5"), (&["10.0.0.8"], "10.0.0.8")] {
+    for (addresses, expected) in
+        [(&["10.0.0.2", "10.0.0.5"][..], "10.0.0.5"), (&["10.0.0.8"], "10.0.0.8")]
+    {
         machine.set_addresses(addresses);
         machine.start();
         assert_eq!(machine.delivered("KUBELET_NODE_IP"), expected);
@@ -96,9 +106,16 @@ fn the_node_ip_stays_while_it_is_up_and_moves_when_it_is_gone() {
 #[test]
 fn only_a_lasting_ipv6_address_on_the_default_route_is_taken() {
     let machine = Machine::new("host");
-    let row = |last: u8, flags: &str, name: &str| format!("20010db8{last:024x} 02 40 00 {flags} {name}\n");
-    let rows =
-        [row(5, "80", "eth0"), row(1, "01", "eth0"), row(2, "c0", "eth0"), row(3, "20", "eth0"), row(4, "80", "cni0")];
+    let row = |last: u8, flags: &str, name: &str| {
+        format!("20010db8{last:024x} 02 40 00 {flags} {name}\n")
+    };
+    let rows = [
+        row(5, "80", "eth0"),
+        row(1, "01", "eth0"),
+        row(2, "c0", "eth0"),
+        row(3, "20", "eth0"),
+        row(4, "80", "cni0"),
+    ];
     machine.write("proc/net/if_inet6", rows.concat());
     assert_eq!(machine.print("node-ip --node-ip ipv6"), "2001:db8::5");
 }
@@ -120,7 +137,10 @@ fn every_start_delivers_the_addresses_that_apply_showed() {
             assert_eq!(machine.delivered("KUBELET_NODE_IP"), ips, "{option}");
         }
     }
-    Machine::new("host").run("apply --node-ip dual,10.0.0.0/8").exits(2).logs("dual cannot be part of a list");
+    Machine::new("host")
+        .run("apply --node-ip dual,10.0.0.0/8")
+        .exits(2)
+        .logs("dual cannot be part of a list");
 }
 
 #[test]

@@ -4,7 +4,8 @@ use crate::{harness::*, support::installer};
 
 const IP: &str = "192.0.2.10";
 
-/// A machine on AWS with this installer's files from `fixtures/installers/`, which name the node `theirs`.
+/// A machine on AWS with this installer's files from `fixtures/installers/`, which name the node
+/// `theirs`.
 fn installed(installer: &str) -> (Aws, Machine) {
     let (aws, machine) = default_vpc();
     machine.install(installer);
@@ -21,14 +22,20 @@ fn every_installer_has_a_fixture_and_keeps_the_contract() {
         named(installer.id, || {
             let (aws, machine) = installed(installer.id);
             machine.write(installer.certificate, certificate("system:node:theirs"));
-            machine.write(installer.kubeconfig, kubeconfig(&format!("client-certificate: /{}", installer.certificate)));
+            machine.write(
+                installer.kubeconfig,
+                kubeconfig(&format!("client-certificate: /{}", installer.certificate)),
+            );
             let report = machine.run("explain -o json").ok().json();
             let kubeconfig = &report["facts"]["kubelet"]["kubeconfig"];
             assert_eq!([&report["installer"], &report["name"]], [installer.id, "theirs"]);
             assert_eq!(*kubeconfig, format!("/{}", installer.kubeconfig));
 
             machine.run("apply").ok();
-            assert_eq!(machine.path(&DROP_IN.replace("kubelet", installer.unit)).exists(), installer.takes_drop_in());
+            assert_eq!(
+                machine.path(&DROP_IN.replace("kubelet", installer.unit)).exists(),
+                installer.takes_drop_in()
+            );
             machine.run_unchanged("reset", 4);
             machine.move_to_other_instance(&aws);
             machine.run_unchanged("pre-start", 4).logs("carries its credentials");
@@ -39,9 +46,17 @@ fn every_installer_has_a_fixture_and_keeps_the_contract() {
 #[test]
 fn the_installers_name_is_adopted_and_only_what_it_left_out_is_added() {
     for (installer, variable, value) in [
-        ("kubespray", "KUBELET_CLOUDPROVIDER", format!("--cloud-provider=external --provider-id={PROVIDER_ID}")),
+        (
+            "kubespray",
+            "KUBELET_CLOUDPROVIDER",
+            format!("--cloud-provider=external --provider-id={PROVIDER_ID}"),
+        ),
         ("kops", "DAEMON_ARGS", format!("--v=2 --node-ip={IP}")),
-        ("nodeadm", "NODEADM_KUBELET_ARGS", "--hostname-override=theirs --node-labels=team=a".into()),
+        (
+            "nodeadm",
+            "NODEADM_KUBELET_ARGS",
+            "--hostname-override=theirs --node-labels=team=a".into(),
+        ),
     ] {
         named(installer, || {
             let (_aws, machine) = installed(installer);
@@ -59,14 +74,19 @@ fn the_installers_name_is_adopted_and_only_what_it_left_out_is_added() {
 
 #[test]
 fn an_option_that_the_installer_beats_is_a_finding_that_names_its_setting() {
-    for (installer, setting) in
-        [("kubespray", "kube_override_hostname"), ("kops", "useIPBasedNodeNames"), ("nodeadm", "InstanceIdNodeName")]
-    {
+    for (installer, setting) in [
+        ("kubespray", "kube_override_hostname"),
+        ("kops", "useIPBasedNodeNames"),
+        ("nodeadm", "InstanceIdNodeName"),
+    ] {
         for option in ["--from instance-id", "--name mine"] {
             for command in ["explain", "apply"] {
                 let (_aws, machine) = installed(installer);
                 let run = machine.run(&format!("{command} {option}"));
-                run.ok().prints("Node name    theirs").says(&format!("{option} has no effect")).prints(setting);
+                run.ok()
+                    .prints("Node name    theirs")
+                    .says(&format!("{option} has no effect"))
+                    .prints(setting);
             }
         }
     }
@@ -96,7 +116,8 @@ fn naming_an_installer_prepares_a_machine_before_it_is_there() {
         machine.remove("usr/lib/systemd");
         machine.run(&format!("apply --installer {installer} --set-hostname")).ok().lacks("warning");
         let is_drop_in = |path: &std::path::PathBuf| path.ends_with("90-kube-nodename.conf");
-        let wanted: Vec<_> = units.iter().map(|unit| machine.path(&DROP_IN.replace("kubelet", unit))).collect();
+        let wanted: Vec<_> =
+            units.iter().map(|unit| machine.path(&DROP_IN.replace("kubelet", unit))).collect();
         let mut written: Vec<_> = machine.files().into_keys().filter(is_drop_in).collect();
         written.sort_by_key(|path| wanted.iter().position(|it| it == path));
         assert_eq!(written, wanted, "{installer}");
@@ -113,7 +134,11 @@ fn where_only_the_hostname_reaches_kubelet_no_other_delivery_is_claimed() {
         named(installer, || {
             let (_aws, machine) = installed(installer);
             machine.write(certificate_file, certificate("system:node:registered"));
-            machine.run("apply").ok().prints("Node name    registered").logs("apply --set-hostname");
+            machine
+                .run("apply")
+                .ok()
+                .prints("Node name    registered")
+                .logs("apply --set-hostname");
             let run = machine.run("check --node none -o json");
             assert_eq!(run.exits(4).finds("error not-delivered").json()["installer"], installer);
 
@@ -149,7 +174,9 @@ fn set_hostname_makes_the_name_the_hostname_and_is_stored() {
 #[test]
 fn the_kernel_takes_a_hostname_of_64_bytes() {
     let (machine, name) = (Machine::new("host"), format!("{0}.{0}.ab", "a".repeat(30)));
-    machine.run_unchanged(&format!("apply --set-hostname --name {name}c"), 4).logs("the kernel takes 64");
+    machine
+        .run_unchanged(&format!("apply --set-hostname --name {name}c"), 4)
+        .logs("the kernel takes 64");
     machine.run(&format!("apply --set-hostname --name {name}")).ok();
     assert_eq!(machine.read(HOSTNAME).unwrap().trim().len(), 64);
 }

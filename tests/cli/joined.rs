@@ -32,7 +32,11 @@ fn the_record_covers_for_a_damaged_name_file() {
         let machine = token_node();
         machine.set_hostname("other");
         machine.write(NAME, bytes);
-        assert_eq!((machine.start(), machine.saved().unwrap()), ("a1".into(), "a1".into()), "{bytes:?}");
+        assert_eq!(
+            (machine.start(), machine.saved().unwrap()),
+            ("a1".into(), "a1".into()),
+            "{bytes:?}"
+        );
     }
 }
 
@@ -83,7 +87,11 @@ fn adoption_from_an_in_tree_provider_keeps_the_hostname_label() {
     machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
     machine.set_hostname("changed-since");
     assert_eq!(machine.start(), PDN);
-    assert!(machine.delivered("KUBELET_EXTRA_ARGS").contains("--node-labels=kubernetes.io/hostname=ip-10-0-0-5"));
+    assert!(
+        machine
+            .delivered("KUBELET_EXTRA_ARGS")
+            .contains("--node-labels=kubernetes.io/hostname=ip-10-0-0-5")
+    );
 }
 
 #[test]
@@ -128,7 +136,10 @@ fn what_a_later_release_recorded_is_no_damage_and_is_kept() {
     record["cloud_provider_id"] = json!("nimbus://7");
     machine.write(RECORD, record.to_string());
     machine.run("pre-start").ok().lacks("warning");
-    assert_eq!(machine.print("kubelet-args"), "--hostname-override=a1 --provider-id=nimbus://7 --node-ip=10.0.0.5");
+    assert_eq!(
+        machine.print("kubelet-args"),
+        "--hostname-override=a1 --provider-id=nimbus://7 --node-ip=10.0.0.5"
+    );
     assert_eq!(machine.record(), record);
 }
 
@@ -145,14 +156,17 @@ fn a_hostname_that_systemd_worked_out_earlier_is_no_ones_choice() {
 
 #[test]
 fn a_lost_record_costs_neither_the_label_nor_the_address() {
-    let losses: [fn(&Machine); 2] = [|machine| machine.write(RECORD, "{"), |machine| machine.remove(RECORD)];
+    let losses: [fn(&Machine); 2] =
+        [|machine| machine.write(RECORD, "{"), |machine| machine.remove(RECORD)];
     for lose in losses {
         let (_aws, machine) = default_vpc();
         machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=aws\n");
         machine.register(PDN);
         machine.run("apply --node-ip 10.0.0.5").ok();
         let flags = machine.print("kubelet-args");
-        assert!(flags.contains("--node-ip=10.0.0.5 --node-labels=kubernetes.io/hostname=ip-10-0-0-5"));
+        assert!(
+            flags.contains("--node-ip=10.0.0.5 --node-labels=kubernetes.io/hostname=ip-10-0-0-5")
+        );
         machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
         lose(&machine);
         machine.remove("run");

@@ -1,5 +1,5 @@
-//! Every kind of fault at the requests that only AWS has: a passing one costs only time, and a lasting one writes
-//! nothing. `contract.rs` does the same for the first requests of every cloud.
+//! Every kind of fault at the requests that only AWS has: a passing one costs only time, and a
+//! lasting one writes nothing. `contract.rs` does the same for the first requests of every cloud.
 
 use crate::harness::*;
 use std::{
@@ -29,7 +29,10 @@ pub fn for_each_fault(case: impl Fn(Reply, &[&str]) + Sync) {
     thread::scope(|scope| {
         for (reply, causes) in faults(&elsewhere) {
             let case = &case;
-            thread::Builder::new().name(format!("{reply:?}")).spawn_scoped(scope, move || case(reply, causes)).unwrap();
+            thread::Builder::new()
+                .name(format!("{reply:?}"))
+                .spawn_scoped(scope, move || case(reply, causes))
+                .unwrap();
         }
     });
     assert!(elsewhere.requests().is_empty());
@@ -58,12 +61,20 @@ fn at_request(request: &str) {
         assert!(aws.faults_are_spent());
         assert_eq!(
             machine.print("kubelet-args"),
-            format!("--hostname-override=tools.{PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5,2001:db8::5")
+            format!(
+                "--hostname-override=tools.{PDN} --provider-id={PROVIDER_ID} --node-ip=10.0.0.5,2001:db8::5"
+            )
         );
 
-        // A server that goes down takes its other requests with it, so any of them may be the one to report.
+        // A server that goes down takes its other requests with it, so any of them may be the one
+        // to report.
         let (_aws, machine) = instance(reply.clone(), usize::MAX);
-        assert_lasting(&machine, APPLY, if reply == Reply::Refuse { "http://127." } else { request }, causes);
+        assert_lasting(
+            &machine,
+            APPLY,
+            if reply == Reply::Refuse { "http://127." } else { request },
+            causes,
+        );
     });
     let (_aws, machine) = instance(Reply::Endless, usize::MAX);
     machine.run_unchanged(APPLY, 1).says("larger than the limit");
@@ -90,7 +101,8 @@ fn a_hang_does_not_hide_the_error_before_it() {
     machine.run_unchanged("apply --timeout 2s", 3).says("timed out").says("HTTP 503");
 }
 
-/// No GET is answered until all six have come, which only a client that sends them together gets past.
+/// No GET is answered until all six have come, which only a client that sends them together gets
+/// past.
 #[test]
 fn a_first_start_is_two_round_trips_deep() {
     let (aws, mut machine) = default_vpc();

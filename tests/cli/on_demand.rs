@@ -6,7 +6,8 @@ use crate::{
     support::cloud::{Cloud, Expected},
 };
 
-const PLATFORMS: [&str; 8] = ["alibaba", "scaleway", "vultr", "exoscale", "upcloud", "nutanix", "proxmox", "kubevirt"];
+const PLATFORMS: [&str; 8] =
+    ["alibaba", "scaleway", "vultr", "exoscale", "upcloud", "nutanix", "proxmox", "kubevirt"];
 const CIDATA: &str = "dev/disk/by-label/cidata";
 const CONFIG_DRIVE: &str = "dev/disk/by-label/config-2";
 const ID: &str = "42421234-5678-9abc-def0-123456789abc";
@@ -26,7 +27,10 @@ fn without_a_controller_the_hostname_is_taken_and_nothing_is_asked() {
     without_controller(|cloud, machine| {
         machine.run("explain -o json").ok().finds("note cloud-not-asked");
         machine.run("apply --node-ip ipv4").ok().lacks("warning");
-        assert_eq!(machine.print("kubelet-args"), "--hostname-override=os-hostname --node-ip=10.0.2.15");
+        assert_eq!(
+            machine.print("kubelet-args"),
+            "--hostname-override=os-hostname --node-ip=10.0.2.15"
+        );
         machine.register("os-hostname");
         machine.start();
         machine.start_kubelet(&machine.print("kubelet-args"));
@@ -42,7 +46,10 @@ fn without_a_controller_the_hostname_is_taken_and_nothing_is_asked() {
 fn naming_the_cloud_or_one_of_its_sources_makes_it_count() {
     without_controller(|cloud, machine| {
         let name = cloud.state().fixture.cloud.clone();
-        assert_eq!(machine.print(&format!("kubelet-args --node-ip ipv4 --cloud {name}")), cloud.expected().flags());
+        assert_eq!(
+            machine.print(&format!("kubelet-args --node-ip ipv4 --cloud {name}")),
+            cloud.expected().flags()
+        );
         let by_id = format!("--hostname-override=n-{}", cloud.expected().id);
         assert_eq!(machine.print("kubelet-args --from n-{instance-id}"), by_id);
     });
@@ -54,7 +61,10 @@ fn a_joined_node_keeps_its_address_when_a_controller_comes() {
         machine.run("apply --node-ip ipv4").ok();
         machine.join_with_token();
         machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
-        assert_eq!((machine.start(), machine.print("node-ip")), ("os-hostname".into(), "10.0.2.15".into()));
+        assert_eq!(
+            (machine.start(), machine.print("node-ip")),
+            ("os-hostname".into(), "10.0.2.15".into())
+        );
     });
 }
 
@@ -70,7 +80,10 @@ fn a_stock_proxmox_guest_is_known_by_its_drive_whose_id_tells_no_clone() {
     let machine = Machine::new("host");
     machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
     machine.write(CIDATA, include_bytes!("../fixtures/drives/proxmox.iso"));
-    assert_eq!(machine.run("explain -o json").ok().finds("note provider-id-unknown").json()["cloud"], "proxmox");
+    assert_eq!(
+        machine.run("explain -o json").ok().finds("note provider-id-unknown").json()["cloud"],
+        "proxmox"
+    );
     machine.register("host");
     machine.start();
     machine.remove(CIDATA);
@@ -90,7 +103,10 @@ fn another_cidata_drive_or_a_config_drive_without_metadata_is_no_cloud() {
     }
     machine.write(CONFIG_DRIVE, include_bytes!("../fixtures/drives/user-data-only.iso"));
     assert_eq!(cloud(&machine), "none");
-    machine.write(&format!("{CIDATA}/meta-data"), format!("instance-id: {ID}\nprovider-id: proxmox://{ID}"));
+    machine.write(
+        &format!("{CIDATA}/meta-data"),
+        format!("instance-id: {ID}\nprovider-id: proxmox://{ID}"),
+    );
     assert_eq!(cloud(&machine), "proxmox");
 }
 
@@ -100,7 +116,9 @@ fn a_qualified_name_on_proxmox_is_a_warning() {
     machine.set_hostname("vm.example");
     machine.run("explain -o json").ok().finds("warning controller-needs-name");
     machine.run("explain -o json --from short-hostname").ok().lacks("controller-needs-name");
-    audit(&[node("vm.example", "proxmox://region/100", "10.0.0.1")], "").ok().prints("controller-needs-name");
+    audit(&[node("vm.example", "proxmox://region/100", "10.0.0.1")], "")
+        .ok()
+        .prints("controller-needs-name");
 }
 
 #[test]
@@ -138,22 +156,40 @@ fn kubevirt_is_known_by_its_drive_alone_and_a_drive_that_fails_saves_nothing() {
 
 #[test]
 fn a_field_that_only_the_node_ip_needs_may_have_any_shape() {
-    for (name, field) in [("scaleway", "public_ips"), ("vultr", "ipv4"), ("digitalocean", "interfaces")] {
+    for (name, field) in
+        [("scaleway", "public_ips"), ("vultr", "ipv4"), ("digitalocean", "interfaces")]
+    {
         let (cloud, machine) = Cloud::start(name);
-        cloud.edit(&format!("\"{field}\":"), &format!("\"{field}\": [{{\"address\": null}}, 7], \"old\":"));
-        assert_eq!(machine.print("provider-id --timeout 2s"), cloud.expected().provider_id, "{name}");
+        cloud.edit(
+            &format!("\"{field}\":"),
+            &format!("\"{field}\": [{{\"address\": null}}, 7], \"old\":"),
+        );
+        assert_eq!(
+            machine.print("provider-id --timeout 2s"),
+            cloud.expected().provider_id,
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_pair_of_addresses_is_judged_by_what_each_controller_lists() {
-    for (name, is_listed) in
-        [("alibaba", false), ("scaleway", false), ("upcloud", false), ("exoscale", false), ("nutanix", true)]
-    {
+    for (name, is_listed) in [
+        ("alibaba", false),
+        ("scaleway", false),
+        ("upcloud", false),
+        ("exoscale", false),
+        ("nutanix", true),
+    ] {
         let (_cloud, machine) = Cloud::start(name);
         machine.set_addresses(&["10.0.2.15", "2001:db8::5"]);
-        let findings = machine.run("check --node none -o json --node-ip 10.0.2.15,2001:db8::5").findings();
-        assert_eq!(!findings.contains(&"error node-ip-unlisted".into()), is_listed, "{name}: {findings:?}");
+        let findings =
+            machine.run("check --node none -o json --node-ip 10.0.2.15,2001:db8::5").findings();
+        assert_eq!(
+            !findings.contains(&"error node-ip-unlisted".into()),
+            is_listed,
+            "{name}: {findings:?}"
+        );
     }
 }
 
@@ -195,7 +231,9 @@ fn audit_follows_alibaba_proxmox_and_kubevirt() {
 
 #[test]
 fn where_ids_have_no_one_spelling_the_hint_gives_the_template() {
-    for (name, template) in [("proxmox", "proxmox://{machine-uuid}"), ("kubevirt", "kubevirt://{server-name}")] {
+    for (name, template) in
+        [("proxmox", "proxmox://{machine-uuid}"), ("kubevirt", "kubevirt://{server-name}")]
+    {
         let (cloud, machine) = Cloud::start(name);
         let Expected { name, ip, .. } = cloud.expected();
         machine.run("apply").ok();
@@ -205,10 +243,12 @@ fn where_ids_have_no_one_spelling_the_hint_gives_the_template() {
 
 #[test]
 fn audit_knows_the_ids_of_platforms_that_we_never_ask() {
-    let beside =
-        |one: &str, other: &str| audit(&[node("a", one, "10.0.0.1"), initialised(node("b", other, "10.0.0.2"))], "");
+    let beside = |one: &str, other: &str| {
+        audit(&[node("a", one, "10.0.0.1"), initialised(node("b", other, "10.0.0.2"))], "")
+    };
     for other in ["cloudstack:///", "cloudstack://"] {
-        beside(&format!("external-cloudstack://{ID}"), &format!("{other}{ID}")).prints("duplicate-provider-id");
+        beside(&format!("external-cloudstack://{ID}"), &format!("{other}{ID}"))
+            .prints("duplicate-provider-id");
     }
     beside("metal3://space/host/machine", &format!("metal3://{ID}")).ok();
     beside(&format!("harvester://{ID}"), "kubevirt://b").ok();

@@ -5,7 +5,8 @@ use crate::harness::*;
 #[test]
 fn flags_beat_variables_which_beat_the_file() {
     let (_aws, mut machine) = default_vpc();
-    machine.write(CONFIG, "from = [\"tag:None\", \"instance-id\"]\nec2-api = \"off\"\ntimeout = 30\n");
+    machine
+        .write(CONFIG, "from = [\"tag:None\", \"instance-id\"]\nec2-api = \"off\"\ntimeout = 30\n");
     assert_eq!(machine.print("name"), ID);
     machine.env.insert("KUBE_NODENAME_FROM", "hostname".into());
     assert_eq!(machine.print("name"), "ip-10-0-0-5");
@@ -36,7 +37,10 @@ fn a_linked_configuration_stays_linked() {
     machine.write("srv/node.toml", "cloud = \"none\"\n");
     machine.link(CONFIG, "/srv/node.toml");
     machine.run("apply --from short-hostname").ok();
-    assert!(machine.path(CONFIG).is_symlink() && machine.read("srv/node.toml").unwrap().contains("short-hostname"));
+    assert!(
+        machine.path(CONFIG).is_symlink()
+            && machine.read("srv/node.toml").unwrap().contains("short-hostname")
+    );
 }
 
 #[test]
@@ -77,7 +81,11 @@ fn our_files_read_the_same_however_they_were_saved() {
     for text in variants("Node-1\n") {
         let machine = Machine::new("host");
         machine.write(NAME, &text);
-        assert_eq!((machine.start(), machine.saved().unwrap()), ("node-1".into(), "node-1".into()), "{text:?}");
+        assert_eq!(
+            (machine.start(), machine.saved().unwrap()),
+            ("node-1".into(), "node-1".into()),
+            "{text:?}"
+        );
     }
     for text in variants("from = \"short-hostname\"\n") {
         let machine = Machine::new("host.example");
@@ -98,7 +106,10 @@ fn an_environment_file_reads_as_systemd_reads_it_and_an_ignored_line_is_named() 
         machine.write(EXTRA_ARGS, &text);
         let run = machine.run("print name");
         if text.starts_with('\u{feff}') {
-            assert_eq!(run.logs("a byte-order mark makes systemd ignore").logs(EXTRA_ARGS).stdout, "host\n");
+            assert_eq!(
+                run.logs("a byte-order mark makes systemd ignore").logs(EXTRA_ARGS).stdout,
+                "host\n"
+            );
         } else {
             assert_eq!((&*run.stdout, &*run.stderr), ("flag\n", ""), "{text:?}");
         }
@@ -112,12 +123,17 @@ fn an_environment_file_reads_as_systemd_reads_it_and_an_ignored_line_is_named() 
 
 #[test]
 fn a_damaged_name_file_is_named_and_kept() {
-    for (text, cause) in
-        [("one\ntwo\n", "more than one line"), ("<html>\n", "contains '<'"), ("localhost\n", "placeholder")]
-    {
+    for (text, cause) in [
+        ("one\ntwo\n", "more than one line"),
+        ("<html>\n", "contains '<'"),
+        ("localhost\n", "placeholder"),
+    ] {
         let machine = Machine::new("host");
         machine.write(NAME, text);
-        machine.run_unchanged("pre-start", 4).logs("/etc/kubernetes/node is not a valid").logs(cause);
+        machine
+            .run_unchanged("pre-start", 4)
+            .logs("/etc/kubernetes/node is not a valid")
+            .logs(cause);
     }
     let machine = Machine::new("host");
     machine.write(NAME, "\n");
@@ -132,7 +148,13 @@ fn oversized_and_special_files_are_refused() {
         std::fs::File::create(machine.path(file)).unwrap().set_len(1 << 40).unwrap();
         machine.run("apply").exits(code).logs(file).logs("larger than the limit of 1024 KiB");
         machine.remove(file);
-        assert!(std::process::Command::new("mkfifo").arg(machine.path(file)).status().unwrap().success());
+        assert!(
+            std::process::Command::new("mkfifo")
+                .arg(machine.path(file))
+                .status()
+                .unwrap()
+                .success()
+        );
         machine.run("apply").exits(code).logs("not a regular file");
     }
 }
@@ -140,9 +162,14 @@ fn oversized_and_special_files_are_refused() {
 #[test]
 fn bad_usage_is_exit_2_and_a_closed_pipe_is_no_error() {
     let machine = Machine::new("host");
-    for line in
-        ["frobnicate", "print", "apply --facts file", "apply --timeout 0s", "apply --provider-id a;b", "apply --from x"]
-    {
+    for line in [
+        "frobnicate",
+        "print",
+        "apply --facts file",
+        "apply --timeout 0s",
+        "apply --provider-id a;b",
+        "apply --from x",
+    ] {
         machine.run_unchanged(line, 2);
     }
     let (reader, writer) = std::io::pipe().unwrap();

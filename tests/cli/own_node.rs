@@ -18,7 +18,10 @@ pub fn joined(node: Value, options: &str) -> (Aws, Cluster, Machine) {
 fn plain_check_reads_the_node_with_kubelets_kubeconfig() {
     let (_aws, cluster, machine) = joined(good(), "");
     let report = machine.run_unchanged("check -v -o json --strict", 0).json();
-    assert_eq!((&report["node_seen"], &report["node"]["provider_id"]), (&true.into(), &PROVIDER_ID.into()));
+    assert_eq!(
+        (&report["node_seen"], &report["node"]["provider_id"]),
+        (&true.into(), &PROVIDER_ID.into())
+    );
     assert_eq!(report["tool_version"], env!("CARGO_PKG_VERSION"));
     humantime::parse_rfc3339(report["time"].as_str().unwrap()).unwrap();
 
@@ -58,7 +61,10 @@ fn the_boot_path_never_asks_the_api_server() {
 #[test]
 fn no_credential_plugin_runs_under_root() {
     let (_aws, cluster, machine) = joined(good(), "");
-    let plugin = format!("exec: {{apiVersion: v1, command: touch, args: [{}]}}", machine.path("ran").display());
+    let plugin = format!(
+        "exec: {{apiVersion: v1, command: touch, args: [{}]}}",
+        machine.path("ran").display()
+    );
     machine.write(KUBECONFIG, cluster.kubeconfig_with(&plugin));
     machine.run("check").ok().prints("none is run under --root");
     assert_eq!(machine.read("ran"), None);

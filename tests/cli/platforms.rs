@@ -1,4 +1,5 @@
-//! Detection by strength of evidence, and what serves a fleet on any platform: templates, subnets and interfaces.
+//! Detection by strength of evidence, and what serves a fleet on any platform: templates, subnets
+//! and interfaces.
 
 use crate::{harness::*, openstack::METADATA, support::cloud::Cloud};
 
@@ -9,7 +10,8 @@ const MACHINE_UUID: &str = "11111111-2222-3333-4444-555555555555";
 
 #[test]
 fn a_config_drive_is_openstack_only_if_nothing_says_otherwise() {
-    let metal3 = METADATA.replace("\"launch_index\"", "\"metal3-name\": \"host\", \"launch_index\"");
+    let metal3 =
+        METADATA.replace("\"launch_index\"", "\"metal3-name\": \"host\", \"launch_index\"");
     let proxmox = METADATA.replace("d8e02d56-2648-49a3-bf97-6be8f1204f38", &"a".repeat(40));
     for (file, text, platform) in [
         (VENDOR, "Nutanix", "Nutanix"),
@@ -26,7 +28,11 @@ fn a_config_drive_is_openstack_only_if_nothing_says_otherwise() {
         machine.run("explain --config-drive /media/drive").ok().prints("openstack:///");
         machine.write(file, text);
         machine.run("explain --config-drive /media/drive").ok().prints(platform);
-        assert_eq!(machine.print("kubelet-args --config-drive /media/drive"), "--hostname-override=host", "{platform}");
+        assert_eq!(
+            machine.print("kubelet-args --config-drive /media/drive"),
+            "--hostname-override=host",
+            "{platform}"
+        );
     }
 }
 
@@ -36,7 +42,10 @@ fn what_a_platform_says_of_itself_beats_a_hint() {
     machine.write(DRIVE, METADATA);
     machine.write(CLOUD_ID, "openstack");
     machine.write("proc/cmdline", "ignition.platform.id=openstack");
-    assert_eq!(machine.print("provider-id --config-drive /media/drive"), cloud.expected().provider_id);
+    assert_eq!(
+        machine.print("provider-id --config-drive /media/drive"),
+        cloud.expected().provider_id
+    );
 }
 
 #[test]
@@ -72,7 +81,10 @@ fn late_evidence_changes_nothing() {
         has_joined.then(|| machine.join_with_token());
         machine.remove("run");
         machine.start();
-        assert!(machine.delivered("KUBELET_EXTRA_ARGS").contains(&cloud.expected().flags()), "{has_joined}");
+        assert!(
+            machine.delivered("KUBELET_EXTRA_ARGS").contains(&cloud.expected().flags()),
+            "{has_joined}"
+        );
     }
 }
 
@@ -85,12 +97,18 @@ fn a_node_that_joined_with_no_cloud_stays_so_until_it_is_told() {
             machine.write(KUBECONFIG, kubeconfig("token: secret"));
             machine.write(CONFIG, "node-ip = \"ipv4\"\n");
             machine.start();
-            assert_eq!(machine.print("kubelet-args"), "--hostname-override=os-hostname --node-ip=10.0.2.15");
+            assert_eq!(
+                machine.print("kubelet-args"),
+                "--hostname-override=os-hostname --node-ip=10.0.2.15"
+            );
             assert_eq!(cloud.server.requests().len(), 0);
             let id = cloud.state().fixture.cloud.clone();
             machine.run(&format!("apply --cloud {id}")).ok();
-            let sent =
-                if cloud.expected().id_is_the_controllers { String::new() } else { cloud.expected().provider_id };
+            let sent = if cloud.expected().id_is_the_controllers {
+                String::new()
+            } else {
+                cloud.expected().provider_id
+            };
             assert_eq!(machine.print("provider-id"), sent);
             assert_eq!(machine.start(), "os-hostname");
         });
@@ -104,7 +122,11 @@ fn vsphere_gets_a_provider_id_only_on_a_sign_of_its_controller() {
     assert_eq!(machine.print("provider-id"), "");
     assert_eq!(machine.print("provider-id --cloud vsphere"), cloud.expected().provider_id);
     machine.write("sys/class/dmi/id/product_serial", "None");
-    machine.run("print kubelet-args --cloud vsphere").ok().logs("no vSphere provider ID").lacks("--provider-id=");
+    machine
+        .run("print kubelet-args --cloud vsphere")
+        .ok()
+        .logs("no vSphere provider ID")
+        .lacks("--provider-id=");
 }
 
 #[test]
@@ -124,7 +146,9 @@ fn azures_empty_values_are_awaited() {
     let (cloud, machine) = Cloud::start("azure-vm");
     cloud.edit("\"resourceId\": \"", "\"resourceId\": \"\", \"later\": \"");
     let fill = || cloud.edit("resourceId", "resourceId");
-    while_waiting(&machine, "print provider-id", "the Azure metadata service", fill).ok().prints("azure:///");
+    while_waiting(&machine, "print provider-id", "the Azure metadata service", fill)
+        .ok()
+        .prints("azure:///");
 }
 
 #[test]
@@ -132,7 +156,8 @@ fn another_name_is_a_finding_only_where_the_controller_needs_the_name() {
     for name in crate::support::cloud::all() {
         let (_cloud, machine) = Cloud::start(&name);
         let findings = machine.run("explain -o json --name custom").ok().findings();
-        let matters = ["gce", "azure", "hetzner", "proxmox"].iter().any(|cloud| name.starts_with(cloud));
+        let matters =
+            ["gce", "azure", "hetzner", "proxmox"].iter().any(|cloud| name.starts_with(cloud));
         assert_eq!(findings.contains(&"warning controller-needs-name".into()), matters, "{name}");
     }
 }
@@ -144,13 +169,17 @@ fn a_provider_id_template_is_stored_and_follows_each_machine() {
     assert!(machine.read(CONFIG).unwrap().contains("provider-id = \"nutanix://{machine-uuid}\""));
     assert_eq!(machine.print("provider-id"), format!("nutanix://{MACHINE_UUID}"));
     machine.write(UUID, MACHINE_UUID.replace('1', "A"));
-    assert_eq!(machine.print("provider-id"), format!("nutanix://{}", MACHINE_UUID.replace('1', "a")));
+    assert_eq!(
+        machine.print("provider-id"),
+        format!("nutanix://{}", MACHINE_UUID.replace('1', "a"))
+    );
     machine.remove("etc/kubernetes");
     machine.remove(UUID);
     machine.run_unchanged("apply", 4).logs("DMI has no UUID");
 
     let (cloud, machine) = Cloud::start("openstack");
-    let regional = machine.run("print provider-id --provider-id openstack://Region-A/{instance-id}");
+    let regional =
+        machine.run("print provider-id --provider-id openstack://Region-A/{instance-id}");
     regional.ok().prints(&format!("openstack://Region-A/{}", cloud.expected().id)).lacks("warning");
 }
 
@@ -170,7 +199,10 @@ fn a_node_ip_is_chosen_by_subnet_or_interface() {
         assert_eq!(machine.print(&format!("node-ip --node-ip {option}")), ips, "{option}");
     }
     for option in ["172.16.0.0/12", "interface:eth9"] {
-        machine.run(&format!("explain --node-ip {option}")).exits(4).logs("10.0.2.15 on eth0, 192.168.56.4 on eth1");
+        machine
+            .run(&format!("explain --node-ip {option}"))
+            .exits(4)
+            .logs("10.0.2.15 on eth0, 192.168.56.4 on eth1");
     }
     machine.run("apply --node-ip interface:eth1").ok();
     assert!(machine.read(CONFIG).unwrap().contains("node-ip = \"interface:eth1\""));
@@ -178,8 +210,10 @@ fn a_node_ip_is_chosen_by_subnet_or_interface() {
 
 #[test]
 fn an_assigned_ipv6_address_beats_a_slaac_one() {
-    let (slaac, assigned) =
-        ("20010db80000000002163efffe000001 02 40 00 00 eth0\n", "20010db8000000000000000000000005 02 80 00 00 eth0\n");
+    let (slaac, assigned) = (
+        "20010db80000000002163efffe000001 02 40 00 00 eth0\n",
+        "20010db8000000000000000000000005 02 80 00 00 eth0\n",
+    );
     for table in [[slaac, assigned], [assigned, slaac]] {
         let machine = Machine::new("host");
         machine.write("proc/net/if_inet6", table.concat());

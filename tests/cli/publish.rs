@@ -52,7 +52,9 @@ fn a_report_is_written_on_change_and_when_it_is_due() {
     let condition = || own_node(&cluster)["status"]["conditions"][1].clone();
     assert_eq!([writes(0), writes(0), writes(0)], [1, 0, 0]);
     assert_eq!([&condition()["type"], &condition()["status"]], ["NodeIdentityProblem", "False"]);
-    audit(&[own_node(&cluster)], "--require-protected").ok().prints("1 of 1 protected, 0 unprotected, 0 unknown");
+    audit(&[own_node(&cluster)], "--require-protected")
+        .ok()
+        .prints("1 of 1 protected, 0 unprotected, 0 unknown");
 
     for hours in [-1, 48] {
         let node = with_field(&own_node(&cluster), "renew_after", hours_from_now(hours));
@@ -63,13 +65,20 @@ fn a_report_is_written_on_change_and_when_it_is_due() {
 
     machine.remove(DROP_IN);
     assert_eq!([writes(4), writes(4)], [1, 0]);
-    assert_eq!(condition()["status"], "False", "a lack of protection is no fault that the node has now");
+    assert_eq!(
+        condition()["status"],
+        "False",
+        "a lack of protection is no fault that the node has now"
+    );
     assert_eq!(protection(&own_node(&cluster)), "unprotected");
     audit(&[own_node(&cluster)], "--require-protected")
         .exits(4)
         .prints("[drop-in-missing]")
         .prints("[protection-required]");
-    assert!(cluster.server.requests().iter().all(|request| request.path.contains(PDN)), "it lists no Nodes");
+    assert!(
+        cluster.server.requests().iter().all(|request| request.path.contains(PDN)),
+        "it lists no Nodes"
+    );
 }
 
 #[test]
@@ -85,7 +94,10 @@ fn a_report_that_is_not_about_today_proves_nothing() {
         (with(node.clone(), "/status/nodeInfo/systemUUID", "other"), "another machine"),
         (with(node.clone(), "/metadata/uid", "new"), "an earlier Node"),
         (with_report(node.clone(), "{"), "not a report"),
-        (with_report(node.clone(), json!({"version": 1, "sound": true, "findings": []})), "does not say"),
+        (
+            with_report(node.clone(), json!({"version": 1, "sound": true, "findings": []})),
+            "does not say",
+        ),
         (with_report(node.clone(), "é".repeat(100_000)), "larger than the limit"),
     ];
     for (other, reason) in others {
@@ -109,7 +121,10 @@ fn a_hostile_report_stays_text() {
 #[test]
 fn a_long_report_is_cut_to_fit_and_keeps_its_verdict() {
     let (_aws, machine, cluster) = in_cluster();
-    machine.write(CONFIG, (0..12).map(|n| format!("key{n}{} = 1\n", "x".repeat(900))).collect::<String>());
+    machine.write(
+        CONFIG,
+        (0..12).map(|n| format!("key{n}{} = 1\n", "x".repeat(900))).collect::<String>(),
+    );
     machine.remove(DROP_IN);
     machine.run("check --publish").exits(4);
     let node = own_node(&cluster);
@@ -143,7 +158,13 @@ fn uninstall_takes_the_report_back_if_it_can() {
 fn the_metrics_are_written_even_if_publishing_fails() {
     let (_aws, machine, cluster) = in_cluster();
     cluster.state().faults.push(("PATCH", Reply::page(403)));
-    let line = format!("check --publish -o json --metrics-file {}", machine.path("metrics/node.prom").display());
-    assert_eq!(machine.run(&line).exits(1).logs("patch nodes/status").json()["protection"], "protected");
+    let line = format!(
+        "check --publish -o json --metrics-file {}",
+        machine.path("metrics/node.prom").display()
+    );
+    assert_eq!(
+        machine.run(&line).exits(1).logs("patch nodes/status").json()["protection"],
+        "protected"
+    );
     assert!(machine.read("metrics/node.prom").unwrap().contains("kube_nodename_protected 1\n"));
 }

@@ -23,13 +23,20 @@ fn start(machine: &Machine, file: &str) -> String {
 }
 
 fn add_flags(machine: &Machine, flags: &str) {
-    machine
-        .write(UNIT, machine.read(UNIT).unwrap().replace("    agent \\\n", &format!("    agent \\\n\t{flags} \\\n")));
+    machine.write(
+        UNIT,
+        machine
+            .read(UNIT)
+            .unwrap()
+            .replace("    agent \\\n", &format!("    agent \\\n\t{flags} \\\n")),
+    );
 }
 
 #[test]
 fn a_new_node_gets_all_three_values_and_keeps_the_operators_arguments() {
-    for (installer, units) in [("k3s", &["k3s-agent"][..]), ("rke2", &["rke2-server", "rke2-agent"])] {
+    for (installer, units) in
+        [("k3s", &["k3s-agent"][..]), ("rke2", &["rke2-server", "rke2-agent"])]
+    {
         let (_aws, machine) = default_vpc();
         machine.install(installer);
         machine.run("apply --node-ip ipv4").ok().lacks("warning");
@@ -39,7 +46,9 @@ fn a_new_node_gets_all_three_values_and_keeps_the_operators_arguments() {
         }
         assert_eq!(
             start(&machine, &OURS.replace("k3s", installer)),
-            format!("node-name: \"{PDN}\"\nnode-ip: \"10.0.0.5\"\nkubelet-arg+: [\"provider-id={PROVIDER_ID}\"]")
+            format!(
+                "node-name: \"{PDN}\"\nnode-ip: \"10.0.0.5\"\nkubelet-arg+: [\"provider-id={PROVIDER_ID}\"]"
+            )
         );
     }
 }
@@ -63,8 +72,14 @@ fn a_registered_name_is_adopted_from_any_data_folder() {
 #[test]
 fn an_unused_kubelet_unit_and_a_renamed_k3s_unit_mislead_nothing() {
     let (_aws, machine) = default_vpc();
-    machine.write("etc/systemd/system/k3s-edge.service", "[Service]\nExecStart=/usr/local/bin/k3s server\n");
-    machine.write("etc/systemd/system/k3s-backup.service", "[Service]\nExecStart=/usr/local/bin/backup\n");
+    machine.write(
+        "etc/systemd/system/k3s-edge.service",
+        "[Service]\nExecStart=/usr/local/bin/k3s server\n",
+    );
+    machine.write(
+        "etc/systemd/system/k3s-backup.service",
+        "[Service]\nExecStart=/usr/local/bin/backup\n",
+    );
     machine.write(CERTIFICATE, certificate("system:node:edge-7"));
     machine
         .run("apply")
@@ -160,9 +175,13 @@ fn a_joined_servers_address_never_changes() {
 #[test]
 fn a_configuration_that_undoes_ours_or_is_unclear_is_a_finding() {
     let faults: [(&str, Change); 3] = [
-        ("drop-in-overridden", |machine| machine.write(&format!("{MAIN}.d/zzzzz.yaml"), "kubelet-arg: [v=2]\n")),
+        ("drop-in-overridden", |machine| {
+            machine.write(&format!("{MAIN}.d/zzzzz.yaml"), "kubelet-arg: [v=2]\n")
+        }),
         ("kubelet-file-unclear", |machine| machine.write(MAIN, "token: [secret\n")),
-        ("kubelet-file-unclear", |machine| machine.link(&format!("{MAIN}.d/gone.yaml"), "/run/gone")),
+        ("kubelet-file-unclear", |machine| {
+            machine.link(&format!("{MAIN}.d/gone.yaml"), "/run/gone")
+        }),
     ];
     for (code, damage) in faults {
         let (_aws, machine) = k3s();
@@ -182,7 +201,10 @@ fn uninstall_refuses_a_rename_and_takes_our_file_along() {
     machine.run_unchanged("uninstall", 4).logs(&format!("node-name: \"{PDN}\""));
     machine.write(MAIN, format!("node-name: \"{PDN}\"\n"));
     machine.run("uninstall").ok();
-    assert_eq!((machine.read(OURS), machine.read(&DROP_IN.replace("kubelet", "k3s-agent"))), (None, None));
+    assert_eq!(
+        (machine.read(OURS), machine.read(&DROP_IN.replace("kubelet", "k3s-agent"))),
+        (None, None)
+    );
 }
 
 #[test]
@@ -191,7 +213,11 @@ fn rke2s_aws_provider_overwrites_any_name() {
     machine.install("rke2");
     machine.set_dhcp_domain(&aws, "corp.example");
     machine.write("etc/rancher/rke2/config.yaml", "cloud-provider-name: aws\nnode-name: ignored\n");
-    machine.run("apply --from instance-id").ok().prints("ip-10-0-0-5.corp.example").prints("cloud-provider-name");
+    machine
+        .run("apply --from instance-id")
+        .ok()
+        .prints("ip-10-0-0-5.corp.example")
+        .prints("cloud-provider-name");
 }
 
 const SERVER_DATA: &str = "var/lib/rancher/k3s/server";
@@ -203,13 +229,17 @@ fn joined() -> (Aws, Machine) {
 }
 
 fn with_etcd_at(machine: &Machine, ip: &str) {
-    machine
-        .write(&format!("{SERVER_DATA}/db/etcd/config"), format!("initial-advertise-peer-urls: https://{ip}:2380\n"));
+    machine.write(
+        &format!("{SERVER_DATA}/db/etcd/config"),
+        format!("initial-advertise-peer-urls: https://{ip}:2380\n"),
+    );
 }
 
 #[test]
 fn an_address_that_would_stop_a_dual_stack_server_is_withheld() {
-    for ranges in ["10.42.0.0/16,2001:db8:42::/56", "[10.42.0.0/16, '2001:db8:42::/56']", "2001:db8:42::/56"] {
+    for ranges in
+        ["10.42.0.0/16,2001:db8:42::/56", "[10.42.0.0/16, '2001:db8:42::/56']", "2001:db8:42::/56"]
+    {
         let (_aws, machine) = k3s();
         machine.write(MAIN, format!("cluster-cidr: {ranges}\n"));
         machine.run("apply --node-ip ipv4").ok().logs("cluster-cidr has 2001:db8:42::/56");
@@ -258,7 +288,9 @@ fn a_server_takes_an_address_that_its_database_does_not_mind() {
     let setups: [(Change, bool); 3] = [
         (
             |machine| {
-                ["state.db", "etcd/name"].iter().for_each(|it| machine.write(&format!("{SERVER_DATA}/db/{it}"), ""))
+                ["state.db", "etcd/name"]
+                    .iter()
+                    .for_each(|it| machine.write(&format!("{SERVER_DATA}/db/{it}"), ""))
             },
             true,
         ),
@@ -275,8 +307,11 @@ fn a_server_takes_an_address_that_its_database_does_not_mind() {
 
 #[test]
 fn an_address_that_we_set_outlasts_our_record() {
-    let losses: [Change; 2] = [|machine| machine.write(RECORD, "{"), |machine| machine.remove(RECORD)];
-    for (lose, option) in losses.into_iter().flat_map(|lose| [(lose, "10.0.0.0/8"), (lose, "10.0.0.5")]) {
+    let losses: [Change; 2] =
+        [|machine| machine.write(RECORD, "{"), |machine| machine.remove(RECORD)];
+    for (lose, option) in
+        losses.into_iter().flat_map(|lose| [(lose, "10.0.0.0/8"), (lose, "10.0.0.5")])
+    {
         for has_etcd in [true, false] {
             let (_aws, machine) = k3s();
             machine.run(&format!("apply --node-ip {option}")).ok();
@@ -285,7 +320,11 @@ fn an_address_that_we_set_outlasts_our_record() {
             has_etcd.then(|| machine.write(&format!("{SERVER_DATA}/db/etcd/name"), ""));
             machine.set_addresses(&["10.0.0.4", "10.0.0.5"]);
             lose(&machine);
-            assert_eq!([start(&machine, OURS), start(&machine, OURS)], [first.as_str(); 2], "{option} {has_etcd}");
+            assert_eq!(
+                [start(&machine, OURS), start(&machine, OURS)],
+                [first.as_str(); 2],
+                "{option} {has_etcd}"
+            );
         }
     }
 }
@@ -329,7 +368,10 @@ fn a_control_plane_with_no_kubelet_has_no_node() {
     machine.run("repair").ok().lacks("systemctl");
 
     machine.remove(UNIT);
-    machine.write("etc/systemd/system/k0scontroller.service", "[Service]\nExecStart=/bin/k0s controller\n");
+    machine.write(
+        "etc/systemd/system/k0scontroller.service",
+        "[Service]\nExecStart=/bin/k0s controller\n",
+    );
     machine.run("check").prints("kubelet-disabled");
 }
 
@@ -366,11 +408,16 @@ fn k3ss_own_tools_see_the_name_as_soon_as_apply_has_run_and_no_restart_is_asked_
     machine.run("apply").ok();
     assert!(machine.read(OURS).unwrap().contains("node-name: \"edge-7\""));
     machine.check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "--strict").ok();
-    machine.run(&format!("repair --node {}", machine.path("node.json").display())).ok().lacks("systemctl");
+    machine
+        .run(&format!("repair --node {}", machine.path("node.json").display()))
+        .ok()
+        .lacks("systemctl");
 
     machine.set_addresses(&["10.0.0.5", "192.0.2.10"]);
     machine.run("apply --node-ip 192.0.2.0/24").ok();
-    machine.check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "-o json").finds("warning restart-pending");
+    machine
+        .check_with(&node("edge-7", "k3s://edge-7", "10.0.0.5"), "-o json")
+        .finds("warning restart-pending");
 }
 
 #[test]
@@ -380,8 +427,13 @@ fn an_etcd_server_follows_its_option_once_its_address_is_gone_and_until_it_is_ba
     machine.run("apply --node-ip ipv4").ok();
     machine.write(CERTIFICATE, certificate("system:node:edge-7"));
     with_etcd_at(&machine, "10.0.0.5");
-    for (addresses, expected) in [(&["10.0.0.6"][..], "10.0.0.6"), (&["10.0.0.6", "10.0.0.5"], "10.0.0.5")] {
+    for (addresses, expected) in
+        [(&["10.0.0.6"][..], "10.0.0.6"), (&["10.0.0.6", "10.0.0.5"], "10.0.0.5")]
+    {
         machine.set_addresses(addresses);
-        assert!(start(&machine, OURS).contains(&format!("node-ip: \"{expected}\"")), "{addresses:?}");
+        assert!(
+            start(&machine, OURS).contains(&format!("node-ip: \"{expected}\"")),
+            "{addresses:?}"
+        );
     }
 }

@@ -94,8 +94,16 @@ fn a_kubeadm_that_waits_for_its_own_name_gets_it_unless_a_source_was_chosen() {
         is_control_plane.then(|| machine.write("etc/kubernetes/manifests/kube-apiserver.yaml", ""));
         machine.write(BOOTSTRAP, "");
         kubeadm_writes(&machine, flags, 1);
-        let said = machine.run("pre-start").ok().stderr.contains("kubeadm waits for a Node of the hostname");
-        assert_eq!((machine.start().as_str(), said), (expected, expected == "ip-10-0-0-5"), "{flags} {options}");
+        let said = machine
+            .run("pre-start")
+            .ok()
+            .stderr
+            .contains("kubeadm waits for a Node of the hostname");
+        assert_eq!(
+            (machine.start().as_str(), said),
+            (expected, expected == "ip-10-0-0-5"),
+            "{flags} {options}"
+        );
         assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID);
     }
 }
@@ -112,11 +120,20 @@ fn a_hostname_that_stays_a_placeholder_stops_no_join() {
 fn a_certificate_with_a_typo_renames_nothing() {
     let machine = joined(|_| {});
     machine.register("olf");
-    machine.run("check -o json").exits(4).finds("error credentials-differ").prints("as old").prints("names olf");
+    machine
+        .run("check -o json")
+        .exits(4)
+        .finds("error credentials-differ")
+        .prints("as old")
+        .prints("names olf");
     assert_eq!(machine.start(), "old");
     machine.check_with(&node("old", "", "10.0.0.5"), "");
     let repair = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
-    assert!(repair.exits(4).stdout.lines().all(|line| line.is_empty() || line.starts_with('#')), "{}", repair.stdout);
+    assert!(
+        repair.exits(4).stdout.lines().all(|line| line.is_empty() || line.starts_with('#')),
+        "{}",
+        repair.stdout
+    );
 
     // With the hostname to match, it is a rename that would have worked without us.
     machine.register("new");
@@ -168,7 +185,10 @@ fn a_name_that_the_id_makes_too_long_gets_its_label_from_the_first_start() {
     for id in [None, Some("0a1b2c3d")] {
         id.inspect(|id| machine.write("etc/rancher/node/id", id));
         assert_eq!(k3s_starts_as(&machine), name);
-        assert!(machine.read(K3S_FILE).unwrap().contains(&format!("kubernetes.io/hostname={name}\"")), "{id:?}");
+        assert!(
+            machine.read(K3S_FILE).unwrap().contains(&format!("kubernetes.io/hostname={name}\"")),
+            "{id:?}"
+        );
     }
 }
 
@@ -192,5 +212,8 @@ fn an_azure_vm_that_has_changed_its_resource_group_gets_the_new_id() {
     cloud.edit("resourceGroups/", "resourceGroups/moved-");
     machine.run("apply").ok();
     machine.start();
-    assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), old.replace("resourceGroups/", "resourceGroups/moved-"));
+    assert_eq!(
+        machine.delivered("KUBELET_PROVIDER_ID"),
+        old.replace("resourceGroups/", "resourceGroups/moved-")
+    );
 }

@@ -18,7 +18,10 @@ fn reset_refuses_while_there_are_credentials_and_its_steps_work() {
     machine.run("reset").ok();
     assert_eq!([NAME, RECORD, NODE_ENV].map(|file| machine.read(file)), [None, None, None]);
     machine.run_unchanged("reset", 0).logs("nothing to remove");
-    assert_eq!((machine.start(), machine.delivered("KUBELET_NODE_IP")), ("new-name".into(), "10.0.0.5".into()));
+    assert_eq!(
+        (machine.start(), machine.delivered("KUBELET_NODE_IP")),
+        ("new-name".into(), "10.0.0.5".into())
+    );
 }
 
 fn installed() -> (Aws, Machine) {

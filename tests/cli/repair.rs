@@ -36,14 +36,27 @@ fn certified(id: &str) -> (Aws, Cluster, Machine) {
 fn repair_prints_and_then_does_the_safe_steps_once() {
     let (_aws, cluster, machine) = joined(node(PDN, "", ""), "");
     let script = machine.run_unchanged("repair", 4).stdout;
-    let commands: Vec<_> = script.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
-    let pieces = ["kube-nodename apply --node-ip ipv4", PROVIDER_ID, "systemctl restart kubelet", "/status/addresses"];
-    assert!(commands.len() == 4 && commands.iter().zip(pieces).all(|(line, piece)| line.contains(piece)), "{script}");
+    let commands: Vec<_> =
+        script.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let pieces = [
+        "kube-nodename apply --node-ip ipv4",
+        PROVIDER_ID,
+        "systemctl restart kubelet",
+        "/status/addresses",
+    ];
+    assert!(
+        commands.len() == 4
+            && commands.iter().zip(pieces).all(|(line, piece)| line.contains(piece)),
+        "{script}"
+    );
     assert_eq!(cluster.patches().len(), 0);
 
     // Nothing is restarted under --root, so that step remains, and so does the one that needs it.
     machine.run("repair --yes").exits(4).prints("systemctl restart kubelet");
-    assert_eq!((cluster.patches().len(), &cluster.state().nodes[0]["spec"]["providerID"]), (1, &PROVIDER_ID.into()));
+    assert_eq!(
+        (cluster.patches().len(), &cluster.state().nodes[0]["spec"]["providerID"]),
+        (1, &PROVIDER_ID.into())
+    );
     machine.start_kubelet(&machine.print("kubelet-args"));
     machine.run("repair --yes --timeout 3s").exits(4).prints("node-no-addresses");
     assert_eq!(cluster.state().nodes[0]["status"]["addresses"], Value::Null);
@@ -68,7 +81,11 @@ fn a_patch_fails_if_the_node_has_changed_or_a_permission_is_missing() {
 #[test]
 fn repair_leaves_another_machines_node_alone() {
     for other in [
-        with(node(PDN, "", ""), "/status/nodeInfo/systemUUID", "99999999-2222-3333-4444-555555555555"),
+        with(
+            node(PDN, "", ""),
+            "/status/nodeInfo/systemUUID",
+            "99999999-2222-3333-4444-555555555555",
+        ),
         node(PDN, &PROVIDER_ID.replace(ID, OTHER_ID), ""),
         node(PDN, "", "10.9.9.9"),
     ] {
@@ -83,7 +100,10 @@ fn a_stopped_token_node_gets_its_nodes_name_or_no_step() {
     let (_aws, machine) = default_vpc();
     let cluster = Cluster::start(Vec::new());
     machine.write(KUBECONFIG, cluster.kubeconfig());
-    assert_eq!(commands(machine.run_unchanged("repair --yes", 4).prints("no certificate shows")), [""; 0]);
+    assert_eq!(
+        commands(machine.run_unchanged("repair --yes", 4).prints("no certificate shows")),
+        [""; 0]
+    );
 
     cluster.state().nodes.push(reported_here(node("ip-10-0-0-5", "", "10.0.0.5")));
     assert_eq!(commands(machine.run("repair --yes").exits(4)), ["systemctl restart kubelet"]);
@@ -114,7 +134,9 @@ fn a_disk_with_no_record_gets_no_step_while_its_node_cannot_be_read() {
     let (_aws, cluster, machine) = certified("kubeadm");
     cluster.state().faults = vec![("GET", Reply::page(503)); 99];
     assert_eq!(
-        commands(machine.run_unchanged("repair --yes --timeout 1s", 4).prints("the Node was not read")),
+        commands(
+            machine.run_unchanged("repair --yes --timeout 1s", 4).prints("the Node was not read")
+        ),
         [""; 0]
     );
 }
@@ -123,7 +145,9 @@ fn a_disk_with_no_record_gets_no_step_while_its_node_cannot_be_read() {
 fn a_restart_that_would_not_keep_the_node_as_it_is_is_no_step() {
     type Harm = fn(&Cluster, &Machine);
     let harms: [(&str, Harm); 4] = [
-        ("might not have the name", |_, it| it.set_exec_start(&format!("kubelet --kubeconfig=/{KUBECONFIG}"))),
+        ("might not have the name", |_, it| {
+            it.set_exec_start(&format!("kubelet --kubeconfig=/{KUBECONFIG}"))
+        }),
         ("drop-in is not installed", |_, it| it.write(DROP_IN, "")),
         ("would change the label", |cluster, _| {
             cluster.state().nodes[0]["metadata"]["labels"]["kubernetes.io/hostname"] = "old".into();
@@ -145,7 +169,11 @@ fn a_restart_that_would_not_keep_the_node_as_it_is_is_no_step() {
 fn no_platform_takes_another_clouds_provider_id_even_with_no_controller() {
     for name in cloud::all() {
         let (cloud, machine) = Cloud::start(&name);
-        let other = if cloud.expected().provider_id.starts_with("aws:") { "hcloud://1" } else { PROVIDER_ID };
+        let other = if cloud.expected().provider_id.starts_with("aws:") {
+            "hcloud://1"
+        } else {
+            PROVIDER_ID
+        };
         let cluster = Cluster::start(Vec::new());
         machine.register("edge-7");
         machine.write(KUBECONFIG, cluster.kubeconfig());
@@ -154,14 +182,24 @@ fn no_platform_takes_another_clouds_provider_id_even_with_no_controller() {
         machine.run_unchanged(&format!("repair --yes --provider-id {other}"), 2).logs("is refused");
 
         machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={other}"));
-        assert_eq!(commands(machine.run("repair").exits(4).prints("may be another instance's")), [""; 0], "{name}");
+        assert_eq!(
+            commands(machine.run("repair").exits(4).prints("may be another instance's")),
+            [""; 0],
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_provider_id_is_set_only_from_the_cloud_or_the_command_line() {
     let (aws, cluster, machine) = joined(node(PDN, "", "10.0.0.5"), "");
-    for id in ["TEMPLATE", "other://a", "aws://i-1", &PROVIDER_ID.replace(ID, OTHER_ID), "SCHEME://{machine-uuid}"] {
+    for id in [
+        "TEMPLATE",
+        "other://a",
+        "aws://i-1",
+        &PROVIDER_ID.replace(ID, OTHER_ID),
+        "SCHEME://{machine-uuid}",
+    ] {
         machine.run_unchanged(&format!("repair --yes --provider-id {id}"), 2).logs("is refused");
     }
     aws.fail("instance-id", Reply::page(503), usize::MAX);
@@ -180,14 +218,19 @@ fn hardware_with_no_provider_id_is_given_a_remedy_that_works() {
     machine.write(KUBECONFIG, cluster.kubeconfig());
     machine.start_kubelet("--cloud-provider=external");
     let advice = machine.run("check").stdout;
-    let remedy = advice.split_once("`kube-nodename repair --yes").unwrap().1.split('`').next().unwrap();
+    let remedy =
+        advice.split_once("`kube-nodename repair --yes").unwrap().1.split('`').next().unwrap();
     machine.run(&format!("repair --yes {}", remedy.replace('\'', ""))).ok();
     assert_eq!(cluster.state().nodes[0]["spec"]["providerID"], "metal://metal-1");
 }
 
 #[test]
 fn a_passing_fault_after_or_at_a_patch_costs_only_time() {
-    let faults = [("PATCH", Reply::Text(409, "{}".into())), ("PATCH", Reply::page(503)), ("GET", Reply::page(500))];
+    let faults = [
+        ("PATCH", Reply::Text(409, "{}".into())),
+        ("PATCH", Reply::page(503)),
+        ("GET", Reply::page(500)),
+    ];
     for (method, reply) in faults {
         let (_aws, cluster, machine) = joined(node(PDN, "", "10.0.0.5"), "");
         let first_read = Reply::ok(cluster.state().nodes[0].to_string());
@@ -220,7 +263,11 @@ fn the_controller_gets_its_turn_before_a_node_ip_is_added() {
     });
 
     let (_aws, _cluster, machine) = joined(tainted(node(PDN, PROVIDER_ID, "")), "");
-    machine.run("repair --yes --timeout 6s").exits(4).says("doing: kube-nodename apply").says("--node-ip ipv4");
+    machine
+        .run("repair --yes --timeout 6s")
+        .exits(4)
+        .says("doing: kube-nodename apply")
+        .says("--node-ip ipv4");
 }
 
 #[test]
@@ -230,11 +277,16 @@ fn no_node_ip_is_added_against_the_operator_or_the_controllers_rules() {
 
     for (name, is_added) in [("hetzner", false), ("openstack", true), ("azure-vm", true)] {
         let (cloud, machine) = Cloud::start(name);
-        let cluster = Cluster::start(vec![node(&cloud.expected().name, &cloud.expected().provider_id, "")]);
+        let cluster =
+            Cluster::start(vec![node(&cloud.expected().name, &cloud.expected().provider_id, "")]);
         machine.run("apply").ok();
         machine.write(KUBECONFIG, cluster.kubeconfig());
         machine.run("repair --yes").exits(4);
-        assert_eq!(machine.read(CONFIG).unwrap_or_default().contains("node-ip"), is_added, "{name}");
+        assert_eq!(
+            machine.read(CONFIG).unwrap_or_default().contains("node-ip"),
+            is_added,
+            "{name}"
+        );
     }
 }
 

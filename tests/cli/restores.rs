@@ -16,7 +16,11 @@ const BRIEF_START: &str = "pre-start --timeout 1s";
 /// Joins this machine under its hostname, and returns its cluster.
 fn join(machine: &Machine, options: &str) -> Cluster {
     let name = machine.read(HOSTNAME).unwrap().trim().to_owned();
-    let cluster = Cluster::start(vec![with(node(&name, "", "10.0.0.5"), "/status/nodeInfo/systemUUID", OLD_UUID)]);
+    let cluster = Cluster::start(vec![with(
+        node(&name, "", "10.0.0.5"),
+        "/status/nodeInfo/systemUUID",
+        OLD_UUID,
+    )]);
     cluster.state().leases.insert(name.clone(), 1);
     machine.register(&name);
     machine.write(KUBECONFIG, cluster.kubeconfig());
@@ -153,7 +157,10 @@ fn a_restore_is_told_of_its_old_provider_id_but_never_to_leave_etcd() {
     let (aws, machine) = default_vpc();
     machine.install("k3s");
     machine.write("var/lib/rancher/k3s/server/db/etcd/member/wal", "");
-    machine.write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:ip-10-0-0-5"));
+    machine.write(
+        "var/lib/rancher/k3s/agent/client-kubelet.crt",
+        certificate("system:node:ip-10-0-0-5"),
+    );
     machine.run("apply").ok();
     machine.move_to_other_instance(&aws);
     machine.run("pre-start").ok();
@@ -184,7 +191,12 @@ fn a_k3s_agent_asks_its_server_and_with_a_new_hostname_joins_as_itself() {
     machine.set_hostname("pi-2");
     for command in ["apply", "pre-start", "pre-start"] {
         machine.run(command).ok();
-        assert!(machine.read("etc/rancher/k3s/config.yaml.d/zzzz-kube-nodename.yaml").unwrap().contains("\"pi-2\""));
+        assert!(
+            machine
+                .read("etc/rancher/k3s/config.yaml.d/zzzz-kube-nodename.yaml")
+                .unwrap()
+                .contains("\"pi-2\"")
+        );
     }
 }
 

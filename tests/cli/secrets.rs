@@ -27,11 +27,14 @@ fn plant(folder: &Path) {
         }
         let text = fs::read_to_string(&path).unwrap();
         let planted = if text.contains("[Service]") {
-            let with_flags = |line: &str| match line.split_once(' ').filter(|_| line.starts_with("ExecStart=/")) {
-                Some((program, rest)) => format!("{program} {FLAGS} {rest}\n"),
-                None => format!("{line}\n"),
-            };
-            let variables: String = VARIABLES.iter().map(|name| format!("Environment=\"{name}={FLAGS}\"\n")).collect();
+            let with_flags =
+                |line: &str| match line.split_once(' ').filter(|_| line.starts_with("ExecStart=/"))
+                {
+                    Some((program, rest)) => format!("{program} {FLAGS} {rest}\n"),
+                    None => format!("{line}\n"),
+                };
+            let variables: String =
+                VARIABLES.iter().map(|name| format!("Environment=\"{name}={FLAGS}\"\n")).collect();
             format!(
                 "[Service]\n{variables}ExecStartPre=/bin/login secret-10\n{}",
                 text.lines().map(with_flags).collect::<String>()
@@ -39,7 +42,8 @@ fn plant(folder: &Path) {
         } else if text.starts_with("--") {
             format!("{text}{FLAGS}\n")
         } else if text.contains('=') {
-            text.replace("=\"--", &format!("=\"{FLAGS} --")) + "TOKEN=secret-11\nexport KEY=secret-12\nsecret/13==\n"
+            text.replace("=\"--", &format!("=\"{FLAGS} --"))
+                + "TOKEN=secret-11\nexport KEY=secret-12\nsecret/13==\n"
         } else {
             text + "token: secret-14\n"
         };
@@ -51,7 +55,15 @@ fn plant(folder: &Path) {
 fn run_every_command(machine: &Machine) {
     let explained = machine.run("explain -v -o json").json();
     assert!(explained["facts"]["kubelet"]["exec_start"]["value"].is_string(), "{explained}");
-    for line in ["explain", "apply --node-ip ipv4", "pre-start", "print kubelet-args", "repair", "reset", "uninstall"] {
+    for line in [
+        "explain",
+        "apply --node-ip ipv4",
+        "pre-start",
+        "print kubelet-args",
+        "repair",
+        "reset",
+        "uninstall",
+    ] {
         machine.run(&format!("{line} -v"));
     }
     for format in ["text", "json", "prometheus"] {
@@ -77,9 +89,14 @@ fn no_installers_secret_reaches_an_output_or_a_file_that_others_can_read() {
 
             run_every_command(&machine);
             machine.run("pre-start");
-            for (path, bytes) in machine.files().into_iter().filter(|(path, _)| !theirs.contains_key(path)) {
+            for (path, bytes) in
+                machine.files().into_iter().filter(|(path, _)| !theirs.contains_key(path))
+            {
                 let is_private = path.metadata().unwrap().permissions().mode() & 0o077 == 0;
-                assert!(is_private || !String::from_utf8_lossy(&bytes).contains(SECRET), "{path:?}");
+                assert!(
+                    is_private || !String::from_utf8_lossy(&bytes).contains(SECRET),
+                    "{path:?}"
+                );
             }
         });
     }

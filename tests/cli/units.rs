@@ -14,7 +14,10 @@ fn without_unit() -> Machine {
 }
 
 fn add_unit(machine: &Machine, name: &str, exec_start: &str) {
-    machine.write(&format!("etc/systemd/system/{name}.service"), format!("[Service]\nExecStart={exec_start}\n"));
+    machine.write(
+        &format!("etc/systemd/system/{name}.service"),
+        format!("[Service]\nExecStart={exec_start}\n"),
+    );
 }
 
 fn drop_in_of(name: &str) -> String {
@@ -32,7 +35,12 @@ fn the_unit_that_runs_kubelet_is_found_by_every_command() {
         machine.link("etc/systemd/system/alias.service", &format!("{name}.service"));
         machine.run("check").exits(4).prints(&drop_in_of(name));
         machine.run("apply").ok().lacks("warning");
-        assert!(machine.read(&drop_in_of(name)).unwrap().ends_with("[Unit]\nAfter=kube-nodename.service\n"));
+        assert!(
+            machine
+                .read(&drop_in_of(name))
+                .unwrap()
+                .ends_with("[Unit]\nAfter=kube-nodename.service\n")
+        );
         assert_eq!((machine.start(), machine.read(DROP_IN)), ("joined".into(), None));
         machine.check_with(&node("joined", "", "10.0.0.5"), "");
         let repair = machine.run(&format!("repair --node {}", machine.path("node.json").display()));
@@ -71,7 +79,8 @@ fn a_units_name_stays_text_and_goes_into_user_data() {
     for name in ["../../passwd", "a;b", "a@b", "-x"] {
         machine.run_unchanged(&format!("apply --unit={name}"), 2).logs("not the name of a service");
     }
-    let document = machine.run("generate ignition --url http://a.example/b --unit kube-kubelet").ok().json();
+    let document =
+        machine.run("generate ignition --url http://a.example/b --unit kube-kubelet").ok().json();
     assert_eq!(document["systemd"]["units"][1]["name"], "kube-kubelet.service");
 }
 
@@ -79,13 +88,17 @@ fn a_units_name_stays_text_and_goes_into_user_data() {
 fn a_stored_installer_gives_way_to_the_one_that_the_machine_has_joined_with_since() {
     let machine = Machine::new("host");
     machine.run("apply --installer k3s").ok();
-    machine.write("etc/systemd/system/k3s.service", "[Service]\nExecStart=/usr/local/bin/k3s agent\n");
-    machine.write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:of-k3s"));
+    machine
+        .write("etc/systemd/system/k3s.service", "[Service]\nExecStart=/usr/local/bin/k3s agent\n");
+    machine
+        .write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:of-k3s"));
     machine.register("of-kubeadm");
     assert_eq!(machine.print("name"), "of-k3s");
     machine.start_kubelet("");
     assert_eq!(machine.print("name"), "of-kubeadm");
-    ["proc/812", "var/lib/rancher", "etc/systemd/system/k3s.service"].into_iter().for_each(|file| machine.remove(file));
+    ["proc/812", "var/lib/rancher", "etc/systemd/system/k3s.service"]
+        .into_iter()
+        .for_each(|file| machine.remove(file));
     machine.run("apply").ok();
     assert_eq!(machine.saved().unwrap(), "of-kubeadm");
 }

@@ -1,4 +1,5 @@
-//! A value that the choice does not need never fails it, and one that it needs gets the whole deadline.
+//! A value that the choice does not need never fails it, and one that it needs gets the whole
+//! deadline.
 
 use crate::{harness::*, support::dns};
 use std::{net::UdpSocket, thread, time::Duration};
@@ -46,7 +47,10 @@ fn the_vpcs_resolver_spares_the_role_and_the_api() {
     let (aws, mut machine) = custom_domain();
     machine.env.insert("KUBE_NODENAME_DNS_SERVER", dns::serve(&[(PDN, [10, 0, 0, 5].into())]));
     machine.run("apply").ok().prints(PDN).prints("the VPC's resolver confirms it");
-    assert!(aws.api.requests().is_empty() && aws.imds.requests().iter().all(|it| !it.path.contains("iam")));
+    assert!(
+        aws.api.requests().is_empty()
+            && aws.imds.requests().iter().all(|it| !it.path.contains("iam"))
+    );
     assert_eq!(machine.record()["confirmed"], true);
 }
 
@@ -64,7 +68,11 @@ fn any_other_answer_leaves_the_name_to_the_api() {
     ] {
         let (aws, machine) = custom_domain();
         aws.state().private_dns = "from-the-api".into();
-        assert_eq!(machine.print(&format!("name --dns-server {server} {options}")), "from-the-api", "{server}");
+        assert_eq!(
+            machine.print(&format!("name --dns-server {server} {options}")),
+            "from-the-api",
+            "{server}"
+        );
     }
 }
 

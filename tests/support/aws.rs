@@ -10,7 +10,8 @@ use std::{
 pub const ID: &str = "i-0123456789abcdef0";
 pub const PDN: &str = "ip-10-0-0-5.us-west-2.compute.internal";
 pub const PROVIDER_ID: &str = "aws:///us-west-2a/i-0123456789abcdef0";
-/// Part of the token, the role's keys and every error page, so a test can look for it in any output.
+/// Part of the token, the role's keys and every error page, so a test can look for it in any
+/// output.
 pub const SECRET: &str = "secret";
 /// What a fault names to hit DescribeInstances.
 pub const API: &str = "DescribeInstances";
@@ -95,14 +96,21 @@ impl Aws {
     }
 }
 
-fn handler(state: &Arc<Mutex<State>>, answer: fn(&State, &Request) -> Reply) -> impl Fn(&Request) -> Reply + use<> {
+fn handler(
+    state: &Arc<Mutex<State>>,
+    answer: fn(&State, &Request) -> Reply,
+) -> impl Fn(&Request) -> Reply + use<> {
     let state = state.clone();
     move |request| {
         let latency = state.lock().unwrap().latency;
         std::thread::sleep(latency);
         let mut state = state.lock().unwrap();
         let target = if request.body.contains(API) { API } else { &request.path };
-        match state.faults.iter_mut().find(|(end, _, times)| *times > 0 && target.ends_with(end.as_str())) {
+        match state
+            .faults
+            .iter_mut()
+            .find(|(end, _, times)| *times > 0 && target.ends_with(end.as_str()))
+        {
             Some((_, reply, times)) => {
                 *times -= 1;
                 reply.clone()
@@ -125,13 +133,17 @@ impl State {
         if !self.v1_only && request.headers.get("x-aws-ec2-metadata-token") != Some(&token) {
             return Reply::page(401);
         }
-        let value = request.path.strip_prefix("/latest/meta-data/").and_then(|path| self.metadata.get(path));
+        let value = request
+            .path
+            .strip_prefix("/latest/meta-data/")
+            .and_then(|path| self.metadata.get(path));
         value.map_or(Reply::page(404), Reply::ok)
     }
 
     fn api(&self, request: &Request) -> Reply {
         let id = &self.metadata["instance-id"];
-        if !request.headers.get("authorization").is_some_and(|it| it.contains("/ec2/aws4_request")) {
+        if !request.headers.get("authorization").is_some_and(|it| it.contains("/ec2/aws4_request"))
+        {
             api_error(401, "AuthFailure")
         } else if !request.body.contains(&format!("InstanceId.1={id}")) {
             api_error(400, "InvalidInstanceID.NotFound")
@@ -142,8 +154,10 @@ impl State {
 }
 
 pub fn description(id: &str, private_dns: &str, tags: &[(&str, &str)]) -> Reply {
-    let tags: String =
-        tags.iter().map(|(key, value)| format!("<item><key>{key}</key><value>{value}</value></item>")).collect();
+    let tags: String = tags
+        .iter()
+        .map(|(key, value)| format!("<item><key>{key}</key><value>{value}</value></item>"))
+        .collect();
     Reply::ok(format!(
         "<DescribeInstancesResponse><reservationSet><item><instancesSet><item><instanceId>{id}</instanceId>\
          <privateDnsName>{private_dns}</privateDnsName><tagSet>{tags}</tagSet></item></instancesSet></item>\

@@ -1,4 +1,5 @@
-//! A fake of any cloud, from its file in `tests/fixtures/clouds/`. The end-to-end suite serves the same files.
+//! A fake of any cloud, from its file in `tests/fixtures/clouds/`. The end-to-end suite serves the
+//! same files.
 
 use super::{
     http::{Reply, Request, Server},
@@ -66,8 +67,11 @@ pub struct Expected {
 
 impl Expected {
     pub fn flags(&self) -> String {
-        let id =
-            if self.id_is_the_controllers { String::new() } else { format!(" --provider-id={}", self.provider_id) };
+        let id = if self.id_is_the_controllers {
+            String::new()
+        } else {
+            format!(" --provider-id={}", self.provider_id)
+        };
         format!("--hostname-override={}{id} --node-ip={}", self.name, self.ip)
     }
 }
@@ -75,7 +79,8 @@ impl Expected {
 /// The name of every fixture.
 pub fn all() -> Vec<String> {
     let files = fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().path());
-    let mut names: Vec<_> = files.map(|path| path.file_stem().unwrap().display().to_string()).collect();
+    let mut names: Vec<_> =
+        files.map(|path| path.file_stem().unwrap().display().to_string()).collect();
     names.sort();
     names
 }
@@ -130,7 +135,9 @@ impl Cloud {
     /// Moves the machine's disk to another instance.
     pub fn clone_onto_other_instance(&self, machine: &Machine) {
         let changes = self.state().fixture.clone.clone();
-        let change = |text: &str| changes.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new));
+        let change = |text: &str| {
+            changes.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
+        };
         self.state().fixture = serde_json::from_str(&change(&self.text)).unwrap();
         machine.set_hostname(&change("os-hostname"));
         self.write_dmi(machine);
@@ -145,19 +152,29 @@ impl Cloud {
 
 impl State {
     fn answer(&mut self, request: &Request) -> Reply {
-        if let Some((_, reply, times @ 1..)) = self.fault.as_mut().filter(|(path, ..)| *path == request.path) {
+        if let Some((_, reply, times @ 1..)) =
+            self.fault.as_mut().filter(|(path, ..)| *path == request.path)
+        {
             *times -= 1;
             return reply.clone();
         }
         let Fixture { token, headers, paths, .. } = &self.fixture;
-        let has = |name: &String, value: &str| request.headers.get(name).is_some_and(|it| it == value);
+        let has =
+            |name: &String, value: &str| request.headers.get(name).is_some_and(|it| it == value);
         match token {
             Some(token) if request.method == "PUT" && request.path == token.path => {
-                if request.headers.contains_key(&token.lifetime) { Reply::ok(TOKEN) } else { Reply::page(400) }
+                if request.headers.contains_key(&token.lifetime) {
+                    Reply::ok(TOKEN)
+                } else {
+                    Reply::page(400)
+                }
             }
             Some(token) if !has(&token.header, TOKEN) => Reply::page(401),
             _ if !headers.iter().all(|(name, value)| has(name, value)) => Reply::page(403),
-            _ => match paths.get(&request.path).or_else(|| paths.get(request.path.split('?').next()?)) {
+            _ => match paths
+                .get(&request.path)
+                .or_else(|| paths.get(request.path.split('?').next()?))
+            {
                 Some(Value::String(text)) => Reply::ok(text),
                 Some(document) => Reply::ok(document.to_string()),
                 None => Reply::page(404),

@@ -33,7 +33,8 @@ pub struct State {
 /// A Ready Node. An empty provider ID or address is left out.
 pub fn node(name: &str, provider_id: &str, ip: &str) -> Value {
     let internal = (!ip.is_empty()).then(|| json!({"type": "InternalIP", "address": ip}));
-    let addresses: Vec<_> = internal.into_iter().chain([json!({"type": "Hostname", "address": name})]).collect();
+    let addresses: Vec<_> =
+        internal.into_iter().chain([json!({"type": "Hostname", "address": name})]).collect();
     json!({
         "kind": "Node",
         "metadata": {"name": name, "uid": format!("uid-{name}"), "resourceVersion": "1", "annotations": {},
@@ -81,8 +82,10 @@ impl Cluster {
 
     pub fn kubeconfig_with(&self, user: &str) -> String {
         // Without one, the client would load this machine's.
-        let authority = BASE64_STANDARD.encode(rcgen::generate_simple_self_signed([]).unwrap().cert.pem());
-        let cluster = |url: &str| format!("{{certificate-authority-data: '{authority}', server: '{url}'}}");
+        let authority =
+            BASE64_STANDARD.encode(rcgen::generate_simple_self_signed([]).unwrap().cert.pem());
+        let cluster =
+            |url: &str| format!("{{certificate-authority-data: '{authority}', server: '{url}'}}");
         format!(
             "kind: Config\ncurrent-context: default\nclusters:\n- {{name: c, cluster: {}}}\n- {{name: other, cluster: {}}}\n\
              contexts:\n- {{name: default, context: {{cluster: c, user: u}}}}\n\
@@ -98,7 +101,10 @@ impl Cluster {
 }
 
 fn status(code: u16) -> Reply {
-    Reply::Text(code, json!({"kind": "Status", "code": code, "message": "secret-message"}).to_string())
+    Reply::Text(
+        code,
+        json!({"kind": "Status", "code": code, "message": "secret-message"}).to_string(),
+    )
 }
 
 /// Applies a strategic merge patch of one annotation and one condition.
@@ -117,7 +123,10 @@ impl State {
         }
         let Some(renewals) = self.leases.get(name) else { return status(404) };
         let time = format!("2026-01-01T00:00:00.{renewals:06}Z");
-        Reply::ok(json!({"kind": "Lease", "spec": {"holderIdentity": name, "renewTime": time}}).to_string())
+        Reply::ok(
+            json!({"kind": "Lease", "spec": {"holderIdentity": name, "renewTime": time}})
+                .to_string(),
+        )
     }
 
     fn answer(&mut self, request: &Request) -> Reply {
@@ -134,7 +143,9 @@ impl State {
         }
         let Some((_, rest)) = request.path.split_once("/api/v1/nodes") else { return status(403) };
         if let Some(query) = rest.strip_prefix('?') {
-            let number = |key: &str| query.split('&').find_map(|it| it.strip_prefix(key)?.parse::<usize>().ok());
+            let number = |key: &str| {
+                query.split('&').find_map(|it| it.strip_prefix(key)?.parse::<usize>().ok())
+            };
             let (start, limit) = (number("continue=").unwrap_or(0), number("limit=").unwrap());
             let end = self.nodes.len().min(start + limit);
             let next = if end < self.nodes.len() { end.to_string() } else { String::new() };
@@ -148,14 +159,22 @@ impl State {
         match serde_json::from_str(&request.body).unwrap_or_default() {
             Value::Null => {}
             Value::Array(steps) => {
-                let holds = |step: &Value| node.pointer(step["path"].as_str().unwrap()) == Some(&step["value"]);
+                let holds = |step: &Value| {
+                    node.pointer(step["path"].as_str().unwrap()) == Some(&step["value"])
+                };
                 if !steps.iter().filter(|step| step["op"] == "test").all(holds) {
                     return status(422);
                 }
                 node["status"]["addresses"] = Value::Null;
             }
-            patch if request.headers["content-type"].contains("strategic") => merge_report(node, &patch),
-            merge if merge["metadata"]["resourceVersion"] != node["metadata"]["resourceVersion"] => return status(409),
+            patch if request.headers["content-type"].contains("strategic") => {
+                merge_report(node, &patch)
+            }
+            merge
+                if merge["metadata"]["resourceVersion"] != node["metadata"]["resourceVersion"] =>
+            {
+                return status(409);
+            }
             merge => node["spec"]["providerID"] = merge["spec"]["providerID"].clone(),
         }
         let reply = Reply::ok(node.to_string());

@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-/// Answers for these names, forward and reverse, and returns its address. It ends after a minute of silence.
+/// Answers for these names, forward and reverse, and returns its address. It ends after a minute of
+/// silence.
 pub fn serve(records: &[(&str, Ipv4Addr)]) -> String {
     serve_after(Duration::ZERO, records)
 }
@@ -28,8 +29,9 @@ pub fn serve_after(latency: Duration, records: &[(&str, Ipv4Addr)]) -> String {
             let query = request.queries[0].clone();
             let mut reply = Message::response(request.metadata.id, request.metadata.op_code);
             reply.metadata.response_code = ResponseCode::NXDomain;
-            for (name, ip) in
-                records.iter().filter(|(name, ip)| query.name() == name || *query.name() == Name::from(*ip))
+            for (name, ip) in records
+                .iter()
+                .filter(|(name, ip)| query.name() == name || *query.name() == Name::from(*ip))
             {
                 reply.metadata.response_code = ResponseCode::NoError;
                 let data = match query.query_type() {

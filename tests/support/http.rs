@@ -53,12 +53,20 @@ struct Shared {
 pub struct Server(Arc<Shared>);
 
 impl Server {
-    /// Each server has its own loopback address, so no other test can take its port while it is down.
+    /// Each server has its own loopback address, so no other test can take its port while it is
+    /// down.
     pub fn start(handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        Self::start_on([127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255)].into(), handler).unwrap()
+        Self::start_on(
+            [127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255)].into(),
+            handler,
+        )
+        .unwrap()
     }
 
-    pub fn start_on(ip: IpAddr, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn start_on(
+        ip: IpAddr,
+        handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let socket = bind(SocketAddr::new(ip, 0))?;
         let address = socket.local_addr()?.as_socket().unwrap();
         let (listener, log) = Default::default();
@@ -120,7 +128,11 @@ impl Shared {
     }
 
     fn stop(&self) -> bool {
-        self.listener.lock().unwrap().take().is_some_and(|socket| socket.shutdown(Shutdown::Both).is_ok())
+        self.listener
+            .lock()
+            .unwrap()
+            .take()
+            .is_some_and(|socket| socket.shutdown(Shutdown::Both).is_ok())
     }
 
     fn serve(self: Arc<Self>, mut stream: TcpStream) -> io::Result<()> {
@@ -131,11 +143,14 @@ impl Shared {
             let head = |status: u16, rest: &str| format!("HTTP/1.1 {status} X\r\n{rest}\r\n\r\n");
             match (self.handler)(&request) {
                 Reply::Text(status, body) => {
-                    stream.write_all((head(status, &format!("Content-Length: {}", body.len())) + &body).as_bytes())?;
+                    stream.write_all(
+                        (head(status, &format!("Content-Length: {}", body.len())) + &body)
+                            .as_bytes(),
+                    )?;
                 }
-                Reply::Redirect(to) => {
-                    stream.write_all(head(307, &format!("Location: {to}\r\nContent-Length: 0")).as_bytes())?
-                }
+                Reply::Redirect(to) => stream.write_all(
+                    head(307, &format!("Location: {to}\r\nContent-Length: 0")).as_bytes(),
+                )?,
                 Reply::Refuse => {
                     let stopped = self.stop();
                     stream.shutdown(Shutdown::Both)?;
@@ -147,7 +162,10 @@ impl Shared {
                 }
                 Reply::Reset => return SockRef::from(&stream).set_linger(Some(Duration::ZERO)),
                 Reply::Hang => return io::copy(&mut reader, &mut io::sink()).map(drop),
-                Reply::CutShort => return stream.write_all((head(200, "Content-Length: 40") + "ip-10").as_bytes()),
+                Reply::CutShort => {
+                    return stream
+                        .write_all((head(200, "Content-Length: 40") + "ip-10").as_bytes());
+                }
                 Reply::Drip => {
                     stream.write_all(head(200, "Content-Length: 1000").as_bytes())?;
                     for _ in 0..999 {
@@ -167,11 +185,22 @@ impl Shared {
 }
 
 fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Request>> {
-    let lines: Vec<String> = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some((method, rest)) = lines.first().and_then(|line| line.split_once(' ')) else { return Ok(None) };
+    let lines: Vec<String> =
+        reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let Some((method, rest)) = lines.first().and_then(|line| line.split_once(' ')) else {
+        return Ok(None);
+    };
     let pairs = lines[1..].iter().filter_map(|line| line.split_once(": "));
-    let headers: HashMap<_, _> = pairs.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+    let headers: HashMap<_, _> =
+        pairs.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
     let mut body = String::new();
-    reader.take(headers.get("content-length").map_or(0, |it| it.parse().unwrap())).read_to_string(&mut body)?;
-    Ok(Some(Request { method: method.into(), path: rest.split(' ').next().unwrap().into(), headers, body }))
+    reader
+        .take(headers.get("content-length").map_or(0, |it| it.parse().unwrap()))
+        .read_to_string(&mut body)?;
+    Ok(Some(Request {
+        method: method.into(),
+        path: rest.split(' ').next().unwrap().into(),
+        headers,
+        body,
+    }))
 }

@@ -1,4 +1,5 @@
-//! Where each installer keeps what a joined node has. Its other files are in `tests/fixtures/installers/`.
+//! Where each installer keeps what a joined node has. Its other files are in
+//! `tests/fixtures/installers/`.
 
 pub struct Installer {
     /// As `--installer` spells it.

@@ -43,11 +43,17 @@ impl Machine {
             ("KUBE_NODENAME_METADATA_ENDPOINT", NOWHERE),
             ("KUBE_NODENAME_DNS_SERVER", "none"),
         ];
-        let machine = Self { root: TempDir::new().unwrap(), env: env.map(|(key, value)| (key, value.into())).into() };
+        let machine = Self {
+            root: TempDir::new().unwrap(),
+            env: env.map(|(key, value)| (key, value.into())).into(),
+        };
         machine.set_hostname(hostname);
         machine.set_addresses(&["10.0.0.5"]);
         machine.write(UUID, "11111111-2222-3333-4444-555555555555\n");
-        machine.write("usr/lib/systemd/system/kubelet.service", include_str!("../fixtures/kubelet.service"));
+        machine.write(
+            "usr/lib/systemd/system/kubelet.service",
+            include_str!("../fixtures/kubelet.service"),
+        );
         machine.write(
             "usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf",
             include_str!("../fixtures/10-kubeadm.conf"),
@@ -83,7 +89,8 @@ impl Machine {
 
     /// Puts these addresses on `eth0`, which has the default routes.
     pub fn set_addresses(&self, addresses: &[&str]) {
-        let (mut ipv4, mut ipv6) = (String::from("Local:\n  |-- 127.0.0.1\n     /32 host LOCAL\n"), String::new());
+        let (mut ipv4, mut ipv6) =
+            (String::from("Local:\n  |-- 127.0.0.1\n     /32 host LOCAL\n"), String::new());
         for address in addresses {
             match address.parse().unwrap() {
                 IpAddr::V4(ip) => ipv4 += &format!("  |-- {ip}\n     /32 host LOCAL\n"),
@@ -105,27 +112,36 @@ impl Machine {
     /// Puts the addresses of this /24 on an interface.
     pub fn add_route(&self, interface: &str, network: [u8; 4]) {
         let network = u32::from_ne_bytes(network);
-        let route = format!("{interface}\t{network:08X}\t00000000\t0001\t0\t0\t0\t00FFFFFF\t0\t0\t0\n");
+        let route =
+            format!("{interface}\t{network:08X}\t00000000\t0001\t0\t0\t0\t00FFFFFF\t0\t0\t0\n");
         self.write("proc/net/route", self.read("proc/net/route").unwrap() + &route);
     }
 
-    /// Leaves what `kubeadm join` leaves: a kubeconfig, a config file, and a rotated certificate behind an absolute link.
+    /// Leaves what `kubeadm join` leaves: a kubeconfig, a config file, and a rotated certificate
+    /// behind an absolute link.
     pub fn register(&self, name: &str) {
         let current = "/var/lib/kubelet/pki/kubelet-client-current.pem";
-        self.write("var/lib/kubelet/pki/kubelet-client-1.pem", certificate(&format!("system:node:{name}")));
+        self.write(
+            "var/lib/kubelet/pki/kubelet-client-1.pem",
+            certificate(&format!("system:node:{name}")),
+        );
         self.link(&current[1..], "/var/lib/kubelet/pki/kubelet-client-1.pem");
         self.write(KUBECONFIG, kubeconfig(&format!("client-certificate: {current}")));
         self.write("var/lib/kubelet/config.yaml", include_str!("../fixtures/kubelet-config.yaml"));
     }
 
-    /// Puts this installer's files from `fixtures/installers/` in place of kubeadm's, which a new machine has.
+    /// Puts this installer's files from `fixtures/installers/` in place of kubeadm's, which a new
+    /// machine has.
     pub fn install(&self, installer: &str) {
         if installer == "kubeadm" {
             return;
         }
         let _ = fs::remove_dir_all(self.path("usr/lib/systemd"));
-        let files = format!("{}/tests/fixtures/installers/{installer}/.", env!("CARGO_MANIFEST_DIR"));
-        assert!(Command::new("cp").arg("-r").arg(files).arg(self.root()).status().unwrap().success());
+        let files =
+            format!("{}/tests/fixtures/installers/{installer}/.", env!("CARGO_MANIFEST_DIR"));
+        assert!(
+            Command::new("cp").arg("-r").arg(files).arg(self.root()).status().unwrap().success()
+        );
     }
 
     pub fn set_exec_start(&self, line: &str) {

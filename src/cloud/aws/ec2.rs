@@ -1,7 +1,8 @@
 //! DescribeInstances: the only code that uses the AWS SDK.
 //!
-//! The SDK signs, sends and parses. Retries, name look-ups and role credentials are ours: its credential chain would
-//! send metadata requests through a proxy, and its resolver would load NSS modules into a static binary.
+//! The SDK signs, sends and parses. Retries, name look-ups and role credentials are ours: its
+//! credential chain would send metadata requests through a proxy, and its resolver would load NSS
+//! modules into a static binary.
 
 use super::{Ec2Instance, imds, is_true, questions::Description, variable};
 use crate::{
@@ -18,8 +19,8 @@ use aws_config::{BehaviorVersion, environment::EnvironmentVariableCredentialsPro
 use aws_sdk_ec2::{
     Client, Config,
     config::{
-        ConfigBag, Credentials, IdentityCache, Intercept, ProvideCredentials, Region, RuntimeComponents,
-        StalledStreamProtectionConfig,
+        ConfigBag, Credentials, IdentityCache, Intercept, ProvideCredentials, Region,
+        RuntimeComponents, StalledStreamProtectionConfig,
         endpoint::{DefaultResolver, Params, ResolveEndpoint},
         interceptors::BeforeDeserializationInterceptorContextMut,
         retry::RetryConfig,
@@ -42,17 +43,27 @@ const REPLY_LIMIT: usize = 1024 * 1024;
 const ROLE_WAIT: Duration = Duration::from_secs(10);
 
 /// With `needs_name`, an empty private DNS name means "ask again".
-pub async fn describe(asking: &Asking<'_>, instance: &Ec2Instance, needs_name: bool) -> Result<Description, Fault> {
+pub async fn describe(
+    asking: &Asking<'_>,
+    instance: &Ec2Instance,
+    needs_name: bool,
+) -> Result<Description, Fault> {
     let now = Instant::now();
     let deadline = asking.deadline;
     let metadata = imds::connect(asking)?;
-    let role_wait = if asking.dry_run { ROLE_WAIT.min(deadline.saturating_duration_since(now) / 2) } else { ROLE_WAIT };
+    let role_wait = if asking.dry_run {
+        ROLE_WAIT.min(deadline.saturating_duration_since(now) / 2)
+    } else {
+        ROLE_WAIT
+    };
     let region = match &instance.region {
         Some(region) => region.clone(),
         None => metadata.required(imds::REGION, imds::place).await?,
     };
     let role_deadline = now + role_wait;
-    Query { metadata, dns: asking.dns(), instance, region, needs_name, role_deadline, deadline }.run().await
+    Query { metadata, dns: asking.dns(), instance, region, needs_name, role_deadline, deadline }
+        .run()
+        .await
 }
 
 /// One DescribeInstances question.
@@ -91,31 +102,41 @@ impl Query<'_> {
         let id = self.instance.id.as_str();
         log::debug!("{origin}, for {id}");
         let reply = client.describe_instances().instance_ids(id).send().await.map_err(classify)?;
-        let mut instances = reply.reservations().iter().flat_map(|reservation| reservation.instances());
+        let mut instances =
+            reply.reservations().iter().flat_map(|reservation| reservation.instances());
         let instance = instances
             .find(|instance| instance.instance_id() == Some(id))
             .ok_or_else(|| AttemptError::Retryable(format!("the reply does not list {id}")))?;
-        let private_dns = instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
+        let private_dns =
+            instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
         if self.needs_name && private_dns.is_none() {
             return Err(AttemptError::Retryable("PrivateDnsName is still empty".into()));
         }
-        let tags = instance.tags().iter().filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
+        let tags = instance
+            .tags()
+            .iter()
+            .filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
         Ok(Description { origin: origin.into(), private_dns, tags: tags.collect() })
     }
 
     async fn endpoint(&self) -> Result<String, Fault> {
-        let custom =
-            ["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"].into_iter().find_map(|name| Some((name, variable(name)?)));
+        let custom = ["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"]
+            .into_iter()
+            .find_map(|name| Some((name, variable(name)?)));
         if !is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
             && let Some((name, url)) = custom
         {
             return match reqwest::Url::parse(&url) {
-                Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => Ok(url),
-                _ => Err(super::bad_variable(name, "expected an http or https URL with no password")),
+                Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => {
+                    Ok(url)
+                }
+                _ => {
+                    Err(super::bad_variable(name, "expected an http or https URL with no password"))
+                }
             };
         }
-        let dual_stack =
-            (self.instance.ipv4.is_none() && self.instance.ipv6.is_some()) || is_true("AWS_USE_DUALSTACK_ENDPOINT");
+        let dual_stack = (self.instance.ipv4.is_none() && self.instance.ipv6.is_some())
+            || is_true("AWS_USE_DUALSTACK_ENDPOINT");
         default_endpoint(&self.region, dual_stack, is_true("AWS_USE_FIPS_ENDPOINT"))
             .await
             .map_err(|error| super::bad_variable("the EC2 endpoint", error))
@@ -139,23 +160,29 @@ impl Query<'_> {
             code: String,
         }
 
-        if let Ok(credentials) = EnvironmentVariableCredentialsProvider::new().provide_credentials().await {
+        if let Ok(credentials) =
+            EnvironmentVariableCredentialsProvider::new().provide_credentials().await
+        {
             return Ok(credentials);
         }
         let present = |value: Option<String>| {
             let cause = "the instance has no IAM role, so it cannot call ec2:DescribeInstances";
             match value.filter(|value| !value.is_empty()) {
-                None if Instant::now() >= self.role_deadline => Err(AttemptError::Refused(cause.into())),
+                None if Instant::now() >= self.role_deadline => {
+                    Err(AttemptError::Refused(cause.into()))
+                }
                 None => Err(AttemptError::Retryable(cause.into())),
                 value => required(value),
             }
         };
-        let name = |value| shaped(present(value)?, "a role name", |name| is_made_of(name, "+=,.@_-"));
+        let name =
+            |value| shaped(present(value)?, "a role name", |name| is_made_of(name, "+=,.@_-"));
         let name = self.metadata.required(ROLES, name).await?;
         // The parser's own message could quote the secret.
         let parse = |value| {
             let document = present(value)?;
-            if serde_json::from_str(&document).is_ok_and(|status: Status| status.code == "AssumeRoleUnauthorizedAccess")
+            if serde_json::from_str(&document)
+                .is_ok_and(|status: Status| status.code == "AssumeRoleUnauthorizedAccess")
             {
                 return Err(AttemptError::Refused(
                     "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role".into(),
@@ -165,12 +192,19 @@ impl Query<'_> {
                 .map_err(|_| AttemptError::Retryable("the reply holds no keys".into()))
         };
         let role = self.metadata.required(&format!("{ROLES}{name}"), parse).await?;
-        Ok(Credentials::new(role.access_key_id, role.secret_access_key, Some(role.token), None, "instance role"))
+        Ok(Credentials::new(
+            role.access_key_id,
+            role.secret_access_key,
+            Some(role.token),
+            None,
+            "instance role",
+        ))
     }
 }
 
 async fn default_endpoint(region: &str, dual_stack: bool, fips: bool) -> Result<String, BoxError> {
-    let params = Params::builder().region(region).use_dual_stack(dual_stack).use_fips(fips).build()?;
+    let params =
+        Params::builder().region(region).use_dual_stack(dual_stack).use_fips(fips).build()?;
     Ok(DefaultResolver::new().resolve_endpoint(&params).await?.url().to_owned())
 }
 
@@ -187,17 +221,26 @@ fn http_client(endpoint: &str, dns: &Dns) -> Result<SharedHttpClient, Fault> {
 }
 
 fn classify(error: SdkError<DescribeInstancesError>) -> AttemptError {
-    let mut causes = std::iter::successors(Some(&error as &(dyn std::error::Error + 'static)), |it| (*it).source());
+    let mut causes =
+        std::iter::successors(Some(&error as &(dyn std::error::Error + 'static)), |it| {
+            (*it).source()
+        });
     if causes.any(|cause| cause.is::<http_body_util::LengthLimitError>()) {
-        return AttemptError::Damaged(format!("the reply is larger than the limit of {} KiB", REPLY_LIMIT / 1024));
+        return AttemptError::Damaged(format!(
+            "the reply is larger than the limit of {} KiB",
+            REPLY_LIMIT / 1024
+        ));
     }
     let status = error.raw_response().map(|response| response.status().as_u16());
-    // Only the code is shown: the message of a denial carries an encoded copy of the policy context.
+    // Only the code is shown: the message of a denial carries an encoded copy of the policy
+    // context.
     match (error.code().filter(|code| is_made_of(code, ".")), status) {
         (Some(code @ ("UnauthorizedOperation" | "AccessDenied" | "AccessDeniedException")), _) => {
             AttemptError::Refused(format!("{code}: ec2:DescribeInstances is not allowed"))
         }
-        (Some(code @ ("RequestLimitExceeded" | "Throttling")), _) => AttemptError::Throttled(code.into()),
+        (Some(code @ ("RequestLimitExceeded" | "Throttling")), _) => {
+            AttemptError::Throttled(code.into())
+        }
         (Some(code), _) => AttemptError::Retryable(code.into()),
         (None, Some(429)) => AttemptError::Throttled("HTTP 429".into()),
         (None, Some(200)) if matches!(error, SdkError::ServiceError(_)) => {
@@ -229,7 +272,8 @@ impl Intercept for LimitReply {
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let body = context.response_mut().take_body();
-        *context.response_mut().body_mut() = SdkBody::from_body_1_x(http_body_util::Limited::new(body, REPLY_LIMIT));
+        *context.response_mut().body_mut() =
+            SdkBody::from_body_1_x(http_body_util::Limited::new(body, REPLY_LIMIT));
         Ok(())
     }
 }

@@ -27,7 +27,12 @@ pub struct AwsFacts {
 impl Default for AwsFacts {
     fn default() -> Self {
         let has_ec2_api = cfg!(feature = "ec2-api");
-        Self { has_ec2_api, cloud_dns: Fact::Unasked, private_dns: Fact::Unasked, tags: BTreeMap::new() }
+        Self {
+            has_ec2_api,
+            cloud_dns: Fact::Unasked,
+            private_dns: Fact::Unasked,
+            tags: BTreeMap::new(),
+        }
     }
 }
 

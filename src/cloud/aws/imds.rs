@@ -18,7 +18,8 @@ use crate::{
 use reqwest::StatusCode;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-const IPV6: SocketAddr = SocketAddr::new(IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)), 80);
+const IPV6: SocketAddr =
+    SocketAddr::new(IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)), 80);
 
 const ENDPOINT: &str = "AWS_EC2_METADATA_SERVICE_ENDPOINT";
 const MODE: &str = "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE";
@@ -42,10 +43,12 @@ pub static PROTOCOL: Protocol = Protocol {
 
 fn offers_only_v1(status: StatusCode) -> Result<bool, AttemptError> {
     match status {
-        StatusCode::FORBIDDEN => Err(AttemptError::Refused("HTTP 403: metadata is disabled for this instance".into())),
-        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED if is_true(V1_DISABLED) => {
-            Err(AttemptError::Refused(format!("it offers IMDSv1 only, which {V1_DISABLED} forbids")))
+        StatusCode::FORBIDDEN => {
+            Err(AttemptError::Refused("HTTP 403: metadata is disabled for this instance".into()))
         }
+        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED if is_true(V1_DISABLED) => Err(
+            AttemptError::Refused(format!("it offers IMDSv1 only, which {V1_DISABLED} forbids")),
+        ),
         _ => Ok(matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED)),
     }
 }
@@ -64,7 +67,9 @@ pub fn connect<'a>(asking: &'a Asking) -> Result<Metadata<'a>, Fault> {
         return Err(bad_variable(DISABLED, "it turns the metadata service off"));
     }
     let location = match variable(ENDPOINT) {
-        Some(url) => Location::Given(url.parse().map_err(|cause: String| bad_variable(ENDPOINT, cause))?),
+        Some(url) => {
+            Location::Given(url.parse().map_err(|cause: String| bad_variable(ENDPOINT, cause))?)
+        }
         None => Location::WellKnown(well_known(variable(MODE).as_deref())?),
     };
     Ok(asking.metadata_at(location))
@@ -76,11 +81,20 @@ pub async fn instance(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     metadata.open().await?;
     let place = |value| place(value).map(Some);
     let (id, region, zone, local_hostname, ipv4, ipv6) = tokio::try_join!(
-        metadata.required("latest/meta-data/instance-id", |id| shaped(required(id)?, "an instance ID", is_instance_id)),
+        metadata.required("latest/meta-data/instance-id", |id| shaped(
+            required(id)?,
+            "an instance ID",
+            is_instance_id
+        )),
         metadata.detail(&[Detail::Region], REGION, place),
-        metadata.detail(&[Detail::ProviderId], "latest/meta-data/placement/availability-zone", place),
+        metadata.detail(
+            &[Detail::ProviderId],
+            "latest/meta-data/placement/availability-zone",
+            place
+        ),
         metadata.detail(&[Detail::Hostname], "latest/meta-data/local-hostname", |name| {
-            name.map(|name| shaped(name, "a hostname", |name| is_made_of(name, "-._ ,"))).transpose()
+            name.map(|name| shaped(name, "a hostname", |name| is_made_of(name, "-._ ,")))
+                .transpose()
         }),
         metadata.detail(&[Detail::Ipv4], "latest/meta-data/local-ipv4", first_address),
         metadata.detail(&[Detail::Ipv6], "latest/meta-data/ipv6", first_address),

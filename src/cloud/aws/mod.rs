@@ -1,4 +1,5 @@
-//! AWS: instance metadata first, then the VPC's resolver, and the EC2 API only for what neither can tell.
+//! AWS: instance metadata first, then the VPC's resolver, and the EC2 API only for what neither can
+//! tell.
 //!
 //! <https://github.com/kubernetes/cloud-provider-aws>
 
@@ -34,7 +35,8 @@ use std::net::IpAddr;
 pub static CLOUD: Cloud = Cloud {
     id: "aws",
     label: "AWS",
-    // cloud-init's `ec2` is missing on purpose: it gives that name to the look-alikes, and never to AWS.
+    // cloud-init's `ec2` is missing on purpose: it gives that name to the look-alikes, and never to
+    // AWS.
     signs: &[
         Dmi("sys_vendor", "Amazon EC2"),
         Ignition("aws"),
@@ -45,7 +47,9 @@ pub static CLOUD: Cloud = Cloud {
         XenUuid("ec2"),
     ],
     // Only Nitro instances have it.
-    id_in_dmi: |root| machine::dmi(root, "board_asset_tag").parse(|tag| Ok(tag.starts_with("i-").then_some(tag))),
+    id_in_dmi: |root| {
+        machine::dmi(root, "board_asset_tag").parse(|tag| Ok(tag.starts_with("i-").then_some(tag)))
+    },
     protocol: &imds::PROTOCOL,
     ask: Some(|asking| Box::pin(imds::instance(asking))),
     follow_up: Some(FollowUp {
@@ -69,14 +73,17 @@ pub static CLOUD: Cloud = Cloud {
             (!has_zone_and_id).then_some("cluster-autoscaler reads only aws:///ZONE/ID")
         },
         finds: names::controller_finds,
-        // The external controller deletes it again from 1.37, and a kubelet may be three versions behind that.
+        // The external controller deletes it again from 1.37, and a kubelet may be three versions
+        // behind that.
         without_id: |node| match node.minor_version() {
             Some(37..) => Fate::Deleted,
             Some(34..) => Fate::MayBeDeleted,
             _ => Fate::in_tree_until(27, node),
         },
         could_find: |name| {
-            is_instance_id(first_label(name)) || name.ends_with(".compute.internal") || name.ends_with(".ec2.internal")
+            is_instance_id(first_label(name))
+                || name.ends_with(".compute.internal")
+                || name.ends_with(".ec2.internal")
         },
         spares: |node| {
             let is_no_instance = |id: &String| {
@@ -88,7 +95,8 @@ pub static CLOUD: Cloud = Cloud {
                 || node.provider_id.as_ref().is_some_and(is_no_instance)
         },
         misfit: |name, provider_id| {
-            let is_misread = name.starts_with("i-") && instance_in(provider_id)? != first_label(name);
+            let is_misread =
+                name.starts_with("i-") && instance_in(provider_id)? != first_label(name);
             let message = format!("{name} starts with i- but is not this instance's ID");
             is_misread.then(|| Problem::of(Code::RouteMisread, message))
         },

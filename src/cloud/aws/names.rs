@@ -72,20 +72,28 @@ fn private_dns(lookup: &Lookup) -> Step<Answer> {
     if api == Ec2Api::Off { found(name, DERIVED) } else { from_api(lookup, Some(name)) }
 }
 
-/// The VPC's resolver knows Amazon's private names only when both VPC DNS attributes are on, and an instance has another
-/// private name only when one is off. So this instance's own address proves the derived name.
+/// The VPC's resolver knows Amazon's private names only when both VPC DNS attributes are on, and an
+/// instance has another private name only when one is off. So this instance's own address proves
+/// the derived name.
 fn resolver_confirms(lookup: &Lookup, name: &str) -> Step<bool> {
     let Ok(server) = lookup.try_server(&[Detail::Ipv4])? else { return Ok(false) };
     let own = AwsFacts::of(lookup.facts);
-    let answer = asked(&own.cloud_dns, lookup.follow_up(&AwsQuestion::Resolver { name: name.into() }))?;
-    Ok(answer.value().is_some_and(|ips| !ips.is_empty() && ips.iter().all(|ip| server.addresses.contains(ip))))
+    let answer =
+        asked(&own.cloud_dns, lookup.follow_up(&AwsQuestion::Resolver { name: name.into() }))?;
+    Ok(answer
+        .value()
+        .is_some_and(|ips| !ips.is_empty() && ips.iter().all(|ip| server.addresses.contains(ip))))
 }
 
 /// `derived` is the name to fall back on if the API refuses.
 fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     let own = AwsFacts::of(lookup.facts);
     if lookup.reach == Reach::Metadata && own.private_dns.is_unasked() {
-        return Err(Failure::lacking("the private DNS name without the EC2 API", &Fault::not_recorded()).into());
+        return Err(Failure::lacking(
+            "the private DNS name without the EC2 API",
+            &Fault::not_recorded(),
+        )
+        .into());
     }
     let fault = match asked(&own.private_dns, lookup.follow_up(&AwsQuestion::PrivateDns))? {
         Fact::Present { value, .. } => return found(value, REPORTED),
@@ -96,10 +104,16 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     let remedy = match (fault.kind, derived) {
         (FaultKind::Refused, Some(raw)) => {
             let doubt = format!("the name is derived, and EC2 did not confirm it: {}", fault.cause);
-            return Ok(Answer::Found(Value { raw, reason: DERIVED.into(), unconfirmed: Some(doubt) }));
+            return Ok(Answer::Found(Value {
+                raw,
+                reason: DERIVED.into(),
+                unconfirmed: Some(doubt),
+            }));
         }
         (FaultKind::Refused, None) => "give the instance a role that allows ec2:DescribeInstances",
-        (FaultKind::Unanswered, _) => "see that the EC2 API can be reached (a route, VPC endpoint or proxy)",
+        (FaultKind::Unanswered, _) => {
+            "see that the EC2 API can be reached (a route, VPC endpoint or proxy)"
+        }
         _ => return Err(failure.into()),
     };
     Err(failure.hint(format!("{remedy}, or derive the name with --ec2-api off")).into())
@@ -111,9 +125,9 @@ fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
     let question = AwsQuestion::Tag { key: key.into(), reach: lookup.reach };
     match AwsFacts::of(lookup.facts).tags.get(key).ok_or_else(|| lookup.follow_up(&question))? {
         Fact::Present { value, .. } => found(value, format!("it is the value of the tag {key}")),
-        Fact::Failed(fault) if fault.kind == FaultKind::Refused => {
-            Err(lacking(fault).hint("turn on tags in instance metadata, or allow ec2:DescribeInstances").into())
-        }
+        Fact::Failed(fault) if fault.kind == FaultKind::Refused => Err(lacking(fault)
+            .hint("turn on tags in instance metadata, or allow ec2:DescribeInstances")
+            .into()),
         Fact::Failed(fault) => Err(lacking(fault).into()),
         fact => missing(format!("no such tag in {}", fact.origin())),
     }
@@ -124,10 +138,15 @@ pub fn custom_domain(instance: &Instance) -> Option<CustomDomain> {
     let derived = instance.derived_name()?;
     let (host, domains) = instance.into_server().host_and_domains()?;
     let name = domains.into_iter().next().filter(|domain| derived != format!("{host}.{domain}"))?;
-    Some(CustomDomain { name, origin: "the VPC's option set", effect: "the hostname is not EC2's name" })
+    Some(CustomDomain {
+        name,
+        origin: "the VPC's option set",
+        effect: "the hostname is not EC2's name",
+    })
 }
 
-/// A name that starts with `i-` is an instance ID up to its first dot. Any other must be the private DNS name.
+/// A name that starts with `i-` is an instance ID up to its first dot. Any other must be the
+/// private DNS name.
 pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Search {
     if name.starts_with("i-") {
         return Search::by(Some(&server.id), |id| id == first_label(name));

@@ -28,15 +28,22 @@ pub struct Description {
     pub tags: BTreeMap<String, String>,
 }
 
-pub async fn answer(asking: &Asking<'_>, question: &OwnFields, facts: &mut Facts) -> Result<(), Fault> {
-    let instance: Ec2Instance = facts.instance.value().and_then(|it| it.read()).ok_or_else(Fault::not_recorded)?;
+pub async fn answer(
+    asking: &Asking<'_>,
+    question: &OwnFields,
+    facts: &mut Facts,
+) -> Result<(), Fault> {
+    let instance: Ec2Instance =
+        facts.instance.value().and_then(|it| it.read()).ok_or_else(Fault::not_recorded)?;
     let mut own = AwsFacts::of(facts);
     match question.read().ok_or_else(Fault::not_recorded)? {
         AwsQuestion::Resolver { name } => {
             let (resolver, kind) = vpc_resolver(&instance);
             own.cloud_dns = asking.dns().ask_briefly(resolver, &name, kind).await;
         }
-        AwsQuestion::PrivateDns => keep(&describe(asking, &instance, true).await?, asking, &mut own),
+        AwsQuestion::PrivateDns => {
+            keep(&describe(asking, &instance, true).await?, asking, &mut own)
+        }
         AwsQuestion::Tag { key, reach } => {
             let fact = match tag_in_metadata(asking, &key).await? {
                 Some(fact) => fact,
@@ -47,7 +54,9 @@ pub async fn answer(asking: &Asking<'_>, question: &OwnFields, facts: &mut Facts
                 None => {
                     let description = describe(asking, &instance, false).await?;
                     keep(&description, asking, &mut own);
-                    let tag = |key: &str| Fact::new(&description.origin, Ok(description.tags.get(key).cloned()));
+                    let tag = |key: &str| {
+                        Fact::new(&description.origin, Ok(description.tags.get(key).cloned()))
+                    };
                     own.tags.extend(asking.options.tags.iter().map(|key| (key.clone(), tag(key))));
                     tag(&key)
                 }
@@ -66,13 +75,19 @@ fn vpc_resolver(instance: &Ec2Instance) -> (SocketAddr, RecordType) {
     }
 }
 
-/// Keeps all that the options could ask of this reply, so that one call is enough. Other tags may hold secrets.
+/// Keeps all that the options could ask of this reply, so that one call is enough. Other tags may
+/// hold secrets.
 fn keep(description: &Description, asking: &Asking, facts: &mut AwsFacts) {
     if let Some(name) = &description.private_dns {
         facts.private_dns = Fact::present(&description.origin, name.clone());
     }
-    for (key, value) in asking.options.tags.iter().filter_map(|key| description.tags.get_key_value(key)) {
-        facts.tags.entry(key.clone()).or_insert_with(|| Fact::present(&description.origin, value.clone()));
+    for (key, value) in
+        asking.options.tags.iter().filter_map(|key| description.tags.get_key_value(key))
+    {
+        facts
+            .tags
+            .entry(key.clone())
+            .or_insert_with(|| Fact::present(&description.origin, value.clone()));
     }
 }
 
@@ -92,17 +107,31 @@ async fn tag_in_metadata(asking: &Asking<'_>, key: &str) -> Result<Option<Fact<S
 use super::ec2::describe;
 
 #[cfg(not(feature = "ec2-api"))]
-async fn describe(_: &Asking<'_>, _: &Ec2Instance, _needs_name: bool) -> Result<Description, Fault> {
-    Err(crate::model::fact::FaultKind::Refused.at("the EC2 API", "this binary was built without the ec2-api feature"))
+async fn describe(
+    _: &Asking<'_>,
+    _: &Ec2Instance,
+    _needs_name: bool,
+) -> Result<Description, Fault> {
+    Err(crate::model::fact::FaultKind::Refused
+        .at("the EC2 API", "this binary was built without the ec2-api feature"))
 }
 
 #[cfg(test)]
 #[test]
 fn the_default_resolver_follows_the_address_family() {
     let resolver = |ipv4| {
-        let instance =
-            Ec2Instance { id: "i-1".into(), region: None, zone: None, local_hostname: None, ipv4, ipv6: None };
+        let instance = Ec2Instance {
+            id: "i-1".into(),
+            region: None,
+            zone: None,
+            local_hostname: None,
+            ipv4,
+            ipv6: None,
+        };
         vpc_resolver(&instance).0.to_string()
     };
-    assert_eq!([resolver(Some([10, 0, 0, 5].into())), resolver(None)], ["169.254.169.253:53", "[fd00:ec2::253]:53"]);
+    assert_eq!(
+        [resolver(Some([10, 0, 0, 5].into())), resolver(None)],
+        ["169.254.169.253:53", "[fd00:ec2::253]:53"]
+    );
 }

@@ -1,5 +1,6 @@
-//! The process that a pod starts. It stays in its container, where the readiness probe and the termination message are,
-//! and leaves the host to a child. Each round is a new child, so nothing piles up in a pod that runs for months.
+//! The process that a pod starts. It stays in its container, where the readiness probe and the
+//! termination message are, and leaves the host to a child. Each round is a new child, so nothing
+//! piles up in a pod that runs for months.
 
 mod readiness;
 mod round;
@@ -34,7 +35,9 @@ const ROUND_LIMIT: Duration = Duration::from_secs(180);
 
 pub fn run(run: Run, task: Task) -> Outcome {
     match task {
-        Task::Run { round, interval, ready_file } => keep_running(&run, &round, interval, &Readiness(ready_file)),
+        Task::Run { round, interval, ready_file } => {
+            keep_running(&run, &round, interval, &Readiness(ready_file))
+        }
         Task::Round(Round { mode, node }) => {
             // All that a round is told comes from the chart.
             let run = Run { variables: run.given(), typed: TypedOptions::default(), ..run };
@@ -42,16 +45,22 @@ pub fn run(run: Run, task: Task) -> Outcome {
         }
         Task::Ready { ready_file } if Readiness(ready_file.clone()).is_ready() => Ok(Exit::Done),
         Task::Ready { .. } => {
-            console::say("the last round has not gone well; `kubectl nodename` or this pod's log says why");
+            console::say(
+                "the last round has not gone well; `kubectl nodename` or this pod's log says why",
+            );
             Ok(Exit::Conflict)
         }
         Task::Repair { arguments, result_file } => {
-            let output =
-                child(&run, "mend", arguments.words()).output().map_err(|error| broken("start a child", error))?;
-            let [mut log, steps] = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
+            let output = child(&run, "mend", arguments.words())
+                .output()
+                .map_err(|error| broken("start a child", error))?;
+            let [mut log, steps] =
+                [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
             if output.status.code().is_none() {
-                log.to_mut()
-                    .push_str(&format!("error: repair was killed, perhaps for want of memory: {}\n", output.status));
+                log.to_mut().push_str(&format!(
+                    "error: repair was killed, perhaps for want of memory: {}\n",
+                    output.status
+                ));
             }
             let _ = console::data(&format!("{log}{steps}"));
             fs::write(result_file, termination_message(&log, &steps))
@@ -64,10 +73,12 @@ pub fn run(run: Run, task: Task) -> Outcome {
     }
 }
 
-/// In an update, the new pod starts beside the old one. The old one then rests, and stays Ready, which is what halts
-/// the update if the new one fails. A pod of release 0.3.0 does not rest, so the new one follows up its last round.
+/// In an update, the new pod starts beside the old one. The old one then rests, and stays Ready,
+/// which is what halts the update if the new one fails. A pod of release 0.3.0 does not rest, so
+/// the new one follows up its last round.
 fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readiness) -> Outcome {
-    let record = |result: io::Result<()>| result.map_err(|error| broken("say whether it is ready", error));
+    let record =
+        |result: io::Result<()>| result.map_err(|error| broken("say whether it is ready", error));
     record(readiness.begin())?;
     let mut retry = FIRST_RETRY;
     let mut is_ready = false;
@@ -102,7 +113,11 @@ fn run_round(run: &Run, round: &Round) -> io::Result<bool> {
 /// This program again, with the same options.
 fn child(run: &Run, task: &str, words: Vec<String>) -> Command {
     let mut command = Command::new(binary::OWN);
-    command.args(["agent", task]).args(words).args(run.typed.words()).args(run.is_verbose.then_some("-v"));
+    command
+        .args(["agent", task])
+        .args(words)
+        .args(run.typed.words())
+        .args(run.is_verbose.then_some("-v"));
     command.args(run.root.folder().into_iter().flat_map(|folder| [Path::new("--root"), folder]));
     // Kubelet's credential plugin may look there.
     command.env("HOME", "/root");
@@ -112,7 +127,9 @@ fn child(run: &Run, task: &str, words: Vec<String>) -> Command {
 /// Under `--root`, that folder stands for the host.
 fn on_host(run: Run, node: String) -> Result<Run, Failure> {
     if run.root.is_live() {
-        pod::enter_host().map_err(|error| broken("enter its host", error).hint("run it privileged, with hostPID"))?;
+        pod::enter_host().map_err(|error| {
+            broken("enter its host", error).hint("run it privileged, with hostPID")
+        })?;
     }
     Ok(run.in_pod(node))
 }

@@ -31,19 +31,24 @@ pub fn perform(run: &Run, mode: Mode) -> Outcome {
     match mode {
         Mode::Observe => {
             let finding = forecast(run).unwrap_or_else(|failure| Some(refusal(failure)));
-            check_and_publish(run, mode, finding.map(|it| it.into_finding(Level::Warning))).map(|_| Exit::Done)
+            check_and_publish(run, mode, finding.map(|it| it.into_finding(Level::Warning)))
+                .map(|_| Exit::Done)
         }
         Mode::Protect => {
-            let finding = protect(run).err().map(|failure| refusal(failure).into_finding(Level::Error));
+            let finding =
+                protect(run).err().map(|failure| refusal(failure).into_finding(Level::Error));
             let is_refused = finding.is_some();
             let protection = check_and_publish(run, mode, finding)?;
-            Ok(if protection == Protection::Protected && !is_refused { Exit::Done } else { Exit::Conflict })
+            Ok(if protection == Protection::Protected && !is_refused {
+                Exit::Done
+            } else {
+                Exit::Conflict
+            })
         }
         Mode::Remove => match remove_from_host(run) {
             Ok(()) => withdraw(run),
-            Err(failure) => {
-                check_and_publish(run, mode, Some(failure.into_finding(Level::Error))).map(|_| Exit::Conflict)
-            }
+            Err(failure) => check_and_publish(run, mode, Some(failure.into_finding(Level::Error)))
+                .map(|_| Exit::Conflict),
         },
     }
 }
@@ -51,12 +56,19 @@ pub fn perform(run: &Run, mode: Mode) -> Outcome {
 /// Whatever has kept us from protecting the node, with its own hint.
 fn refusal(failure: Failure) -> Failure {
     let hint = failure.remedy();
-    if failure.code == Code::HostUnfit { failure } else { failure.hint(hint).with_code(Code::ProtectRefused) }
+    if failure.code == Code::HostUnfit {
+        failure
+    } else {
+        failure.hint(hint).with_code(Code::ProtectRefused)
+    }
 }
 
 fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Failure> {
     if let Some(reason) = pod::unfitness(&run.root) {
-        return Err(Failure::conflict(Code::HostUnfit, format!("this host cannot be protected: {reason}")));
+        return Err(Failure::conflict(
+            Code::HostUnfit,
+            format!("this host cannot be protected: {reason}"),
+        ));
     }
     let (situation, decision) = protect::examine(run);
     Ok((protect::pending(run, &situation, &decision)?, decision))
@@ -66,9 +78,17 @@ fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Failure> {
 fn forecast(run: &Run) -> Result<Option<Failure>, Failure> {
     let (Some(approved), _) = pending(run)? else { return Ok(None) };
     let (.., choice) = approved.parts();
-    let added = choice.flags_beside_the_name().iter().map(|flag| format!(" {flag}")).collect::<String>();
-    let added = if added.is_empty() { added } else { format!(", and from kubelet's next start add{added}") };
-    Ok(Some(Failure::conflict(Code::ProtectPending, format!("protecting would keep the name {}{added}", choice.name))))
+    let added =
+        choice.flags_beside_the_name().iter().map(|flag| format!(" {flag}")).collect::<String>();
+    let added = if added.is_empty() {
+        added
+    } else {
+        format!(", and from kubelet's next start add{added}")
+    };
+    Ok(Some(Failure::conflict(
+        Code::ProtectPending,
+        format!("protecting would keep the name {}{added}", choice.name),
+    )))
 }
 
 fn protect(run: &Run) -> Result<(), Failure> {
@@ -88,8 +108,9 @@ fn has_drop_in(run: &Run) -> bool {
 fn remove_from_host(run: &Run) -> Result<(), Failure> {
     let (before, _) = remove::remove_delivery(run, false)?;
     // An earlier pod may have been killed between removing the drop-in and telling systemd.
-    let is_loaded =
-        |situation: &Situation| situation.facts.kubelet.loaded.value().is_some_and(|it| *it != Loaded::WithoutUs);
+    let is_loaded = |situation: &Situation| {
+        situation.facts.kubelet.loaded.value().is_some_and(|it| *it != Loaded::WithoutUs)
+    };
     if is_loaded(&before) {
         units::reload(&run.root, before.deadline)?;
     }
@@ -97,8 +118,14 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
     let after = run.restarted().read_machine(Purpose::Check);
     let kubelet = &after.facts.kubelet;
     if is_loaded(&after) || kubelet.loaded.fault().is_some() || has_drop_in(run) {
-        let failure = Failure::conflict(Code::UninstallRefused, format!("{} may still run the binary", kubelet.unit()));
-        return Err(failure.hint(format!("see `systemctl cat {}`, and remove the line that runs it", kubelet.unit())));
+        let failure = Failure::conflict(
+            Code::UninstallRefused,
+            format!("{} may still run the binary", kubelet.unit()),
+        );
+        return Err(failure.hint(format!(
+            "see `systemctl cat {}`, and remove the line that runs it",
+            kubelet.unit()
+        )));
     }
     binary::remove(&run.root, &lock)?;
     write::commit(&run.root, &[Change::remove(paths::CHART_CONFIG)], Some(&lock))?;
@@ -108,7 +135,8 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
         let _ = folder_of(&paths::drop_in(unit)).and_then(fs::remove_dir);
     }
     // The lock's own file goes last, since another run may begin as soon as it has gone.
-    let _ = write::commit(&run.root, &[paths::NODE_ENV, paths::LOCK].map(Change::remove), Some(&lock));
+    let _ =
+        write::commit(&run.root, &[paths::NODE_ENV, paths::LOCK].map(Change::remove), Some(&lock));
     let _ = folder_of(paths::LOCK).and_then(fs::remove_dir);
     Ok(())
 }
@@ -119,14 +147,20 @@ fn withdraw(run: &Run) -> Outcome {
     remove::withdraw_report(run, &situation, &decision).map(|()| Exit::Done)
 }
 
-/// Checks the node as it stands, and publishes that with what the round has to add. The chart's naming options may
-/// have been refused, so they have no part in it.
-fn check_and_publish(run: &Run, mode: Mode, addition: Option<Finding>) -> Result<Protection, Failure> {
+/// Checks the node as it stands, and publishes that with what the round has to add. The chart's
+/// naming options may have been refused, so they have no part in it.
+fn check_and_publish(
+    run: &Run,
+    mode: Mode,
+    addition: Option<Finding>,
+) -> Result<Protection, Failure> {
     let run = run.restarted().with_stored_naming();
     let source = NodeSource::ApiServer(None);
     let (situation, mut decision) = source.examine(&run);
     if mode == Mode::Observe {
-        for finding in decision.findings.iter_mut().filter(|finding| finding.code.is(Tag::Unprotected)) {
+        for finding in
+            decision.findings.iter_mut().filter(|finding| finding.code.is(Tag::Unprotected))
+        {
             finding.level = finding.level.max(Level::Warning);
         }
     }

@@ -40,7 +40,12 @@ pub struct Examined {
 }
 
 impl Assessment {
-    pub fn new(run: &Run, source: &NodeSource, deadline: Instant, turn: ControllersTurn) -> Result<Self, Failure> {
+    pub fn new(
+        run: &Run,
+        source: &NodeSource,
+        deadline: Instant,
+        turn: ControllersTurn,
+    ) -> Result<Self, Failure> {
         let mut situation = run.read_machine(Purpose::Check);
         situation.deadline = deadline.min(Instant::now() + EXAMINATION_LIMIT);
         let decision = source.decide(run, &mut situation);
@@ -57,7 +62,8 @@ impl Assessment {
         let mut no_address = None;
         if let Some(option) = proof::node_ip_to_try(examined.exam()) {
             let other = examined.with(source, "node-ip", option.to_string())?;
-            let is_controllers_turn = turn == ControllersTurn::NotOver && examined.is_uninitialized();
+            let is_controllers_turn =
+                turn == ControllersTurn::NotOver && examined.is_uninitialized();
             match proof::node_ip_is_listed(other.exam()) {
                 Ok(()) if is_controllers_turn => awaits_controller = true,
                 Ok(()) => examined = other,
@@ -68,7 +74,12 @@ impl Assessment {
         if let Some(lack) = no_address.filter(|_| plan.steps.is_empty()) {
             plan.leave("kubelet is given no node IP", lack);
         }
-        Ok(Self { access: source.access(run, &examined.situation), examined, plan, awaits_controller })
+        Ok(Self {
+            access: source.access(run, &examined.situation),
+            examined,
+            plan,
+            awaits_controller,
+        })
     }
 
     pub fn shell(&self) -> Shell {
@@ -80,7 +91,12 @@ impl Assessment {
         });
         let mut apply = vec!["kube-nodename".into(), "apply".into()];
         apply.extend(run.typed.words());
-        apply.extend(run.root.folder().into_iter().flat_map(|folder| ["--root".into(), folder.display().to_string()]));
+        apply.extend(
+            run.root
+                .folder()
+                .into_iter()
+                .flat_map(|folder| ["--root".into(), folder.display().to_string()]),
+        );
         Shell { apply, kubeconfig: kubeconfig.map(|path| path.display().to_string()) }
     }
 }
@@ -111,7 +127,8 @@ impl Examined {
     fn apply_would(&self) -> ApplyWould {
         let Situation { facts, options, .. } = &self.situation;
         // The Node's spelling of its provider ID is no reason for a step.
-        let Ok(choice) = gate::proposal(&Facts { node: Fact::Unasked, ..facts.clone() }, options) else {
+        let Ok(choice) = gate::proposal(&Facts { node: Fact::Unasked, ..facts.clone() }, options)
+        else {
             return ApplyWould::Refuse;
         };
         let Ok(changes) = plan::apply(facts, options, &choice, || self.run.binary_path()) else {
@@ -120,14 +137,22 @@ impl Examined {
         let record = facts.saved.record.value();
         // Every start renews these.
         let is_routine = |path: &str| {
-            path == paths::NODE_ENV || path == paths::SPARE_RECORD || (path == paths::RECORD && record.is_some())
+            path == paths::NODE_ENV
+                || path == paths::SPARE_RECORD
+                || (path == paths::RECORD && record.is_some())
         };
-        let has_new_literal = options.given.clone().take_literals().is_some() && record != Some(&choice.record);
+        let has_new_literal =
+            options.given.clone().take_literals().is_some() && record != Some(&choice.record);
         let has_new_id = record.is_some_and(|old| {
-            old.cloud_provider_id.is_some() && old.cloud_provider_id != choice.record.cloud_provider_id
+            old.cloud_provider_id.is_some()
+                && old.cloud_provider_id != choice.record.cloud_provider_id
         });
         let sets_hostname = plan::running_hostname(facts, options, &choice).is_some();
-        if has_new_literal || has_new_id || sets_hostname || !changes.iter().all(|change| is_routine(&change.path)) {
+        if has_new_literal
+            || has_new_id
+            || sets_hostname
+            || !changes.iter().all(|change| is_routine(&change.path))
+        {
             ApplyWould::ChangeFiles
         } else {
             ApplyWould::ChangeNothing

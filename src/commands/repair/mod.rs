@@ -50,7 +50,10 @@ pub fn repair(run: &Run, node: OwnNode, yes: bool) -> Outcome {
     if !repair.history.is_empty()
         && let Err(failure) = repair.renew_report(&assessment)
     {
-        console::say(format!("note: the Node keeps its old report for now: {}", failure.in_one_line()));
+        console::say(format!(
+            "note: the Node keeps its old report for now: {}",
+            failure.in_one_line()
+        ));
     }
     repair.report(&assessment)
 }
@@ -75,12 +78,16 @@ enum Next<'a> {
 
 impl Repair<'_> {
     fn assess(&self) -> Result<Assessment, Failure> {
-        let turn =
-            if self.run.start.elapsed() < self.turn_length { ControllersTurn::NotOver } else { ControllersTurn::Over };
+        let turn = if self.run.start.elapsed() < self.turn_length {
+            ControllersTurn::NotOver
+        } else {
+            ControllersTurn::Over
+        };
         Assessment::new(&self.run.restarted(), &self.source, self.deadline, turn)
     }
 
-    /// Assesses the node before each step, so that none rests on an old reading. Returns the last assessment.
+    /// Assesses the node before each step, so that none rests on an old reading. Returns the last
+    /// assessment.
     fn carry_out(&mut self) -> Result<Assessment, Failure> {
         let announce = Once::new();
         loop {
@@ -88,7 +95,8 @@ impl Repair<'_> {
             match self.next(&assessment) {
                 Next::Step(action) => self.attempt(&assessment, action)?,
                 Next::Wait => {
-                    announce.call_once(|| console::say("waiting for kubelet and the cloud controller"));
+                    announce
+                        .call_once(|| console::say("waiting for kubelet and the cloud controller"));
                     std::thread::sleep(POLL);
                 }
                 Next::Finish => return Ok(assessment),
@@ -134,10 +142,13 @@ impl Repair<'_> {
             Act::Apply => !self.history.contains(&(act, assessment.shell().command(&step.action))),
             // Only new values are a reason for a second restart.
             Act::Restart => {
-                let mut since_apply = self.history.iter().rev().take_while(|(done, _)| *done != Act::Apply);
+                let mut since_apply =
+                    self.history.iter().rev().take_while(|(done, _)| *done != Act::Apply);
                 manager::is_reachable(&self.run.root) && since_apply.all(|(done, _)| *done != act)
             }
-            Act::SetProviderId | Act::ClearAddresses => assessment.access.is_some() && !self.has_done(act),
+            Act::SetProviderId | Act::ClearAddresses => {
+                assessment.access.is_some() && !self.has_done(act)
+            }
         };
         is_open && !step.is_conditional && Instant::now() < self.deadline
     }
@@ -147,7 +158,9 @@ impl Repair<'_> {
         if is_unread && self.retries > 0 {
             return true;
         }
-        if assessment.access.is_none() || assessment.plan.steps.iter().any(|step| !self.has_done(step.action.act())) {
+        if assessment.access.is_none()
+            || assessment.plan.steps.iter().any(|step| !self.has_done(step.action.act()))
+        {
             return false;
         }
         if is_unread {
@@ -164,13 +177,18 @@ impl Repair<'_> {
 
     fn perform(&self, assessment: &Assessment, action: &Action) -> Result<(), StepError> {
         match action {
-            Action::Apply(approved) => match save::write_approved(&assessment.examined.run, approved) {
-                Ok(_) => Ok(()),
-                Err(failure) if failure.exit == Exit::Unanswered => Err(StepError::Retryable(failure)),
-                Err(failure) => Err(StepError::Final(failure)),
-            },
+            Action::Apply(approved) => {
+                match save::write_approved(&assessment.examined.run, approved) {
+                    Ok(_) => Ok(()),
+                    Err(failure) if failure.exit == Exit::Unanswered => {
+                        Err(StepError::Retryable(failure))
+                    }
+                    Err(failure) => Err(StepError::Final(failure)),
+                }
+            }
             Action::Restart(restart) => {
-                units::systemctl(&["restart", restart.unit()], self.deadline).map_err(StepError::Final)
+                units::systemctl(&["restart", restart.unit()], self.deadline)
+                    .map_err(StepError::Final)
             }
             Action::SetProviderId(proven) => self.send(assessment, proven.patch()),
             Action::ClearAddresses(proven) => self.send(assessment, proven.patch()),
@@ -179,15 +197,20 @@ impl Repair<'_> {
 
     fn send(&self, assessment: &Assessment, patch: &Patch) -> Result<(), StepError> {
         let Some(access) = assessment.access.clone() else { return Ok(()) };
-        let failure = Failure::conflict(Code::ClusterUnreachable, format!("cannot change the Node {}", patch.node))
-            .hint("run `kube-nodename repair` again, with --kubeconfig if a permission is missing");
+        let failure = Failure::conflict(
+            Code::ClusterUnreachable,
+            format!("cannot change the Node {}", patch.node),
+        )
+        .hint("run `kube-nodename repair` again, with --kubeconfig if a permission is missing");
         let deadline = self.deadline.min(Instant::now() + DEFAULT_TIMEOUT / 4);
         match (Access { deadline, ..access }).patch(patch) {
             Ok(Patched::Done) => Ok(()),
             Ok(Patched::Conflict) => {
                 Err(StepError::Retryable(failure.because("the Node has changed since it was read")))
             }
-            Err(fault) if fault.kind == FaultKind::Unanswered => Err(StepError::Retryable(failure.because(fault))),
+            Err(fault) if fault.kind == FaultKind::Unanswered => {
+                Err(StepError::Retryable(failure.because(fault)))
+            }
             Err(fault) => Err(StepError::Final(failure.because(fault))),
         }
     }
@@ -195,7 +218,9 @@ impl Repair<'_> {
     /// Only a Node that has a report gets one. Nobody would renew it otherwise.
     fn renew_report(&self, assessment: &Assessment) -> Result<(), Failure> {
         let Examined { run, situation, decision } = &assessment.examined;
-        let Some(old) = situation.facts.node.value().and_then(Report::published_on) else { return Ok(()) };
+        let Some(old) = situation.facts.node.value().and_then(Report::published_on) else {
+            return Ok(());
+        };
         let own = own_report(run, situation, decision, decision.count(Level::Error) == 0);
         let report = Report { mode: old.ok().and_then(|old| old.mode), ..own };
         Publisher::find(run, &self.source, situation, decision)?.publish(report).map(drop)
@@ -205,30 +230,52 @@ impl Repair<'_> {
         let facts = &assessment.examined.situation.facts;
         let decision = &assessment.examined.decision;
         let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
-        let is_repaired = |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
+        let is_repaired = |it: &&Finding| {
+            it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it)
+        };
         for error in decision.findings.iter().filter(is_repaired) {
-            head += &format!("error[{}]: {}\n", error.code.as_str(), console::one_line(&error.message));
+            head +=
+                &format!("error[{}]: {}\n", error.code.as_str(), console::one_line(&error.message));
         }
-        for finding in
-            decision.findings.iter().filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))
+        for finding in decision
+            .findings
+            .iter()
+            .filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))
         {
             head += &(report::finding(finding, true) + "\n");
         }
-        let is_current = report::is_node_seen(facts) && (assessment.access.is_some() || self.history.is_empty());
+        let is_current =
+            report::is_node_seen(facts) && (assessment.access.is_some() || self.history.is_empty());
         let (rest, exit) = match self.unread(assessment) {
-            _ if !assessment.plan.is_empty() => (assessment.shell().script(&assessment.plan), Exit::Conflict),
+            _ if !assessment.plan.is_empty() => {
+                (assessment.shell().script(&assessment.plan), Exit::Conflict)
+            }
             Some(fault) => {
-                let exit = if fault.kind == FaultKind::Unanswered { Exit::Unanswered } else { Exit::Conflict };
-                (comment("Whether the Node needs a step is not known, since it could not be read."), exit)
+                let exit = if fault.kind == FaultKind::Unanswered {
+                    Exit::Unanswered
+                } else {
+                    Exit::Conflict
+                };
+                (
+                    comment(
+                        "Whether the Node needs a step is not known, since it could not be read.",
+                    ),
+                    exit,
+                )
             }
             None if lacks_the_clouds_word(facts, decision) => (
-                comment("Whether the Node needs a step is not known, since the cloud did not answer."),
+                comment(
+                    "Whether the Node needs a step is not known, since the cloud did not answer.",
+                ),
                 Exit::Unanswered,
             ),
             None if is_current => (comment("No step is left."), Exit::Done),
-            None => {
-                (comment("This machine's own files are in order. Its Node was not read from the cluster."), Exit::Done)
-            }
+            None => (
+                comment(
+                    "This machine's own files are in order. Its Node was not read from the cluster.",
+                ),
+                Exit::Done,
+            ),
         };
         emit(&report::page(vec![comment(&head), rest]))?;
         Ok(exit)

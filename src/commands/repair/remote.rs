@@ -32,7 +32,8 @@ use std::{
 
 const POLL: Duration = Duration::from_millis(500);
 const REQUEST_LIMIT: Duration = Duration::from_secs(15);
-/// How long kubelet may take to notice the pod, and then to start it, which includes pulling the image.
+/// How long kubelet may take to notice the pod, and then to start it, which includes pulling the
+/// image.
 const TIME_TO_NOTICE: Duration = Duration::from_secs(20);
 const TIME_TO_START: Duration = Duration::from_secs(90);
 /// What a restarted kubelet needs to report the pod's end.
@@ -40,7 +41,8 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(30);
 
 pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool) -> Outcome {
     let given = run.valid_given()?;
-    let name: NodeName = remote.name.parse().map_err(|cause| bad_input("that is no Node's name").because(cause))?;
+    let name: NodeName =
+        remote.name.parse().map_err(|cause| bad_input("that is no Node's name").because(cause))?;
     if remote.namespace.as_ref().is_some_and(|namespace| !is_made_of(namespace, "-")) {
         return Err(bad_input("--namespace takes only letters, digits and hyphens"));
     }
@@ -65,13 +67,16 @@ pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool)
     let template = repair_pod.template(&remote)?;
     let arguments = [RepairArguments { node: node.name.clone(), yes }.words(), options].concat();
     let (exit, message) = repair_pod.run_pod(&node, &template, &arguments)?;
-    // Only a repair that has run to its end gives a script. Anything else is a log, which must not be pasted.
+    // Only a repair that has run to its end gives a script. Anything else is a log, which must not
+    // be pasted.
     let is_script = exit != Exit::Other && message.starts_with("# ");
-    let mut text =
-        comment(&format!("On the node {}:", node.name)) + &if is_script { message } else { comment(&message) };
+    let mut text = comment(&format!("On the node {}:", node.name))
+        + &if is_script { message } else { comment(&message) };
     if !yes && text.lines().any(|line| !line.is_empty() && !line.starts_with('#')) {
-        let typed: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-        let again = format!("{} {} --yes", program(), shell_words(typed.iter().map(String::as_str)));
+        let typed: Vec<_> =
+            std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+        let again =
+            format!("{} {} --yes", program(), shell_words(typed.iter().map(String::as_str)));
         text += &comment(&format!("\nTo have these steps done, run this here: {again}"));
     }
     show(&text)?;
@@ -99,10 +104,13 @@ impl RepairPod {
     }
 
     fn node_that_runs_pods(&self, name: &str) -> Result<Node, Failure> {
-        let refused = |cause: &str| Err(self.no_pod(format!("no pod can start on {name}")).because(cause));
+        let refused =
+            |cause: &str| Err(self.no_pod(format!("no pod can start on {name}")).because(cause));
         match self.api().node(name) {
             Fact::Failed(fault) => Err(unreachable("the Node", &fault)),
-            Fact::Present { value: node, .. } if node.labels.get("kubernetes.io/os") == Some("windows") => {
+            Fact::Present { value: node, .. }
+                if node.labels.get("kubernetes.io/os") == Some("windows") =>
+            {
                 Err(bad_input(format!("{name} runs Windows, and repair needs Linux")))
             }
             Fact::Present { value: node, .. } if node.is_silent() => {
@@ -120,10 +128,16 @@ impl RepairPod {
             (Ok([only]), _) => only.clone(),
             (_, Some(_)) => DaemonSet { namespace: "kube-system".into(), ..DaemonSet::default() },
             (Ok([]), None) => {
-                return Err(bad_input("the chart is not installed, so the image is not known").hint(advice));
+                return Err(
+                    bad_input("the chart is not installed, so the image is not known").hint(advice)
+                );
             }
-            (Ok(_), None) => return Err(bad_input("the chart is installed more than once").hint(advice)),
-            (Err(fault), None) => return Err(unreachable("the chart's DaemonSet", fault).hint(advice)),
+            (Ok(_), None) => {
+                return Err(bad_input("the chart is installed more than once").hint(advice));
+            }
+            (Err(fault), None) => {
+                return Err(unreachable("the chart's DaemonSet", fault).hint(advice));
+            }
         };
         Ok(DaemonSet {
             namespace: remote.namespace.clone().unwrap_or(template.namespace),
@@ -133,7 +147,12 @@ impl RepairPod {
     }
 
     /// Deletes the pod however it goes.
-    fn run_pod(&self, node: &Node, template: &DaemonSet, arguments: &[String]) -> Result<(Exit, String), Failure> {
+    fn run_pod(
+        &self,
+        node: &Node,
+        template: &DaemonSet,
+        arguments: &[String],
+    ) -> Result<(Exit, String), Failure> {
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register(signal, self.is_interrupted.clone())
                 .map_err(|error| self.no_pod("cannot catch signals").because(error))?;
@@ -147,12 +166,16 @@ impl RepairPod {
             arguments,
             lifetime: self.lifetime,
         });
-        let may_exist = created.as_ref().err().is_none_or(|fault| fault.kind == FaultKind::Unanswered);
+        let may_exist =
+            created.as_ref().err().is_none_or(|fault| fault.kind == FaultKind::Unanswered);
         let created = created.map_err(|fault| self.no_pod("cannot create the pod").because(fault));
         let result = created.and_then(|()| self.await_end(namespace));
         if may_exist && let Err(fault) = self.api().delete_pod(namespace, &self.pod) {
             console::say(format!("warning: the pod may be left: {fault}"));
-            console::say(format!("hint: run `kubectl delete pod --namespace {namespace} {}`", self.pod));
+            console::say(format!(
+                "hint: run `kubectl delete pod --namespace {namespace} {}`",
+                self.pod
+            ));
         }
         result
     }
@@ -162,12 +185,16 @@ impl RepairPod {
         while !self.is_interrupted.load(Ordering::Relaxed) {
             // Repairing a control plane may take its API server away for a moment.
             let (limit, cause) = match self.api().pod_progress(namespace, &self.pod) {
-                Ok(Progress::Ended { code, message }) => return Ok((Exit::of_child(code), message)),
+                Ok(Progress::Ended { code, message }) => {
+                    return Ok((Exit::of_child(code), message));
+                }
                 Ok(Progress::Stuck(cause)) => (Duration::ZERO, cause),
                 Ok(Progress::Unseen) => (TIME_TO_NOTICE, "kubelet has not taken it up".into()),
                 Ok(Progress::Starting) => (TIME_TO_START, "its container has not started".into()),
                 Ok(Progress::Running) => (self.lifetime, "kubelet has not reported its end".into()),
-                Err(fault) if fault.kind == FaultKind::Unanswered => (self.lifetime, fault.to_string()),
+                Err(fault) if fault.kind == FaultKind::Unanswered => {
+                    (self.lifetime, fault.to_string())
+                }
                 Err(fault) => (Duration::ZERO, fault.to_string()),
             };
             if start.elapsed() >= limit {
@@ -175,7 +202,9 @@ impl RepairPod {
             }
             std::thread::sleep(POLL);
         }
-        Err(self.no_pod("interrupted, perhaps between two steps").hint("run it again to see what is left"))
+        Err(self
+            .no_pod("interrupted, perhaps between two steps")
+            .hint("run it again to see what is left"))
     }
 }
 

@@ -19,15 +19,19 @@ struct Shared<'a> {
     message: String,
 }
 
-/// For each Node, what it shares with another. A ghost is its machine's own past, so it is no duplicate of anything.
+/// For each Node, what it shares with another. A ghost is its machine's own past, so it is no
+/// duplicate of anything.
 pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     let mut problems: Vec<_> = ghosts::find(nodes).into_iter().map(Vec::from_iter).collect();
-    let counts = |(index, node): &(usize, &Node)| problems[*index].is_empty() && !is_unmanaged(node);
+    let counts =
+        |(index, node): &(usize, &Node)| problems[*index].is_empty() && !is_unmanaged(node);
     let members: &Vec<_> = &nodes.iter().enumerate().filter(counts).collect();
     for Shared { index, message, .. } in sharing(members, "instance", instance) {
-        problems[index].push(weighed(Problem::of(Code::DuplicateProviderId, message), has_controller));
+        problems[index]
+            .push(weighed(Problem::of(Code::DuplicateProviderId, message), has_controller));
     }
-    let uuid = |node: &Node| node.firmware_uuid().iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
+    let uuid =
+        |node: &Node| node.firmware_uuid().iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
     for Shared { index, message, .. } in sharing(members, "machine UUID", uuid) {
         problems[index].push(Problem::of(Code::DuplicateMachine, message));
     }
@@ -39,9 +43,11 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
     for Shared { index, other, message } in sharing(members, "address", addresses) {
         problems[index].push(match are_behind_different_nats(&nodes[index], other) {
-            true => {
-                Problem::new(Gravity::Warning, Code::DuplicateAddress, message + ", which has another external address")
-            }
+            true => Problem::new(
+                Gravity::Warning,
+                Code::DuplicateAddress,
+                message + ", which has another external address",
+            ),
             false => Problem::of(Code::DuplicateAddress, message),
         });
     }
@@ -61,9 +67,12 @@ fn sharing<'a>(
     }
     let mut shared = Vec::new();
     for (value, group) in &holders {
-        let more = if group.len() > 2 { format!(" and {} more", group.len() - 2) } else { String::new() };
+        let more =
+            if group.len() > 2 { format!(" and {} more", group.len() - 2) } else { String::new() };
         for &(index, _) in group {
-            let Some(&(_, other)) = group.iter().find(|(other, _)| *other != index) else { continue };
+            let Some(&(_, other)) = group.iter().find(|(other, _)| *other != index) else {
+                continue;
+            };
             let message = format!("it shares the {what} {value} with {}{more}", other.name);
             shared.push(Shared { index, other, message });
         }

@@ -23,8 +23,12 @@ fn marks(node: &Node) -> Vec<Mark> {
 /// For each Node, the finding if it is a ghost.
 pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
     let is_silent = |node: &Node| node.is_silent() && !is_unmanaged(node);
-    let mut holders: HashMap<Mark, Vec<usize>> =
-        nodes.iter().filter(|it| is_silent(it)).flat_map(marks).map(|mark| (mark, Vec::new())).collect();
+    let mut holders: HashMap<Mark, Vec<usize>> = nodes
+        .iter()
+        .filter(|it| is_silent(it))
+        .flat_map(marks)
+        .map(|mark| (mark, Vec::new()))
+        .collect();
     for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_reporting()) {
         for mark in marks(node) {
             if let Some(holders) = holders.get_mut(&mark) {
@@ -40,17 +44,22 @@ pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
                 shared.entry(*index).or_default().push(mark.0);
             }
         }
-        let (live, kinds) = shared
-            .into_iter()
-            .map(|(index, kinds)| (&nodes[index], kinds))
-            .find(|(live, kinds)| kinds.len() >= MARKS_NEEDED && !differ(node.firmware_uuid(), live.firmware_uuid()))?;
+        let (live, kinds) = shared.into_iter().map(|(index, kinds)| (&nodes[index], kinds)).find(
+            |(live, kinds)| {
+                kinds.len() >= MARKS_NEEDED && !differ(node.firmware_uuid(), live.firmware_uuid())
+            },
+        )?;
         Some(problem(node, live, &kinds))
     };
     nodes.iter().map(|node| if is_silent(node) { ghost(node) } else { None }).collect()
 }
 
 fn problem(ghost: &Node, live: &Node, kinds: &[&str]) -> Problem {
-    let message = format!("it is silent, and its machine now runs as {} (same {})", live.name, kinds.join(", "));
+    let message = format!(
+        "it is silent, and its machine now runs as {} (same {})",
+        live.name,
+        kinds.join(", ")
+    );
     let problem = Problem::of(Code::GhostNode, message);
     if ghost.is_etcd_server() || live.is_etcd_server() {
         return Problem { what: problem.what.with_etcd(), ..problem };
@@ -67,11 +76,17 @@ mod tests {
 
     fn node(ready: &str, uuid: &str, machine_id: &str) -> Node {
         let text = |value: &str| Some(value.to_owned());
-        Node { ready: text(ready), system_uuid: text(uuid), machine_id: text(machine_id), ..Node::default() }
+        Node {
+            ready: text(ready),
+            system_uuid: text(uuid),
+            machine_id: text(machine_id),
+            ..Node::default()
+        }
     }
 
     fn is_ghost(others: &[Node]) -> bool {
-        let nodes: Vec<_> = [node("Unknown", "u", "m")].into_iter().chain(others.iter().cloned()).collect();
+        let nodes: Vec<_> =
+            [node("Unknown", "u", "m")].into_iter().chain(others.iter().cloned()).collect();
         find(&nodes)[0].is_some()
     }
 
@@ -94,6 +109,8 @@ mod tests {
     #[test]
     fn a_copy_with_another_uuid_is_another_machine() {
         let copied = |node: Node| Node { provider_id: Some("metal://a".into()), ..node };
-        assert!(find(&[node("Unknown", "u", "m"), node("True", "v", "m")].map(copied))[0].is_none());
+        assert!(
+            find(&[node("Unknown", "u", "m"), node("True", "v", "m")].map(copied))[0].is_none()
+        );
     }
 }

@@ -33,10 +33,27 @@ impl Reader<'_> {
         if self.is_protecting {
             return "nothing to do but wait for the update, or end what the Rollout lines say holds it".into();
         }
-        match self.installation.map(|it| &it.daemon_set).and_then(|set| Some((set, set.chart.as_ref()?))) {
+        match self
+            .installation
+            .map(|it| &it.daemon_set)
+            .and_then(|set| Some((set, set.chart.as_ref()?)))
+        {
             Some((set, (chart, version))) => {
-                let words = ["helm", "upgrade", &set.release, chart, "--version", version, "-n", &set.namespace];
-                format!("run `{} --reuse-values --set mode={}`", shell_words(words), Mode::Protect.as_str())
+                let words = [
+                    "helm",
+                    "upgrade",
+                    &set.release,
+                    chart,
+                    "--version",
+                    version,
+                    "-n",
+                    &set.namespace,
+                ];
+                format!(
+                    "run `{} --reuse-values --set mode={}`",
+                    shell_words(words),
+                    Mode::Protect.as_str()
+                )
             }
             None => Code::ProtectPending.remedy(""),
         }
@@ -57,13 +74,19 @@ impl Reader<'_> {
                     pieces[index - 1] = pieces[index - 1].replace("on it, ", "");
                 }
                 None => {
-                    let programs = ["kube-nodename ", "systemctl ", "journalctl ", "kubeadm ", "ip "];
-                    needs_the_node |= programs.iter().any(|program| pieces[index].starts_with(program));
+                    let programs =
+                        ["kube-nodename ", "systemctl ", "journalctl ", "kubeadm ", "ip "];
+                    needs_the_node |=
+                        programs.iter().any(|program| pieces[index].starts_with(program));
                 }
             }
         }
         let text = pieces.join("`");
-        if needs_the_node && !text.contains("on the node") { format!("on the node: {text}") } else { text }
+        if needs_the_node && !text.contains("on the node") {
+            format!("on the node: {text}")
+        } else {
+            text
+        }
     }
 
     /// The command that does from here what this one does on the node.
@@ -88,7 +111,8 @@ mod tests {
     use super::*;
 
     fn reworded(remedy: &str, node: &str) -> String {
-        let reader = Reader { program: "kubectl nodename", installation: None, is_protecting: false };
+        let reader =
+            Reader { program: "kubectl nodename", installation: None, is_protecting: false };
         reader.reworded(remedy, node.parse().ok().as_ref())
     }
 
@@ -100,7 +124,13 @@ mod tests {
 
     #[test]
     fn what_only_the_node_can_run_says_so() {
-        assert_eq!(reworded("run\n  `systemctl restart k3s`", "a"), "on the node: run `systemctl restart k3s`");
-        assert_eq!(reworded("run `kube-nodename repair`", ""), "on the node: run `kube-nodename repair`");
+        assert_eq!(
+            reworded("run\n  `systemctl restart k3s`", "a"),
+            "on the node: run `systemctl restart k3s`"
+        );
+        assert_eq!(
+            reworded("run `kube-nodename repair`", ""),
+            "on the node: run `kube-nodename repair`"
+        );
     }
 }

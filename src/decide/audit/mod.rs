@@ -58,13 +58,17 @@ pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Aud
     let has_controller = named.is_some_and(|cloud| !cloud.is_none())
         || reports.iter().any(reports_one)
         || list.nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one);
-    let is_regional = list.nodes.iter().filter_map(|node| node.provider_id.as_deref()).any(names_region);
+    let is_regional =
+        list.nodes.iter().filter_map(|node| node.provider_id.as_deref()).any(names_region);
     let cluster = Cluster { cloud, has_controller, is_regional, now };
     let by_name = newest_first(reports, now);
     let reports_of = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice);
 
-    let is_named = |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);
-    let is_selected = |node: &Node| is_named(&node.name) && scope.selector.iter().all(|it| it.matches(&node.labels));
+    let is_named =
+        |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);
+    let is_selected = |node: &Node| {
+        is_named(&node.name) && scope.selector.iter().all(|it| it.matches(&node.labels))
+    };
     let mut nodes: Vec<_> = (list.nodes.iter().zip(duplicates::find(&list.nodes, has_controller)))
         .filter(|(node, _)| is_selected(node))
         .map(|(node, shared)| node::audit(&cluster, node, shared, reports_of(&node.name)))
@@ -73,23 +77,30 @@ pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Aud
     let unknown = unknown(&nodes, &cluster);
 
     // A Node that is gone has no labels to select it by.
-    let reported = by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
+    let reported =
+        by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
     let mut expected: HashSet<_> = reported.chain(scope.names.iter().map(String::as_str)).collect();
     for node in &list.nodes {
         expected.remove(node.name.as_str());
     }
-    nodes.extend(expected.into_iter().map(|name| missing(name, reports_of(name).first().copied(), now)));
+    nodes.extend(
+        expected.into_iter().map(|name| missing(name, reports_of(name).first().copied(), now)),
+    );
 
-    let silent: HashSet<_> = list.nodes.iter().filter(|node| node.is_silent()).map(|node| node.name.as_str()).collect();
+    let silent: HashSet<_> =
+        list.nodes.iter().filter(|node| node.is_silent()).map(|node| node.name.as_str()).collect();
     let is_protecting = match installation {
         Some(installation) => installation.daemon_set.mode == Some(Mode::Protect),
         None => nodes.iter().any(|node| node.mode == Some(Mode::Protect)),
     };
     let reader = hints::Reader { program, installation, is_protecting };
     for node in &mut nodes {
-        let is_missing = node.findings.iter().any(|finding| finding.known_code() == Some(Code::NodeMissing));
+        let is_missing =
+            node.findings.iter().any(|finding| finding.known_code() == Some(Code::NodeMissing));
         reader.adapt(node, !is_missing && !silent.contains(node.name.as_str()));
-        node.findings.retain(|finding| finding.known_code().is_none_or(|code| !scope.ignored.contains(&code)));
+        node.findings.retain(|finding| {
+            finding.known_code().is_none_or(|code| !scope.ignored.contains(&code))
+        });
         node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
     }
     nodes.sort_by(|one, other| one.name.cmp(&other.name));
@@ -124,23 +135,32 @@ fn about_the_list(list: &NodeList, selected: usize) -> Vec<AuditFinding> {
         all => format!("none of the {all} Nodes is among those that were asked for"),
     };
     let empty = (selected == 0).then(|| Problem::of(Code::NoNodes, empty));
-    let partial =
-        list.is_partial.then(|| Problem::of(Code::ListIncomplete, "the list says that it has a further page"));
+    let partial = list
+        .is_partial
+        .then(|| Problem::of(Code::ListIncomplete, "the list says that it has a further page"));
     empty.into_iter().chain(partial).map(as_finding).collect()
 }
 
 fn lack_of_protection(nodes: &[AuditedNode]) -> Option<AuditFinding> {
     const NAMED: usize = 5;
-    let lacking: Vec<_> = nodes.iter().filter(|node| node.protection != Protection::Protected).collect();
+    let lacking: Vec<_> =
+        nodes.iter().filter(|node| node.protection != Protection::Protected).collect();
     let names = join(lacking.iter().take(NAMED).map(|node| &node.name), ", ");
     let more = if lacking.len() > NAMED { ", and more" } else { "" };
-    let message = format!("{} of {} Nodes are not known to be protected: {names}{more}", lacking.len(), nodes.len());
+    let message = format!(
+        "{} of {} Nodes are not known to be protected: {names}{more}",
+        lacking.len(),
+        nodes.len()
+    );
     (!lacking.is_empty()).then(|| as_finding(Problem::of(Code::ProtectionRequired, message)))
 }
 
 fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode {
     let message = match report {
-        Some(report) => format!("{} is about this node, and the cluster has no such Node", quoted(&report.origin)),
+        Some(report) => format!(
+            "{} is about this node, and the cluster has no such Node",
+            quoted(&report.origin)
+        ),
         None => "the cluster has no such Node".into(),
     };
     let own = as_finding(Problem::of(Code::NodeMissing, message));
@@ -165,9 +185,14 @@ fn unknown(nodes: &[AuditedNode], cluster: &Cluster) -> Vec<String> {
         ));
     }
     if cluster.cloud.is_none() && !nodes.is_empty() {
-        unknown.push("No provider ID tells the cloud, so no controller's rules were applied (see --cloud).".into());
+        unknown.push(
+            "No provider ID tells the cloud, so no controller's rules were applied (see --cloud)."
+                .into(),
+        );
     } else if !cluster.has_controller && !nodes.is_empty() {
-        unknown.push("No Node shows a cloud controller, so none needs a provider ID (see --cloud).".into());
+        unknown.push(
+            "No Node shows a cloud controller, so none needs a provider ID (see --cloud).".into(),
+        );
     }
     unknown
 }

@@ -20,11 +20,17 @@ const TIME_TO_SETTLE: Duration = Duration::from_secs(10 * 60);
 
 /// Whether it has no machine, or its cloud's controller is told to leave it alone.
 pub fn is_unmanaged(node: &Node) -> bool {
-    node.labels.get("type") == Some("virtual-kubelet") || cloud::ALL.iter().any(|cloud| (cloud.controller.spares)(node))
+    node.labels.get("type") == Some("virtual-kubelet")
+        || cloud::ALL.iter().any(|cloud| (cloud.controller.spares)(node))
 }
 
 /// `problems` are those that it has with other Nodes.
-pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_files: &[&Report]) -> AuditedNode {
+pub fn audit(
+    cluster: &Cluster,
+    node: &Node,
+    mut problems: Vec<Problem>,
+    from_files: &[&Report],
+) -> AuditedNode {
     let report = report::newest(node, from_files.first().copied(), cluster.now, &mut problems);
     let report = report.as_ref();
     if is_unmanaged(node) {
@@ -39,23 +45,29 @@ pub fn audit(cluster: &Cluster, node: &Node, mut problems: Vec<Problem>, from_fi
     let age = node.created.map(|created| cluster.now.duration_since(created).unwrap_or_default());
     let mut settling = false;
     if age.is_some_and(|age| age < TIME_TO_SETTLE) {
-        for problem in problems.iter_mut().filter(|problem| problem.what.code.is(Tag::UsualWhenNew)) {
+        for problem in problems.iter_mut().filter(|problem| problem.what.code.is(Tag::UsualWhenNew))
+        {
             settling = true;
             problem.gravity = Gravity::Note;
             problem.what.message += "; it is only minutes old";
         }
     }
     if node.is_etcd_server() {
-        problems = problems.into_iter().map(|it| Problem { what: it.what.with_etcd(), ..it }).collect();
+        problems =
+            problems.into_iter().map(|it| Problem { what: it.what.with_etcd(), ..it }).collect();
     }
     let mut findings: Vec<_> = problems.into_iter().map(as_finding).collect();
     // Two files of one name may be from two machines, so an error in either counts.
-    let rivals = from_files.iter().filter(|_| from_files.len() > 1).flat_map(|it| report::errors(it));
-    let reported = report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now));
+    let rivals =
+        from_files.iter().filter(|_| from_files.len() > 1).flat_map(|it| report::errors(it));
+    let reported =
+        report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now));
     let mut codes: HashSet<_> = findings.iter().map(|own| own.code.clone()).collect();
     let reported: Vec<_> = reported.filter(|finding| !codes.contains(&finding.code)).collect();
     codes.extend(reported.iter().map(|finding| finding.code.clone()));
-    findings.extend(reported.into_iter().chain(rivals.filter(|finding| codes.insert(finding.code.clone()))));
+    findings.extend(
+        reported.into_iter().chain(rivals.filter(|finding| codes.insert(finding.code.clone()))),
+    );
     AuditedNode { settling, ..report::audited(&node.name, findings, report, cluster.now) }
 }
 
@@ -70,7 +82,11 @@ fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Conte
     Context {
         cloud,
         has_controller: cluster.has_controller,
-        search_by_name: if (cloud.controller.could_find)(&node.name) { Search::Unknown } else { Search::Fails },
+        search_by_name: if (cloud.controller.could_find)(&node.name) {
+            Search::Unknown
+        } else {
+            Search::Fails
+        },
         provider_id: None,
         is_regional: cluster.is_regional,
         how_to_set_id,
@@ -81,15 +97,20 @@ fn provider_id_beside_others(node: &Node, cloud: &Cloud) -> Option<Problem> {
     let id = node.provider_id.as_ref()?;
     let owner = cloud::owner_of(id)?;
     if owner.id != cloud.id && !cloud.is_none() {
-        let message = format!("the Node's provider ID is for {}, in a cluster on {}", owner.label, cloud.label);
+        let message = format!(
+            "the Node's provider ID is for {}, in a cluster on {}",
+            owner.label, cloud.label
+        );
         return Some(Problem::of(Code::NodeProviderIdOther, message));
     }
     (owner.controller.misfit)(&node.name, id)
 }
 
-/// Under an in-tree provider, the hostname label holds the name that kubelet would take under an external one.
+/// Under an in-tree provider, the hostname label holds the name that kubelet would take under an
+/// external one.
 fn would_be_renamed(node: &Node) -> Option<Problem> {
-    let label = node.hostname_label.as_ref().filter(|label| !label.eq_ignore_ascii_case(&node.name))?;
+    let label =
+        node.hostname_label.as_ref().filter(|label| !label.eq_ignore_ascii_case(&node.name))?;
     let last_minor = |cloud: &Cloud| Some(cloud.in_tree.as_ref()?.last_minor);
     let last_in_tree = match &node.provider_id {
         Some(id) => last_minor(cloud::owner_of(id)?)?,

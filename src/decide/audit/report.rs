@@ -22,15 +22,23 @@ fn is_old(report: &Report, now: SystemTime) -> bool {
     report.age(now).is_some_and(|age| age > SHELF_LIFE)
 }
 
-/// The newest of a Node's annotation and its report from a file. Those that cannot be used become problems.
-pub fn newest(node: &Node, from_file: Option<&Report>, now: SystemTime, problems: &mut Vec<Problem>) -> Option<Report> {
-    let published = Report::published_on(node)
-        .map(|read| read.map_err(|cause| format!("the annotation {ANNOTATION} cannot be used: {cause}")));
+/// The newest of a Node's annotation and its report from a file. Those that cannot be used become
+/// problems.
+pub fn newest(
+    node: &Node,
+    from_file: Option<&Report>,
+    now: SystemTime,
+    problems: &mut Vec<Problem>,
+) -> Option<Report> {
+    let published = Report::published_on(node).map(|read| {
+        read.map_err(|cause| format!("the annotation {ANNOTATION} cannot be used: {cause}"))
+    });
     let mut usable = Vec::new();
     for report in published.into_iter().chain(from_file.cloned().map(Ok)) {
         match report.and_then(|report| if_about(node, report)) {
             Ok(report) if report.made().is_some_and(|made| made > now + CLOCK_TOLERANCE) => {
-                let message = format!("{} is dated in the future, so only its findings count", report.origin);
+                let message =
+                    format!("{} is dated in the future, so only its findings count", report.origin);
                 problems.push(Problem::of(Code::ReportUnused, message));
                 usable.push(Report { time: None, protection: Some(Protection::Unknown), ..report });
             }
@@ -69,23 +77,43 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
             && !finding.is(Tag::JudgedByAudit)
             && (is_unchanged || !finding.is(Tag::RestsOnNode))
     };
-    let age = report.age(now).map_or("at an unknown time".into(), |age| format!("{} ago", in_words(age)));
-    // The pods of release 0.3.0 give the lack of a drop-in as an error, also where they are only to observe.
-    let is_observed = report.findings.iter().any(|it| it.is(Tag::FromChart) && it.level == Level::Warning);
+    let age =
+        report.age(now).map_or("at an unknown time".into(), |age| format!("{} ago", in_words(age)));
+    // The pods of release 0.3.0 give the lack of a drop-in as an error, also where they are only to
+    // observe.
+    let is_observed =
+        report.findings.iter().any(|it| it.is(Tag::FromChart) && it.level == Level::Warning);
     let dated = |finding: &AuditFinding| AuditFinding {
-        level: if is_observed && finding.is(Tag::Unprotected) { Level::Warning } else { finding.level },
+        level: if is_observed && finding.is(Tag::Unprotected) {
+            Level::Warning
+        } else {
+            finding.level
+        },
         message: format!("{} (reported {age})", finding.message),
         ..finding.clone()
     };
-    let old = is_old(report, now).then(|| Problem::of(Code::ReportOld, format!("its last report was made {age}")));
-    report.findings.iter().filter(holds).map(dated).map(filled_in).chain(old.map(as_finding)).collect()
+    let old = is_old(report, now)
+        .then(|| Problem::of(Code::ReportOld, format!("its last report was made {age}")));
+    report
+        .findings
+        .iter()
+        .filter(holds)
+        .map(dated)
+        .map(filled_in)
+        .chain(old.map(as_finding))
+        .collect()
 }
 
 pub fn errors(report: &Report) -> impl Iterator<Item = AuditFinding> {
-    let errors =
-        report.findings.iter().filter(|finding| finding.level == Level::Error && !finding.is(Tag::JudgedByAudit));
+    let errors = report
+        .findings
+        .iter()
+        .filter(|finding| finding.level == Level::Error && !finding.is(Tag::JudgedByAudit));
     errors.map(|finding| {
-        filled_in(AuditFinding { message: format!("{} (in {})", finding.message, report.origin), ..finding.clone() })
+        filled_in(AuditFinding {
+            message: format!("{} (in {})", finding.message, report.origin),
+            ..finding.clone()
+        })
     })
 }
 
@@ -104,13 +132,19 @@ fn filled_in(mut finding: AuditFinding) -> AuditFinding {
             finding.consequence = code.consequence().into();
         }
         if finding.remedy.is_empty() {
-            finding.remedy = "run `kube-nodename repair` on the node, which prints the steps".into();
+            finding.remedy =
+                "run `kube-nodename repair` on the node, which prints the steps".into();
         }
     }
     finding
 }
 
-pub fn audited(name: &str, mut findings: Vec<AuditFinding>, report: Option<&Report>, now: SystemTime) -> AuditedNode {
+pub fn audited(
+    name: &str,
+    mut findings: Vec<AuditFinding>,
+    report: Option<&Report>,
+    now: SystemTime,
+) -> AuditedNode {
     findings.sort_by_cached_key(|finding| (finding.level, finding.known_code()));
     AuditedNode {
         name: name.into(),

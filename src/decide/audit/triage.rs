@@ -28,15 +28,19 @@ fn symptoms(code: Code, level: Level) -> Vec<Code> {
 /// Of the findings that no other explains, the one with the worst effects.
 pub fn cause(findings: &[AuditFinding]) -> Option<(Urgency, &AuditFinding)> {
     let mut gravest = BTreeMap::new();
-    for (code, level) in findings.iter().filter_map(|finding| Some((finding.known_code()?, finding.level))) {
+    for (code, level) in
+        findings.iter().filter_map(|finding| Some((finding.known_code()?, finding.level)))
+    {
         gravest.entry(code).and_modify(|old: &mut Level| *old = level.min(*old)).or_insert(level);
     }
-    let explained: BTreeSet<_> = gravest.iter().flat_map(|(code, level)| symptoms(*code, *level)).collect();
+    let explained: BTreeSet<_> =
+        gravest.iter().flat_map(|(code, level)| symptoms(*code, *level)).collect();
     let urgency = |finding: &AuditFinding| {
         let code = finding.known_code();
         let own = code.map(|code| (code, finding.level));
         let following = own.into_iter().flat_map(|(code, level)| symptoms(code, level));
-        let effects: Vec<_> = following.filter_map(|code| Some((code, *gravest.get(&code)?))).chain(own).collect();
+        let effects: Vec<_> =
+            following.filter_map(|code| Some((code, *gravest.get(&code)?))).chain(own).collect();
         let is_doomed = effects.iter().any(|(code, _)| *code == Code::WouldBeDeleted);
         Urgency {
             level: effects.iter().map(|(_, level)| *level).min().unwrap_or(finding.level),
@@ -44,11 +48,15 @@ pub fn cause(findings: &[AuditFinding]) -> Option<(Urgency, &AuditFinding)> {
             is_only_unprotected: finding.is_about_protection()
                 && (finding.level == Level::Error || code == Some(Code::ProtectPending)),
             keeps_its_node: !(is_doomed && gravest.contains_key(&Code::NodeNotReady)),
-            still_works: !effects.iter().any(|(code, level)| *level == Level::Error && code.is(Tag::Outage)),
+            still_works: !effects
+                .iter()
+                .any(|(code, level)| *level == Level::Error && code.is(Tag::Outage)),
             code,
         }
     };
-    let causes = findings.iter().filter(|finding| finding.known_code().is_none_or(|code| !explained.contains(&code)));
+    let causes = findings
+        .iter()
+        .filter(|finding| finding.known_code().is_none_or(|code| !explained.contains(&code)));
     causes.map(|cause| (urgency(cause), cause)).min_by_key(|(urgency, _)| *urgency)
 }
 
@@ -64,7 +72,10 @@ mod tests {
 
     #[test]
     fn a_cause_comes_before_its_symptom() {
-        assert_eq!(first_of(&[Code::NodeNoAddresses, Code::NodeUninitialized]), Some(Code::NodeUninitialized));
+        assert_eq!(
+            first_of(&[Code::NodeNoAddresses, Code::NodeUninitialized]),
+            Some(Code::NodeUninitialized)
+        );
     }
 
     #[test]

@@ -19,7 +19,8 @@ use crate::model::{
 };
 use rules::Offer;
 
-/// The first rule that has a name wins. If none has one, `--from` chooses. `tests.rs` has the examples.
+/// The first rule that has a name wins. If none has one, `--from` chooses. `tests.rs` has the
+/// examples.
 const RULES: &[Rule] = &[
     // What the operator asks for now, unless the certificate or the installer would not follow.
     Rule { label: "--name", offer: rules::given_name },
@@ -82,7 +83,9 @@ fn by_the_rules(case: &Case, ledger: &mut Ledger) -> Step<Option<Pick>> {
                 }
                 return Ok(Some(pick));
             }
-            Offer::Pass(value, verdict) => ledger.show([Candidate::new(rule.label, value, verdict)]),
+            Offer::Pass(value, verdict) => {
+                ledger.show([Candidate::new(rule.label, value, verdict)])
+            }
             Offer::Silent | Offer::Bad { .. } => {}
         }
     }
@@ -93,7 +96,9 @@ fn by_the_rules(case: &Case, ledger: &mut Ledger) -> Step<Option<Pick>> {
 fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, ledger: &mut Ledger) -> Step<()> {
     for Rule { label, offer } in later_rules {
         let row = match settle(offer(case))? {
-            Ok(Offer::Name(Pick { name, .. })) if name == *chosen => Candidate::new(label, Some(name), "agrees"),
+            Ok(Offer::Name(Pick { name, .. })) if name == *chosen => {
+                Candidate::new(label, Some(name), "agrees")
+            }
             Ok(Offer::Name(Pick { name, .. })) => Candidate::new(label, Some(name), "outranked"),
             Ok(Offer::Pass(value, verdict)) => Candidate::new(label, value, verdict),
             Ok(Offer::Bad { failure, .. }) | Err(failure) => {
@@ -111,9 +116,12 @@ fn from_the_sources(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
     let kubelet = &case.facts.kubelet;
     let certificates = [&kubelet.client_certificate, &kubelet.serving_certificate];
     if let Some(fault) = certificates.iter().find_map(|it| it.failed_as(FaultKind::Damaged)) {
-        return Err(Failure::conflict(Code::CredentialsDamaged, "kubelet's credentials are damaged")
-            .because(fault)
-            .into());
+        return Err(Failure::conflict(
+            Code::CredentialsDamaged,
+            "kubelet's credentials are damaged",
+        )
+        .because(fault)
+        .into());
     }
     let mut rows = Vec::new();
     let pick = sources::pick(case, &case.lookup(), "chosen", &mut rows);
@@ -124,8 +132,12 @@ fn from_the_sources(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
 /// The name as the installer will make it.
 pub fn with_suffix(case: &Case, pick: Pick) -> Pick {
     let suffix = case.terms.drawn_suffix();
-    match suffix.filter(|suffix| pick.basis == Basis::Installer || !pick.name.as_str().ends_with(*suffix)) {
-        Some(suffix) => Pick { name: format!("{}{suffix}", pick.name).parse().unwrap_or(pick.name), ..pick },
+    match suffix
+        .filter(|suffix| pick.basis == Basis::Installer || !pick.name.as_str().ends_with(*suffix))
+    {
+        Some(suffix) => {
+            Pick { name: format!("{}{suffix}", pick.name).parse().unwrap_or(pick.name), ..pick }
+        }
         None => pick,
     }
 }
@@ -157,8 +169,9 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
         (&case.standing.disk, case.standing.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig
     {
-        let message =
-            format!("kubelet has {path} but no certificate, and is not running, so the name may change to {name}");
+        let message = format!(
+            "kubelet has {path} but no certificate, and is not running, so the name may change to {name}"
+        );
         problems.push(Problem::of(Code::NameMayChange, message));
     }
     problems

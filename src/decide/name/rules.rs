@@ -55,8 +55,11 @@ fn refused(raw: &str, failure: Failure) -> Offer {
 
 /// A name that a person wrote somewhere.
 fn written(raw: &str, place: &str, code: Code) -> Result<NodeName, Failure> {
-    let parsed =
-        if is_placeholder(raw) && !normalise(raw).is_empty() { Err("it is a placeholder".into()) } else { raw.parse() };
+    let parsed = if is_placeholder(raw) && !normalise(raw).is_empty() {
+        Err("it is a placeholder".into())
+    } else {
+        raw.parse()
+    };
     parsed.map_err(|cause: String| {
         Failure::conflict(code, format!("{place} is not a valid node name"))
             .because(format!("{}: {cause}", quoted(raw.trim())))
@@ -71,8 +74,12 @@ pub fn given_name(case: &Case) -> Step<Offer> {
     };
     if let Some(registered) = case.certified_name().filter(|registered| **registered != name) {
         let message = format!("--name is {name}, but this node is registered as {registered}");
-        let cause = format!("{} names {registered}", case.facts.kubelet.client_certificate.origin());
-        return Ok(refused(raw, Failure::conflict(Code::CredentialsDiffer, message).because(cause)));
+        let cause =
+            format!("{} names {registered}", case.facts.kubelet.client_certificate.origin());
+        return Ok(refused(
+            raw,
+            Failure::conflict(Code::CredentialsDiffer, message).because(cause),
+        ));
     }
     if installer_chooses(case)
         && case.certified_name().is_none()
@@ -86,18 +93,25 @@ pub fn given_name(case: &Case) -> Step<Offer> {
 /// Whether the installer is here, and sets a name or insists on its own.
 pub fn installer_chooses(case: &Case) -> bool {
     let kubelet = &case.facts.kubelet;
-    kubelet.installer_name.is_some() || (case.installer.names_node_by.is_some() && kubelet.exec_start.value().is_some())
+    kubelet.installer_name.is_some()
+        || (case.installer.names_node_by.is_some() && kubelet.exec_start.value().is_some())
 }
 
 pub fn credentials(case: &Case) -> Step<Offer> {
     let kubelet = &case.facts.kubelet;
     if let Membership::Certified(name, path) = case.standing.membership {
-        let is_reissued = case.installer.reissues_certificates() && kubelet.installer_name.is_some();
+        let is_reissued =
+            case.installer.reissues_certificates() && kubelet.installer_name.is_some();
         if is_reissued && name_left_alone(case.facts).is_some_and(|next| !name.is(&next)) {
-            return Ok(pass(name, format!("{} replaces them at its next start", case.installer.label)));
+            return Ok(pass(
+                name,
+                format!("{} replaces them at its next start", case.installer.label),
+            ));
         }
         if let Some(joined_as) = misissued_for(case, name) {
-            let message = format!("this node has joined as {joined_as}, but its certificate now names {name}");
+            let message = format!(
+                "this node has joined as {joined_as}, but its certificate now names {name}"
+            );
             let hint = format!(
                 "have the certificate issued again, for system:node:{joined_as}; or, to go on as a second Node, run `kube-nodename apply --name {name}`"
             );
@@ -106,7 +120,11 @@ pub fn credentials(case: &Case) -> Step<Offer> {
                 Failure::conflict(Code::CredentialsDiffer, message).because(path).hint(hint),
             ));
         }
-        return Ok(offer(name.clone(), Basis::Credentials, format!("kubelet's credentials have this name ({path})")));
+        return Ok(offer(
+            name.clone(),
+            Basis::Credentials,
+            format!("kubelet's credentials have this name ({path})"),
+        ));
     }
     if let Some((old, _)) = kubelet.credentials() {
         return Ok(pass(old, "an old name, ignored"));
@@ -118,11 +136,13 @@ pub fn credentials(case: &Case) -> Step<Offer> {
     })
 }
 
-/// The name under which the node has joined, if nothing but its certificate speaks of another. Without us, kubelet would
-/// not become that other Node either.
+/// The name under which the node has joined, if nothing but its certificate speaks of another.
+/// Without us, kubelet would not become that other Node either.
 fn misissued_for<'a>(case: &Case<'a>, certified: &NodeName) -> Option<&'a NodeName> {
-    let record =
-        case.standing.own_record().filter(|record| record.joined_with.is_some() && record.name != *certified)?;
+    let record = case
+        .standing
+        .own_record()
+        .filter(|record| record.joined_with.is_some() && record.name != *certified)?;
     let is_meant = case.installer.reissues_certificates()
         || is_in_tree(case.facts)
         || is_set_up_anew(case.facts, record)
@@ -138,12 +158,15 @@ pub fn installers_name(case: &Case) -> Step<Offer> {
         _ if is_in_tree(case.facts) || !installer_chooses(case) => return Ok(Offer::Silent),
         Some(set) => match &set.value {
             Some(value) => (value.clone(), set.setting.as_str()),
-            None if is_new => {
-                (case.lookup().server(&[Detail::Hostname])?.hostname.unwrap_or_default(), set.setting.as_str())
-            }
+            None if is_new => (
+                case.lookup().server(&[Detail::Hostname])?.hostname.unwrap_or_default(),
+                set.setting.as_str(),
+            ),
             None => return Ok(Offer::Silent),
         },
-        None if !is_new || case.facts.kubelet.flags.hostname_override.is_some() => return Ok(Offer::Silent),
+        None if !is_new || case.facts.kubelet.flags.hostname_override.is_some() => {
+            return Ok(Offer::Silent);
+        }
         None if case.installer.takes_clouds_name => {
             match sources::field(&case.lookup(), &case.standing.cloud.default_source)? {
                 Answer::Found(value) => (value.raw, "the cloud's name for this machine"),
@@ -185,7 +208,10 @@ fn override_in_force<'a>(case: &'a Case, wanted: Override) -> Result<&'a str, Of
 const OVERRIDE_REASON: &str = "kubelet is already given this --hostname-override";
 
 pub fn written_override(case: &Case) -> Step<Offer> {
-    let hint = format!("correct or remove that flag; `systemctl cat {}` shows where it is set", case.unit());
+    let hint = format!(
+        "correct or remove that flag; `systemctl cat {}` shows where it is set",
+        case.unit()
+    );
     let raw = match override_in_force(case, Override::Written) {
         Ok(raw) => raw,
         Err(why_not) => return Ok(why_not),
@@ -209,22 +235,29 @@ pub fn computed_override(case: &Case) -> Step<Offer> {
 
 /// A default must not fail a join that would have worked without us.
 pub fn kubeadms_name(case: &Case) -> Step<Offer> {
-    let is_awaited =
-        case.standing.is_provisional() && case.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
+    let is_awaited = case.standing.is_provisional()
+        && case.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
     let saved = case.facts.saved.name.value().filter(|_| !case.standing.is_clone());
     let is_our_default = |text: &String| {
         let is_default = |source: &Basis| source.is_adopted() || matches!(source, Basis::From(_));
-        case.standing.own_record().is_some_and(|it| it.name.is(text) && it.source.known().is_some_and(is_default))
+        case.standing
+            .own_record()
+            .is_some_and(|it| it.name.is(text) && it.source.known().is_some_and(is_default))
     };
-    let is_chosen = case.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
+    let is_chosen =
+        case.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
     if !is_awaited || is_chosen || case.standing.cloud.default_source.is_hostname() {
         return Ok(Offer::Silent);
     }
-    let reason =
-        "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
-    let still_saved = case.standing.own_record().filter(|record| saved.is_some() && outdated(case, record).is_none());
+    let reason = "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
+    let still_saved = case
+        .standing
+        .own_record()
+        .filter(|record| saved.is_some() && outdated(case, record).is_none());
     Ok(match NodeName::fresh(sources::os_hostname(case.facts)?) {
-        Ok(name) if still_saved.is_none_or(|record| record.name != name) => offer(name, Basis::Installer, reason),
+        Ok(name) if still_saved.is_none_or(|record| record.name != name) => {
+            offer(name, Basis::Installer, reason)
+        }
         _ => Offer::Silent,
     })
 }
@@ -242,12 +275,16 @@ pub fn saved_name(case: &Case) -> Step<Offer> {
             return pass(name, format!("provisional, and {why}"));
         }
         // A machine that is set up again may draw another ID.
-        let suffix = record.and_then(|record| record.name_suffix.as_deref()).filter(|_| case.standing.is_provisional());
+        let suffix = record
+            .and_then(|record| record.name_suffix.as_deref())
+            .filter(|_| case.standing.is_provisional());
         let bare = suffix.and_then(|suffix| name.as_str().strip_suffix(suffix)?.parse().ok());
         offer(bare.unwrap_or(name.clone()), Basis::Saved, format!("it is saved in {}", paths::NAME))
     };
-    // The record is written before the name file, so its name is the fallback if that file is lost or damaged.
-    let recorded = record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
+    // The record is written before the name file, so its name is the fallback if that file is lost
+    // or damaged.
+    let recorded =
+        record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
     let failure = match (text, file.fault()) {
         (Some(text), _) => match written(text, paths::NAME, Code::SavedNameInvalid) {
             Ok(name) => return Ok(saved(&name)),
@@ -273,7 +310,9 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
         return None;
     }
     let was_default = |source: &Basis| {
-        matches!(source, Basis::From(_)) && record.chosen_with.from.is_none() && record.joined_with.is_some()
+        matches!(source, Basis::From(_))
+            && record.chosen_with.from.is_none()
+            && record.joined_with.is_some()
     };
     if case.standing.is_rejoining()
         && record.source.known().is_some_and(|source| source.is_adopted() || was_default(source))
@@ -282,7 +321,8 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
     }
     let then = &record.chosen_with;
     let now = record::naming(case);
-    let same_cloud_options = (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
+    let same_cloud_options =
+        (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
     if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {
         return Some("the options have changed");
     }
@@ -297,7 +337,9 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
 }
 
 pub fn running_kubelet(case: &Case) -> Step<Offer> {
-    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else { return Ok(Offer::Silent) };
+    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
+        return Ok(Offer::Silent);
+    };
     if running.is_embedded {
         return Ok(Offer::Silent);
     }
@@ -316,14 +358,19 @@ pub fn running_kubelet(case: &Case) -> Step<Offer> {
 /// With no certificate, only kubelet's own state shows that it has used its kubeconfig.
 pub fn stopped_kubelet(case: &Case) -> Step<Offer> {
     let kubelet = &case.facts.kubelet;
-    let is_adopted = matches!((&case.standing.disk, case.standing.membership), (Disk::New, Membership::Unknown));
+    let is_adopted =
+        matches!((&case.standing.disk, case.standing.membership), (Disk::New, Membership::Unknown));
     if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() {
         return Ok(Offer::Silent);
     }
     sources::os_hostname(case.facts)?;
     let next = Running { flags: kubelet.flags.clone(), ..Running::default() };
     Ok(match running_name(&case.lookup(), &next)? {
-        Some(name) => offer(name, Basis::Stopped, "kubelet has run here, and would start under this name without us"),
+        Some(name) => offer(
+            name,
+            Basis::Stopped,
+            "kubelet has run here, and would start under this name without us",
+        ),
         None => nothing("its name is unknown"),
     })
 }

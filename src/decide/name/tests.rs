@@ -22,17 +22,22 @@ fn machine(description: &str) -> World {
             "kubeconfig" => world.give_kubeconfig(),
             "no-kubeconfig" => world.remove_credentials(),
             "certificate" => world.certify(value),
-            "serving" => world.kubelet.serving_certificate = Fact::present("pki", value.parse().unwrap()),
+            "serving" => {
+                world.kubelet.serving_certificate = Fact::present("pki", value.parse().unwrap())
+            }
             "flag" | "computed" => {
-                (world.kubelet.flags, world.kubelet.override_is_computed) = (flags, key == "computed")
+                (world.kubelet.flags, world.kubelet.override_is_computed) =
+                    (flags, key == "computed")
             }
             "in-tree" => world.kubelet.flags.cloud_provider = Some("aws".into()),
             "saved" => world.write(paths::NAME, value),
             "running" => world.running = Some(Running { flags, joined: true, is_embedded: false }),
             "k3s" | "kubespray" => {
                 world.kubelet.installer = key.into();
-                world.kubelet.installer_name =
-                    Some(InstallerName { value: Some(value.into()), setting: "its setting".into() });
+                world.kubelet.installer_name = Some(InstallerName {
+                    value: Some(value.into()),
+                    setting: "its setting".into(),
+                });
             }
             "has-run" => world.kubelet.has_run = true,
             "started" => drop(world.start()),
@@ -62,7 +67,11 @@ fn the_first_rule_that_has_a_name_wins() {
         // A kubeconfig alone may have been put there for a new node.
         ("aws kubeconfig", "", "ip-1.us-west-2.compute.internal by private-dns"),
         ("aws kubeconfig has-run", "", "host by stopped-kubelet"),
-        ("aws kubeconfig has-run in-tree", "", "ip-1.us-west-2.compute.internal by stopped-kubelet"),
+        (
+            "aws kubeconfig has-run in-tree",
+            "",
+            "ip-1.us-west-2.compute.internal by stopped-kubelet",
+        ),
         ("aws kubeconfig has-run", "from=instance-id", "host by stopped-kubelet"),
         ("aws kubeconfig has-run", "name=given", "given by name"),
         ("aws kubeconfig", "from=instance-id", "i-1 by instance-id"),
@@ -80,11 +89,16 @@ fn the_first_rule_that_has_a_name_wins() {
         ("started hostname=other", "", "other by hostname"),
         ("aws started", "from=instance-id", "i-1 by instance-id"),
         ("computed=host started hostname=other computed=other", "", "other by hostname-override"),
-        // After that it stays, even while the kubeconfig is missing, unless the options change meanwhile.
+        // After that it stays, even while the kubeconfig is missing, unless the options change
+        // meanwhile.
         ("kubeconfig started hostname=other", "from=short-hostname", "host by saved"),
         ("kubeconfig computed=host started hostname=other computed=other", "", "host by saved"),
         ("kubeconfig started no-kubeconfig hostname=other", "", "host by saved"),
-        ("kubeconfig started no-kubeconfig hostname=other", "from=short-hostname", "other by short-hostname"),
+        (
+            "kubeconfig started no-kubeconfig hostname=other",
+            "from=short-hostname",
+            "other by short-hostname",
+        ),
         // A clone takes nothing from the original.
         ("flag=f started cloned hostname=other", "", "other by hostname"),
         ("certificate=cn started cloned hostname=other", "", "clone-credentials"),

@@ -1,4 +1,5 @@
-//! The steps that would make this node sound, in order. A finding makes a step wanted, and only its proof allows it.
+//! The steps that would make this node sound, in order. A finding makes a step wanted, and only its
+//! proof allows it.
 
 pub mod proof;
 
@@ -31,8 +32,8 @@ pub struct Plan {
 
 pub struct Remedy {
     pub action: Action,
-    /// Whether its proof holds only once the steps before it are done. Such a step is printed, and `--yes` looks again
-    /// before it acts.
+    /// Whether its proof holds only once the steps before it are done. Such a step is printed, and
+    /// `--yes` looks again before it acts.
     pub is_conditional: bool,
 }
 
@@ -61,8 +62,8 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
     let kubelet = &facts.kubelet;
     let mut plan = Plan::default();
     if let Ok(choice) = &decision.choice {
-        let has_work =
-            apply == ApplyWould::ChangeFiles || (apply == ApplyWould::ChangeNothing && kubelet.awaits_reload());
+        let has_work = apply == ApplyWould::ChangeFiles
+            || (apply == ApplyWould::ChangeNothing && kubelet.awaits_reload());
         if has_work && !decision.has(Code::NamePinned) {
             plan.add(
                 "the name is not saved",
@@ -81,14 +82,20 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
             let proof = SafeRestart::prove(exam, choice, plan.approved());
             plan.add("kubelet is not restarted", plan.has(Act::Apply), proof.map(Action::Restart));
         }
-        let is_stuck = facts.node.value().is_some_and(|node| !node.addresses.is_empty() && !node.has_ip());
+        let is_stuck =
+            facts.node.value().is_some_and(|node| !node.addresses.is_empty() && !node.has_ip());
         if is_stuck && kubelet.flags.has_external_provider() && !choice.node_ips.value.is_empty() {
             let after_restart = plan.has(Act::Restart);
             let proof = AddressPatch::prove(exam, choice, after_restart);
-            plan.add("the address list is not cleared", after_restart, proof.map(Action::ClearAddresses));
+            plan.add(
+                "the address list is not cleared",
+                after_restart,
+                proof.map(Action::ClearAddresses),
+            );
         }
     }
-    let is_left = |finding: &Finding| finding.level == Level::Error && !plan.repairs(exam, finding.code);
+    let is_left =
+        |finding: &Finding| finding.level == Level::Error && !plan.repairs(exam, finding.code);
     let errors: Vec<_> = decision.all_findings().filter(is_left).collect();
     plan.left_to_a_person.splice(..0, errors);
     plan
@@ -104,13 +111,14 @@ impl Plan {
     }
 
     pub fn leave(&mut self, what: &str, lack: Unproven) {
-        self.left_to_a_person.push(lack.into_failure(Code::StepUnproven, what).into_finding(Level::Error));
+        self.left_to_a_person
+            .push(lack.into_failure(Code::StepUnproven, what).into_finding(Level::Error));
     }
 
     fn approved(&self) -> Option<&Approved> {
-        self.steps
-            .iter()
-            .find_map(|step| if let Action::Apply(approved) = &step.action { Some(&**approved) } else { None })
+        self.steps.iter().find_map(|step| {
+            if let Action::Apply(approved) = &step.action { Some(&**approved) } else { None }
+        })
     }
 
     pub fn has(&self, act: Act) -> bool {
@@ -122,8 +130,13 @@ impl Plan {
     }
 
     fn repairs(&self, exam: Examination, code: Code) -> bool {
-        let is_repaired = |code: Code| self.steps.iter().any(|step| code.is(Tag::RepairedBy(step.action.act())));
-        let follows = exam.decision.findings.iter().any(|cause| is_repaired(cause.code) && cause.code.explains(code));
+        let is_repaired =
+            |code: Code| self.steps.iter().any(|step| code.is(Tag::RepairedBy(step.action.act())));
+        let follows = exam
+            .decision
+            .findings
+            .iter()
+            .any(|cause| is_repaired(cause.code) && cause.code.explains(code));
         // With no controller, the Node's addresses are kubelet's own word.
         let is_kubelets = self.has(Act::Restart)
             && exam.decision.has(Code::RestartPending)
@@ -134,19 +147,23 @@ impl Plan {
 
 /// Whether a finding is left that kubelet or the controller ends, given time.
 pub fn is_settling(decision: &Decision) -> bool {
-    let ends_by_itself = |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::EndsByItself);
+    let ends_by_itself =
+        |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::EndsByItself);
     decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(ends_by_itself)
 }
 
-/// Whether the cloud was silent, though only it can tell if this Node's name and provider ID are right.
+/// Whether the cloud was silent, though only it can tell if this Node's name and provider ID are
+/// right.
 pub fn lacks_the_clouds_word(facts: &Facts, decision: &Decision) -> bool {
     let is_silent = decision.has(Code::CloudUnreachable) || facts.instance.fault().is_some();
     is_silent && decision.has_controller && facts.node.value().is_some()
 }
 
-/// Kubelet's own name, if only the cluster can tell whether a stopped node has joined under that and not under ours.
+/// Kubelet's own name, if only the cluster can tell whether a stopped node has joined under that
+/// and not under ours.
 pub fn other_name_to_try(exam: Examination) -> Option<String> {
     let choice = exam.decision.choice.as_ref().ok()?;
-    let is_a_guess = !choice.has_joined && exam.facts.node.is_absent() && exam.options.all.name.is_none();
+    let is_a_guess =
+        !choice.has_joined && exam.facts.node.is_absent() && exam.options.all.name.is_none();
     name_left_alone(exam.facts).filter(|name| is_a_guess && !choice.name.is(name))
 }

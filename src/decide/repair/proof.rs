@@ -1,12 +1,13 @@
-//! What each act of `repair` needs. The fields of these types are private, so an act cannot be built without its proof.
+//! What each act of `repair` needs. The fields of these types are private, so an act cannot be
+//! built without its proof.
 
 use crate::{
     cloud::{self, Involvement, Listing},
     decide::{
         Purpose,
         gate::{
-            Approved, Examination, Unproven, controller_takes, keeps_label, lacking, lacking_but, lookup, own_node,
-            own_or_gone, requested_provider_id,
+            Approved, Examination, Unproven, controller_takes, keeps_label, lacking, lacking_but,
+            lookup, own_node, own_or_gone, requested_provider_id,
         },
         start::name_at_start,
         supply::decide_offline,
@@ -38,19 +39,29 @@ impl<'a> RealNode<'a> {
     pub fn prove(exam: Examination<'a>) -> Result<Self, Failure> {
         let Examination { facts, options, decision } = exam;
         if facts.kubelet.exec_start.value().is_none() && facts.running.value().is_none() {
-            let cause =
-                format!("there is no {}, no other installer's unit, and no running kubelet", facts.kubelet.unit());
+            let cause = format!(
+                "there is no {}, no other installer's unit, and no running kubelet",
+                facts.kubelet.unit()
+            );
             return Err(Failure::conflict(Code::NotANode, "this is not a node").because(cause));
         }
-        let unread = decision.all_findings().find(|finding| finding.code == Code::Incomplete).map(|it| it.message);
+        let unread = decision
+            .all_findings()
+            .find(|finding| finding.code == Code::Incomplete)
+            .map(|it| it.message);
         if let Some(cause) = options.problems.first().or(unread.as_ref()) {
-            let code = if options.problems.is_empty() { Code::Incomplete } else { Code::ConfigInvalid };
-            return Err(
-                Failure::conflict(code, "no step is planned, since not all settings could be read").because(cause)
-            );
+            let code =
+                if options.problems.is_empty() { Code::Incomplete } else { Code::ConfigInvalid };
+            return Err(Failure::conflict(
+                code,
+                "no step is planned, since not all settings could be read",
+            )
+            .because(cause));
         }
         if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
-            let message = format!("--provider-id {id} is refused, since a Node's provider ID can never be changed");
+            let message = format!(
+                "--provider-id {id} is refused, since a Node's provider ID can never be changed"
+            );
             let failure = Failure::new(Exit::Usage, Code::InputInvalid, message);
             let cause = "the cloud controller would not read it as this machine";
             return Err(failure
@@ -69,18 +80,25 @@ impl ProviderIdPatch {
         let node = own_node(exam)?;
         let lookup = lookup(exam);
         let from_cloud = lookup.known_server().and_then(|server| server.provider_id);
-        let is_confirmed =
-            |id: &ProviderId| from_cloud.iter().any(|clouds| lookup.cloud.is_same_instance(id.as_str(), clouds));
-        let Some(id) =
-            choice.provider_id.value.as_ref().filter(|id| is_confirmed(id) || requested_provider_id(exam) == Some(id))
+        let is_confirmed = |id: &ProviderId| {
+            from_cloud.iter().any(|clouds| lookup.cloud.is_same_instance(id.as_str(), clouds))
+        };
+        let Some(id) = choice
+            .provider_id
+            .value
+            .as_ref()
+            .filter(|id| is_confirmed(id) || requested_provider_id(exam) == Some(id))
         else {
             return lacking_but(
                 format!("no cloud has confirmed {} in this run", choice.provider_id_text()),
                 "run this again when metadata answers; on no cloud, give the ID or its template with --provider-id",
             );
         };
-        let Some(version) = &node.resource_version else { return lacking("the Node has no resourceVersion") };
-        let body = json!({ "metadata": { "resourceVersion": version }, "spec": { "providerID": id } });
+        let Some(version) = &node.resource_version else {
+            return lacking("the Node has no resourceVersion");
+        };
+        let body =
+            json!({ "metadata": { "resourceVersion": version }, "spec": { "providerID": id } });
         Ok(Self(Patch { node: node.name.clone(), target: PatchTarget::Node, body }))
     }
 
@@ -96,7 +114,11 @@ pub struct SafeRestart {
 
 impl SafeRestart {
     /// With `applied`, the proof is for the machine as that would leave it.
-    pub fn prove(exam: Examination, choice: &Choice, applied: Option<&Approved>) -> Result<Self, Unproven> {
+    pub fn prove(
+        exam: Examination,
+        choice: &Choice,
+        applied: Option<&Approved>,
+    ) -> Result<Self, Unproven> {
         let node = own_or_gone(exam, &choice.name)?;
         let (mut facts, options) = applied.map_or_else(|| as_stored(exam), as_applied);
         let kubelet = &facts.kubelet;
@@ -109,11 +131,15 @@ impl SafeRestart {
         if exam.decision.has(Code::NodePasswordRejected) {
             return lacking("the server would reject its password");
         }
-        if installer::get(&kubelet.installer).has_drop_in() && !exam.decision.has(Code::NamePinned) {
+        if installer::get(&kubelet.installer).has_drop_in() && !exam.decision.has(Code::NamePinned)
+        {
             if !matches!(kubelet.drop_in, DropIn::Installed(_)) {
                 return lacking("our drop-in is not installed");
             }
-            if !matches!(kubelet.loaded, Fact::Unasked | Fact::Present { value: Loaded::Current, .. }) {
+            if !matches!(
+                kubelet.loaded,
+                Fact::Unasked | Fact::Present { value: Loaded::Current, .. }
+            ) {
                 return lacking_but(
                     "systemd has not loaded the unit as it is on disk",
                     "run `systemctl daemon-reload`",
@@ -124,16 +150,24 @@ impl SafeRestart {
         facts.running = Fact::absent("the next start");
         let next = match decide_offline(&mut facts, &options, Purpose::PreStart).choice {
             Ok(next) => next.arriving(&facts.kubelet),
-            Err(failure) => return lacking(format!("its next start would fail: {}", failure.in_one_line())),
+            Err(failure) => {
+                return lacking(format!("its next start would fail: {}", failure.in_one_line()));
+            }
         };
         if name_at_start(&facts, &next).is_none_or(|name| !choice.name.is(&name)) {
             return lacking(format!("its next start might not have the name {}", choice.name));
         }
         keeps_label(exam)?;
-        if let Some(id) = next.provider_id.value.as_ref().filter(|id| node.is_none() && !is_instances(exam, &next, id))
+        if let Some(id) = next
+            .provider_id
+            .value
+            .as_ref()
+            .filter(|id| node.is_none() && !is_instances(exam, &next, id))
         {
             return lacking_but(
-                format!("it would create the Node with the provider ID {id}, which may be another instance's"),
+                format!(
+                    "it would create the Node with the provider ID {id}, which may be another instance's"
+                ),
                 format!(
                     "correct that ID; if it is this machine's, run `systemctl restart {}`",
                     facts.kubelet.short_unit()
@@ -151,7 +185,9 @@ impl SafeRestart {
 /// An ID for a controller that we do not know is the operator's business.
 fn is_instances(exam: Examination, choice: &Choice, id: &ProviderId) -> bool {
     let cloud = cloud::get(&exam.decision.cloud);
-    let Some(owner) = cloud::owner_of(id.as_str()).filter(|_| !cloud.is_none()) else { return true };
+    let Some(owner) = cloud::owner_of(id.as_str()).filter(|_| !cloud.is_none()) else {
+        return true;
+    };
     match &choice.record.cloud_provider_id {
         Some(ours) => cloud.is_same_instance(id.as_str(), ours.as_str()),
         None if owner.is_none() => cloud.involvement == Involvement::OnDemand,
@@ -175,7 +211,9 @@ fn as_applied(applied: &Approved) -> (Facts, Options) {
     if options.all.sets_hostname() {
         facts.hostname = facts.saved.name.clone();
     }
-    if facts.kubelet.awaits_reload() || matches!(facts.kubelet.drop_in, DropIn::Missing | DropIn::Broken(..)) {
+    if facts.kubelet.awaits_reload()
+        || matches!(facts.kubelet.drop_in, DropIn::Missing | DropIn::Broken(..))
+    {
         facts.kubelet.drop_in = DropIn::Installed(String::new());
         facts.kubelet.loaded = Fact::present("apply", Loaded::Current);
     }
@@ -185,8 +223,13 @@ fn as_applied(applied: &Approved) -> (Facts, Options) {
 pub struct AddressPatch(Patch);
 
 impl AddressPatch {
-    /// A restart before it changes the Node's version, so this patch tests the Node's identity and the list itself.
-    pub fn prove(exam: Examination, choice: &Choice, after_restart: bool) -> Result<Self, Unproven> {
+    /// A restart before it changes the Node's version, so this patch tests the Node's identity and
+    /// the list itself.
+    pub fn prove(
+        exam: Examination,
+        choice: &Choice,
+        after_restart: bool,
+    ) -> Result<Self, Unproven> {
         let node = own_node(exam)?;
         let will_refill = match exam.facts.running.value() {
             _ if after_restart => !choice.arriving(&exam.facts.kubelet).node_ips.value.is_empty(),
@@ -211,30 +254,49 @@ impl AddressPatch {
     }
 }
 
-/// The `--node-ip` to try for a Node that has no IP. `None` if the operator has chosen one, or has said `none`.
+/// The `--node-ip` to try for a Node that has no IP. `None` if the operator has chosen one, or has
+/// said `none`.
 pub fn node_ip_to_try(exam: Examination) -> Option<NodeIpOption> {
     let choice = exam.decision.choice.as_ref().ok()?;
     let is_open = exam.options.all.node_ip.is_none()
         && choice.record.node_ip_option.known()?.0.is_empty()
         && !choice.node_ips.by_operator
         && !installer::terms(&exam.facts.kubelet).finds_address;
-    let family = exam.facts.interfaces.value()?.default_route.first().map_or(Family::Ipv4, |ip| Family::of(*ip));
+    let family = exam
+        .facts
+        .interfaces
+        .value()?
+        .default_route
+        .first()
+        .map_or(Family::Ipv4, |ip| Family::of(*ip));
     (is_open && exam.decision.has(Code::NodeNoAddresses) && own_node(exam).is_ok())
         .then(|| NodeIpOption(vec![Selector::Main(family)]))
 }
 
-/// Whether the address that `node_ip_to_try` led to would reach kubelet, and the controller would accept it.
+/// Whether the address that `node_ip_to_try` led to would reach kubelet, and the controller would
+/// accept it.
 pub fn node_ip_is_listed(exam: Examination) -> Result<(), Unproven> {
     const HINT: &str = "let the controller give the address; if it lists one of this machine's, run `kube-nodename repair --node-ip ADDRESS`";
     let kubelet = &exam.facts.kubelet;
-    let arriving = exam.decision.choice.as_ref().ok().filter(|_| installer::get(&kubelet.installer).has_drop_in());
-    let Some(ip) = arriving.and_then(|choice| choice.arriving(kubelet).node_ips.value.first().copied()) else {
+    let arriving = exam
+        .decision
+        .choice
+        .as_ref()
+        .ok()
+        .filter(|_| installer::get(&kubelet.installer).has_drop_in());
+    let Some(ip) =
+        arriving.and_then(|choice| choice.arriving(kubelet).node_ips.value.first().copied())
+    else {
         return lacking_but("we have none that would reach kubelet", HINT);
     };
     match lookup(exam).listing(ip) {
         _ if !exam.decision.has_controller => Ok(()),
         Listing::Listed => Ok(()),
-        Listing::OnlyIf(condition) => lacking_but(format!("the controller lists {ip} only if {condition}"), HINT),
-        Listing::Never(_) | Listing::Unknown => lacking_but(format!("the controller may not list {ip}"), HINT),
+        Listing::OnlyIf(condition) => {
+            lacking_but(format!("the controller lists {ip} only if {condition}"), HINT)
+        }
+        Listing::Never(_) | Listing::Unknown => {
+            lacking_but(format!("the controller may not list {ip}"), HINT)
+        }
     }
 }

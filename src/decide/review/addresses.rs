@@ -28,22 +28,35 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
 
 fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
     let node = case.facts.node.value();
-    let is_accepted = node.is_some_and(|node| !node.uninitialized && node.ips().any(|its| its == ip));
+    let is_accepted =
+        node.is_some_and(|node| !node.uninitialized && node.ips().any(|its| its == ip));
     if ip.is_unspecified() || is_accepted || !expects_controller(case) {
         return None;
     }
     let controller = format!("the {} cloud controller", case.standing.cloud.label);
     match case.lookup().listing(ip) {
         Listing::OnlyIf(condition) => {
-            let gravity = if node.is_some_and(|node| node.uninitialized) { Gravity::Warning } else { Gravity::Note };
+            let gravity = if node.is_some_and(|node| node.uninitialized) {
+                Gravity::Warning
+            } else {
+                Gravity::Note
+            };
             let code = if ip.is_ipv6() { Code::NodeIpv6 } else { Code::NodeIpUnlisted };
-            let problem = Problem::new(gravity, code, format!("{controller} lists {ip} only if {condition}"));
+            let problem =
+                Problem::new(gravity, code, format!("{controller} lists {ip} only if {condition}"));
             Some(problem.hint(format!("see that {condition}, or give another --node-ip")))
         }
         Listing::Never(listed) => {
-            let gravity =
-                if case.facts.kubelet.flags.has_external_provider() { Gravity::Unsound } else { Gravity::Note };
-            Some(Problem::new(gravity, Code::NodeIpUnlisted, format!("{controller} lists only {listed}, and not {ip}")))
+            let gravity = if case.facts.kubelet.flags.has_external_provider() {
+                Gravity::Unsound
+            } else {
+                Gravity::Note
+            };
+            Some(Problem::new(
+                gravity,
+                Code::NodeIpUnlisted,
+                format!("{controller} lists only {listed}, and not {ip}"),
+            ))
         }
         Listing::Listed | Listing::Unknown => None,
     }
@@ -53,17 +66,31 @@ fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
 fn misread_pair(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
     let is_accepted = case.facts.node.value().is_some_and(|node| !node.uninitialized);
     let cloud = case.standing.cloud;
-    let gravity = if ips.iter().copied().any(is_public_ipv4) { Gravity::Warning } else { Gravity::Unsound };
-    let message = format!("in a private network, the {} cloud controller cannot read a pair of node IPs", cloud.label);
+    let gravity =
+        if ips.iter().copied().any(is_public_ipv4) { Gravity::Warning } else { Gravity::Unsound };
+    let message = format!(
+        "in a private network, the {} cloud controller cannot read a pair of node IPs",
+        cloud.label
+    );
     (cloud.controller.misreads_pair && ips.len() > 1 && !is_accepted)
         .then(|| Problem::new(gravity, Code::NodeIpUnlisted, message).hint("use --node-ip ipv4"))
 }
 
-/// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a surprise.
+/// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a
+/// surprise.
 fn public(case: &Case, choice: &Choice) -> Option<Problem> {
-    let is_our_pick = choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
-    let server = case.lookup().known_server().filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
-    let ip = choice.node_ips.value.iter().find(|ip| is_public_ipv4(**ip)).filter(|_| !choice.node_ips.by_operator)?;
+    let is_our_pick =
+        choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
+    let server = case
+        .lookup()
+        .known_server()
+        .filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
+    let ip = choice
+        .node_ips
+        .value
+        .iter()
+        .find(|ip| is_public_ipv4(**ip))
+        .filter(|_| !choice.node_ips.by_operator)?;
     let message = format!("metadata lists no private address, so the node IP is the public {ip}");
     server.addresses.is_empty().then(|| Problem::of(Code::NodeIpPublic, message))
 }
@@ -76,21 +103,31 @@ fn unset(case: &Case) -> Option<Problem> {
             "by default the {} cloud controller lists only the address of --node-ip, and there is none",
             cloud.label
         );
-        return Some(Problem::new(Gravity::Warning, Code::NodeIpUnset, message).hint("use --node-ip ipv4"));
+        return Some(
+            Problem::new(Gravity::Warning, Code::NodeIpUnset, message).hint("use --node-ip ipv4"),
+        );
     }
     if case.facts.node.value().is_some() {
         return None;
     }
-    let message = "with no --node-ip, the Node has no address until the cloud controller gives it one";
+    let message =
+        "with no --node-ip, the Node has no address until the cloud controller gives it one";
     let problem = Problem::of(Code::NodeIpUnset, message);
     let lookup = case.lookup();
-    let listed = lookup.known_server().filter(|_| lookup.cloud.lists_addresses).unwrap_or_default().addresses;
-    let routed = case.facts.interfaces.value().into_iter().flat_map(|interfaces| &interfaces.default_route);
+    let listed = lookup
+        .known_server()
+        .filter(|_| lookup.cloud.lists_addresses)
+        .unwrap_or_default()
+        .addresses;
+    let routed =
+        case.facts.interfaces.value().into_iter().flat_map(|interfaces| &interfaces.default_route);
     let Some(ip) = listed.iter().chain(routed).next() else { return Some(problem) };
     let option = Selector::Main(Family::of(*ip));
     Some(match lookup.listing(*ip) {
         Listing::Listed => problem.hint(format!("use --node-ip {option}")),
-        Listing::OnlyIf(condition) => problem.hint(format!("if {condition}, use --node-ip {option}")),
+        Listing::OnlyIf(condition) => {
+            problem.hint(format!("if {condition}, use --node-ip {option}"))
+        }
         Listing::Never(_) | Listing::Unknown => problem,
     })
 }

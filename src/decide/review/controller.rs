@@ -29,11 +29,15 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 
     // If the Node has been read, `own_node` reports this instead, by the Node's actual provider ID.
     let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
-    if !has_id && search == Search::Fails && case.facts.node.value().is_none() && expects_controller(case) {
+    if !has_id
+        && search == Search::Fails
+        && case.facts.node.value().is_none()
+        && expects_controller(case)
+    {
         problems.push(cannot_find(gravity, cloud, name));
     }
-    if let Some(default) =
-        name_left_alone(case.facts).filter(|default| default != name && finds(case, default) == Search::Fails)
+    if let Some(default) = name_left_alone(case.facts)
+        .filter(|default| default != name && finds(case, default) == Search::Fails)
         && case.purpose == Purpose::Explain
         && flags.provider_id.is_none()
         && !is_in_tree(case.facts)
@@ -45,17 +49,26 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         problems.push(Problem::of(Code::DefaultNameNotFound, message));
     }
     if expects_controller(case) {
-        let is_in_use =
-            cloud.controller.needs_name_for_disks || case.facts.node.value().is_some_and(|node| node.is_routed);
-        problems.extend(needs_name(case, choice, search, if is_in_use { gravity } else { Gravity::Warning }));
+        let is_in_use = cloud.controller.needs_name_for_disks
+            || case.facts.node.value().is_some_and(|node| node.is_routed);
+        problems.extend(needs_name(
+            case,
+            choice,
+            search,
+            if is_in_use { gravity } else { Gravity::Warning },
+        ));
     }
-    // Only a first start or a survey has the metadata, which keeps this out of the log of every restart.
+    // Only a first start or a survey has the metadata, which keeps this out of the log of every
+    // restart.
     let lookup = case.lookup();
-    if let Some(server) = lookup.known_server().filter(|_| flags.has_external_provider() || choice.provisional) {
+    if let Some(server) =
+        lookup.known_server().filter(|_| flags.has_external_provider() || choice.provisional)
+    {
         problems.extend((cloud.controller.caveat)(&lookup, &server, name));
     }
     problems.extend(unsupported_platform(case, choice));
-    problems.extend(left_to_the_controller(case, choice).filter(|_| case.purpose == Purpose::Explain));
+    problems
+        .extend(left_to_the_controller(case, choice).filter(|_| case.purpose == Purpose::Explain));
     problems.extend(would_be_renamed(case, choice));
     Ok(problems)
 }
@@ -63,10 +76,13 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 /// Whether the controller finds this machine by that name alone. Unknown without metadata.
 pub fn finds(case: &Case, name: &str) -> Search {
     let lookup = case.lookup();
-    lookup.known_server().map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
+    lookup
+        .known_server()
+        .map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
 }
 
-/// Until the node has joined, and in a dry run, we also say what a controller would do on a cloud where most clusters have one.
+/// Until the node has joined, and in a dry run, we also say what a controller would do on a cloud
+/// where most clusters have one.
 pub fn expects_controller(case: &Case) -> bool {
     let looks_ahead = !case.standing.has_joined() || case.purpose == Purpose::Explain;
     case.has_controller() || (looks_ahead && !case.standing.cloud.is_optional())
@@ -77,7 +93,8 @@ fn needs_name(case: &Case, choice: &Choice, search: Search, gravity: Gravity) ->
     let name = choice.name.as_str();
     let cloud = case.standing.cloud;
     let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
-        let misfit = (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
+        let misfit =
+            (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
         return Some(if misfit.what.code == Code::ControllerNeedsName {
             Problem { gravity, ..misfit }
         } else {
@@ -86,20 +103,26 @@ fn needs_name(case: &Case, choice: &Choice, search: Search, gravity: Gravity) ->
     };
     let message = format!("{} {things} go by the server's name, which is not {name}", cloud.label);
     let problem = Problem::new(gravity, Code::ControllerNeedsName, message);
-    let servers_name = case.lookup().known_server().and_then(|server| server.name).unwrap_or_default();
-    let could_be_nodes = NodeName::fresh(&servers_name).is_ok_and(|valid| finds(case, valid.as_str()) == Search::Finds);
+    let servers_name =
+        case.lookup().known_server().and_then(|server| server.name).unwrap_or_default();
+    let could_be_nodes = NodeName::fresh(&servers_name)
+        .is_ok_and(|valid| finds(case, valid.as_str()) == Search::Finds);
     Some(match could_be_nodes {
         true => problem,
-        false => {
-            problem.hint(format!("rename the server to {name}, since no node can be called {}", quoted(&servers_name)))
-        }
+        false => problem.hint(format!(
+            "rename the server to {name}, since no node can be called {}",
+            quoted(&servers_name)
+        )),
     })
 }
 
 fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {
     let platform = &case.facts.platform;
-    let message =
-        format!("this is {} ({}), which we recognise and do not support", platform.value()?, platform.origin());
+    let message = format!(
+        "this is {} ({}), which we recognise and do not support",
+        platform.value()?,
+        platform.origin()
+    );
     (case.standing.cloud.is_none() && choice.provider_id.value.is_none())
         .then(|| Problem::of(Code::PlatformUnsupported, message))
 }
@@ -110,12 +133,24 @@ fn left_to_the_controller(case: &Case, choice: &Choice) -> Option<Problem> {
         return None;
     }
     if let Some(cloud) = case.standing.unasked_cloud() {
-        let message = format!("nothing shows that a {} cloud controller runs, so the cloud is not asked", cloud.label);
-        return Some(Problem::of(Code::CloudNotAsked, message).hint(format!("if one does, use --cloud {}", cloud.id)));
+        let message = format!(
+            "nothing shows that a {} cloud controller runs, so the cloud is not asked",
+            cloud.label
+        );
+        return Some(
+            Problem::of(Code::CloudNotAsked, message)
+                .hint(format!("if one does, use --cloud {}", cloud.id)),
+        );
     }
     let cloud = case.standing.cloud;
-    let message = format!("provider IDs on {} have no one spelling, so the controller is left to set it", cloud.label);
-    Some(Problem::new(Gravity::Note, Code::ProviderIdUnknown, message).hint(cloud.controller.id_advice?))
+    let message = format!(
+        "provider IDs on {} have no one spelling, so the controller is left to set it",
+        cloud.label
+    );
+    Some(
+        Problem::new(Gravity::Note, Code::ProviderIdUnknown, message)
+            .hint(cloud.controller.id_advice?),
+    )
 }
 
 /// An in-tree provider ignores the hostname and the override, and an external controller does not.

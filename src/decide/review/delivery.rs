@@ -17,10 +17,16 @@ use crate::{
 pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let ignored = kubelet.faults.iter().filter(|fault| fault.kind != FaultKind::Unreadable);
-    let mut problems: Vec<_> = ignored.map(|fault| Problem::of(Code::KubeletFileIgnored, fault.to_string())).collect();
-    let gravity = if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
-    problems
-        .extend(kubelet.unclear.iter().map(|fault| Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string())));
+    let mut problems: Vec<_> =
+        ignored.map(|fault| Problem::of(Code::KubeletFileIgnored, fault.to_string())).collect();
+    let gravity =
+        if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
+    problems.extend(
+        kubelet
+            .unclear
+            .iter()
+            .map(|fault| Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string())),
+    );
     if !kubelet.rivals.is_empty() {
         let message = format!(
             "{} is taken for the installer, but {} is here too",
@@ -32,12 +38,14 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
 
     let is_ours = |name: &str| choice.is_none_or(|choice| choice.name.is(name));
     if choice.is_some_and(|choice| is_pinned(case, choice)) {
-        let message =
-            format!("kubelet's own --hostname-override protects the name, in {}", kubelet.exec_start.origin());
+        let message = format!(
+            "kubelet's own --hostname-override protects the name, in {}",
+            kubelet.exec_start.origin()
+        );
         problems.push(Problem::of(Code::NamePinned, message));
     } else if case.installer.has_drop_in() {
-        let needs_no_name =
-            case.installer.names_node_by.is_some() && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
+        let needs_no_name = case.installer.names_node_by.is_some()
+            && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
         let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
         problems.extend(drop_in(case, gravity));
         problems.extend(not_loaded(case, gravity));
@@ -52,8 +60,11 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
             Code::InTreeProvider,
             format!("kubelet's in-tree {provider} provider names the node itself"),
         ));
-    } else if let Some(name) =
-        kubelet.flags.hostname_override.as_ref().filter(|name| !is_ours(name) && !name.contains(['$', '%']))
+    } else if let Some(name) = kubelet
+        .flags
+        .hostname_override
+        .as_ref()
+        .filter(|name| !is_ours(name) && !name.contains(['$', '%']))
     {
         let problem = Problem::of(
             Code::OverrideDiffers,
@@ -69,15 +80,23 @@ pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
 
 /// Whether `check` finds the name safe without us, and no address of ours waiting to be delivered.
 pub fn is_pinned(case: &Case, choice: &Choice) -> bool {
-    case.purpose == Purpose::Check && case.facts.kubelet.is_pinned_to(&choice.name) && choice.added_node_ip().is_none()
+    case.purpose == Purpose::Check
+        && case.facts.kubelet.is_pinned_to(&choice.name)
+        && choice.added_node_ip().is_none()
 }
 
 fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
     let path = paths::drop_in(case.facts.kubelet.unit());
     Some(match (&case.facts.kubelet.drop_in, case.purpose) {
-        (DropIn::Masked, _) => Problem::new(gravity, Code::DropInOverridden, format!("{path} is masked")),
-        (DropIn::Missing, Purpose::Check) => Problem::new(gravity, Code::DropInMissing, format!("{path} is missing")),
-        (DropIn::Broken(path, cause), Purpose::Check) => Problem::of(Code::DropInMissing, format!("{path}: {cause}")),
+        (DropIn::Masked, _) => {
+            Problem::new(gravity, Code::DropInOverridden, format!("{path} is masked"))
+        }
+        (DropIn::Missing, Purpose::Check) => {
+            Problem::new(gravity, Code::DropInMissing, format!("{path} is missing"))
+        }
+        (DropIn::Broken(path, cause), Purpose::Check) => {
+            Problem::of(Code::DropInMissing, format!("{path}: {cause}"))
+        }
         _ => return None,
     })
 }
@@ -89,14 +108,19 @@ fn not_loaded(case: &Case, gravity: Gravity) -> Option<Problem> {
         return None;
     }
     let (gravity, message) = match &kubelet.loaded {
-        _ if kubelet.awaits_reload() => (gravity, format!("systemd has not loaded our drop-in for {unit}")),
+        _ if kubelet.awaits_reload() => {
+            (gravity, format!("systemd has not loaded our drop-in for {unit}"))
+        }
         Fact::Present { value: Loaded::Outdated, .. } => {
             let message = format!("a file of {unit} has changed since systemd loaded it");
             return Some(
-                Problem::new(Gravity::Warning, Code::DropInNotLoaded, message).hint("run `systemctl daemon-reload`"),
+                Problem::new(Gravity::Warning, Code::DropInNotLoaded, message)
+                    .hint("run `systemctl daemon-reload`"),
             );
         }
-        Fact::Failed(fault) => (Gravity::Warning, format!("cannot ask systemd what it has loaded: {fault}")),
+        Fact::Failed(fault) => {
+            (Gravity::Warning, format!("cannot ask systemd what it has loaded: {fault}"))
+        }
         _ => return None,
     };
     Some(Problem::new(gravity, Code::DropInNotLoaded, message))
@@ -107,22 +131,30 @@ fn left_behind(case: &Case, choice: &Choice) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let Way::Variable(variable) = case.installer.way else { return None };
     let arrives = choice.arriving(kubelet).flags_beside_the_name();
-    let lost: Vec<_> = choice.flags_beside_the_name().into_iter().filter(|flag| !arrives.contains(flag)).collect();
-    let message = format!("kubelet's ExecStart takes the name from us, but never gets {}", lost.join(" "));
-    let hint = format!("in {}, add ${variable} to the end of ExecStart", kubelet.exec_start.origin());
-    (!lost.is_empty()).then(|| Problem::new(Gravity::Warning, Code::NotDelivered, message).hint(hint))
+    let lost: Vec<_> =
+        choice.flags_beside_the_name().into_iter().filter(|flag| !arrives.contains(flag)).collect();
+    let message =
+        format!("kubelet's ExecStart takes the name from us, but never gets {}", lost.join(" "));
+    let hint =
+        format!("in {}, add ${variable} to the end of ExecStart", kubelet.exec_start.origin());
+    (!lost.is_empty())
+        .then(|| Problem::new(Gravity::Warning, Code::NotDelivered, message).hint(hint))
 }
 
-/// We have left the installer's variable to a command of the operator's, and no other one takes our flags.
+/// We have left the installer's variable to a command of the operator's, and no other one takes our
+/// flags.
 fn yielded(case: &Case, gravity: Gravity) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let Way::Variable(variable) = case.installer.way else { return None };
     let file = kubelet.later_command.as_ref().filter(|_| kubelet.carrier == Carrier::None)?;
-    let message = format!("{file} runs a command after ours that may set {variable}, so we add no flag to that");
+    let message = format!(
+        "{file} runs a command after ours that may set {variable}, so we add no flag to that"
+    );
     let hint = format!(
         "give {file} a name that sorts before {DROP_IN_NAME}, end ExecStart with ${variable}, and run `systemctl daemon-reload`"
     );
-    (kubelet.delivery == Delivery::Unused).then(|| Problem::new(gravity, Code::NotDelivered, message).hint(hint))
+    (kubelet.delivery == Delivery::Unused)
+        .then(|| Problem::new(gravity, Code::NotDelivered, message).hint(hint))
 }
 
 /// What lies between the drop-in and kubelet.
@@ -130,7 +162,8 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     // The line itself is not quoted, since it may hold a token.
     let unused = |message: String, file: &str, change: String| {
-        Problem::of(Code::DropInUnused, message).hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
+        Problem::of(Code::DropInUnused, message)
+            .hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
     };
     Some(match (&kubelet.exec_start, &kubelet.delivery, &case.installer.way) {
         (Fact::Present { origin, .. }, Delivery::Unused, Way::Variable(variable)) => {
@@ -138,49 +171,60 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
             unused(message, origin, format!("add ${variable} to the end of ExecStart"))
         }
         (Fact::Present { origin, .. }, Delivery::Unsplit, Way::Variable(variable)) => {
-            let message = format!("kubelet's ExecStart has ${{{variable}}}, which makes all flags one word");
+            let message =
+                format!("kubelet's ExecStart has ${{{variable}}}, which makes all flags one word");
             unused(message, origin, format!("write it as ${variable}"))
         }
         (_, Delivery::Overridden(file), _) => {
             Problem::of(Code::DropInOverridden, format!("{file} overrides our drop-in"))
         }
-        (_, Delivery::Outvoted(name), _) if !is_ours(name) => {
-            Problem::of(Code::DropInOverridden, format!("kubelet is given --hostname-override={name} after our flags"))
-        }
+        (_, Delivery::Outvoted(name), _) if !is_ours(name) => Problem::of(
+            Code::DropInOverridden,
+            format!("kubelet is given --hostname-override={name} after our flags"),
+        ),
         (Fact::Absent { .. }, ..) if case.purpose != Purpose::PreStart => {
             // Naming an installer says that it is still to come.
-            let is_expected = case.options.all.named_installer().is_some() && case.purpose != Purpose::Check;
+            let is_expected =
+                case.options.all.named_installer().is_some() && case.purpose != Purpose::Check;
             let gravity = match kubelet.has_credentials() {
                 _ if is_expected => Gravity::Note,
                 true => Gravity::Unsound,
                 false => Gravity::Warning,
             };
-            let message =
-                format!("there is no {} with an ExecStart, and no one other unit that runs kubelet", kubelet.unit());
+            let message = format!(
+                "there is no {} with an ExecStart, and no one other unit that runs kubelet",
+                kubelet.unit()
+            );
             Problem::new(gravity, Code::UnitMissing, message)
         }
         _ => return None,
     })
 }
 
-/// Only what can be seen counts as delivered: the hostname, and flags that the operator has passed on.
+/// Only what can be seen counts as delivered: the hostname, and flags that the operator has passed
+/// on.
 fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let label = case.installer.label;
     let mut problems = Vec::new();
     let has_own_name = kubelet.flags.hostname_override.is_some();
-    let will_be_set =
-        case.options.all.sets_hostname() && !has_own_name && matches!(case.purpose, Purpose::Apply | Purpose::Explain);
+    let will_be_set = case.options.all.sets_hostname()
+        && !has_own_name
+        && matches!(case.purpose, Purpose::Apply | Purpose::Explain);
     match name_left_alone(case.facts) {
         _ if will_be_set => {}
         Some(name) if !choice.name.is(&name) => {
-            let problem =
-                Problem::of(Code::NotDelivered, format!("{label} takes the name {name}, not {}", choice.name));
+            let problem = Problem::of(
+                Code::NotDelivered,
+                format!("{label} takes the name {name}, not {}", choice.name),
+            );
             problems.push(match has_own_name {
-                true => problem.hint(format!("correct --hostname-override in {}", case.installer.flags_go_in)),
-                false => {
-                    problem.hint(format!("run `kube-nodename apply --set-hostname`, then restart {}", case.unit()))
-                }
+                true => problem
+                    .hint(format!("correct --hostname-override in {}", case.installer.flags_go_in)),
+                false => problem.hint(format!(
+                    "run `kube-nodename apply --set-hostname`, then restart {}",
+                    case.unit()
+                )),
             });
         }
         _ if !has_own_name && !case.options.all.sets_hostname() => {
@@ -195,13 +239,15 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
     }
     let flags = choice.flags_beside_the_name().join(" ");
     if !flags.is_empty() {
-        let problem = Problem::new(Gravity::Warning, Code::NotDelivered, format!("we cannot hand {flags} to {label}"));
-        problems.push(
-            problem.hint(format!(
-                "add the output of `kube-nodename print kubelet-args` to {}",
-                case.installer.flags_go_in
-            )),
+        let problem = Problem::new(
+            Gravity::Warning,
+            Code::NotDelivered,
+            format!("we cannot hand {flags} to {label}"),
         );
+        problems.push(problem.hint(format!(
+            "add the output of `kube-nodename print kubelet-args` to {}",
+            case.installer.flags_go_in
+        )));
     }
     problems
 }

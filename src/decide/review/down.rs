@@ -1,4 +1,5 @@
-//! Why a node is down, from what the machine itself shows. The API server often cannot be asked then.
+//! Why a node is down, from what the machine itself shows. The API server often cannot be asked
+//! then.
 
 use crate::{
     decide::{Case, node_ip},
@@ -41,7 +42,8 @@ fn error_if(is_error: bool) -> Gravity {
 fn missing_files(case: &Case, health: &Health) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let problem = |file| {
-        let message = format!("{} requires the environment file {file}, which is absent", kubelet.unit());
+        let message =
+            format!("{} requires the environment file {file}, which is absent", kubelet.unit());
         Problem::new(error_if(health.is_booted), Code::InstallerUnfinished, message)
     };
     kubelet.missing_files.iter().map(problem).collect()
@@ -52,10 +54,15 @@ fn moved_static_pods(case: &Case, advertised: &Advertised) -> Result<Option<Prob
     if node_ip::absent(case.facts, &[*ip])?.is_empty() {
         return Ok(None);
     }
-    let message = format!("the control plane's address {ip} is on no interface; it is in {}", files.join(", "));
+    let message = format!(
+        "the control plane's address {ip} is on no interface; it is in {}",
+        files.join(", ")
+    );
     if !is_etcds && is_reporting(case) {
         let hint = "nothing to do if a NAT or a load balancer has that address; else give it back to this machine";
-        return Ok(Some(Problem::new(Gravity::Warning, Code::ControlPlaneMoved, message).hint(hint)));
+        return Ok(Some(
+            Problem::new(Gravity::Warning, Code::ControlPlaneMoved, message).hint(hint),
+        ));
     }
     let hint = format!(
         "if no other machine has it, `ip address add {ip} dev lo` brings the control plane up until the next boot; then \
@@ -66,11 +73,14 @@ fn moved_static_pods(case: &Case, advertised: &Advertised) -> Result<Option<Prob
 
 /// K3s and RKE2 exit unless the address that they find for themselves is their etcd member's.
 fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Need> {
-    let Some(ip) = case.terms.etcd.as_ref().and_then(|member| member.address) else { return Ok(None) };
+    let Some(ip) = case.terms.etcd.as_ref().and_then(|member| member.address) else {
+        return Ok(None);
+    };
     if !node_ip::absent(case.facts, &[ip])?.is_empty() {
         let (unit, program) = (case.unit(), case.installer.id);
-        let message =
-            format!("etcd's address {ip} is on no interface, so this server is not a member of the etcd cluster");
+        let message = format!(
+            "etcd's address {ip} is on no interface, so this server is not a member of the etcd cluster"
+        );
         let hint = format!(
             "give this machine {ip} again. Only if it is the one server, you may instead run `systemctl stop {unit} && \
              {program} server --cluster-reset && systemctl start {unit}`, which drops every other member"
@@ -78,11 +88,15 @@ fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Ne
         return Ok(Some(Problem::of(Code::ControlPlaneMoved, message).hint(hint)));
     }
     let follows_route = choice.node_ips.value.is_empty() && !choice.node_ips.by_operator;
-    let routed = case.facts.interfaces.value().map_or(&[][..], |interfaces| &interfaces.default_route);
-    let Some(other) = routed.iter().find(|it| it.is_ipv4() == ip.is_ipv4() && **it != ip && follows_route) else {
+    let routed =
+        case.facts.interfaces.value().map_or(&[][..], |interfaces| &interfaces.default_route);
+    let Some(other) =
+        routed.iter().find(|it| it.is_ipv4() == ip.is_ipv4() && **it != ip && follows_route)
+    else {
         return Ok(None);
     };
-    let message = format!("etcd's address is {ip}, and the next start takes the default route's, {other}");
+    let message =
+        format!("etcd's address is {ip}, and the next start takes the default route's, {other}");
     Ok(Some(
         Problem::new(Gravity::Warning, Code::ControlPlaneMoved, message)
             .hint(format!("run `kube-nodename apply --node-ip {ip}`")),
@@ -97,14 +111,21 @@ fn password(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
             !node.is_reporting() && differ(node.machine_id.as_ref(), case.facts.machine_id.value())
         });
     let evidence = match health.password {
-        Some(PasswordTrouble::Gone) => format!("{file} is gone, and the next start draws another password"),
+        Some(PasswordTrouble::Gone) => {
+            format!("{file} is gone, and the next start draws another password")
+        }
         Some(PasswordTrouble::NewerThanCertificate) if !is_reporting(case) => {
             format!("{file} is newer than the last start that the server accepted")
         }
         _ if is_reinstalled => {
-            format!("the silent Node {} is from an earlier installation, with another password", choice.name)
+            format!(
+                "the silent Node {} is from an earlier installation, with another password",
+                choice.name
+            )
         }
-        _ if last_words.is_some_and(|words| words.contains("password rejected")) => "the unit's log says so".into(),
+        _ if last_words.is_some_and(|words| words.contains("password rejected")) => {
+            "the unit's log says so".into()
+        }
         _ => return None,
     };
     let hint = format!(
@@ -120,15 +141,22 @@ fn password(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
 
 fn locked_out(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
-    let rejection = case.facts.node.failed_as(FaultKind::Unauthorized).filter(|_| !health.kubeconfig_is_stale);
+    let rejection =
+        case.facts.node.failed_as(FaultKind::Unauthorized).filter(|_| !health.kubeconfig_is_stale);
     let message = match (&health.expired, rejection) {
         (Some(time), _) if !is_reporting(case) => {
-            format!("kubelet's client certificate in {} has expired, at {time}", kubelet.client_certificate.origin())
+            format!(
+                "kubelet's client certificate in {} has expired, at {time}",
+                kubelet.client_certificate.origin()
+            )
         }
         (_, Some(fault)) => format!("kubelet's credentials are rejected by {fault}"),
         _ => return None,
     };
-    Some(Problem::of(Code::LockedOut, message).hint((case.installer.new_credentials)(kubelet, &choice.name)))
+    Some(
+        Problem::of(Code::LockedOut, message)
+            .hint((case.installer.new_credentials)(kubelet, &choice.name)),
+    )
 }
 
 /// Before its join, kubelet's unit is meant to fail and loop.

@@ -20,7 +20,8 @@ use std::collections::BTreeSet;
 
 pub fn hostnames(case: &Case, ledger: &mut Ledger) -> Step<()> {
     let facts = case.facts.leases.as_ref().ok_or(Need::Leases)?;
-    let leases: Vec<_> = facts.iter().filter_map(|fact| Some((fact.value()?, fact.origin()))).collect();
+    let leases: Vec<_> =
+        facts.iter().filter_map(|fact| Some((fact.value()?, fact.origin()))).collect();
     let hostname = case.facts.hostname.value().map(|name| normalise(name));
     let lookup = case.lookup();
     let mut problems = Vec::new();
@@ -28,25 +29,31 @@ pub fn hostnames(case: &Case, ledger: &mut Ledger) -> Step<()> {
     let server = lookup.known_server().filter(|server| server.hostname.is_some());
 
     for fault in facts.iter().filter_map(Fact::fault) {
-        let gravity = if fault.kind == FaultKind::Unreadable { Gravity::Note } else { Gravity::Warning };
+        let gravity =
+            if fault.kind == FaultKind::Unreadable { Gravity::Note } else { Gravity::Warning };
         problems.push(Problem::new(gravity, Code::LeaseUnusable, fault.to_string()));
     }
     match &server {
         Some(server) => {
             let custom = lookup.known_instance().and_then(lookup.cloud.custom_domain);
-            let verdict =
-                custom.as_ref().map_or("not asked for".into(), |it| format!("carries the DHCP domain {}", it.name));
+            let verdict = custom.as_ref().map_or("not asked for".into(), |it| {
+                format!("carries the DHCP domain {}", it.name)
+            });
             rows.push(Candidate::new(Field::MetadataHostname, server.hostname.as_ref(), verdict));
             if let Some(domain) = custom {
                 let lease = leases.iter().find(|(lease, _)| lease.domains.contains(&domain.name));
                 let origin = lease.map_or(domain.origin, |(_, origin)| origin);
-                let message = format!("DHCP option 15 ({origin}) gives {}, so {}", domain.name, domain.effect);
+                let message = format!(
+                    "DHCP option 15 ({origin}) gives {}, so {}",
+                    domain.name, domain.effect
+                );
                 problems.push(Problem::of(Code::DhcpDomain, message));
             }
         }
         None => {
             if let Some(name) = &hostname
-                && let Some((_, origin)) = leases.iter().find(|(lease, _)| lease.hostname.as_ref() == Some(name))
+                && let Some((_, origin)) =
+                    leases.iter().find(|(lease, _)| lease.hostname.as_ref() == Some(name))
             {
                 problems.push(Problem::of(
                     Code::DhcpHostname,
@@ -67,8 +74,12 @@ fn fused(hostname: &str, leases: &[(&Lease, &str)], server: Option<&Server>) -> 
     let suffix = hostname.split_once('.')?.1;
     let from_metadata = server.and_then(Server::host_and_domains).map(|(_, domains)| domains);
     let mut groups = leases.iter().map(|(lease, _)| &lease.domains).chain(&from_metadata);
-    let group = groups.find(|group| group.len() > 1 && (group.concat() == suffix || group.join(" ") == suffix))?;
-    let message = format!("the OS fused the DHCP domains {} into the hostname {hostname}", group.join(" and "));
+    let group = groups
+        .find(|group| group.len() > 1 && (group.concat() == suffix || group.join(" ") == suffix))?;
+    let message = format!(
+        "the OS fused the DHCP domains {} into the hostname {hostname}",
+        group.join(" and ")
+    );
     Some(Problem::of(Code::DomainsFused, message))
 }
 
@@ -78,9 +89,10 @@ fn domain_rows(leases: &[(&Lease, &str)]) -> Vec<Candidate> {
     let mut rows = Vec::new();
     for (lease, origin) in leases {
         let search = if RESOLVER_FILES.contains(origin) { "from" } else { "option 119 in" };
-        for (label, list, place) in
-            [("DHCP domain", &lease.domains, "option 15 in"), ("search list", &lease.search, search)]
-        {
+        for (label, list, place) in [
+            ("DHCP domain", &lease.domains, "option 15 in"),
+            ("search list", &lease.search, search),
+        ] {
             if !list.is_empty() && seen.insert(list) {
                 rows.push(Candidate::new(label, Some(list.join(" ")), format!("{place} {origin}")));
             }
@@ -103,7 +115,8 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     own.extend(case.lookup().known_server().into_iter().flat_map(|server| server.addresses));
     let addresses = join(&answer.addresses, " ");
     if answer.addresses.is_empty() {
-        ledger.raise([Problem::of(Code::DnsUnresolved, format!("{name} does not resolve in DNS"))])?;
+        ledger
+            .raise([Problem::of(Code::DnsUnresolved, format!("{name} does not resolve in DNS"))])?;
     } else if answer.addresses.iter().any(|ip| own.contains(ip)) {
         ledger.show([Candidate::new("DNS", Some(addresses), "the name resolves to this node")]);
     } else {
@@ -111,7 +124,11 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
         ledger.raise([Problem::of(Code::DnsElsewhere, message)])?;
     }
     if let Some(reverse) = answer.reverse.as_ref().filter(|reverse| *reverse != name) {
-        let verdict = if first_label(reverse) == first_label(name) { "has another domain" } else { "is another name" };
+        let verdict = if first_label(reverse) == first_label(name) {
+            "has another domain"
+        } else {
+            "is another name"
+        };
         ledger.show([Candidate::new("reverse DNS", Some(reverse), verdict)]);
     }
     Ok(())

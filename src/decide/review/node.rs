@@ -21,7 +21,8 @@ pub struct Context<'a> {
     pub search_by_name: Search,
     /// The provider ID that it should have.
     pub provider_id: Option<&'a str>,
-    /// Whether its provider ID should name a region, as the configured one or those of other Nodes do.
+    /// Whether its provider ID should name a region, as the configured one or those of other Nodes
+    /// do.
     pub is_regional: bool,
     /// The remedy for a missing provider ID, if it is not the usual one.
     pub how_to_set_id: Option<String>,
@@ -49,27 +50,36 @@ pub fn judge(node: &Node, context: &Context) -> Vec<Problem> {
 }
 
 fn tainted(node: &Node, context: &Context) -> Problem {
-    let problem = Problem::of(Code::NodeUninitialized, format!("the Node still has the taint {UNINITIALIZED}"));
+    let problem = Problem::of(
+        Code::NodeUninitialized,
+        format!("the Node still has the taint {UNINITIALIZED}"),
+    );
     let cloud = node.provider_id.as_deref().and_then(cloud::owner_of).unwrap_or(context.cloud);
     (cloud.controller.if_tainted)(node).into_iter().fold(problem, Problem::hint)
 }
 
 pub fn readiness(node: &Node) -> Option<Problem> {
     match node.ready.as_deref()? {
-        "Unknown" => {
-            Some(Problem::of(Code::NodeNotReady, "the Node's Ready is Unknown: kubelet has stopped reporting"))
-        }
+        "Unknown" => Some(Problem::of(
+            Code::NodeNotReady,
+            "the Node's Ready is Unknown: kubelet has stopped reporting",
+        )),
         // Kubelet does report, so the cause is none of name, provider ID or address.
-        "False" => {
-            Some(Problem::new(Gravity::Warning, Code::NodeNotReady, "kubelet reports that the Node is not Ready"))
-        }
+        "False" => Some(Problem::new(
+            Gravity::Warning,
+            Code::NodeNotReady,
+            "kubelet reports that the Node is not Ready",
+        )),
         _ => None,
     }
 }
 
 fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
     let expected = context.provider_id.map_or(String::new(), |id| format!("; it should be {id}"));
-    let mut problems = vec![Problem::of(Code::NodeProviderIdMissing, format!("the Node has no provider ID{expected}"))];
+    let mut problems = vec![Problem::of(
+        Code::NodeProviderIdMissing,
+        format!("the Node has no provider ID{expected}"),
+    )];
     let fate = (context.cloud.controller.without_id)(node);
     let is_lost = context.search_by_name == Search::Fails && fate != Fate::Found;
     if is_lost {
@@ -80,11 +90,17 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
         let label = context.cloud.label;
         let name = &node.name;
         let (gravity, message) = match (fate, is_lost) {
-            (Fate::Deleted, true) => (Gravity::Unsound, format!("the {label} cloud controller takes {name} for gone")),
-            (_, true) => (Gravity::Warning, format!("the {label} cloud controller may take {name} for gone")),
+            (Fate::Deleted, true) => {
+                (Gravity::Unsound, format!("the {label} cloud controller takes {name} for gone"))
+            }
+            (_, true) => {
+                (Gravity::Warning, format!("the {label} cloud controller may take {name} for gone"))
+            }
             (_, false) => (
                 Gravity::Warning,
-                format!("unless {name} is a server's name, the {label} cloud controller takes it for gone"),
+                format!(
+                    "unless {name} is a server's name, the {label} cloud controller takes it for gone"
+                ),
             ),
         };
         problems.push(Problem::new(gravity, Code::WouldBeDeleted, message));
@@ -106,7 +122,10 @@ pub fn id_for_outsiders(cloud: &Cloud) -> String {
 }
 
 pub fn cannot_find(gravity: Gravity, cloud: &Cloud, name: &str) -> Problem {
-    let message = format!("with no provider ID, the {} cloud controller will not find the node {name}", cloud.label);
+    let message = format!(
+        "with no provider ID, the {} cloud controller will not find the node {name}",
+        cloud.label
+    );
     Problem::new(gravity, Code::ControllerCannotFind, message)
 }
 
@@ -114,29 +133,42 @@ pub fn cannot_find(gravity: Gravity, cloud: &Cloud, name: &str) -> Problem {
 fn provider_id(id: &str, context: &Context) -> Option<Problem> {
     let owner = cloud::owner_of(id);
     if let Some(owner) = owner.filter(|owner| (owner.controller.instance_in)(id).is_none()) {
-        let message =
-            format!("the {} cloud controller does not accept the Node's provider ID {}", owner.label, quoted_id(id));
+        let message = format!(
+            "the {} cloud controller does not accept the Node's provider ID {}",
+            owner.label,
+            quoted_id(id)
+        );
         return Some(Problem::of(Code::NodeProviderIdWrong, message));
     }
-    let ours = context.provider_id.filter(|ours| !owner.unwrap_or(&cloud::NONE).is_same_instance(id, ours))?;
+    let ours = context
+        .provider_id
+        .filter(|ours| !owner.unwrap_or(&cloud::NONE).is_same_instance(id, ours))?;
     let scheme = |id: &str| id.split(':').next().map(str::to_ascii_lowercase);
     let message = format!("the Node's provider ID is {}, not {ours}", quoted_id(id));
     Some(match owner.filter(|owner| !owner.is_none()) {
         None if scheme(id) != scheme(ours) => Problem::of(Code::NodeProviderIdOther, message),
         None if id.eq_ignore_ascii_case(ours) => return None,
-        _ => Problem::new(owner.unwrap_or(&cloud::NONE).controller.wrong_id, Code::NodeProviderIdWrong, message),
+        _ => Problem::new(
+            owner.unwrap_or(&cloud::NONE).controller.wrong_id,
+            Code::NodeProviderIdWrong,
+            message,
+        ),
     })
 }
 
-/// Where a provider ID is the machine's UUID, the Node alone shows whether it is another machine's. Firmware and
-/// kernels disagree on the byte order, so either one passes.
+/// Where a provider ID is the machine's UUID, the Node alone shows whether it is another machine's.
+/// Firmware and kernels disagree on the byte order, so either one passes.
 fn other_machines(node: &Node, id: &str, context: &Context) -> Option<Problem> {
     let controller = &cloud::owner_of(id)?.controller;
-    let uuid = (controller.instance_in)(id).filter(|uuid| controller.id_is_machine_uuid && is_uuid(uuid))?;
+    let uuid = (controller.instance_in)(id)
+        .filter(|uuid| controller.id_is_machine_uuid && is_uuid(uuid))?;
     let reported = node.firmware_uuid().filter(|uuid| is_uuid(uuid))?.to_ascii_lowercase();
     let is_same = uuid == reported || swapped_uuid(&uuid)? == reported;
-    let message =
-        format!("the Node's provider ID is {}, and its machine's UUID is {}", quoted_id(id), quoted(&reported));
+    let message = format!(
+        "the Node's provider ID is {}, and its machine's UUID is {}",
+        quoted_id(id),
+        quoted(&reported)
+    );
     (!is_same && context.provider_id.is_none())
         .then(|| Problem::new(controller.wrong_id, Code::NodeProviderIdWrong, message))
 }
@@ -151,7 +183,8 @@ fn without_region(id: &str, context: &Context) -> Option<Problem> {
         "the provider ID {} names no region where others do, so another region's controller takes the Node for gone",
         quoted_id(id)
     );
-    (is_clouds && context.is_regional && !names_region(id)).then(|| Problem::of(Code::ProviderIdSpelling, message))
+    (is_clouds && context.is_regional && !names_region(id))
+        .then(|| Problem::of(Code::ProviderIdSpelling, message))
 }
 
 #[cfg(test)]
@@ -170,7 +203,10 @@ mod tests {
         };
         let address = NodeAddress { kind: "InternalIP".into(), address: "10.0.0.1".into() };
         let node = Node { addresses: vec![address], ..node };
-        judge(&node, &context).into_iter().map(|problem| (problem.what.code, problem.gravity)).collect()
+        judge(&node, &context)
+            .into_iter()
+            .map(|problem| (problem.what.code, problem.gravity))
+            .collect()
     }
 
     #[test]
@@ -180,22 +216,34 @@ mod tests {
 
     #[test]
     fn only_a_controller_that_deletes_what_it_cannot_find_dooms_the_node() {
-        let is_doomed =
-            |cloud| problems(cloud, true, Node::default()).contains(&(Code::WouldBeDeleted, Gravity::Unsound));
+        let is_doomed = |cloud| {
+            problems(cloud, true, Node::default())
+                .contains(&(Code::WouldBeDeleted, Gravity::Unsound))
+        };
         assert!(is_doomed(&cloud::gce::CLOUD) && !is_doomed(&cloud::digitalocean::CLOUD));
     }
 
     #[test]
     fn a_malformed_provider_id_is_an_error_only_under_a_controller() {
         let node = || Node { provider_id: Some("gce://x".into()), ..Node::default() };
-        assert_eq!(problems(&cloud::gce::CLOUD, true, node()), [(Code::NodeProviderIdWrong, Gravity::Unsound)]);
-        assert_eq!(problems(&cloud::gce::CLOUD, false, node()), [(Code::NodeProviderIdWrong, Gravity::Warning)]);
+        assert_eq!(
+            problems(&cloud::gce::CLOUD, true, node()),
+            [(Code::NodeProviderIdWrong, Gravity::Unsound)]
+        );
+        assert_eq!(
+            problems(&cloud::gce::CLOUD, false, node()),
+            [(Code::NodeProviderIdWrong, Gravity::Warning)]
+        );
     }
 
     #[test]
     fn a_silent_kubelet_is_an_error_and_one_that_reports_is_not() {
-        let gravity =
-            |ready: &str| readiness(&Node { ready: Some(ready.into()), ..Node::default() }).map(|it| it.gravity);
-        assert_eq!(["Unknown", "False", "True"].map(gravity), [Some(Gravity::Unsound), Some(Gravity::Warning), None]);
+        let gravity = |ready: &str| {
+            readiness(&Node { ready: Some(ready.into()), ..Node::default() }).map(|it| it.gravity)
+        };
+        assert_eq!(
+            ["Unknown", "False", "True"].map(gravity),
+            [Some(Gravity::Unsound), Some(Gravity::Warning), None]
+        );
     }
 }

@@ -36,10 +36,16 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind == FaultKind::NotRecorded => return Ok(Vec::new()),
         Fact::Failed(fault) => {
-            return Ok(vec![Problem::of(Code::NodeNotSeen, format!("cannot read the Node: {fault}"))]);
+            return Ok(vec![Problem::of(
+                Code::NodeNotSeen,
+                format!("cannot read the Node: {fault}"),
+            )]);
         }
         absent => {
-            return Ok(vec![Problem::of(Code::NodeMissing, format!("{} has no Node {name}", absent.origin()))]);
+            return Ok(vec![Problem::of(
+                Code::NodeMissing,
+                format!("{} has no Node {name}", absent.origin()),
+            )]);
         }
     };
     if node.name != name.as_str() {
@@ -85,13 +91,16 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 fn how_to_set_id(case: &Case, choice: &Choice) -> Option<String> {
     const OR: &str = "see why the controller has set none, or";
     let cloud = case.standing.cloud;
-    let detected = case.facts.cloud.value().map(cloud::get).filter(|_| case.options.all.cloud.is_none());
+    let detected =
+        case.facts.cloud.value().map(cloud::get).filter(|_| case.options.all.cloud.is_none());
     let option = match (choice.record.provider_id_option.known(), cloud.controller.id_advice) {
         (Some(ProviderIdOption::Template(template)), _) => {
             format!("--provider-id {}", shell_words([template.braced().as_str()]))
         }
         _ if choice.provider_id.value.is_some() => return None,
-        (_, Some(advice)) => return Some(format!("{OR}, {advice} with `kube-nodename repair --yes`")),
+        (_, Some(advice)) => {
+            return Some(format!("{OR}, {advice} with `kube-nodename repair --yes`"));
+        }
         _ if !cloud.is_none() => "--provider-id auto".into(),
         _ => match detected {
             Some(detected) => format!("--cloud {}", detected.id),
@@ -110,7 +119,10 @@ fn installers_provider_id(case: &Case, node: &Node) -> Option<Problem> {
         OwnController::ProbablyOff => (Gravity::Warning, "kubelet expects another controller"),
         OwnController::Off => (Gravity::Unsound, "that controller is off"),
     };
-    let message = format!("the Node's provider ID {} is for {label}'s own controller, and {state}", quoted(id));
+    let message = format!(
+        "the Node's provider ID {} is for {label}'s own controller, and {state}",
+        quoted(id)
+    );
     Some(Problem::new(gravity, Code::NodeProviderIdWrong, message))
 }
 
@@ -128,18 +140,24 @@ fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
     // The first one is what the API server dials.
     let first = node.internal_ips().next()?;
     let interfaces = case.facts.interfaces.value()?;
-    let is_clouds = case.lookup().known_server().is_some_and(|server| server.addresses.contains(&first));
+    let is_clouds =
+        case.lookup().known_server().is_some_and(|server| server.addresses.contains(&first));
     if is_clouds || ours.clone().any(|ip| *ip == first) {
         return None;
     }
     let message = match interfaces.primary_beside(first) {
         Some(own) => {
-            format!("the Node's InternalIP {first} is a further address beside {own}, and may be a virtual IP")
+            format!(
+                "the Node's InternalIP {first} is a further address beside {own}, and may be a virtual IP"
+            )
         }
         None if !interfaces.addresses.contains(&first) => {
             format!("the Node's InternalIP {first} is on no interface here")
         }
-        None => format!("the Node's InternalIP is {first}, and not the node IP {}", ours.clone().next()?),
+        None => format!(
+            "the Node's InternalIP is {first}, and not the node IP {}",
+            ours.clone().next()?
+        ),
     };
     Some(Problem::new(Gravity::Warning, Code::NodeIpDiffers, message))
 }
@@ -148,7 +166,9 @@ fn label(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
     let now = node.hostname_label.as_ref()?;
     let next = choice.hostname_label.as_deref().unwrap_or(choice.name.as_str());
     let is_ours_to_set = !case.facts.kubelet.flags.hostname_label && case.installer.has_drop_in();
-    let message =
-        format!("the label kubernetes.io/hostname is {}, and kubelet's next start makes it {next}", quoted(now));
+    let message = format!(
+        "the label kubernetes.io/hostname is {}, and kubelet's next start makes it {next}",
+        quoted(now)
+    );
     (is_ours_to_set && now != next).then(|| Problem::of(Code::NodeLabelChanges, message))
 }

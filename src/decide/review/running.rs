@@ -31,11 +31,19 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         let choice = &choice.arriving(&case.facts.kubelet);
         let lacks = |flag: &str, has: &Option<String>, ours: Option<String>| {
             let ours = ours.filter(|ours| has.as_ref() != Some(ours))?;
-            Some(Problem::of(Code::RestartPending, format!("the running kubelet lacks {flag}={ours}")))
+            Some(Problem::of(
+                Code::RestartPending,
+                format!("the running kubelet lacks {flag}={ours}"),
+            ))
         };
-        // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to one that exists.
+        // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to
+        // one that exists.
         if case.facts.node.value().is_none() && case.has_controller() {
-            problems.extend(lacks("--provider-id", &running.flags.provider_id, choice.added_provider_id()));
+            problems.extend(lacks(
+                "--provider-id",
+                &running.flags.provider_id,
+                choice.added_provider_id(),
+            ));
         }
         // K3s may reorder a pair.
         let has = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
@@ -56,7 +64,8 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     Ok(problems)
 }
 
-/// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it has.
+/// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it
+/// has.
 fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
     let ours = choice.added_node_ip().filter(|_| case.terms.our_file.is_some())?;
     let has: Vec<_> = match case.facts.node.value() {
@@ -64,5 +73,10 @@ fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
         None => case.installer.delivered(&case.terms).node_ips,
     };
     let message = format!("{} has not started with the node IP {ours}", case.installer.label);
-    choice.node_ips.value.iter().any(|ip| !has.contains(ip)).then(|| Problem::of(Code::RestartPending, message))
+    choice
+        .node_ips
+        .value
+        .iter()
+        .any(|ip| !has.contains(ip))
+        .then(|| Problem::of(Code::RestartPending, message))
 }

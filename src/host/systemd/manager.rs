@@ -53,30 +53,40 @@ pub fn is_reachable(root: &Root) -> bool {
 
 /// Systemd keeps a link for each unit that runs, which needs no request to read.
 pub fn activity_by_files(root: &Root, unit: &str) -> Activity {
-    match root.locate_entry(format!("/run/systemd/units/invocation:{unit}")).and_then(fs::read_link) {
-        Ok(id) if std::env::var_os("INVOCATION_ID").is_some_and(|ours| ours == id) => Activity::Starting,
+    match root.locate_entry(format!("/run/systemd/units/invocation:{unit}")).and_then(fs::read_link)
+    {
+        Ok(id) if std::env::var_os("INVOCATION_ID").is_some_and(|ours| ours == id) => {
+            Activity::Starting
+        }
         Ok(_) => Activity::Running,
         Err(_) => Activity::Idle,
     }
 }
 
 pub fn show(unit: &str, deadline: Instant) -> Result<UnitState, Fault> {
-    let properties = "--property=SubState,InactiveExitTimestampMonotonic,NeedDaemonReload,ExecStartPre";
-    Ok(parse_state(&systemctl(&["show", properties, "--", unit], deadline)?, |program| Path::new(program).exists()))
+    let properties =
+        "--property=SubState,InactiveExitTimestampMonotonic,NeedDaemonReload,ExecStartPre";
+    Ok(parse_state(&systemctl(&["show", properties, "--", unit], deadline)?, |program| {
+        Path::new(program).exists()
+    }))
 }
 
 fn parse_state(text: &str, exists: impl Fn(&str) -> bool) -> UnitState {
-    let values = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix('='));
-    let started = values("InactiveExitTimestampMonotonic").find_map(|time| time.parse().ok()).unwrap_or(0);
+    let values = |key: &'static str| {
+        text.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix('='))
+    };
+    let started =
+        values("InactiveExitTimestampMonotonic").find_map(|time| time.parse().ok()).unwrap_or(0);
     let activity = match values("SubState").next() {
         Some("running" | "start" | "start-pre" | "start-post" | "reload") => Activity::Running,
         _ if started > 0 => Activity::Ran(started),
         _ => Activity::Idle,
     };
-    let runs_us = values("ExecStartPre").filter(|command| command.contains(" pre-start")).any(|command| {
-        let program = command.strip_prefix("{ path=").and_then(|rest| rest.split(" ; ").next());
-        program.is_some_and(|path| !path.starts_with('/') || exists(path))
-    });
+    let runs_us =
+        values("ExecStartPre").filter(|command| command.contains(" pre-start")).any(|command| {
+            let program = command.strip_prefix("{ path=").and_then(|rest| rest.split(" ; ").next());
+            program.is_some_and(|path| !path.starts_with('/') || exists(path))
+        });
     let loaded = match values("NeedDaemonReload").next() {
         _ if !runs_us => Loaded::WithoutUs,
         Some("yes") => Loaded::Outdated,
@@ -89,7 +99,8 @@ fn parse_state(text: &str, exists: impl Fn(&str) -> bool) -> UnitState {
 pub fn trouble(root: &Root, unit: &str, deadline: Instant) -> Option<TroubledState> {
     let properties = "--property=SubState,NRestarts,ExecMainStartTimestampMonotonic";
     let text = systemctl(&["show", properties, "--", unit], deadline).ok()?;
-    let uptime = root.line("/proc/uptime").value().and_then(|line| line.split('.').next()?.parse().ok());
+    let uptime =
+        root.line("/proc/uptime").value().and_then(|line| line.split('.').next()?.parse().ok());
     parse_trouble(&text, uptime)
 }
 
@@ -97,8 +108,10 @@ fn parse_trouble(text: &str, uptime_seconds: Option<u64>) -> Option<TroubledStat
     let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
     let number = |key| value(key).and_then(|digits| digits.parse::<u64>().ok());
     let has_restarted = number("NRestarts").is_some_and(|count| count >= 2);
-    let started = number("ExecMainStartTimestampMonotonic").map(|microseconds| microseconds / 1_000_000);
-    let is_young = started.zip(uptime_seconds).is_some_and(|(started, now)| now.abs_diff(started) < 5);
+    let started =
+        number("ExecMainStartTimestampMonotonic").map(|microseconds| microseconds / 1_000_000);
+    let is_young =
+        started.zip(uptime_seconds).is_some_and(|(started, now)| now.abs_diff(started) < 5);
     match value("SubState")? {
         "auto-restart" | "auto-restart-queued" => Some(TroubledState::Looping),
         "running" | "reload" => (has_restarted && is_young).then_some(TroubledState::Looping),
@@ -125,12 +138,14 @@ pub fn run_as_service(command: &[String], deadline: Instant) -> Result<(), Fault
         .inspect_err(|_| _ = systemctl(&["reset-failed", TRIAL_UNIT], deadline))
 }
 
-/// Returns what it prints. At the deadline we stop waiting, and a job that systemd has taken goes on.
+/// Returns what it prints. At the deadline we stop waiting, and a job that systemd has taken goes
+/// on.
 pub(super) fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
     let line = format!("{program} {}", arguments.join(" "));
     log::debug!("running {line}");
     let failed = |error: io::Error| FaultKind::Damaged.at(&line, error);
-    let mut child = Command::new(program).args(arguments).stdout(Stdio::piped()).spawn().map_err(failed)?;
+    let mut child =
+        Command::new(program).args(arguments).stdout(Stdio::piped()).spawn().map_err(failed)?;
     let (sender, receiver) = mpsc::channel();
     let stdout = child.stdout.take();
     let read = move || {
@@ -139,9 +154,12 @@ pub(super) fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Resul
         sender.send(bytes)
     };
     thread::Builder::new().spawn(read).map_err(failed)?;
-    let Ok(bytes) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()).max(LEAST_WAIT)) else {
+    let Ok(bytes) =
+        receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()).max(LEAST_WAIT))
+    else {
         let _ = child.kill().and_then(|()| child.wait());
-        return Err(FaultKind::Unanswered.at(line, "it did not finish in time, and systemd may still be at it"));
+        return Err(FaultKind::Unanswered
+            .at(line, "it did not finish in time, and systemd may still be at it"));
     };
     match child.wait().map_err(failed)? {
         status if status.success() => Ok(String::from_utf8_lossy(&bytes).into_owned()),
@@ -154,10 +172,18 @@ pub(super) fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Resul
 fn a_units_state_is_read_from_systemctl_show() {
     let ours = "ExecStartPre={ path=/bin/ours ; argv[]=/bin/ours pre-start ; ignore_errors=no }";
     for (text, activity, loaded) in [
-        (format!("{ours}\nSubState=running\nNeedDaemonReload=no"), Activity::Running, Loaded::Current),
+        (
+            format!("{ours}\nSubState=running\nNeedDaemonReload=no"),
+            Activity::Running,
+            Loaded::Current,
+        ),
         (format!("{ours}\nSubState=dead\nNeedDaemonReload=yes"), Activity::Idle, Loaded::Outdated),
         (ours.replace("/bin/ours", "/gone"), Activity::Idle, Loaded::WithoutUs),
-        ("SubState=auto-restart\nInactiveExitTimestampMonotonic=7".into(), Activity::Ran(7), Loaded::WithoutUs),
+        (
+            "SubState=auto-restart\nInactiveExitTimestampMonotonic=7".into(),
+            Activity::Ran(7),
+            Loaded::WithoutUs,
+        ),
     ] {
         let state = parse_state(&text, |program| program == "/bin/ours");
         assert_eq!((state.activity, state.loaded), (activity, loaded), "{text}");
@@ -169,9 +195,14 @@ fn a_units_state_is_read_from_systemctl_show() {
 fn a_unit_that_has_just_restarted_once_more_is_looping() {
     let state = |restarts, uptime| {
         parse_trouble(
-            &format!("SubState=running\nNRestarts={restarts}\nExecMainStartTimestampMonotonic=100000000"),
+            &format!(
+                "SubState=running\nNRestarts={restarts}\nExecMainStartTimestampMonotonic=100000000"
+            ),
             Some(uptime),
         )
     };
-    assert_eq!([state(9, 101), state(9, 200), state(0, 101)], [Some(TroubledState::Looping), None, None]);
+    assert_eq!(
+        [state(9, 101), state(9, 200), state(0, 101)],
+        [Some(TroubledState::Looping), None, None]
+    );
 }

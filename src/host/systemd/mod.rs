@@ -1,5 +1,5 @@
-//! Units, read from their files as systemd reads them. That works under `--root`, inside a starting unit, and without
-//! D-Bus. Only `manager` talks to the running systemd.
+//! Units, read from their files as systemd reads them. That works under `--root`, inside a starting
+//! unit, and without D-Bus. Only `manager` talks to the running systemd.
 
 pub mod command;
 pub mod environment;

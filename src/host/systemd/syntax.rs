@@ -1,5 +1,5 @@
-//! Systemd's syntax for units, words and environment files. It is close to a shell's, but a shell-words library
-//! would get backslashes, comments and unclosed quotes wrong.
+//! Systemd's syntax for units, words and environment files. It is close to a shell's, but a
+//! shell-words library would get backslashes, comments and unclosed quotes wrong.
 
 use std::{cell::Cell, iter::Peekable};
 
@@ -16,7 +16,8 @@ pub fn service_settings(text: &str) -> Vec<(String, String)> {
     let mut settings = Vec::new();
     let mut in_service = false;
     let mut line = String::new();
-    let pieces = text.trim_start_matches('\u{feff}').lines().flat_map(|piece| piece.split(['\r', '\0']));
+    let pieces =
+        text.trim_start_matches('\u{feff}').lines().flat_map(|piece| piece.split(['\r', '\0']));
     for piece in pieces.filter(|piece| !piece.trim_start().starts_with(['#', ';'])).chain([""]) {
         line.push_str(piece);
         if ends_in_backslash(piece) {
@@ -27,8 +28,11 @@ pub fn service_settings(text: &str) -> Vec<(String, String)> {
         match std::mem::take(&mut line).trim() {
             section if section.starts_with('[') => in_service = section == "[Service]",
             assignment if in_service => {
-                settings
-                    .extend(assignment.split_once('=').map(|(key, value)| (key.trim().into(), value.trim().into())));
+                settings.extend(
+                    assignment
+                        .split_once('=')
+                        .map(|(key, value)| (key.trim().into(), value.trim().into())),
+                );
             }
             _ => {}
         }
@@ -42,7 +46,8 @@ fn ends_in_backslash(line: &str) -> bool {
 
 /// Splits the value of `ExecStart=` or `Environment=`, where a backslash starts one of C's escapes.
 pub fn split_setting(text: &str) -> Vec<String> {
-    // Each escape is turned into a backslash and the character that it stands for, which is what `split` reads.
+    // Each escape is turned into a backslash and the character that it stands for, which is what
+    // `split` reads.
     let mut plain = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
@@ -57,7 +62,8 @@ pub fn split_setting(text: &str) -> Vec<String> {
 /// The character that the text after a backslash stands for, and how much of that text it takes.
 fn c_escape(text: &str) -> Option<(char, usize)> {
     let number = |digits: std::ops::Range<usize>, radix| {
-        let code = u32::from_str_radix(text.get(digits.clone())?, radix).ok().filter(|code| *code != 0)?;
+        let code =
+            u32::from_str_radix(text.get(digits.clone())?, radix).ok().filter(|code| *code != 0)?;
         Some((char::from_u32(code)?, digits.end))
     };
     match text.chars().next()? {
@@ -69,12 +75,14 @@ fn c_escape(text: &str) -> Option<(char, usize)> {
     }
 }
 
-/// Splits as systemd splits `$VARIABLE`: quotes group, and a backslash protects the next character anywhere.
+/// Splits as systemd splits `$VARIABLE`: quotes group, and a backslash protects the next character
+/// anywhere.
 pub fn split(text: &str) -> Vec<String> {
     scan(text).words
 }
 
-/// Appends words that need no quoting. An unclosed quote or a last backslash in `text` cannot swallow them.
+/// Appends words that need no quoting. An unclosed quote or a last backslash in `text` cannot
+/// swallow them.
 pub fn append(text: &str, words: &[String]) -> String {
     let Scan { quote, escaped, .. } = scan(text);
     let mut joined = text.to_owned();
@@ -136,12 +144,14 @@ const SPECIAL: [char; 4] = ['"', '\\', '`', '$'];
 
 /// A value as an environment file must spell it.
 pub fn quote_value(value: &str) -> String {
-    let escaped = value.chars().flat_map(|c| SPECIAL.contains(&c).then_some('\\').into_iter().chain([c]));
+    let escaped =
+        value.chars().flat_map(|c| SPECIAL.contains(&c).then_some('\\').into_iter().chain([c]));
     format!("\"{}\"", escaped.collect::<String>())
 }
 
 pub fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 pub struct Assignment {
@@ -149,21 +159,26 @@ pub struct Assignment {
     pub line: usize,
     pub key: String,
     pub value: String,
-    /// Whether the line above is a comment that ends in a backslash. Systemd before 254 takes this for more of it.
+    /// Whether the line above is a comment that ends in a backslash. Systemd before 254 takes this
+    /// for more of it.
     pub continues_comment: bool,
 }
 
-/// The assignments in an environment file, those with names that systemd goes on to refuse included.
+/// The assignments in an environment file, those with names that systemd goes on to refuse
+/// included.
 pub fn assignments(text: &str) -> Vec<Assignment> {
     let reached = Cell::new(1);
-    let mut chars = text.chars().inspect(|c| reached.update(|line| line + usize::from(*c == '\n'))).peekable();
+    let mut chars =
+        text.chars().inspect(|c| reached.update(|line| line + usize::from(*c == '\n'))).peekable();
     let mut found = Vec::new();
     let mut continued_line = None;
     while let Some(first) = chars.find(|c| !is_space(*c)) {
         let line = reached.get();
         if matches!(first, '#' | ';') {
-            let comment: String = std::iter::from_fn(|| chars.next_if(|c| !is_newline(*c))).collect();
-            continued_line = (ends_in_backslash(&comment) && chars.next() == Some('\n')).then_some(line + 1);
+            let comment: String =
+                std::iter::from_fn(|| chars.next_if(|c| !is_newline(*c))).collect();
+            continued_line =
+                (ends_in_backslash(&comment) && chars.next() == Some('\n')).then_some(line + 1);
             continue;
         }
         let mut key = String::from(first);
@@ -171,13 +186,19 @@ pub fn assignments(text: &str) -> Vec<Assignment> {
         if chars.next() == Some('=') {
             let key = key.trim_end_matches(is_space).to_owned();
             let value = value(&mut chars);
-            found.push(Assignment { line, key, value, continues_comment: continued_line == Some(line) });
+            found.push(Assignment {
+                line,
+                key,
+                value,
+                continues_comment: continued_line == Some(line),
+            });
         }
     }
     found
 }
 
-/// Any number of quoted pieces, then at most one bare piece, in which quotes are ordinary characters.
+/// Any number of quoted pieces, then at most one bare piece, in which quotes are ordinary
+/// characters.
 fn value(chars: &mut Peekable<impl Iterator<Item = char>>) -> String {
     let mut value = String::new();
     while let Some(opening) = chars.next_if(|c| matches!(c, ' ' | '\t' | '\'' | '"')) {
@@ -194,7 +215,11 @@ fn value(chars: &mut Peekable<impl Iterator<Item = char>>) -> String {
     }
     let mut kept = value.len();
     while let Some(c) = chars.next().filter(|c| !is_newline(*c)) {
-        value.extend(if c == '\\' { chars.next().filter(|next| !is_newline(*next)) } else { Some(c) });
+        value.extend(if c == '\\' {
+            chars.next().filter(|next| !is_newline(*next))
+        } else {
+            Some(c)
+        });
         if !is_space(c) {
             kept = value.len();
         }
@@ -218,7 +243,10 @@ mod tests {
             ("A=one \\\n two", "one  two"),
             ("# A=1\n; A=2\nno assignment\nA=", ""),
         ] {
-            let found: Vec<_> = assignments(&format!("{line}\n")).into_iter().map(|it| (it.key, it.value)).collect();
+            let found: Vec<_> = assignments(&format!("{line}\n"))
+                .into_iter()
+                .map(|it| (it.key, it.value))
+                .collect();
             assert_eq!(found, [("A".to_owned(), value.to_owned())], "{line}");
         }
     }
@@ -231,6 +259,9 @@ mod tests {
 
     #[test]
     fn words_split_as_in_systemd() {
-        assert_eq!(split(r#" --a="b c" 'd\'e' f\ g "" "open end"#), ["--a=b c", "d'e", "f g", "", "open end"]);
+        assert_eq!(
+            split(r#" --a="b c" 'd\'e' f\ g "" "open end"#),
+            ["--a=b c", "d'e", "f g", "", "open end"]
+        );
     }
 }

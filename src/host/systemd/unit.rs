@@ -55,7 +55,8 @@ pub struct Directive {
     pub file: String,
 }
 
-/// The unit as it is with our drop-in, whether or not that is installed yet. Specifiers are not expanded.
+/// The unit as it is with our drop-in, whether or not that is installed yet. Specifiers are not
+/// expanded.
 #[derive(Clone, Default)]
 pub struct Unit {
     pub name: String,
@@ -83,20 +84,33 @@ pub struct Units<'a> {
 
 impl<'a> Units<'a> {
     pub fn new(root: &'a Root) -> Self {
-        Self { root, folders: FOLDERS.into_iter().filter(|folder| root.exists(folder) != Ok(false)).collect() }
+        Self {
+            root,
+            folders: FOLDERS
+                .into_iter()
+                .filter(|folder| root.exists(folder) != Ok(false))
+                .collect(),
+        }
     }
 
     /// The unit's own file.
     pub fn find(&self, name: &str) -> Option<String> {
-        self.folders.iter().map(|folder| format!("{folder}/{name}")).find(|path| self.root.has(path))
+        self.folders
+            .iter()
+            .map(|folder| format!("{folder}/{name}"))
+            .find(|path| self.root.has(path))
     }
 
     /// The plain services, other than aliases and templates.
     pub fn services(&self) -> BTreeSet<String> {
         let is_service = |name: &String| name.ends_with(".service") && !name.contains('@');
-        let in_folder = |folder: &&str| self.root.list(folder).unwrap_or_default().into_iter().filter(is_service);
+        let in_folder = |folder: &&str| {
+            self.root.list(folder).unwrap_or_default().into_iter().filter(is_service)
+        };
         let is_its_own_file = |name: &String| {
-            let real = self.find(name).and_then(|path| self.root.locate(path).and_then(std::fs::canonicalize).ok());
+            let real = self
+                .find(name)
+                .and_then(|path| self.root.locate(path).and_then(std::fs::canonicalize).ok());
             real.is_some_and(|real| real.ends_with(name))
         };
         self.folders.iter().flat_map(in_folder).filter(is_its_own_file).collect()
@@ -104,7 +118,12 @@ impl<'a> Units<'a> {
 
     /// The links that start this unit at boot.
     pub fn links_to(&self, name: &str) -> Vec<String> {
-        let targets = self.root.list(ADMIN_FOLDER).unwrap_or_default().into_iter().filter(|it| it.ends_with(".wants"));
+        let targets = self
+            .root
+            .list(ADMIN_FOLDER)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|it| it.ends_with(".wants"));
         targets
             .map(|target| format!("{ADMIN_FOLDER}/{target}/{name}"))
             .filter(|link| self.root.has_entry(link))
@@ -116,9 +135,13 @@ impl<'a> Units<'a> {
         let in_folder = |folder: &&'static str| {
             let names = self.root.list(folder).unwrap_or_default().into_iter();
             let folder = *folder;
-            names.filter(|name| name.ends_with(".service.d")).map(move |name| format!("{folder}/{name}/{DROP_IN_NAME}"))
+            names
+                .filter(|name| name.ends_with(".service.d"))
+                .map(move |name| format!("{folder}/{name}/{DROP_IN_NAME}"))
         };
-        let is_ours = |path: &String| self.root.has_entry(path) && self.inspect(path, false) != DropIn::Masked;
+        let is_ours = |path: &String| {
+            self.root.has_entry(path) && self.inspect(path, false) != DropIn::Masked
+        };
         self.folders.iter().flat_map(in_folder).filter(is_ours).collect()
     }
 
@@ -134,8 +157,11 @@ impl<'a> Units<'a> {
     fn merge(&self, name: &str, has_variable: bool) -> Unit {
         let mut unit = Unit { name: name.into(), ..Unit::default() };
         let mut drop_ins = self.drop_ins(name, &mut unit.faults);
-        unit.drop_in = drop_ins.get(DROP_IN_NAME).map_or(DropIn::Missing, |path| self.inspect(path, has_variable));
-        let ours = drop_ins.entry(DROP_IN_NAME.into()).or_insert_with(|| paths::drop_in(name)).clone();
+        unit.drop_in = drop_ins
+            .get(DROP_IN_NAME)
+            .map_or(DropIn::Missing, |path| self.inspect(path, has_variable));
+        let ours =
+            drop_ins.entry(DROP_IN_NAME.into()).or_insert_with(|| paths::drop_in(name)).clone();
 
         let mut is_after_ours = false;
         for path in self.find(name).iter().chain(drop_ins.values()) {
@@ -144,8 +170,11 @@ impl<'a> Units<'a> {
             } else {
                 let file = self.content(path);
                 unit.faults.extend(file.fault().cloned());
-                for (key, value) in syntax::service_settings(file.value().map_or("", String::as_str)) {
-                    let empties_ours = key == "ExecStartPre" || (has_variable && key == "EnvironmentFile");
+                for (key, value) in
+                    syntax::service_settings(file.value().map_or("", String::as_str))
+                {
+                    let empties_ours =
+                        key == "ExecStartPre" || (has_variable && key == "EnvironmentFile");
                     if is_after_ours && value.is_empty() && empties_ours {
                         unit.undone_by = Some(path.clone());
                     }
@@ -160,16 +189,23 @@ impl<'a> Units<'a> {
         unit
     }
 
-    /// By file name. Of two with one name, the unit's own beats one for `prefix-.service` or for every service.
+    /// By file name. Of two with one name, the unit's own beats one for `prefix-.service` or for
+    /// every service.
     fn drop_ins(&self, name: &str, faults: &mut Vec<Fault>) -> BTreeMap<String, String> {
         let prefixes = name.rmatch_indices('-').map(|(at, _)| format!("{}.service", &name[..=at]));
         let names: Vec<_> = [name.to_owned()].into_iter().chain(prefixes).collect();
-        let own = self.folders.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}.d")));
+        let own = self
+            .folders
+            .iter()
+            .flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}.d")));
         let mut drop_ins = BTreeMap::new();
         for folder in own.chain(self.folders.iter().map(|folder| format!("{folder}/service.d"))) {
             match self.root.list(&folder) {
                 Ok(files) => {
-                    for file in files.into_iter().filter(|file| file.ends_with(".conf") && !file.starts_with('.')) {
+                    for file in files
+                        .into_iter()
+                        .filter(|file| file.ends_with(".conf") && !file.starts_with('.'))
+                    {
                         drop_ins.entry(file).or_insert_with_key(|file| format!("{folder}/{file}"));
                     }
                 }
@@ -181,8 +217,12 @@ impl<'a> Units<'a> {
 
     /// A link to `/dev/null` masks a file, and reads as empty.
     fn content(&self, path: &str) -> Fact<String> {
-        let is_masked =
-            || self.root.locate_entry(path).and_then(std::fs::read_link).is_ok_and(|it| it == Path::new("/dev/null"));
+        let is_masked = || {
+            self.root
+                .locate_entry(path)
+                .and_then(std::fs::read_link)
+                .is_ok_and(|it| it == Path::new("/dev/null"))
+        };
         match self.root.plain_text(path) {
             fact @ Fact::Present { .. } => fact,
             _ if is_masked() => Fact::present(path, String::new()),
@@ -196,12 +236,16 @@ impl<'a> Units<'a> {
         let settings = match self.content(path) {
             Fact::Present { value, .. } if value.is_empty() => return DropIn::Masked,
             Fact::Present { value, .. } => syntax::service_settings(&value),
-            other => return broken(other.fault().map_or("it is a dangling link", |fault| &fault.cause)),
+            other => {
+                return broken(other.fault().map_or("it is a dangling link", |fault| &fault.cause));
+            }
         };
-        let line =
-            |wanted: &str, text: &str| settings.iter().find(|(key, value)| key == wanted && value.contains(text));
-        let passes_variable =
-            ["ExecStartPre", "EnvironmentFile"].iter().all(|it| line(it, paths::KUBELET_ENV).is_some());
+        let line = |wanted: &str, text: &str| {
+            settings.iter().find(|(key, value)| key == wanted && value.contains(text))
+        };
+        let passes_variable = ["ExecStartPre", "EnvironmentFile"]
+            .iter()
+            .all(|it| line(it, paths::KUBELET_ENV).is_some());
         let command = match line("ExecStartPre", " pre-start") {
             Some((_, command)) if passes_variable || !has_variable => command,
             _ => return broken("it lacks a line that we need"),
@@ -209,7 +253,10 @@ impl<'a> Units<'a> {
         let words = syntax::split_setting(&command.replace("%%", "%"));
         let program = syntax::program(&words);
         // An image may get its binary after its drop-in.
-        if manager::is_booted(self.root) && program.starts_with('/') && self.root.exists(program) == Ok(false) {
+        if manager::is_booted(self.root)
+            && program.starts_with('/')
+            && self.root.exists(program) == Ok(false)
+        {
             return broken(&format!("it runs {program}, which does not exist"));
         }
         DropIn::Installed(path.into())
@@ -218,7 +265,8 @@ impl<'a> Units<'a> {
 
 fn may_write_a_file(command: &str) -> bool {
     let words = syntax::split_setting(command);
-    !command.is_empty() && !WRITE_NO_FILE.iter().any(|name| Path::new(syntax::program(&words)).ends_with(name))
+    !command.is_empty()
+        && !WRITE_NO_FILE.iter().any(|name| Path::new(syntax::program(&words)).ends_with(name))
 }
 
 impl Unit {
@@ -226,14 +274,20 @@ impl Unit {
         let resets = setting.value.is_empty();
         let (list, items) = match key {
             "ExecStart" => return self.exec_start = (!resets).then_some(setting),
-            "WorkingDirectory" => return self.working_directory = setting.value.trim_start_matches('-').into(),
+            "WorkingDirectory" => {
+                return self.working_directory = setting.value.trim_start_matches('-').into();
+            }
             "ExecStartPre" => (&mut self.exec_start_pre, vec![setting.value]),
             "Environment" if resets => return self.environment.clear(),
             "Environment" => {
                 let in_file = |value| Directive { value, file: setting.file.clone() };
-                return self.environment.extend(syntax::split_setting(&setting.value).into_iter().map(in_file));
+                return self
+                    .environment
+                    .extend(syntax::split_setting(&setting.value).into_iter().map(in_file));
             }
-            "UnsetEnvironment" => (&mut self.unset_environment, syntax::split_setting(&setting.value)),
+            "UnsetEnvironment" => {
+                (&mut self.unset_environment, syntax::split_setting(&setting.value))
+            }
             "EnvironmentFile" => {
                 if resets {
                     self.required_files.clear();
@@ -258,18 +312,27 @@ impl Unit {
 
     /// Directly, or by way of a shell or a wrapper that is given kubelet's flags.
     pub fn runs_kubelet(&self) -> bool {
-        let words = || self.exec_start.iter().flat_map(|line| line.value.split([' ', '\t', '\'', '"']));
-        let names_kubelet = words().any(|word| Path::new(word).ends_with("kubelet") && !word.starts_with('-'));
-        let has_flags = words().any(|word| word.starts_with("--bootstrap-kubeconfig") || word.contains("KUBELET_"));
+        let words =
+            || self.exec_start.iter().flat_map(|line| line.value.split([' ', '\t', '\'', '"']));
+        let names_kubelet =
+            words().any(|word| Path::new(word).ends_with("kubelet") && !word.starts_with('-'));
+        let has_flags = words()
+            .any(|word| word.starts_with("--bootstrap-kubeconfig") || word.contains("KUBELET_"));
         let is_executed = words().zip(words().skip(1)).any(|(first, second)| {
-            (first == "exec" || first.ends_with("hyperkube")) && Path::new(second).ends_with("kubelet")
+            (first == "exec" || first.ends_with("hyperkube"))
+                && Path::new(second).ends_with("kubelet")
         });
-        self.starts("kubelet") || self.starts("kubelet-wrapper") || is_executed || (names_kubelet && has_flags)
+        self.starts("kubelet")
+            || self.starts("kubelet-wrapper")
+            || is_executed
+            || (names_kubelet && has_flags)
     }
 
     /// The program of `ExecStart`, and the file that sets it.
     pub fn program(&self) -> Fact<String> {
-        let Some(Directive { value, file }) = &self.exec_start else { return Fact::absent(&self.name) };
+        let Some(Directive { value, file }) = &self.exec_start else {
+            return Fact::absent(&self.name);
+        };
         Fact::present(file, syntax::program(&syntax::split_setting(value)).into())
     }
 

@@ -1,4 +1,5 @@
-//! What k3s and RKE2 share: their units, settings and credentials, and delivery by a file in `config.yaml.d`.
+//! What k3s and RKE2 share: their units, settings and credentials, and delivery by a file in
+//! `config.yaml.d`.
 
 mod our_file;
 mod settings;
@@ -50,10 +51,12 @@ pub enum Role {
 }
 
 pub fn role(unit: &Unit) -> Option<Role> {
-    syntax::split_setting(&unit.exec_start.as_ref()?.value).iter().find_map(|word| match word.as_str() {
-        "server" => Some(Role::Server),
-        "agent" => Some(Role::Agent),
-        _ => None,
+    syntax::split_setting(&unit.exec_start.as_ref()?.value).iter().find_map(|word| {
+        match word.as_str() {
+            "server" => Some(Role::Server),
+            "agent" => Some(Role::Agent),
+            _ => None,
+        }
     })
 }
 
@@ -69,7 +72,8 @@ impl Service {
     fn read(probe: &Probe, program: &str, name: &str) -> Self {
         let unit = probe.units.read(name);
         let environment = probe.environment(&unit);
-        let settings = Config::read(probe.root, program, probe.command(&unit, &environment), &environment);
+        let settings =
+            Config::read(probe.root, program, probe.command(&unit, &environment), &environment);
         let data = settings.filled(&["data-dir", "d"], Some("DATA_DIR"));
         let data = data.map_or(format!("/var/lib/rancher/{program}"), |found| found.value);
         Self { unit, environment, settings, data }
@@ -94,8 +98,11 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         names.extend(installer.units.iter().map(|name| name.to_string()));
     }
     // RKE2 installs both of its units, so being there does not tell the role.
-    let mut services: Vec<_> = names.iter().map(|name| Service::read(probe, installer.id, name)).collect();
-    services.sort_by_cached_key(|it| Reverse((probe.activity(&it.unit.name), it.fits_the_data(probe.root))));
+    let mut services: Vec<_> =
+        names.iter().map(|name| Service::read(probe, installer.id, name)).collect();
+    services.sort_by_cached_key(|it| {
+        Reverse((probe.activity(&it.unit.name), it.fits_the_data(probe.root)))
+    });
     let service = services.remove(0);
     let state = read_state(probe.root, &service);
     let Service { unit, environment, settings, data } = service;
@@ -106,17 +113,23 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         .partition(|fault| fault.kind == FaultKind::Unreadable);
     faults.extend(unit.faults.iter().chain(&environment.faults).cloned());
 
-    let delivery = match (unit.undone_by.as_ref().or(settings.erased_by.as_ref()), &flags.hostname_override) {
-        _ if !settings.faults.is_empty() => Delivery::Withheld,
-        (Some(file), _) => Delivery::Overridden(file.clone()),
-        (None, Some(name)) => Delivery::Outvoted(name.clone()),
-        (None, None) => Delivery::Works,
-    };
-    let certificate = credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt"));
-    let kubeconfig = Some(format!("{data}/agent/kubelet.kubeconfig")).filter(|path| probe.root.has(path));
-    let argument = |flag| settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.value.contains(flag));
+    let delivery =
+        match (unit.undone_by.as_ref().or(settings.erased_by.as_ref()), &flags.hostname_override) {
+            _ if !settings.faults.is_empty() => Delivery::Withheld,
+            (Some(file), _) => Delivery::Overridden(file.clone()),
+            (None, Some(name)) => Delivery::Outvoted(name.clone()),
+            (None, None) => Delivery::Works,
+        };
+    let certificate =
+        credentials::from_file(probe.root, &Path::new(&data).join("agent/client-kubelet.crt"));
+    let kubeconfig =
+        Some(format!("{data}/agent/kubelet.kubeconfig")).filter(|path| probe.root.has(path));
+    let argument =
+        |flag| settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.value.contains(flag));
     let kubelet = Kubelet {
-        node_ip_set_in: argument("node-ip=").or_else(|| settings.all(&["node-ip", "i"]).pop()).map(|it| it.setting),
+        node_ip_set_in: argument("node-ip=")
+            .or_else(|| settings.all(&["node-ip", "i"]).pop())
+            .map(|it| it.setting),
         provider_id_set_in: argument("provider-id=").map(|found| found.setting),
         missing_files: environment::missing_files(probe.root, &unit, probe.hostname),
         installer_name: operators_name(&settings, probe.hostname, certificate.value().is_some()),
@@ -128,7 +141,10 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         exec_start: unit.program(),
         drop_in: unit.drop_in,
         unit: Some(unit.name),
-        other_units: services.into_iter().map(|other| (other.unit.name, other.unit.drop_in)).collect(),
+        other_units: services
+            .into_iter()
+            .map(|other| (other.unit.name, other.unit.drop_in))
+            .collect(),
         own: OwnFields::new(&state),
         kubeconfig,
         flags,
@@ -146,22 +162,31 @@ fn operators_name(settings: &Config, hostname: &str, has_joined: bool) -> Option
     if !found.value.trim().is_empty() {
         return Some(InstallerName { value: Some(found.value), setting: found.setting });
     }
-    // Our file comes after the operator's, so it can keep a joined node's name from following the hostname.
+    // Our file comes after the operator's, so it can keep a joined node's name from following the
+    // hostname.
     let can_keep = has_joined && found.place == Place::File;
-    (!can_keep).then(|| InstallerName { value: Some(hostname.into()), setting: format!("the empty {}", found.setting) })
+    (!can_keep).then(|| InstallerName {
+        value: Some(hostname.into()),
+        setting: format!("the empty {}", found.setting),
+    })
 }
 
 fn read_state(root: &Root, service: &Service) -> State {
     let Service { settings, data, .. } = service;
     let has = |path: &str| root.has(format!("{data}/server/db/{path}"));
     // A server on another database has the folder too, with only a name in it.
-    let has_other_database =
-        has("state.db") || settings.filled(&["datastore-endpoint"], Some("DATASTORE_ENDPOINT")).is_some();
-    let pickers = [("vpn-auth", Some("VPN_AUTH")), ("vpn-auth-file", Some("VPN_AUTH_FILE")), ("flannel-iface", None)];
+    let has_other_database = has("state.db")
+        || settings.filled(&["datastore-endpoint"], Some("DATASTORE_ENDPOINT")).is_some();
+    let pickers = [
+        ("vpn-auth", Some("VPN_AUTH")),
+        ("vpn-auth-file", Some("VPN_AUTH_FILE")),
+        ("flannel-iface", None),
+    ];
     let ranges = settings.all(&["cluster-cidr"]);
     let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
     let server = settings.filled(&["server", "s"], Some("URL"));
-    let last_argument = settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.place == Place::File);
+    let last_argument =
+        settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.place == Place::File);
     State {
         name_suffix: settings.switch("with-node-id", None).map(|setting| Suffix {
             value: root.line(&format!("{NODE_FOLDER}/id")).value().map(|id| format!("-{id}")),
@@ -173,15 +198,22 @@ fn read_state(root: &Root, service: &Service) -> State {
         }),
         data_dir: Some(data.clone()),
         is_server: role(&service.unit) == Some(Role::Server) || service.has_server_data(root),
-        address_is_fixed: has("etcd/member") || has("etcd/config") || (has("etcd") && !has_other_database),
+        address_is_fixed: has("etcd/member")
+            || has("etcd/config")
+            || (has("etcd") && !has_other_database),
         etcd_address: etcd_address(root, data),
         joins_another: server.is_some(),
         api_server: server.and_then(|found| api_server(&found.value)),
         address_chosen_by: pickers
             .into_iter()
             .find_map(|(key, variable)| Some(settings.filled(&[key], variable)?.setting)),
-        cluster_cidr: ranges.iter().flat_map(|found| found.value.split(',')).map(|range| range.trim().into()).collect(),
-        controller_is_off: settings.switch("disable-cloud-controller", None).is_some() || provider.is_some(),
+        cluster_cidr: ranges
+            .iter()
+            .flat_map(|found| found.value.split(','))
+            .map(|range| range.trim().into())
+            .collect(),
+        controller_is_off: settings.switch("disable-cloud-controller", None).is_some()
+            || provider.is_some(),
         ends_in_bare_argument: last_argument.is_some_and(|found| !found.value.contains('=')),
     }
 }
@@ -208,21 +240,34 @@ fn etcd_address(root: &Root, data: &str) -> Option<IpAddr> {
         initial_advertise_peer_urls: Option<String>,
         advertise_client_urls: Option<String>,
     }
-    let config: EtcdConfig = yaml::parse(root.text(format!("{data}/server/db/etcd/config")).value()?).ok()?;
+    let config: EtcdConfig =
+        yaml::parse(root.text(format!("{data}/server/db/etcd/config")).value()?).ok()?;
     let urls = config.initial_advertise_peer_urls.or(config.advertise_client_urls)?;
-    reqwest::Url::parse(urls.split(',').next()?).ok()?.host_str()?.trim_matches(['[', ']']).parse().ok()
+    reqwest::Url::parse(urls.split(',').next()?)
+        .ok()?
+        .host_str()?
+        .trim_matches(['[', ']'])
+        .parse()
+        .ok()
 }
 
 /// What the operator's settings give kubelet.
 fn kubelet_flags(settings: &Config, data: &str) -> Flags {
     // Each entry is a whole flag, and one with no value is `true`.
-    let as_flag =
-        |entry: &str| format!("--{}{}", entry.trim_start_matches('-'), if entry.contains('=') { "" } else { "=true" });
-    let words: Vec<_> = settings.all(&["kubelet-arg"]).iter().map(|found| as_flag(&found.value)).collect();
+    let as_flag = |entry: &str| {
+        format!(
+            "--{}{}",
+            entry.trim_start_matches('-'),
+            if entry.contains('=') { "" } else { "=true" }
+        )
+    };
+    let words: Vec<_> =
+        settings.all(&["kubelet-arg"]).iter().map(|found| as_flag(&found.value)).collect();
     let mut flags = Flags::parse(&words);
     let ips: Vec<_> = settings.all(&["node-ip", "i"]).into_iter().map(|it| it.value).collect();
     flags.node_ip = flags.node_ip.or_else(|| (!ips.is_empty()).then(|| ips.join(",")));
-    flags.hostname_label |= settings.all(&["node-label"]).iter().any(|it| sets_hostname_label(&it.value));
+    flags.hostname_label |=
+        settings.all(&["node-label"]).iter().any(|it| sets_hostname_label(&it.value));
     flags.config_dir.get_or_insert(format!("{data}/agent/etc/kubelet.conf.d"));
     flags
 }

@@ -1,8 +1,9 @@
-//! The operator's settings for k3s or RKE2, merged as those programs merge them. Our own file is left out.
+//! The operator's settings for k3s or RKE2, merged as those programs merge them. Our own file is
+//! left out.
 //!
-//! The main file comes first, then `*.yaml` and `*.yml` in its `.d` folder by name. A later key replaces an earlier one,
-//! and `KEY+` appends. The result goes in front of the command line, so a flag beats a file, which beats a variable, and
-//! lists add up.
+//! The main file comes first, then `*.yaml` and `*.yml` in its `.d` folder by name. A later key
+//! replaces an earlier one, and `KEY+` appends. The result goes in front of the command line, so a
+//! flag beats a file, which beats a variable, and lists add up.
 
 use crate::{
     host::systemd::{
@@ -54,7 +55,12 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn read(root: &Root, program: &str, arguments: Vec<String>, environment: &Environment) -> Self {
+    pub fn read(
+        root: &Root,
+        program: &str,
+        arguments: Vec<String>,
+        environment: &Environment,
+    ) -> Self {
         let prefix = program.to_ascii_uppercase();
         let main = (environment.get(&format!("{prefix}_CONFIG_FILE")).map(str::to_owned))
             .or_else(|| command::values_of(&arguments, &["config", "c"]).into_iter().next())
@@ -69,16 +75,25 @@ impl Config {
             faults: Vec::new(),
         };
         settings.merge(root.text(&main), false);
-        for name in root.list(&format!("{main}.d")).map_err(|fault| settings.faults.push(fault)).unwrap_or_default() {
+        for name in root
+            .list(&format!("{main}.d"))
+            .map_err(|fault| settings.faults.push(fault))
+            .unwrap_or_default()
+        {
             let path = format!("{main}.d/{name}");
             let lower = name.to_ascii_lowercase();
             let is_folder = || root.locate(&path).is_ok_and(|real| real.is_dir());
-            if name == OUR_FILE || !(lower.ends_with(".yaml") || lower.ends_with(".yml")) || is_folder() {
+            if name == OUR_FILE
+                || !(lower.ends_with(".yaml") || lower.ends_with(".yml"))
+                || is_folder()
+            {
                 continue;
             }
             match root.text(&path) {
                 Fact::Absent { .. } => {
-                    let cause = format!("it is a dangling link, which makes {program} ignore all of its configuration");
+                    let cause = format!(
+                        "it is a dangling link, which makes {program} ignore all of its configuration"
+                    );
                     settings.faults.push(FaultKind::Damaged.at(&path, cause));
                 }
                 file => settings.merge(file, name.as_str() > OUR_FILE),
@@ -100,17 +115,24 @@ impl Config {
                 }
             }
             let items = if let Value::Array(items) = value { items } else { vec![value] };
-            let found =
-                |item| ConfigValue { value: as_text(item), setting: format!("{key} in {origin}"), place: Place::File };
+            let found = |item| ConfigValue {
+                value: as_text(item),
+                setting: format!("{key} in {origin}"),
+                place: Place::File,
+            };
             list.extend(items.into_iter().map(found));
         }
     }
 
-    /// Each value of a flag, under any of its names, in the order of the command line that k3s builds.
+    /// Each value of a flag, under any of its names, in the order of the command line that k3s
+    /// builds.
     fn given(&self, names: &[&str]) -> Vec<ConfigValue> {
-        let mut found: Vec<_> = names.iter().filter_map(|name| self.files.get(*name)).flatten().cloned().collect();
+        let mut found: Vec<_> =
+            names.iter().filter_map(|name| self.files.get(*name)).flatten().cloned().collect();
         found.extend(
-            command::values_of(&self.arguments, names).into_iter().map(|value| on_command_line(names[0], value)),
+            command::values_of(&self.arguments, names)
+                .into_iter()
+                .map(|value| on_command_line(names[0], value)),
         );
         found
     }
@@ -120,7 +142,8 @@ impl Config {
         self.given(names).into_iter().filter(|found| !found.value.trim().is_empty()).collect()
     }
 
-    /// The value that wins, which may be empty. `variable` is the flag's variable without its prefix, if it has one.
+    /// The value that wins, which may be empty. `variable` is the flag's variable without its
+    /// prefix, if it has one.
     pub fn last(&self, names: &[&str], variable: Option<&str>) -> Option<ConfigValue> {
         self.given(names).pop().or_else(|| self.variable(variable?))
     }
@@ -137,19 +160,29 @@ impl Config {
             let value = if rest.is_empty() { "true" } else { rest.strip_prefix('=')? };
             Some(on_command_line(name, value.into()))
         });
-        let found = given.or_else(|| self.files.get(name)?.last().cloned()).or_else(|| self.variable(variable?))?;
+        let found = given
+            .or_else(|| self.files.get(name)?.last().cloned())
+            .or_else(|| self.variable(variable?))?;
         (go_bool(&found.value) == Some(true)).then_some(found.setting)
     }
 
     fn variable(&self, name: &str) -> Option<ConfigValue> {
         let name = format!("{}_{name}", self.prefix);
         let value = self.variables.get(&name).filter(|value| !value.is_empty())?.clone();
-        Some(ConfigValue { value, setting: format!("{name} in the unit's environment"), place: Place::Variable })
+        Some(ConfigValue {
+            value,
+            setting: format!("{name} in the unit's environment"),
+            place: Place::Variable,
+        })
     }
 }
 
 fn on_command_line(name: &str, value: String) -> ConfigValue {
-    ConfigValue { value, setting: format!("--{name} in the unit's ExecStart"), place: Place::CommandLine }
+    ConfigValue {
+        value,
+        setting: format!("--{name} in the unit's ExecStart"),
+        place: Place::CommandLine,
+    }
 }
 
 /// As Go prints it. YAML makes a number of `089`, and Go prints that as `89`.

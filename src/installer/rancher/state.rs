@@ -1,4 +1,5 @@
-//! What only k3s and RKE2 have, and what it means for the name, the address and leaving the cluster.
+//! What only k3s and RKE2 have, and what it means for the name, the address and leaving the
+//! cluster.
 
 use crate::{
     installer::{EtcdMember, OwnController, Terms},
@@ -69,7 +70,8 @@ pub fn terms(kubelet: &Kubelet) -> Terms {
     }
 }
 
-/// Deleting a server's Node takes it out of etcd, after which its own copy of the data is of no use.
+/// Deleting a server's Node takes it out of etcd, after which its own copy of the data is of no
+/// use.
 pub fn leave(kubelet: &Kubelet) -> String {
     stop_and_remove(kubelet, State::of(kubelet).address_is_fixed)
 }
@@ -81,8 +83,13 @@ pub fn detach(kubelet: &Kubelet) -> String {
 
 fn stop_and_remove(kubelet: &Kubelet, with_database: bool) -> String {
     let data = shell_words(State::of(kubelet).data_dir.as_deref());
-    let database = if with_database { format!(" && mv {data}/server/db {data}/server/db.old") } else { String::new() };
-    let files = format!("{data}/agent/*.crt {data}/agent/*.key {data}/agent/*.kubeconfig {NODE_FOLDER}");
+    let database = if with_database {
+        format!(" && mv {data}/server/db {data}/server/db.old")
+    } else {
+        String::new()
+    };
+    let files =
+        format!("{data}/agent/*.crt {data}/agent/*.key {data}/agent/*.kubeconfig {NODE_FOLDER}");
     format!("systemctl stop {} && rm -rf {files}{database}", kubelet.short_unit())
 }
 
@@ -105,5 +112,8 @@ pub fn join(kubelet: &Kubelet) -> &'static str {
 }
 
 pub fn new_credentials(kubelet: &Kubelet, _: &NodeName) -> String {
-    format!("run `systemctl restart {}`: each start gets new certificates from the server", kubelet.short_unit())
+    format!(
+        "run `systemctl restart {}`: each start gets new certificates from the server",
+        kubelet.short_unit()
+    )
 }

@@ -28,8 +28,11 @@ fn word(gravity: Gravity) -> &'static str {
 
 fn section(rows: &[Description]) -> String {
     let line = |row: &Description| {
-        let exceptions: String =
-            row.exceptions.iter().map(|(gravity, when)| format!("; {} {when}", word(*gravity))).collect();
+        let exceptions: String = row
+            .exceptions
+            .iter()
+            .map(|(gravity, when)| format!("; {} {when}", word(*gravity)))
+            .collect();
         format!("| `{}` | {}{exceptions} | {} |\n", row.name, word(row.gravity), row.means)
     };
     let lines: String = rows.iter().map(line).collect();
@@ -38,21 +41,31 @@ fn section(rows: &[Description]) -> String {
 
 #[test]
 fn the_page_is_up_to_date() {
-    let sections: String = REGISTRY.chunk_by(|one, other| one.section == other.section).map(section).collect();
-    assert_data_eq!(format!("{INTRODUCTION}{sections}"), file!["../../../docs/findings.md": Text].raw());
+    let sections: String =
+        REGISTRY.chunk_by(|one, other| one.section == other.section).map(section).collect();
+    assert_data_eq!(
+        format!("{INTRODUCTION}{sections}"),
+        file!["../../../docs/findings.md": Text].raw()
+    );
 }
 
 #[test]
 fn every_row_is_whole_and_none_explains_itself() {
     for row in REGISTRY {
-        assert!([row.means, row.consequence, row.remedy].iter().all(|text| !text.is_empty()), "{}", row.name);
+        assert!(
+            [row.means, row.consequence, row.remedy].iter().all(|text| !text.is_empty()),
+            "{}",
+            row.name
+        );
         assert!(!row.code.explains(row.code), "{}", row.name);
     }
 }
 
 #[test]
 fn a_remedy_that_deletes_a_node_says_what_is_lost() {
-    for row in REGISTRY.iter().filter(|row| row.remedy.contains("delete") && row.remedy.contains("Node")) {
+    for row in
+        REGISTRY.iter().filter(|row| row.remedy.contains("delete") && row.remedy.contains("Node"))
+    {
         assert!(row.remedy.contains("labels and taints"), "{}", row.name);
     }
 }

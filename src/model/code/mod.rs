@@ -10,7 +10,10 @@ use registry::REGISTRY;
 use std::{collections::HashMap, sync::LazyLock};
 
 /// One row of the registry.
-#[cfg_attr(not(test), expect(dead_code, reason = "the section, the exceptions and the meaning are for the manual"))]
+#[cfg_attr(
+    not(test),
+    expect(dead_code, reason = "the section, the exceptions and the meaning are for the manual")
+)]
 pub struct Description {
     code: Code,
     name: &'static str,
@@ -52,9 +55,11 @@ pub enum Tag {
     Unprotected,
     /// The chart's word on its own work, which says nothing of whether the node is well.
     FromChart,
-    /// The Node object alone shows it, so `audit` judges today's Node and ignores what a report says.
+    /// The Node object alone shows it, so `audit` judges today's Node and ignores what a report
+    /// says.
     JudgedByAudit,
-    /// It compares the machine with the Node object, so in a report it holds only until that object changes.
+    /// It compares the machine with the Node object, so in a report it holds only until that object
+    /// changes.
     RestsOnNode,
     /// A Node that has just registered may have it.
     UsualWhenNew,
@@ -122,7 +127,11 @@ impl Code {
 
     /// All that follows from this finding, directly or by way of others.
     pub fn symptoms(self) -> Vec<Self> {
-        self.description().explains.iter().flat_map(|next| next.symptoms().into_iter().chain([*next])).collect()
+        self.description()
+            .explains
+            .iter()
+            .flat_map(|next| next.symptoms().into_iter().chain([*next]))
+            .collect()
     }
 
     /// Whether `symptom` follows from this finding, directly or by way of others.

@@ -1,5 +1,6 @@
-//! Walks joined nodes through their lives at random, with the real binary, under every installer and on every cloud.
-//! `LIFE_STEPS` sets the length, `LIFE_SEED` the first life's seed, and `LIFE_BINARY` another binary to try.
+//! Walks joined nodes through their lives at random, with the real binary, under every installer
+//! and on every cloud. `LIFE_STEPS` sets the length, `LIFE_SEED` the first life's seed, and
+//! `LIFE_BINARY` another binary to try.
 
 mod model;
 
@@ -37,7 +38,8 @@ struct Life<'a> {
     rng: Rng,
     /// What kubelet had when it last worked.
     known: Started,
-    /// Whether the operator, or the repair of a Node with no IP, has asked for another address since.
+    /// Whether the operator, or the repair of a Node with no IP, has asked for another address
+    /// since.
     address_may_change: bool,
     has_moved: bool,
     /// Keeps a run short while a fault lasts.
@@ -67,12 +69,24 @@ fn nothing_that_we_do_harms_a_node() {
     println!("{} steps in {} lives", taken.into_inner(), next_seed.into_inner() - first_seed);
     for (promise, (tried, broken)) in &tally {
         println!("{promise}: tried {tried} times, broken {} times", broken.len());
-        broken.iter().filter_map(|story| story.lines().nth(1)).for_each(|life| println!("  {life}"));
+        broken
+            .iter()
+            .filter_map(|story| story.lines().nth(1))
+            .for_each(|life| println!("  {life}"));
     }
-    let stories: Vec<_> =
-        tally.values().filter_map(|(_, broken)| broken.iter().min_by_key(|story| story.len())).collect();
-    assert!(stories.is_empty(), "{}", stories.into_iter().cloned().collect::<Vec<_>>().join("\n\n"));
-    assert!(tally.len() == 6 && tally.values().all(|(tried, _)| *tried >= steps / 200), "{tally:?}");
+    let stories: Vec<_> = tally
+        .values()
+        .filter_map(|(_, broken)| broken.iter().min_by_key(|story| story.len()))
+        .collect();
+    assert!(
+        stories.is_empty(),
+        "{}",
+        stories.into_iter().cloned().collect::<Vec<_>>().join("\n\n")
+    );
+    assert!(
+        tally.len() == 6 && tally.values().all(|(tried, _)| *tried >= steps / 200),
+        "{tally:?}"
+    );
 }
 
 impl<'a> Life<'a> {
@@ -82,7 +96,8 @@ impl<'a> Life<'a> {
         let installer = &installer::ALL[seed % installer::ALL.len()];
         let clouds = cloud::all();
         let fixture = clouds.get((seed + seed / installer::ALL.len()) % (clouds.len() + 1));
-        let mut site = Site::new(installer, fixture.map(String::as_str), fixture.is_some() && rng.bool());
+        let mut site =
+            Site::new(installer, fixture.map(String::as_str), fixture.is_some() && rng.bool());
         let has_token = installer.unit == "kubelet" && rng.bool();
         let first_run = rng.bool().then(|| format!("apply {}", options(&mut rng)));
         let story = format!(
@@ -95,7 +110,8 @@ impl<'a> Life<'a> {
             site.certify(&name);
         }
         site.give_kubeconfig();
-        let known = if installer.is_rancher() { site.running.clone() } else { site.restart("") }.expect(&story);
+        let known = if installer.is_rancher() { site.running.clone() } else { site.restart("") }
+            .expect(&story);
         site.report();
         let story = vec![story];
         let mut life = Self {
@@ -162,8 +178,11 @@ impl<'a> Life<'a> {
         let had_drop_in = self.site.has_drop_in();
         let run = self.site.run(&format!("{line} {}", self.timeout));
         // Installing again brings back the options that were stored before.
-        let has_option =
-            self.site.machine.read(RECORD).is_some_and(|text| !text.contains("\"node_ip_option\": \"none\""));
+        let has_option = self
+            .site
+            .machine
+            .read(RECORD)
+            .is_some_and(|text| !text.contains("\"node_ip_option\": \"none\""));
         self.address_may_change |= !had_drop_in && self.site.has_drop_in() && has_option;
         self.story.push(format!("  {line}: exit {:?}", run.code));
         run
@@ -172,11 +191,16 @@ impl<'a> Life<'a> {
     /// At one request of the cloud's or the API server's, once or for good.
     fn inject_fault(&mut self) {
         let times = [1, 1000][self.rng.usize(..2)];
-        let reply = [Reply::page(503), Reply::page(500), Reply::Reset, Reply::Text(409, "{}".into())]
-            [self.rng.usize(..4)]
-        .clone();
-        let paths: Vec<_> =
-            self.site.cloud.iter().flat_map(|cloud| cloud.state().fixture.paths.clone().into_keys()).collect();
+        let reply =
+            [Reply::page(503), Reply::page(500), Reply::Reset, Reply::Text(409, "{}".into())]
+                [self.rng.usize(..4)]
+            .clone();
+        let paths: Vec<_> = self
+            .site
+            .cloud
+            .iter()
+            .flat_map(|cloud| cloud.state().fixture.paths.clone().into_keys())
+            .collect();
         let place = match (&self.site.cloud, self.rng.choice(paths).filter(|_| self.rng.bool())) {
             (Some(cloud), Some(path)) => {
                 cloud.state().fault = Some((path.clone(), reply.clone(), times));
@@ -200,19 +224,22 @@ impl<'a> Life<'a> {
 
     fn judge_cluster(&mut self, earlier_patches: usize) {
         let nodes = self.site.cluster.state().nodes.clone();
-        let ours: Vec<_> =
-            nodes.iter().filter(|node| node["status"]["nodeInfo"]["systemUUID"] == self.site.uuid()).collect();
+        let ours: Vec<_> = nodes
+            .iter()
+            .filter(|node| node["status"]["nodeInfo"]["systemUUID"] == self.site.uuid())
+            .collect();
         self.expect(HAS_ONE_NODE, ours.len() <= 1, &ours);
 
-        let patched = self.site.cluster.patches().into_iter().skip(earlier_patches).filter_map(|patch| {
-            Some(
-                serde_json::from_str::<serde_json::Value>(&patch.body)
-                    .ok()?
-                    .pointer("/spec/providerID")?
-                    .as_str()?
-                    .to_owned(),
-            )
-        });
+        let patched =
+            self.site.cluster.patches().into_iter().skip(earlier_patches).filter_map(|patch| {
+                Some(
+                    serde_json::from_str::<serde_json::Value>(&patch.body)
+                        .ok()?
+                        .pointer("/spec/providerID")?
+                        .as_str()?
+                        .to_owned(),
+                )
+            });
         for id in patched.chain(std::mem::take(&mut self.site.sent_ids)).collect::<Vec<_>>() {
             self.expect(HAS_ITS_OWN_ID, id == self.site.instances_id(), id);
         }
@@ -256,11 +283,20 @@ impl<'a> Life<'a> {
 
     /// Nothing is restarted under `--root`, so the model does that step when `repair` prints it.
     fn repair_and_restart(&mut self, restart: fn(&mut Self)) -> Run {
-        let has_no_ip = self.site.cluster.state().nodes.iter().any(|node| !node.to_string().contains("InternalIP"));
-        let line = if self.timeout.is_empty() { "repair --yes --timeout 900ms" } else { "repair --yes" };
+        let has_no_ip = self
+            .site
+            .cluster
+            .state()
+            .nodes
+            .iter()
+            .any(|node| !node.to_string().contains("InternalIP"));
+        let line =
+            if self.timeout.is_empty() { "repair --yes --timeout 900ms" } else { "repair --yes" };
         let run = self.run(line);
         self.address_may_change |= has_no_ip && run.stderr.contains("--node-ip");
-        let Some(unit) = run.stdout.lines().find_map(|line| line.strip_prefix("systemctl restart ")) else {
+        let Some(unit) =
+            run.stdout.lines().find_map(|line| line.strip_prefix("systemctl restart "))
+        else {
             return run;
         };
         self.story.push(format!("  restart {unit}"));
@@ -278,11 +314,14 @@ impl<'a> Life<'a> {
         self.site.report();
     }
 
-    /// The operator sets another name, or another instance's provider ID, and takes it back after the repair.
+    /// The operator sets another name, or another instance's provider ID, and takes it back after
+    /// the repair.
     fn repair_after_a_mistake(&mut self) {
         let mistake = match self.site.installer.id {
             "k3s" | "rke2" if self.rng.bool() => "--hostname-override=typo".into(),
-            "k3s" | "rke2" | "kubeadm" if self.site.cloud.is_some() => format!("--provider-id={FOREIGN_ID}"),
+            "k3s" | "rke2" | "kubeadm" if self.site.cloud.is_some() => {
+                format!("--provider-id={FOREIGN_ID}")
+            }
             _ => return,
         };
         self.story.push(format!("  {mistake}"));
@@ -291,15 +330,23 @@ impl<'a> Life<'a> {
         self.repair_and_restart(Self::restart);
         self.site.extra_flags.clear();
         self.site.install();
-        // The mistake is no longer in any file, but a kubelet that was restarted with it would still have it.
-        if self.site.running.as_ref().is_some_and(|started| started.provider_id.as_deref() == Some(FOREIGN_ID)) {
+        // The mistake is no longer in any file, but a kubelet that was restarted with it would
+        // still have it.
+        if self
+            .site
+            .running
+            .as_ref()
+            .is_some_and(|started| started.provider_id.as_deref() == Some(FOREIGN_ID))
+        {
             self.restart();
         }
     }
 
     fn lose_record(&mut self) {
         match self.rng.bool() {
-            true if self.site.machine.path(RECORD).exists() => self.site.machine.write(RECORD, "{\"version\": 1, \"na"),
+            true if self.site.machine.path(RECORD).exists() => {
+                self.site.machine.write(RECORD, "{\"version\": 1, \"na")
+            }
             _ => _ = std::fs::remove_file(self.site.machine.path(RECORD)),
         }
         self.reboot();
@@ -314,7 +361,10 @@ impl<'a> Life<'a> {
     fn move_disk(&mut self, hostname: &str) {
         self.site.stop();
         self.site.machine.write(UUID, "99999999-2222-3333-4444-555555555555");
-        self.site.cloud.iter().for_each(|cloud| cloud.clone_onto_other_instance(&self.site.machine));
+        self.site
+            .cloud
+            .iter()
+            .for_each(|cloud| cloud.clone_onto_other_instance(&self.site.machine));
         self.site.machine.set_hostname(hostname);
         self.site.install();
         self.has_moved = true;
@@ -322,7 +372,9 @@ impl<'a> Life<'a> {
 
     /// The old machine is gone. On a cloud, the operator has said that restores are expected.
     fn restore(&mut self) {
-        if self.has_moved || (self.site.cloud.is_some() && self.run("apply --on-clone warn").code != Some(0)) {
+        if self.has_moved
+            || (self.site.cloud.is_some() && self.run("apply --on-clone warn").code != Some(0))
+        {
             return;
         }
         self.move_disk(&self.site.hostname());
@@ -332,15 +384,25 @@ impl<'a> Life<'a> {
 
     /// The original goes on running, and this life ends as the copy's.
     fn copy(&mut self) {
-        let is_tolerated = self.site.machine.read(CONFIG).is_some_and(|text| text.contains("on-clone"));
-        let Some(original) =
-            self.site.cluster.state().nodes.first().cloned().filter(|_| !self.has_moved && !is_tolerated)
+        let is_tolerated =
+            self.site.machine.read(CONFIG).is_some_and(|text| text.contains("on-clone"));
+        let Some(original) = self
+            .site
+            .cluster
+            .state()
+            .nodes
+            .first()
+            .cloned()
+            .filter(|_| !self.has_moved && !is_tolerated)
         else {
             return;
         };
-        let is_recorded = self.rng.bool() && self.site.has_drop_in() && self.site.machine.read(RECORD).is_some();
+        let is_recorded =
+            self.rng.bool() && self.site.has_drop_in() && self.site.machine.read(RECORD).is_some();
         if !is_recorded {
-            [RECORD, SPARE_RECORD].iter().for_each(|file| _ = std::fs::remove_file(self.site.machine.path(file)));
+            [RECORD, SPARE_RECORD]
+                .iter()
+                .for_each(|file| _ = std::fs::remove_file(self.site.machine.path(file)));
         }
         self.story.push(format!("  with its record: {is_recorded}"));
         self.move_disk("the-copy");
@@ -366,5 +428,7 @@ fn options(rng: &mut Rng) -> String {
         ],
         &["--provider-id none", "--provider-id auto"],
     ];
-    choices.map(|options| options.get(rng.usize(..options.len() * 2)).copied().unwrap_or_default()).join(" ")
+    choices
+        .map(|options| options.get(rng.usize(..options.len() * 2)).copied().unwrap_or_default())
+        .join(" ")
 }

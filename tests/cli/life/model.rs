@@ -74,16 +74,26 @@ impl Site {
         let provider = if self.is_external { EXTERNAL } else { "" };
         for file in INSTALLERS_FILES {
             if let Some(text) = self.machine.read(file) {
-                self.machine.write(file, text.replace(EXTERNAL, provider).replace(PROVIDER_ID, &self.instances_id()));
+                self.machine.write(
+                    file,
+                    text.replace(EXTERNAL, provider).replace(PROVIDER_ID, &self.instances_id()),
+                );
             }
         }
-        self.machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS={provider} {}\n", self.extra_flags.join(" ")));
+        self.machine.write(
+            EXTRA_ARGS,
+            format!("KUBELET_EXTRA_ARGS={provider} {}\n", self.extra_flags.join(" ")),
+        );
         if self.installer.is_rancher() {
             let setting = |flag: &str| match flag.strip_prefix("--hostname-override=") {
                 Some(name) => format!("node-name: {name}\n"),
                 None => format!("kubelet-arg+: [{}]\n", flag.trim_start_matches('-')),
             };
-            let flags = self.extra_flags.iter().map(String::as_str).chain(self.is_external.then_some(EXTERNAL));
+            let flags = self
+                .extra_flags
+                .iter()
+                .map(String::as_str)
+                .chain(self.is_external.then_some(EXTERNAL));
             self.machine.write(
                 &format!("etc/rancher/{}/config.yaml", self.installer.id),
                 flags.map(setting).collect::<String>(),
@@ -105,7 +115,8 @@ impl Site {
     }
 
     pub fn run(&self, line: &str) -> Run {
-        let mut command: Command = self.machine.command(&self.binary, &line.split_whitespace().collect::<Vec<_>>());
+        let mut command: Command =
+            self.machine.command(&self.binary, &line.split_whitespace().collect::<Vec<_>>());
         Run::of(&mut command)
     }
 
@@ -135,7 +146,9 @@ impl Site {
             return None;
         }
         let flags = [self.installers_flags(), self.extra_flags.clone(), self.our_flags()].concat();
-        let last = |flag: &str| flags.iter().rev().find_map(|word| word.strip_prefix(flag).map(String::from));
+        let last = |flag: &str| {
+            flags.iter().rev().find_map(|word| word.strip_prefix(flag).map(String::from))
+        };
         let name = last("--hostname-override=").unwrap_or(self.hostname());
         let started = Started {
             label: last("--node-labels=kubernetes.io/hostname=").unwrap_or(name.clone()),
@@ -149,7 +162,8 @@ impl Site {
             _ => "kubelet",
         };
         self.machine.write("proc/812/comm", process);
-        let command = format!("{process} --kubeconfig=/{} {}", self.installer.kubeconfig, flags.join(" "));
+        let command =
+            format!("{process} --kubeconfig=/{} {}", self.installer.kubeconfig, flags.join(" "));
         self.machine.write("proc/812/cmdline", command.replace(' ', "\0"));
         self.running = Some(started.clone());
         self.report();
@@ -171,25 +185,37 @@ impl Site {
     fn our_flags(&self) -> Vec<String> {
         if !self.installer.is_rancher() {
             let delivered = self.machine.read(KUBELET_ENV).unwrap_or_default();
-            return delivered.split(['"', ' ']).filter(|word| word.starts_with("--")).map(String::from).collect();
+            return delivered
+                .split(['"', ' '])
+                .filter(|word| word.starts_with("--"))
+                .map(String::from)
+                .collect();
         }
-        let file =
-            self.machine.read(&format!("etc/rancher/{}/config.yaml.d/zzzz-kube-nodename.yaml", self.installer.id));
-        let ours: Value = file.and_then(|text| serde_saphyr::from_str(&text).ok()).unwrap_or_default();
+        let file = self.machine.read(&format!(
+            "etc/rancher/{}/config.yaml.d/zzzz-kube-nodename.yaml",
+            self.installer.id
+        ));
+        let ours: Value =
+            file.and_then(|text| serde_saphyr::from_str(&text).ok()).unwrap_or_default();
         let single = [("hostname-override", "node-name"), ("node-ip", "node-ip")];
-        let single = single.into_iter().filter_map(|(flag, key)| Some(format!("--{flag}={}", ours[key].as_str()?)));
+        let single = single
+            .into_iter()
+            .filter_map(|(flag, key)| Some(format!("--{flag}={}", ours[key].as_str()?)));
         let listed = ours["kubelet-arg+"].as_array().into_iter().flatten();
         single.chain(listed.map(|argument| format!("--{}", argument.as_str().unwrap()))).collect()
     }
 
     /// A running kubelet that has a kubeconfig creates or updates its Node.
     pub fn report(&mut self) {
-        let Some(started) = self.running.clone().filter(|_| self.machine.path(self.installer.kubeconfig).exists())
+        let Some(started) =
+            self.running.clone().filter(|_| self.machine.path(self.installer.kubeconfig).exists())
         else {
             return;
         };
         match &self.certified_as {
-            Some(certified) if *certified != started.name && self.installer.is_rancher() => self.certify(&started.name),
+            Some(certified) if *certified != started.name && self.installer.is_rancher() => {
+                self.certify(&started.name)
+            }
             Some(certified) if *certified != started.name => return,
             _ => {}
         }
@@ -207,13 +233,17 @@ impl Site {
         // Under an external controller, kubelet fills only an empty list.
         if !self.is_external || node["status"]["addresses"].is_null() {
             let fallback = (!self.is_external).then_some(DEFAULT_ROUTE);
-            node["status"]["addresses"] = addresses(&started.name, started.node_ip.as_deref().or(fallback));
+            node["status"]["addresses"] =
+                addresses(&started.name, started.node_ip.as_deref().or(fallback));
         }
     }
 
     /// The controller initialises the Node that it finds by provider ID or by name.
     pub fn run_controller(&self) {
-        let Some(instance) = self.cloud.as_ref().filter(|_| self.is_external).map(Cloud::expected) else { return };
+        let Some(instance) = self.cloud.as_ref().filter(|_| self.is_external).map(Cloud::expected)
+        else {
+            return;
+        };
         for node in &mut self.cluster.state().nodes {
             let name = node["metadata"]["name"].as_str().unwrap().to_owned();
             let id = &node["spec"]["providerID"];
@@ -227,7 +257,9 @@ impl Site {
 }
 
 fn addresses(name: &str, ips: Option<&str>) -> Value {
-    let internal =
-        ips.into_iter().flat_map(|list| list.split(',')).map(|ip| json!({"type": "InternalIP", "address": ip}));
+    let internal = ips
+        .into_iter()
+        .flat_map(|list| list.split(','))
+        .map(|ip| json!({"type": "InternalIP", "address": ip}));
     internal.chain([json!({"type": "Hostname", "address": name})]).collect()
 }

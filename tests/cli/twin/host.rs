@@ -1,5 +1,5 @@
-//! One machine: its systemd, and kubeadm or k3s on it. It follows their source, and knows of our program only that a
-//! drop-in runs it.
+//! One machine: its systemd, and kubeadm or k3s on it. It follows their source, and knows of our
+//! program only that a drop-in runs it.
 
 use crate::{harness::*, support::cloud::Cloud};
 use serde_json::Value;
@@ -45,7 +45,8 @@ pub struct Host {
     pub expects_controller: bool,
     /// The name in kubelet's client certificate.
     pub certified_as: Option<String>,
-    /// The operator's own `--node-ip`, and whether a command of theirs in the unit writes it at each start.
+    /// The operator's own `--node-ip`, and whether a command of theirs in the unit writes it at
+    /// each start.
     pub node_ip: Option<&'static str>,
     pub has_script: bool,
     pub running: Option<Kubelet>,
@@ -56,8 +57,14 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(distribution: Distribution, cloud: Option<&str>, has_dmi: bool, expects_controller: bool) -> Self {
-        let (cloud, machine) = cloud.map(Cloud::start).map_or((None, Machine::new("")), |(it, on)| (Some(it), on));
+    pub fn new(
+        distribution: Distribution,
+        cloud: Option<&str>,
+        has_dmi: bool,
+        expects_controller: bool,
+    ) -> Self {
+        let (cloud, machine) =
+            cloud.map(Cloud::start).map_or((None, Machine::new("")), |(it, on)| (Some(it), on));
         machine.set_addresses(&[DEFAULT_ROUTE, SECOND_ADDRESS]);
         machine.add_route("eth0", [10, 0, 2, 0]);
         if !has_dmi {
@@ -109,12 +116,17 @@ impl Host {
     /// A board with no DMI has a serial number in its device tree.
     fn mark_board(&mut self) {
         let serial = self.next_serial();
-        if self.cloud.as_ref().is_some_and(|cloud| cloud.state().fixture.dmi.contains_key("product_uuid")) {
+        if self
+            .cloud
+            .as_ref()
+            .is_some_and(|cloud| cloud.state().fixture.dmi.contains_key("product_uuid"))
+        {
             // The cloud's fake gives each instance its UUID.
         } else if self.machine.read(UUID).is_some() {
             self.machine.write(UUID, format!("{serial:08}-2222-3333-4444-555555555555\n"));
         } else {
-            self.machine.write("sys/firmware/devicetree/base/serial-number", format!("1000{serial:012}\0"));
+            self.machine
+                .write("sys/firmware/devicetree/base/serial-number", format!("1000{serial:012}\0"));
         }
         self.machine.write("etc/machine-id", "0123456789abcdef0123456789abcdef\n");
     }
@@ -157,7 +169,10 @@ impl Host {
     pub fn set_node_ip(&mut self, node_ip: Option<&'static str>, by_script: bool) {
         (self.node_ip, self.has_script) = (node_ip, by_script && !self.is_k3s());
         if self.has_script {
-            return self.machine.write(OPERATORS_DROP_IN, "[Service]\nExecStartPre=/usr/local/bin/write-node-ip\n");
+            return self.machine.write(
+                OPERATORS_DROP_IN,
+                "[Service]\nExecStartPre=/usr/local/bin/write-node-ip\n",
+            );
         }
         self.delete(OPERATORS_DROP_IN);
         self.write_operators_flags();
@@ -166,16 +181,23 @@ impl Host {
     fn write_operators_flags(&self) {
         let provider = self.expects_controller.then_some("cloud-provider=external");
         let Distribution::K3s { with_node_id } = self.distribution else {
-            let flags = provider.map(String::from).into_iter().chain(self.node_ip.map(|ip| format!("node-ip={ip}")));
+            let flags = provider
+                .map(String::from)
+                .into_iter()
+                .chain(self.node_ip.map(|ip| format!("node-ip={ip}")));
             let flags: String = flags.map(|flag| format!(" --{flag}")).collect();
             return self.machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=\"{flags}\"\n"));
         };
         let node_ip = self.node_ip.map_or(String::new(), |ip| format!("node-ip: {ip}\n"));
         let arguments = provider.unwrap_or("v=2");
-        self.machine.write(K3S_CONFIG, format!("{node_ip}with-node-id: {with_node_id}\nkubelet-arg: [{arguments}]\n"));
+        self.machine.write(
+            K3S_CONFIG,
+            format!("{node_ip}with-node-id: {with_node_id}\nkubelet-arg: [{arguments}]\n"),
+        );
     }
 
-    /// Runs the unit up to `ExecStart`, and returns what kubelet would get. `None` if our command has failed.
+    /// Runs the unit up to `ExecStart`, and returns what kubelet would get. `None` if our command
+    /// has failed.
     pub fn start_unit(&mut self, options: &str) -> Option<Kubelet> {
         self.stop();
         if self.has_package() {
@@ -188,7 +210,9 @@ impl Host {
             self.write_operators_flags();
         }
         let flags = if self.is_k3s() { self.flags_of_k3s() } else { self.flags_of_kubeadms_unit() };
-        let last = |flag: &str| flags.iter().rev().find_map(|word| word.strip_prefix(flag).map(String::from));
+        let last = |flag: &str| {
+            flags.iter().rev().find_map(|word| word.strip_prefix(flag).map(String::from))
+        };
         let name = last("--hostname-override=").unwrap_or(self.hostname());
         self.machine.write("proc/812/comm", if self.is_k3s() { "k3s-agent" } else { "kubelet" });
         let program = if self.is_k3s() { "k3s" } else { "kubelet" };
@@ -204,12 +228,18 @@ impl Host {
     /// A later environment file beats an earlier one, and each beats the unit's `Environment=`.
     fn flags_of_kubeadms_unit(&self) -> Vec<String> {
         let unit = "KUBELET_KUBECONFIG_ARGS=--kubeconfig=/etc/kubernetes/kubelet.conf\n".to_owned();
-        let files = [FLAGS_FILE, EXTRA_ARGS].into_iter().chain(self.has_package().then_some(KUBELET_ENV));
-        let text: String = [unit].into_iter().chain(files.filter_map(|file| self.machine.read(file))).collect();
-        let value =
-            |name: &str| text.lines().rev().find_map(|line| line.strip_prefix(&format!("KUBELET_{name}_ARGS=")));
+        let files =
+            [FLAGS_FILE, EXTRA_ARGS].into_iter().chain(self.has_package().then_some(KUBELET_ENV));
+        let text: String =
+            [unit].into_iter().chain(files.filter_map(|file| self.machine.read(file))).collect();
+        let value = |name: &str| {
+            text.lines().rev().find_map(|line| line.strip_prefix(&format!("KUBELET_{name}_ARGS=")))
+        };
         let words = ["KUBECONFIG", "CONFIG", "KUBEADM", "EXTRA"].into_iter().filter_map(value);
-        words.flat_map(|value| value.trim_matches('"').split_whitespace()).map(String::from).collect()
+        words
+            .flat_map(|value| value.trim_matches('"').split_whitespace())
+            .map(String::from)
+            .collect()
     }
 
     /// K3s reads its drop-in folder whether or not our package is there.
@@ -221,13 +251,19 @@ impl Host {
         }
         self.machine.write(&format!("{K3S_AGENT}/server-ca.crt"), "");
         let ours = self.machine.read(&format!("{K3S_CONFIG}.d/zzzz-kube-nodename.yaml"));
-        let ours: Value = ours.and_then(|text| serde_saphyr::from_str(&text).ok()).unwrap_or_default();
+        let ours: Value =
+            ours.and_then(|text| serde_saphyr::from_str(&text).ok()).unwrap_or_default();
         let mut name = ours["node-name"].as_str().map_or(self.hostname(), String::from);
         if self.distribution == (Distribution::K3s { with_node_id: true }) {
             name = format!("{name}-{}", self.line(NODE_ID).unwrap());
         }
         let listed = |key: &str, prefix: &str| -> Vec<String> {
-            ours[key].as_array().into_iter().flatten().map(|it| format!("{prefix}{}", it.as_str().unwrap())).collect()
+            ours[key]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| format!("{prefix}{}", it.as_str().unwrap()))
+                .collect()
         };
         let node_ip = ours["node-ip"].as_str().or(self.node_ip).map(|ip| format!("--node-ip={ip}"));
         let own = [format!("--hostname-override={name}")].into_iter().chain(node_ip).collect();
@@ -244,7 +280,10 @@ impl Host {
 
     pub fn store_credentials(&mut self, name: &str, kubeconfig: &str) {
         let (config, file) = match self.is_k3s() {
-            true => (format!("{K3S_AGENT}/kubelet.kubeconfig"), format!("{K3S_AGENT}/client-kubelet.crt")),
+            true => (
+                format!("{K3S_AGENT}/kubelet.kubeconfig"),
+                format!("{K3S_AGENT}/client-kubelet.crt"),
+            ),
             false => (KUBECONFIG.into(), ROTATED.into()),
         };
         self.machine.write(&config, kubeconfig);
@@ -254,16 +293,30 @@ impl Host {
     }
 
     pub fn delete_credentials(&mut self) {
-        let of_k3s = ["kubelet.kubeconfig", "client-kubelet.crt"].map(|file| format!("{K3S_AGENT}/{file}"));
-        of_k3s.iter().map(String::as_str).chain([KUBECONFIG, ROTATED]).for_each(|file| self.delete(file));
+        let of_k3s =
+            ["kubelet.kubeconfig", "client-kubelet.crt"].map(|file| format!("{K3S_AGENT}/{file}"));
+        of_k3s
+            .iter()
+            .map(String::as_str)
+            .chain([KUBECONFIG, ROTATED])
+            .for_each(|file| self.delete(file));
         self.certified_as = None;
     }
 
-    /// What kubeadm's phase `kubelet-start` writes. The override is there only if the name is not the hostname.
+    /// What kubeadm's phase `kubelet-start` writes. The override is there only if the name is not
+    /// the hostname.
     pub fn write_kubeadms_flags(&mut self, name: &str) {
         let is_old = matches!(self.distribution, Distribution::Kubeadm(..34));
-        let runtime = if is_old { " --container-runtime-endpoint=unix:///run/containerd/containerd.sock" } else { "" };
-        let name = if name == self.hostname() { String::new() } else { format!(" --hostname-override={name}") };
+        let runtime = if is_old {
+            " --container-runtime-endpoint=unix:///run/containerd/containerd.sock"
+        } else {
+            ""
+        };
+        let name = if name == self.hostname() {
+            String::new()
+        } else {
+            format!(" --hostname-override={name}")
+        };
         self.machine.write(FLAGS_FILE, format!("KUBELET_KUBEADM_ARGS=\"--v=2{runtime}{name}\"\n"));
         self.touch_kubeadms_flags();
     }
@@ -274,11 +327,14 @@ impl Host {
         let _ = File::open(self.machine.path(FLAGS_FILE)).and_then(|file| file.set_modified(time));
     }
 
-    /// `kubeadm reset`, or `k3s-agent-uninstall.sh`, which leaves the node's password unless that is removed too.
+    /// `kubeadm reset`, or `k3s-agent-uninstall.sh`, which leaves the node's password unless that
+    /// is removed too.
     pub fn leave_cluster(&mut self, forgets_password: bool) {
         self.stop();
         self.delete_credentials();
-        ["var/lib/kubelet", BOOTSTRAP, "var/lib/rancher", "etc/rancher/k3s"].into_iter().for_each(|it| self.delete(it));
+        ["var/lib/kubelet", BOOTSTRAP, "var/lib/rancher", "etc/rancher/k3s"]
+            .into_iter()
+            .for_each(|it| self.delete(it));
         if forgets_password {
             self.delete("etc/rancher/node");
         }

@@ -40,7 +40,8 @@ impl Life {
     }
 
     pub(super) fn step(&mut self) -> Result<(), Harm> {
-        let draws: Vec<_> = STEPS.iter().flat_map(|step| std::iter::repeat_n(step, step.1)).collect();
+        let draws: Vec<_> =
+            STEPS.iter().flat_map(|step| std::iter::repeat_n(step, step.1)).collect();
         let (name, _, step) = self.rng.choice(draws).unwrap();
         self.story.push((*name).into());
         step(self)
@@ -95,11 +96,13 @@ impl Life {
     fn join(&mut self) -> Result<(), Harm> {
         let name = self.draw("with --node-name").then(|| format!("given-{}", self.story.len()));
         self.joined_as = None;
-        let [ours, twin] = [&mut self.ours, &mut self.twin].map(|world| world.join(name.as_deref()));
+        let [ours, twin] =
+            [&mut self.ours, &mut self.twin].map(|world| world.join(name.as_deref()));
         if twin && !ours && !self.twin.is_impostor() { Err("its join has failed") } else { Ok(()) }
     }
 
-    /// An operator who makes k3s forget its password deletes this machine's Nodes too, or the server would refuse it.
+    /// An operator who makes k3s forget its password deletes this machine's Nodes too, or the
+    /// server would refuse it.
     fn leave(&mut self) {
         let is_thorough = self.draw("the Nodes and /etc/rancher are deleted");
         self.both(|world| {
@@ -130,16 +133,20 @@ impl Life {
         self.ours.host.has_package().then(|| self.ours.host.run("apply"));
     }
 
-    /// Each cloud's fake has only one other instance. A copy that is moved again would need a longer story to judge.
+    /// Each cloud's fake has only one other instance. A copy that is moved again would need a
+    /// longer story to judge.
     fn may_move(&mut self) -> bool {
         let both_work = self.ours.host.running.is_some() && self.twin.host.running.is_some();
-        let has_room = self.moves == 0 || (self.ours.host.cloud.is_none() && !self.twin.is_impostor());
+        let has_room =
+            self.moves == 0 || (self.ours.host.cloud.is_none() && !self.twin.is_impostor());
         self.moves += usize::from(both_work && has_room);
         both_work && has_room
     }
 
     fn keep_original_running(&mut self) {
-        self.both(|world| world.originals.extend(world.host.running.as_ref().map(|kubelet| kubelet.name.clone())));
+        self.both(|world| {
+            world.originals.extend(world.host.running.as_ref().map(|kubelet| kubelet.name.clone()))
+        });
     }
 
     fn image(&mut self) -> Result<(), Harm> {
@@ -196,7 +203,8 @@ impl Life {
                 world.wait();
             }
             world.cluster.state().renewing = world.originals.iter().cloned().collect();
-            world.cluster.state().faults = vec![("GET", Reply::page(403)); if is_unreachable { 9 } else { 0 }];
+            world.cluster.state().faults =
+                vec![("GET", Reply::page(403)); if is_unreachable { 9 } else { 0 }];
             // The first try would watch the Lease for five seconds.
             world.boot(if is_at_once { "--timeout 250ms" } else { "" });
         });
@@ -243,10 +251,13 @@ impl Life {
         Ok(())
     }
 
-    /// With no controller, a node that works has nothing wrong with it. `repair` ends no finding by renaming it.
+    /// With no controller, a node that works has nothing wrong with it. `repair` ends no finding by
+    /// renaming it.
     fn repair(&mut self) -> Result<(), Harm> {
         let world = &self.ours;
-        let Some(kubelet) = world.host.running.as_ref().filter(|_| world.host.has_package()) else { return Ok(()) };
+        let Some(kubelet) = world.host.running.as_ref().filter(|_| world.host.has_package()) else {
+            return Ok(());
+        };
         if world.is_impostor() || world.is_tainted(&kubelet.name) {
             return Ok(());
         }
@@ -266,13 +277,18 @@ impl Life {
 
     /// It may refuse only where the node has a name that it would lose.
     fn uninstall(&mut self) -> Result<(), Harm> {
-        let names = [&self.ours, &self.twin].map(|world| world.host.running.as_ref().map(|it| it.name.clone()));
+        let names = [&self.ours, &self.twin]
+            .map(|world| world.host.running.as_ref().map(|it| it.name.clone()));
         if names[0].is_none() || !self.ours.host.has_package() {
             return Ok(());
         }
         if self.ours.host.run("uninstall").code != Some(0) {
             let is_hostname = names[0].as_ref() == Some(&self.ours.host.hostname());
-            return if names[0] == names[1] && is_hostname { Err("uninstall has refused") } else { Ok(()) };
+            return if names[0] == names[1] && is_hostname {
+                Err("uninstall has refused")
+            } else {
+                Ok(())
+            };
         }
         self.both(|world| world.restart(""));
         self.install()

@@ -1,4 +1,5 @@
-//! A machine and its cluster: the API server, the node lifecycle controller, k3s's server and a cloud controller.
+//! A machine and its cluster: the API server, the node lifecycle controller, k3s's server and a
+//! cloud controller.
 
 use super::host::{DEFAULT_ROUTE, Distribution, Host, Kubelet, PASSWORD};
 use crate::{
@@ -25,9 +26,18 @@ impl World {
     pub fn new(host: Host) -> Self {
         let cluster = Cluster::start(Vec::new());
         if host.is_k3s() {
-            host.machine.write("etc/systemd/system/k3s-agent.service.env", format!("K3S_URL={}", cluster.server.url()));
+            host.machine.write(
+                "etc/systemd/system/k3s-agent.service.env",
+                format!("K3S_URL={}", cluster.server.url()),
+            );
         }
-        Self { host, cluster, originals: Vec::new(), passwords: BTreeMap::new(), is_stopped_by_us: false }
+        Self {
+            host,
+            cluster,
+            originals: Vec::new(),
+            passwords: BTreeMap::new(),
+            is_stopped_by_us: false,
+        }
     }
 
     pub fn node(&self, name: &str) -> Option<Value> {
@@ -47,12 +57,17 @@ impl World {
 
     /// A minute passes, in which every Node that has no kubelet falls silent.
     pub fn wait(&self) {
-        let alive = self.originals.iter().cloned().chain(self.host.running.iter().map(|it| it.name.clone()));
+        let alive = self
+            .originals
+            .iter()
+            .cloned()
+            .chain(self.host.running.iter().map(|it| it.name.clone()));
         let state = &mut *self.cluster.state();
         state.renewing = alive.collect();
         for node in &mut state.nodes {
             let is_alive = state.renewing.contains(node["metadata"]["name"].as_str().unwrap());
-            node["status"]["conditions"][0]["status"] = if is_alive { "True" } else { "Unknown" }.into();
+            node["status"]["conditions"][0]["status"] =
+                if is_alive { "True" } else { "Unknown" }.into();
         }
     }
 
@@ -112,8 +127,7 @@ impl World {
             "machineID": host.line("etc/machine-id"),
             "bootID": host.line("proc/sys/kernel/random/boot_id"),
         });
-        node["status"]["addresses"] =
-            json!([{"type": "InternalIP", "address": kubelet.node_ip.as_deref().unwrap_or(DEFAULT_ROUTE)}]);
+        node["status"]["addresses"] = json!([{"type": "InternalIP", "address": kubelet.node_ip.as_deref().unwrap_or(DEFAULT_ROUTE)}]);
         self.initialise(&mut node);
         let nodes = &mut self.cluster.state().nodes;
         nodes.retain(|other| other["metadata"]["name"] != kubelet.name);
@@ -121,7 +135,8 @@ impl World {
         self.host.running = Some(kubelet);
     }
 
-    /// The cloud's controller finds an instance by provider ID, else by name. K3s's own takes any Node.
+    /// The cloud's controller finds an instance by provider ID, else by name. K3s's own takes any
+    /// Node.
     fn initialise(&self, node: &mut Value) {
         let name = node["metadata"]["name"].as_str().unwrap().to_owned();
         let id = &node["spec"]["providerID"];
@@ -131,7 +146,9 @@ impl World {
                     node["spec"] = json!({"providerID": instance.provider_id, "taints": []});
                 }
             }
-            _ if self.host.is_k3s() && *id == "" => node["spec"]["providerID"] = format!("k3s://{name}").into(),
+            _ if self.host.is_k3s() && *id == "" => {
+                node["spec"]["providerID"] = format!("k3s://{name}").into()
+            }
             _ => {}
         }
     }
@@ -147,7 +164,8 @@ impl World {
             return self.host.running.is_some();
         };
         let name = given_name.map_or(self.host.hostname(), String::from);
-        if self.node(&name).is_some_and(|node| node["status"]["conditions"][0]["status"] == "True") {
+        if self.node(&name).is_some_and(|node| node["status"]["conditions"][0]["status"] == "True")
+        {
             return false;
         }
         self.host.give_bootstrap_token();
