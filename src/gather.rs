@@ -110,7 +110,11 @@ impl<'a> Gatherer<'a> {
             // Only the commands that may talk to the API server supply the Node.
             Need::Node(_) | Need::Wait(Wait::Later) => Err(Fault::not_recorded()),
             Need::Evidence => {
-                return cloud::detect::detect(root, self.options.all.config_drive.as_deref(), facts);
+                return cloud::detect::detect(
+                    root,
+                    self.options.all.config_drive.as_deref(),
+                    facts,
+                );
             }
             Need::MachineUuid => {
                 facts.machine_id = machine::machine_id(root);

@@ -141,10 +141,11 @@ impl World {
         let name = node["metadata"]["name"].as_str().unwrap().to_owned();
         let id = &node["spec"]["providerID"];
         match self.host.cloud.as_ref().map(Cloud::expected) {
-            Some(instance) if self.host.expects_controller => {
-                if *id == instance.provider_id || (*id == "" && name == instance.name) {
-                    node["spec"] = json!({"providerID": instance.provider_id, "taints": []});
-                }
+            Some(instance)
+                if self.host.expects_controller
+                    && (*id == instance.provider_id || (*id == "" && name == instance.name)) =>
+            {
+                node["spec"] = json!({"providerID": instance.provider_id, "taints": []});
             }
             _ if self.host.is_k3s() && *id == "" => {
                 node["spec"]["providerID"] = format!("k3s://{name}").into()
