@@ -8,7 +8,6 @@ prepare_for_controllers() {
     install_binary
     join_with_token
     mv /etc/kubernetes/kubelet.conf /var/lib/lab/token.conf
-    echo 'nodeStatusUpdateFrequency: 1s' >>/var/lib/kubelet/config.yaml
     sed -i /^DefaultEnvironment/d /etc/systemd/system.conf.d/lab.conf
     echo os-hostname >/etc/hostname
     printf '%s\n' '169.254.169.254 metadata.google.internal' '127.0.0.1 management.azure.com' >>/etc/hosts

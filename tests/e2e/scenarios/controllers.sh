@@ -5,7 +5,10 @@
 # shellcheck source=tests/e2e/node/controllers.sh
 source /lab/node/controllers.sh
 
-before_boot() { prepare_for_controllers; }
+before_boot() {
+    prepare_for_controllers
+    echo 'nodeStatusUpdateFrequency: 1s' >>/var/lib/kubelet/config.yaml
+}
 
 start_controller() { # VERSION PROVIDER [FLAG...]
     systemd-run --quiet --collect --unit controller -E AWS_ACCESS_KEY_ID=lab -E AWS_SECRET_ACCESS_KEY=lab \
