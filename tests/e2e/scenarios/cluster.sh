@@ -27,8 +27,8 @@ add_worker() { # N
     printf '%s\n' "registry.mirrors.'127.0.0.1:5001'.endpoint = ['http://192.0.2.10:5001']" >>"/run/workers/$1/etc/containerd/config.toml"
     power_on "$1"
     quietly on "$1" "${JOIN[@]}"
-    for image in image-pause.tar previous/image.tar; do
-        quietly on "$1" ctr -n k8s.io images import --snapshotter native "/lab/$image"
+    for archive in image-pause.tar previous/image.tar; do
+        quietly on "$1" ctr -n k8s.io images import --snapshotter native "/lab/$archive"
     done
 }
 
@@ -118,7 +118,7 @@ boot_1() {
 
     echo "-- from the last release's chart"
     quietly helm install kube-nodename /lab/previous/charts/kube-nodename -n kube-system \
-        --set image=$IMAGE:previous,mode=protect,options.node-ip=ipv4
+        --set image="$IMAGE":previous,mode=protect,options.node-ip=ipv4
     eventually "its reports are read" audit_says "3 of 4 protected"
     is "where it has stored the option" "$(on_each grep -c node-ip /etc/kube-nodename.toml)" "1 1 1"
     upgrade --reset-then-reuse-values=false --reset-values --set mode=protect,options.node-ip=ipv4

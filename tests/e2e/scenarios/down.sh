@@ -45,13 +45,13 @@ boot_1() {
     uid=$(node_field worker-1 .metadata.uid)
 
     echo "-- an expired certificate"
-    give_certificate 0 $PKI/ca
+    give_certificate 0 "$PKI"/ca
     eventually "kubelet says so" worker_logs 21 "part of the existing bootstrap client certificate"
     eventually "check says so" check_says 21 "has expired"
     get_new_credentials
 
     echo "-- a certificate of another CA"
-    give_certificate 30 $PKI/front-proxy-ca
+    give_certificate 30 "$PKI"/front-proxy-ca
     eventually "check says so" check_says 21 "error[locked-out]: kubelet's credentials are rejected"
     get_new_credentials
 

@@ -24,7 +24,7 @@ start_scheduler() {
 }
 
 chart() { # HELM-OPTION...
-    helm upgrade --install ours /lab/charts/kube-nodename -n kube-system --set image=$IMAGE:1 \
+    helm upgrade --install ours /lab/charts/kube-nodename -n kube-system --set image="$IMAGE":1 \
         --set options.metadata-endpoint="$METADATA" --set options.ec2-api=off "$@" >/dev/null
 }
 
@@ -66,7 +66,7 @@ boot_1() {
     rolled_out "once it has protected"
     exits 4 "1 of 1 protected" kubectl nodename --require-protected
     exits 0 "" cmp $HOST_BINARY /lab/release-1
-    chart --set mode=protect --set image=$IMAGE:2
+    chart --set mode=protect --set image="$IMAGE":2
     rolled_out "after an upgrade"
     exits 0 "" cmp $HOST_BINARY /lab/release-2
     is "kubelet's PID" "$(kubelet_pid)" "$pid"
@@ -105,8 +105,8 @@ boot_3() {
     is "the broken Node's provider ID and address" "$(node_field $NODE .spec.providerID)$(internal_ip $NODE)" ""
     local repair=(kubectl nodename repair "$NODE" --metadata-endpoint "$METADATA" --ec2-api off)
     exits 2 "the chart is not installed" "${repair[@]}"
-    exits 1 "on the node's console" "${repair[@]}" --image $IMAGE:missing
-    exits 4 "kube-nodename apply" "${repair[@]}" --image $IMAGE:1
+    exits 1 "on the node's console" "${repair[@]}" --image "$IMAGE":missing
+    exits 4 "kube-nodename apply" "${repair[@]}" --image "$IMAGE":1
     is "pods after a dry run" "$(pods .metadata.name)" ""
 
     chart
