@@ -5,6 +5,7 @@ use serde_json::Value;
 
 /// The chart's DaemonSet.
 #[derive(Clone, Default)]
+#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub struct DaemonSet {
     pub release: String,
     /// The address and version of a chart that came from a registry.
