@@ -402,7 +402,16 @@ impl<'a> Suspicion<'a, '_> {
 
 pub fn inherited_names(facts: &Facts, record: &Record) -> Vec<NodeName> {
     let saved = facts.saved.name.value().and_then(|text| text.parse().ok());
-    [record.name.clone()].into_iter().chain(saved).collect()
+    recorded_names(facts, record).into_iter().chain(saved).collect()
+}
+
+/// The record's name, and that with the ID of `with-node-id`, which k3s draws only after its first
+/// start has made the record.
+pub fn recorded_names(facts: &Facts, record: &Record) -> Vec<NodeName> {
+    let terms = installer::terms(&facts.kubelet);
+    let suffix = terms.drawn_suffix().filter(|suffix| !record.name.as_str().ends_with(suffix));
+    let completed = suffix.and_then(|suffix| format!("{}{suffix}", record.name).parse().ok());
+    [record.name.clone()].into_iter().chain(completed).collect()
 }
 
 /// The harmless reading comes first. Neither step reaches the cluster, where a clone would act as

@@ -162,7 +162,10 @@ pub fn assess<'a>(
 fn record_to_judge(facts: &Facts) -> Option<&Record> {
     let record = facts.saved.usable_record()?;
     let is_certified_as = |original: &&Record| {
-        facts.kubelet.credentials().is_some_and(|(name, _)| *name == original.name)
+        facts
+            .kubelet
+            .credentials()
+            .is_some_and(|(name, _)| clones::recorded_names(facts, original).contains(name))
     };
     record.inherited.as_deref().filter(is_certified_as).or(Some(record))
 }

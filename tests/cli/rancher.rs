@@ -437,3 +437,19 @@ fn an_etcd_server_follows_its_option_once_its_address_is_gone_and_until_it_is_ba
         );
     }
 }
+
+#[test]
+fn a_copy_that_is_made_before_the_second_start_does_not_take_the_originals_drawn_name() {
+    let machine = Machine::new("original");
+    machine.install("k3s");
+    machine.write(MAIN, "with-node-id: true");
+    machine.write("sys/class/dmi/id/product_uuid", "11111111-2222-3333-4444-555555555555");
+    start(&machine, OURS);
+    machine.write("etc/rancher/node/id", "0badcafe\n");
+    machine.write(CERTIFICATE, certificate("system:node:original-0badcafe"));
+
+    machine.write("sys/class/dmi/id/product_uuid", "99999999-2222-3333-4444-555555555555");
+    machine.set_hostname("copy");
+    start(&machine, OURS);
+    assert_eq!(machine.saved().unwrap(), "copy-0badcafe");
+}
