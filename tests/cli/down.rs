@@ -3,7 +3,6 @@
 use crate::{
     audit::{audit, codes},
     harness::*,
-    support::cluster::Cluster,
 };
 use serde_json::{Value, json};
 use std::time::{Duration, SystemTime};
@@ -74,10 +73,11 @@ fn an_expired_certificate_is_named_unless_the_node_reports() {
     machine.check_with(&good(), "").ok();
 }
 
+#[cfg(feature = "cluster")]
 #[test]
 fn a_401_locks_out_only_if_the_credentials_are_kubelets() {
     let (_aws, machine) = sound();
-    let cluster = Cluster::start(vec![good()]);
+    let cluster = crate::support::cluster::Cluster::start(vec![good()]);
     machine.write(KUBECONFIG, cluster.kubeconfig_with("token: revoked"));
     has_all(&first_error(&machine.run("check -o json")), &["locked-out", "401"]);
     machine
@@ -268,11 +268,12 @@ fn of_two_reports_for_one_name_the_failing_one_counts() {
         .prints("a.json");
 }
 
+#[cfg(feature = "cluster")]
 #[test]
 fn a_refused_patch_shows_the_servers_message() {
     for status in [400, 422] {
         let (_aws, machine) = sound();
-        let cluster = Cluster::start(vec![good()]);
+        let cluster = crate::support::cluster::Cluster::start(vec![good()]);
         machine.write(KUBECONFIG, cluster.kubeconfig());
         let body = json!({"kind": "Status", "message": "denied by policy"}).to_string();
         cluster.state().faults = vec![("PATCH", Reply::Text(status, body))];

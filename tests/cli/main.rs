@@ -19,6 +19,7 @@ mod disk_faults;
 mod down;
 mod existing;
 mod explain;
+#[cfg(feature = "cluster")]
 mod fleet;
 mod foreign_files;
 mod formats;
