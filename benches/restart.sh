@@ -9,6 +9,7 @@ before_boot() {
 boot_1() {
     kube-nodename apply --node-ip ipv4 >/dev/null
     join_as "$PDN"
+    systemctl start kubelet
     is_the_only_node "$PDN" "aws:///us-west-2a/$ID"
     # Nothing is left to answer a request, or to take the processor.
     systemctl stop kubelet kube-apiserver etcd containerd lab-metadata
