@@ -68,4 +68,14 @@ mod tests {
         assert_eq!(compare_texts("machine-id:a", "machine-id:a", true), Marks::Unknown);
         assert_eq!(compare_texts("board-serial:a", "board-serial:a", true), Marks::Same);
     }
+
+    #[test]
+    fn a_cloud_that_goes_by_the_serial_number_falls_back_without_one() {
+        let mark = |serial| {
+            let facts =
+                Facts { serial, fingerprint: Fact::present("", "uuid".into()), ..Facts::default() };
+            of_machine(&facts, &cloud::hetzner::CLOUD).unwrap().value().cloned().unwrap()
+        };
+        assert_eq!([mark(Fact::present("", "7".into())), mark(Fact::absent(""))], ["7", "uuid"]);
+    }
 }

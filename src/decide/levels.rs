@@ -99,4 +99,14 @@ mod tests {
         assert_eq!(level(Gravity::Incomplete, Purpose::Explain, false), Some(Level::Warning));
         assert_eq!(level(Gravity::Fatal, Purpose::PreStart, true), None);
     }
+
+    #[test]
+    fn a_finding_and_a_source_are_each_listed_once() {
+        let mut world = crate::testing::world::World::new("host");
+        world.certify("node");
+        let decision = world.decide(Purpose::Check, "").2;
+        let found = |code| decision.findings.iter().filter(|finding| finding.code == code).count();
+        assert_eq!(found(crate::model::code::Code::DropInMissing), 1);
+        assert_eq!(decision.candidates.iter().filter(|row| row.source == "hostname").count(), 1);
+    }
 }

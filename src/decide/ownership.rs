@@ -110,4 +110,14 @@ mod tests {
             Ownership::Unknown
         );
     }
+
+    #[test]
+    fn a_provider_id_is_no_proof_while_the_disk_may_be_a_copy() {
+        let world = World { on_aws: true, ..World::new("host") };
+        let (facts, _, decision) = world.decide(Purpose::Apply, "");
+        let choice = decision.choice.unwrap();
+        let node = Node { provider_id: choice.added_provider_id(), ..reported("theirs") };
+        assert_eq!(ownership(&facts, DiskOwner::ThisNode, &choice, &node), Ownership::Ours);
+        assert_ne!(ownership(&facts, DiskOwner::Unverified, &choice, &node), Ownership::Ours);
+    }
 }

@@ -102,6 +102,11 @@ mod tests {
     }
 
     #[test]
+    fn a_node_that_reports_is_no_ghost() {
+        assert!(find(&[node("True", "u", "m")])[0].is_none());
+    }
+
+    #[test]
     fn a_machine_that_is_silent_under_both_names_has_no_ghost() {
         assert!(!is_ghost(&[node("Unknown", "u", "m")]));
     }
