@@ -14,6 +14,7 @@ from pathlib import Path
 from api_server import BINARY, Cluster, cluster_in
 
 NODE = "/api/v1/nodes/bench"
+MACHINE_ID = "1" * 32
 CHECKS = 1000
 # The pod's default interval, and how far it strays from it.
 INTERVAL, SPREAD = 600, 0.2
@@ -29,6 +30,7 @@ def make_host(root: Path) -> None:
     (root / "proc/sys/kernel/hostname").write_text("bench\n")
     (root / "proc/sys/kernel/random").mkdir()
     (root / "proc/sys/kernel/random/boot_id").write_text("boot\n")
+    (root / "etc/machine-id").write_text(f"{MACHINE_ID}\n")
 
 
 def requests(cluster: Cluster) -> Counter[str]:
@@ -50,9 +52,9 @@ def steady_state(cluster: Cluster, root: Path, options: list[str]) -> None:
     sizes = []
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as pod:
         deadline = time.monotonic() + 600
-        # A check reads its Node once.
+        # A check reads its Node for the gate, and again for the report.
         for checks in (10, CHECKS):
-            while (requests(cluster) - before)["GET"] < checks:
+            while (requests(cluster) - before)["GET"] < 2 * checks:
                 assert time.monotonic() < deadline, "the pod does not check"
                 time.sleep(0.5)
             sizes.append(megabytes(pod.pid))
@@ -93,7 +95,8 @@ def fleet(renewals: list[float]) -> None:
 with tempfile.TemporaryDirectory() as scratch:
     make_host(Path(scratch))
     with cluster_in(Path(scratch, "etc/kubernetes")) as running:
-        status = {"addresses": [{"type": "InternalIP", "address": "192.0.2.10"}], "nodeInfo": {"bootID": "boot"}}
+        info = {"bootID": "boot", "machineID": MACHINE_ID}
+        status = {"addresses": [{"type": "InternalIP", "address": "192.0.2.10"}], "nodeInfo": info}
         running.send("POST", "/api/v1/nodes", {"metadata": {"name": "bench"}, "status": status})
         words = ["bench", f"--root={scratch}", "--cloud=none", "--dns-server=none"]
         steady_state(running, Path(scratch), words)
