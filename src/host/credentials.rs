@@ -20,7 +20,7 @@ use x509_cert::{
 };
 
 fn cert_dir(flags: &Flags) -> &Path {
-    Path::new(flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki"))
+    Path::new(flags.certificate_folder())
 }
 
 pub fn client(root: &Root, flags: &Flags, kubeconfig: Option<&str>) -> Fact<NodeName> {

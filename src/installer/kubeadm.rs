@@ -88,7 +88,7 @@ pub fn new_credentials(kubelet: &Kubelet, name: &NodeName) -> String {
     else {
         return (USUAL.new_credentials)(kubelet, name);
     };
-    let folder = flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki");
+    let folder = flags.certificate_folder();
     let [bootstrap, kubeconfig, folder] =
         [bootstrap, kubeconfig, folder].map(|path| shell_words([path]));
     format!(

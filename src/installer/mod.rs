@@ -178,7 +178,7 @@ const USUAL: Installer = Installer {
 };
 
 fn delete_credentials(kubelet: &Kubelet) -> String {
-    let folder = kubelet.flags.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki");
+    let folder = kubelet.flags.certificate_folder();
     let files = kubelet.kubeconfig.iter().map(String::as_str).chain([folder]);
     format!(
         "systemctl stop {} && rm -rf {}",

@@ -302,6 +302,11 @@ impl Flags {
         )
     }
 
+    /// Where kubelet keeps its certificates.
+    pub fn certificate_folder(&self) -> &str {
+        self.cert_dir.as_deref().unwrap_or("/var/lib/kubelet/pki")
+    }
+
     pub fn has_external_provider(&self) -> bool {
         self.cloud_provider.as_deref() == Some("external")
     }
