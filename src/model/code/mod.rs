@@ -136,7 +136,7 @@ impl Code {
 
     /// Whether `symptom` follows from this finding, directly or by way of others.
     pub fn explains(self, symptom: Self) -> bool {
-        self.description().explains.iter().any(|next| *next == symptom || next.explains(symptom))
+        self.symptoms().contains(&symptom)
     }
 }
 
