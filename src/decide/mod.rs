@@ -11,6 +11,7 @@ pub mod audit;
 mod clones;
 mod fingerprint;
 pub mod gate;
+mod instance;
 mod label;
 mod levels;
 mod membership;

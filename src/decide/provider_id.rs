@@ -1,14 +1,19 @@
-//! Which instance this is, and the provider ID that says so.
+//! The provider ID that kubelet gets, and what can be wrong with one.
 
-use super::{Case, Purpose, levels::Ledger, signs::weighed, sources, standing::Disk};
+use super::{
+    Case, Purpose,
+    instance::{self, InstanceIds},
+    levels::Ledger,
+    signs::weighed,
+    sources,
+};
 use crate::{
-    cloud::{self, Cloud, lookup::Lookup},
+    cloud::{self, Cloud},
     installer::OwnController,
     model::{
         code::Code,
         decision::Setting,
-        fact::Fault,
-        facts::Patience,
+        facts::Need,
         finding::{Failure, Problem},
         instance::Detail,
         quoted, quoted_id,
@@ -25,13 +30,6 @@ pub struct Identity {
     pub provider_id: Setting<Option<ProviderId>>,
     /// The Node's own ID, where that takes the place of the cloud's.
     pub adopted: Option<ProviderId>,
-}
-
-#[derive(Default)]
-pub struct InstanceIds {
-    pub id: Option<String>,
-    /// The cloud's own provider ID for it.
-    pub provider_id: Option<ProviderId>,
 }
 
 /// Where the provider ID comes from.
@@ -54,9 +52,31 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
     );
     let origin = origin(case, &option, record);
     let mut problems = Vec::new();
-    let mut value = match origin {
+    let configured = configured_id(case, &origin, &option, &mut problems)?;
+    let instance = instance::ids(case, matches!(origin, Origin::Cloud), &mut problems)?;
+    let (value, adopted) = match (&origin, &instance.provider_id) {
+        (Origin::Cloud, Some(clouds)) => {
+            let adopted = nodes_own(case, clouds);
+            (adopted.clone().or(Some(clouds.clone())), adopted)
+        }
+        _ => (configured, None),
+    };
+    problems.extend(value.iter().flat_map(|id| objections(case, id, &instance)));
+    ledger.raise(problems)?;
+    let provider_id = Setting { value, by_operator: matches!(origin, Origin::Kubelet(_)) };
+    Ok(Identity { option, instance, provider_id, adopted })
+}
+
+/// The ID that needs no word from the cloud, or only that for a template.
+fn configured_id(
+    case: &Case,
+    origin: &Origin,
+    option: &ProviderIdOption,
+    problems: &mut Vec<Problem>,
+) -> Result<Option<ProviderId>, Need> {
+    Ok(match *origin {
         Origin::Kubelet(text) => {
-            problems.extend(overruled(case, &option, text));
+            problems.extend(overruled(case, option, text));
             text.parse().ok()
         }
         Origin::Fixed(id) => Some(id.clone()),
@@ -68,17 +88,7 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
             }
         },
         Origin::Cloud | Origin::Nowhere => None,
-    };
-    let instance = instance_ids(case, matches!(origin, Origin::Cloud), &mut problems)?;
-    let mut adopted = None;
-    if let (Origin::Cloud, Some(clouds)) = (&origin, &instance.provider_id) {
-        adopted = nodes_own(case, clouds);
-        value = Some(adopted.clone().unwrap_or(clouds.clone()));
-    }
-    problems.extend(value.iter().flat_map(|id| objections(case, id, &instance)));
-    ledger.raise(problems)?;
-    let provider_id = Setting { value, by_operator: matches!(origin, Origin::Kubelet(_)) };
-    Ok(Identity { option, instance, provider_id, adopted })
+    })
 }
 
 /// The first that fits.
@@ -188,64 +198,6 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
         format!("{} gives no provider ID", template.braced()),
     );
     Err(failure.because(cause).hint("correct the template in --provider-id").into())
-}
-
-/// From the record if it has them. They are recorded even when nothing needs them, so that a later
-/// clone is noticed.
-fn instance_ids(
-    case: &Case,
-    wants_provider_id: bool,
-    problems: &mut Vec<Problem>,
-) -> Step<InstanceIds> {
-    let cloud = case.standing.cloud;
-    let has_joined = case.standing.has_joined();
-    // An earlier release may have recorded a spelling that we no longer send. Only a joined node
-    // must keep it.
-    let is_outdated =
-        |id: &ProviderId| case.standing.is_provisional() && misspelt(id.as_str()).is_some();
-    let record = (case.standing.instance_record())
-        .filter(|record| record.cloud == case.standing.cloud_id)
-        .filter(|record| !record.cloud_provider_id.as_ref().is_some_and(is_outdated));
-    let recorded = record.map_or_else(InstanceIds::default, |record| InstanceIds {
-        id: record.instance_id.clone(),
-        provider_id: record.cloud_provider_id.clone(),
-    });
-    let is_restart = case.purpose == Purpose::PreStart
-        && (has_joined || (recorded.provider_id.is_some() && !case.standing.is_rejoining()));
-    let is_final = recorded.provider_id.is_some() && !cloud.provider_id_may_change;
-    let is_whole = recorded.id.is_some() && (is_final || !wants_provider_id || is_restart);
-    if cloud.is_none() || is_whole || matches!(case.standing.disk, Disk::Unverified(_)) {
-        return Ok(recorded);
-    }
-
-    // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
-    let details: &[Detail] = if wants_provider_id { &[Detail::ProviderId] } else { &[] };
-    let server = if wants_provider_id && !has_joined && recorded.provider_id.is_none() {
-        case.lookup().server(details)?
-    } else {
-        match (Lookup { patience: Patience::Brief, ..case.lookup() }).try_server(details)? {
-            Ok(server) => server,
-            Err(fault) => {
-                problems.push(cloud_unreachable(cloud, &fault));
-                return Ok(recorded);
-            }
-        }
-    };
-    let parsed = server
-        .provider_id
-        .as_deref()
-        .map_or(Err("the machine does not tell it".into()), str::parse);
-    if let (Err(cause), true) = (&parsed, wants_provider_id) {
-        problems.push(Problem::of(
-            Code::ProviderIdUnknown,
-            format!("there is no {} provider ID: {cause}", cloud.label),
-        ));
-    }
-    Ok(InstanceIds { id: Some(server.id).filter(|id| !id.is_empty()), provider_id: parsed.ok() })
-}
-
-pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
-    Problem::of(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
 }
 
 /// An ID for a controller that we do not know is the operator's business.

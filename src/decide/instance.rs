@@ -1,0 +1,80 @@
+//! Which instance this is. Its IDs are recorded even when nothing needs them, so that a later clone
+//! is noticed.
+
+use super::{Case, Purpose, provider_id::misspelt, standing::Disk};
+use crate::{
+    cloud::{Cloud, lookup::Lookup},
+    model::{
+        code::Code, fact::Fault, facts::Patience, finding::Problem, instance::Detail, step::Step,
+        values::ProviderId,
+    },
+};
+
+#[derive(Default)]
+pub struct InstanceIds {
+    pub id: Option<String>,
+    /// The cloud's own provider ID for it.
+    pub provider_id: Option<ProviderId>,
+}
+
+/// From the record if that has all that is wanted, and else from the cloud.
+pub fn ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
+    let cloud = case.standing.cloud;
+    let recorded = recorded(case);
+    let can_ask = !cloud.is_none() && !matches!(case.standing.disk, Disk::Unverified(_));
+    let is_enough = recorded.id.is_some() && (!wants_provider_id || is_settled(case, &recorded));
+    if !can_ask || is_enough {
+        return Ok(recorded);
+    }
+
+    // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
+    let must_wait =
+        wants_provider_id && !case.standing.has_joined() && recorded.provider_id.is_none();
+    let details: &[Detail] = if wants_provider_id { &[Detail::ProviderId] } else { &[] };
+    let server = if must_wait {
+        case.lookup().server(details)?
+    } else {
+        match (Lookup { patience: Patience::Brief, ..case.lookup() }).try_server(details)? {
+            Ok(server) => server,
+            Err(fault) => {
+                problems.push(cloud_unreachable(cloud, &fault));
+                return Ok(recorded);
+            }
+        }
+    };
+    let text = server.provider_id.as_deref().ok_or("the machine does not tell it".to_owned());
+    let provider_id = text.and_then(str::parse);
+    if wants_provider_id && let Err(cause) = &provider_id {
+        let message = format!("there is no {} provider ID: {cause}", cloud.label);
+        problems.push(Problem::of(Code::ProviderIdUnknown, message));
+    }
+    let id = Some(server.id).filter(|id| !id.is_empty());
+    Ok(InstanceIds { id, provider_id: provider_id.ok() })
+}
+
+/// An earlier release may have recorded a spelling that we no longer send. Only a joined node must
+/// keep it.
+fn recorded(case: &Case) -> InstanceIds {
+    let is_outdated =
+        |id: &ProviderId| case.standing.is_provisional() && misspelt(id.as_str()).is_some();
+    let record = (case.standing.instance_record())
+        .filter(|record| record.cloud == case.standing.cloud_id)
+        .filter(|record| !record.cloud_provider_id.as_ref().is_some_and(is_outdated));
+    record.map_or_else(InstanceIds::default, |record| InstanceIds {
+        id: record.instance_id.clone(),
+        provider_id: record.cloud_provider_id.clone(),
+    })
+}
+
+/// Whether the recorded provider ID, or the lack of one, stands. A restart makes no request, even
+/// on a cloud where the ID may change.
+fn is_settled(case: &Case, recorded: &InstanceIds) -> bool {
+    let has_id = recorded.provider_id.is_some();
+    let is_restart = case.purpose == Purpose::PreStart
+        && (case.standing.has_joined() || (has_id && !case.standing.is_rejoining()));
+    is_restart || (has_id && !case.standing.cloud.provider_id_may_change)
+}
+
+pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
+    Problem::of(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
+}
