@@ -5,6 +5,7 @@ use super::{
     finding::{Finding, Level},
     instance::CloudId,
     labels::LabelSelector,
+    node::Node,
     pod::DaemonSet,
     report::{Mode, Protection},
 };
@@ -19,6 +20,20 @@ pub struct Scope {
     pub selector: Option<LabelSelector>,
     pub ignored: Vec<Code>,
     pub requires_protection: bool,
+}
+
+impl Scope {
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|named| named == name)
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        self.has_name(&node.name) && self.selector.iter().all(|it| it.matches(&node.labels))
+    }
+
+    pub fn ignores(&self, finding: &AuditFinding) -> bool {
+        finding.known_code().is_some_and(|code| self.ignored.contains(&code))
+    }
 }
 
 /// The chart, as the cluster shows it.

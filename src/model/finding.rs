@@ -78,6 +78,10 @@ impl Problem {
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { what: self.what.hint(hint), ..self }
     }
+
+    pub fn with_etcd(self) -> Self {
+        Self { what: self.what.with_etcd(), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -42,13 +42,11 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     }
     let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
     for Shared { index, other, message } in sharing(members, "address", addresses) {
-        problems[index].push(match are_behind_different_nats(&nodes[index], other) {
-            true => Problem::new(
-                Gravity::Warning,
-                Code::DuplicateAddress,
-                message + ", which has another external address",
-            ),
-            false => Problem::of(Code::DuplicateAddress, message),
+        problems[index].push(if are_behind_different_nats(&nodes[index], other) {
+            let message = message + ", which has another external address";
+            Problem::new(Gravity::Warning, Code::DuplicateAddress, message)
+        } else {
+            Problem::of(Code::DuplicateAddress, message)
         });
     }
     problems

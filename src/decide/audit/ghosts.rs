@@ -62,7 +62,7 @@ fn problem(ghost: &Node, live: &Node, kinds: &[&str]) -> Problem {
     );
     let problem = Problem::of(Code::GhostNode, message);
     if ghost.is_etcd_server() || live.is_etcd_server() {
-        return Problem { what: problem.what.with_etcd(), ..problem };
+        return problem.with_etcd();
     }
     problem.hint(format!(
         "run `kubectl delete node {}`. That loses its labels and taints, and the pods on it; a local volume stays bound to the old name",

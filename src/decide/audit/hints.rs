@@ -5,6 +5,7 @@ use crate::model::{
     code::Code,
     join,
     name::NodeName,
+    pod::DaemonSet,
     report::Mode,
     shell_words,
 };
@@ -12,13 +13,25 @@ use crate::model::{
 /// Who reads the audit, and what they have installed.
 pub struct Reader<'a> {
     /// This program, as they have started it.
-    pub program: &'a str,
-    pub installation: Option<&'a Installation>,
+    program: &'a str,
+    installation: Option<&'a Installation>,
     /// Whether the chart has been told to protect.
-    pub is_protecting: bool,
+    is_protecting: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(
+        program: &'a str,
+        installation: Option<&'a Installation>,
+        nodes: &[AuditedNode],
+    ) -> Self {
+        let is_protecting = match installation {
+            Some(installation) => installation.daemon_set.mode == Some(Mode::Protect),
+            None => nodes.iter().any(|node| node.mode == Some(Mode::Protect)),
+        };
+        Self { program, installation, is_protecting }
+    }
+
     pub fn adapt(&self, node: &mut AuditedNode, runs_pods: bool) {
         let name = node.name.parse::<NodeName>().ok().filter(|_| runs_pods);
         for finding in &mut node.findings {
@@ -33,30 +46,13 @@ impl Reader<'_> {
         if self.is_protecting {
             return "nothing to do but wait for the update, or end what the Rollout lines say holds it".into();
         }
-        match self
-            .installation
-            .map(|it| &it.daemon_set)
-            .and_then(|set| Some((set, set.chart.as_ref()?)))
-        {
-            Some((set, (chart, version))) => {
-                let words = [
-                    "helm",
-                    "upgrade",
-                    &set.release,
-                    chart,
-                    "--version",
-                    version,
-                    "-n",
-                    &set.namespace,
-                ];
-                format!(
-                    "run `{} --reuse-values --set mode={}`",
-                    shell_words(words),
-                    Mode::Protect.as_str()
-                )
-            }
-            None => Code::ProtectPending.remedy(""),
-        }
+        let Some(DaemonSet { release, namespace, chart: Some((chart, version)), .. }) =
+            self.installation.map(|it| &it.daemon_set)
+        else {
+            return Code::ProtectPending.remedy("");
+        };
+        let words = ["helm", "upgrade", release, chart, "--version", version, "-n", namespace];
+        format!("run `{} --reuse-values --set mode={}`", shell_words(words), Mode::Protect.as_str())
     }
 
     /// Commands stand between backticks. `node` is `None` if no pod can run there.
@@ -111,9 +107,7 @@ mod tests {
     use super::*;
 
     fn reworded(remedy: &str, node: &str) -> String {
-        let reader =
-            Reader { program: "kubectl nodename", installation: None, is_protecting: false };
-        reader.reworded(remedy, node.parse().ok().as_ref())
+        Reader::new("kubectl nodename", None, &[]).reworded(remedy, node.parse().ok().as_ref())
     }
 
     #[test]

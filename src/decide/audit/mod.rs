@@ -18,7 +18,7 @@ use crate::{
         join,
         node::{Node, NodeList},
         quoted,
-        report::{Mode, Protection, Report},
+        report::{Protection, Report},
     },
 };
 use std::{
@@ -46,67 +46,73 @@ pub struct Surroundings<'a> {
     pub now: SystemTime,
 }
 
+impl Cluster {
+    fn of(nodes: &[Node], surroundings: &Surroundings) -> Self {
+        let Surroundings { reports, named_cloud, now, .. } = *surroundings;
+        let reports_one = |report: &Report| report.has_controller == Some(true);
+        let shows_one = |node: &Node| {
+            signs::shows_controller(node)
+                || Report::published_on(node)
+                    .and_then(Result::ok)
+                    .is_some_and(|it| reports_one(&it))
+        };
+        Self {
+            cloud: named_cloud.unwrap_or_else(|| commonest_cloud(nodes)),
+            has_controller: named_cloud.is_some_and(|cloud| !cloud.is_none())
+                || reports.iter().any(reports_one)
+                || nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one),
+            is_regional: nodes.iter().filter_map(|it| it.provider_id.as_deref()).any(names_region),
+            now,
+        }
+    }
+}
+
 /// Nodes outside the scope still count as duplicates of those in it.
 pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Audit {
-    let Surroundings { reports, named_cloud: named, installation, program, now } = *surroundings;
-    let cloud = named.unwrap_or_else(|| commonest_cloud(&list.nodes));
-    let reports_one = |report: &Report| report.has_controller == Some(true);
-    let shows_one = |node: &Node| {
-        signs::shows_controller(node)
-            || Report::published_on(node).is_some_and(|read| read.is_ok_and(|it| reports_one(&it)))
-    };
-    let has_controller = named.is_some_and(|cloud| !cloud.is_none())
-        || reports.iter().any(reports_one)
-        || list.nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one);
-    let is_regional =
-        list.nodes.iter().filter_map(|node| node.provider_id.as_deref()).any(names_region);
-    let cluster = Cluster { cloud, has_controller, is_regional, now };
+    let Surroundings { reports, installation, program, now, .. } = *surroundings;
+    let cluster = Cluster::of(&list.nodes, surroundings);
     let by_name = newest_first(reports, now);
     let reports_of = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice);
 
-    let is_named =
-        |name: &str| scope.names.is_empty() || scope.names.iter().any(|named| named == name);
-    let is_selected = |node: &Node| {
-        is_named(&node.name) && scope.selector.iter().all(|it| it.matches(&node.labels))
-    };
-    let mut nodes: Vec<_> = (list.nodes.iter().zip(duplicates::find(&list.nodes, has_controller)))
-        .filter(|(node, _)| is_selected(node))
+    let shared = duplicates::find(&list.nodes, cluster.has_controller);
+    let mut nodes: Vec<_> = (list.nodes.iter().zip(shared))
+        .filter(|(node, _)| scope.selects(node))
         .map(|(node, shared)| node::audit(&cluster, node, shared, reports_of(&node.name)))
         .collect();
     let mut findings = about_the_list(list, nodes.len());
     let unknown = unknown(&nodes, &cluster);
-
-    // A Node that is gone has no labels to select it by.
-    let reported =
-        by_name.keys().copied().filter(|name| is_named(name) && scope.selector.is_none());
-    let mut expected: HashSet<_> = reported.chain(scope.names.iter().map(String::as_str)).collect();
-    for node in &list.nodes {
-        expected.remove(node.name.as_str());
+    for name in absent_names(list, scope, by_name.keys().copied()) {
+        nodes.push(missing(name, reports_of(name).first().copied(), now));
     }
-    nodes.extend(
-        expected.into_iter().map(|name| missing(name, reports_of(name).first().copied(), now)),
-    );
+    nodes.sort_by(|one, other| one.name.cmp(&other.name));
 
     let silent: HashSet<_> =
         list.nodes.iter().filter(|node| node.is_silent()).map(|node| node.name.as_str()).collect();
-    let is_protecting = match installation {
-        Some(installation) => installation.daemon_set.mode == Some(Mode::Protect),
-        None => nodes.iter().any(|node| node.mode == Some(Mode::Protect)),
-    };
-    let reader = hints::Reader { program, installation, is_protecting };
+    let reader = hints::Reader::new(program, installation, &nodes);
     for node in &mut nodes {
-        let is_missing =
-            node.findings.iter().any(|finding| finding.known_code() == Some(Code::NodeMissing));
+        let is_missing = node.findings.iter().any(|it| it.known_code() == Some(Code::NodeMissing));
         reader.adapt(node, !is_missing && !silent.contains(node.name.as_str()));
-        node.findings.retain(|finding| {
-            finding.known_code().is_none_or(|code| !scope.ignored.contains(&code))
-        });
+        node.findings.retain(|finding| !scope.ignores(finding));
         node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
     }
-    nodes.sort_by(|one, other| one.name.cmp(&other.name));
     findings.extend(lack_of_protection(&nodes).filter(|_| scope.requires_protection));
     let rollout = rollout::rollout(&nodes, &silent, installation);
-    Audit { cloud: cloud.cloud_id(), nodes, findings, rollout, unknown }
+    Audit { cloud: cluster.cloud.cloud_id(), nodes, findings, rollout, unknown }
+}
+
+/// Those that were asked for or have a report, and have no Node. A Node that is gone has no labels
+/// to select it by.
+fn absent_names<'a>(
+    list: &NodeList,
+    scope: &'a Scope,
+    reported: impl Iterator<Item = &'a str>,
+) -> HashSet<&'a str> {
+    let reported = reported.filter(|name| scope.has_name(name) && scope.selector.is_none());
+    let mut names: HashSet<_> = reported.chain(scope.names.iter().map(String::as_str)).collect();
+    for node in &list.nodes {
+        names.remove(node.name.as_str());
+    }
+    names
 }
 
 /// The reports of each name. Two machines may claim one.
@@ -163,8 +169,7 @@ fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode 
         ),
         None => "the cluster has no such Node".into(),
     };
-    let own = as_finding(Problem::of(Code::NodeMissing, message));
-    let mut findings = vec![own];
+    let mut findings = vec![as_finding(Problem::of(Code::NodeMissing, message))];
     findings.extend(report.iter().flat_map(|report| report::still_true(report, None, now)));
     AuditedNode { protection: Protection::Unknown, ..report::audited(name, findings, report, now) }
 }

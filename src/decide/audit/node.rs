@@ -13,7 +13,10 @@ use crate::{
         report::{Protection, Report},
     },
 };
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 /// How long a new Node may take to get its provider ID and address, and to become Ready.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(10 * 60);
@@ -42,33 +45,35 @@ pub fn audit(
             problems.extend(would_be_renamed(node));
         }
     }
-    let age = node.created.map(|created| cluster.now.duration_since(created).unwrap_or_default());
-    let mut settling = false;
-    if age.is_some_and(|age| age < TIME_TO_SETTLE) {
-        for problem in problems.iter_mut().filter(|problem| problem.what.code.is(Tag::UsualWhenNew))
-        {
-            settling = true;
-            problem.gravity = Gravity::Note;
-            problem.what.message += "; it is only minutes old";
-        }
-    }
+    let settling = excuse_if_new(node, cluster.now, &mut problems);
     if node.is_etcd_server() {
-        problems =
-            problems.into_iter().map(|it| Problem { what: it.what.with_etcd(), ..it }).collect();
+        problems = problems.into_iter().map(Problem::with_etcd).collect();
     }
     let mut findings: Vec<_> = problems.into_iter().map(as_finding).collect();
+    if let Some(report) = report {
+        let own: HashSet<_> = findings.iter().map(|own| own.code.clone()).collect();
+        let reported = report::still_true(report, Some(node), cluster.now);
+        findings.extend(reported.into_iter().filter(|finding| !own.contains(&finding.code)));
+    }
     // Two files of one name may be from two machines, so an error in either counts.
-    let rivals =
-        from_files.iter().filter(|_| from_files.len() > 1).flat_map(|it| report::errors(it));
-    let reported =
-        report.iter().flat_map(|report| report::still_true(report, Some(node), cluster.now));
-    let mut codes: HashSet<_> = findings.iter().map(|own| own.code.clone()).collect();
-    let reported: Vec<_> = reported.filter(|finding| !codes.contains(&finding.code)).collect();
-    codes.extend(reported.iter().map(|finding| finding.code.clone()));
-    findings.extend(
-        reported.into_iter().chain(rivals.filter(|finding| codes.insert(finding.code.clone()))),
-    );
+    if from_files.len() > 1 {
+        let mut codes: HashSet<_> = findings.iter().map(|known| known.code.clone()).collect();
+        let errors = from_files.iter().flat_map(|it| report::errors(it));
+        findings.extend(errors.filter(|error| codes.insert(error.code.clone())));
+    }
     AuditedNode { settling, ..report::audited(&node.name, findings, report, cluster.now) }
+}
+
+/// Makes a note of what a Node may lack in its first minutes, and says whether there was any.
+fn excuse_if_new(node: &Node, now: SystemTime, problems: &mut [Problem]) -> bool {
+    let age = node.created.map(|created| now.duration_since(created).unwrap_or_default());
+    let is_new = age.is_some_and(|age| age < TIME_TO_SETTLE);
+    let is_usual = |problem: &Problem| is_new && problem.what.code.is(Tag::UsualWhenNew);
+    for problem in problems.iter_mut().filter(|problem| is_usual(problem)) {
+        problem.gravity = Gravity::Note;
+        problem.what.message += "; it is only minutes old";
+    }
+    problems.iter().any(is_usual)
 }
 
 fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Context<'a> {

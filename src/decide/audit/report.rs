@@ -1,9 +1,8 @@
 //! What a node's own report still says about it today.
 
 use super::as_finding;
-use crate::model::audit::Forecast;
 use crate::model::{
-    audit::{AuditFinding, AuditedNode},
+    audit::{AuditFinding, AuditedNode, Forecast},
     code::{Code, Tag},
     differ,
     finding::{Level, Problem},
