@@ -17,8 +17,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-/// After how many seconds an unchanged report is written again. Each draws its own, and the range
-/// is wider than its mean, so pods that start together are out of step from their first renewal.
+/// After how many seconds an unchanged report is written again. It is jittered widely, so that
+/// pods that start together do not write together.
 pub const RENEWAL: Range<u64> = 20 * 60..90 * 60;
 /// The most characters of a finding's message or remedy.
 const TEXT_LIMIT: usize = 400;

@@ -173,9 +173,10 @@ fn join(case: &Case) -> Join {
     let flags_written = kubelet.kubeadm_run.map(|run| run.written);
     // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate
     // gets that recorded.
-    let is_seen = match case.standing.has_joined() {
-        true => kubelet.has_credentials(),
-        false => kubelet.kubeconfig.is_some() && !case.standing.is_provisional(),
+    let is_seen = if case.standing.has_joined() {
+        kubelet.has_credentials()
+    } else {
+        kubelet.kubeconfig.is_some() && !case.standing.is_provisional()
     };
     let is_start = case.purpose == Purpose::PreStart;
     match before {

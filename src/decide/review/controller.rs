@@ -23,41 +23,10 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     if case.purpose.is_survey() && !cloud.is_none() {
         let _ = case.lookup().try_instance(&[])?;
     }
-    let gravity = if flags.has_external_provider() { Gravity::Unsound } else { Gravity::Warning };
-    let search = finds(case, name);
     let mut problems = Vec::new();
-
-    // If the Node has been read, `own_node` reports this instead, by the Node's actual provider ID.
-    let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
-    if !has_id
-        && search == Search::Fails
-        && case.facts.node.value().is_none()
-        && expects_controller(case)
-    {
-        problems.push(cannot_find(gravity, cloud, name));
-    }
-    if let Some(default) = name_left_alone(case.facts)
-        .filter(|default| default != name && finds(case, default) == Search::Fails)
-        && case.purpose == Purpose::Explain
-        && flags.provider_id.is_none()
-        && !is_in_tree(case.facts)
-    {
-        let message = format!(
-            "left alone, kubelet would register as {default}, which the {} cloud controller cannot find",
-            cloud.label
-        );
-        problems.push(Problem::of(Code::DefaultNameNotFound, message));
-    }
-    if expects_controller(case) {
-        let is_in_use = cloud.controller.needs_name_for_disks
-            || case.facts.node.value().is_some_and(|node| node.is_routed);
-        problems.extend(needs_name(
-            case,
-            choice,
-            search,
-            if is_in_use { gravity } else { Gravity::Warning },
-        ));
-    }
+    problems.extend(not_found(case, choice).filter(|_| expects_controller(case)));
+    problems.extend(not_found_without_us(case, name).filter(|_| case.purpose == Purpose::Explain));
+    problems.extend(needs_name(case, choice).filter(|_| expects_controller(case)));
     // Only a first start or a survey has the metadata, which keeps this out of the log of every
     // restart.
     let lookup = case.lookup();
@@ -71,6 +40,34 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         .extend(left_to_the_controller(case, choice).filter(|_| case.purpose == Purpose::Explain));
     problems.extend(would_be_renamed(case, choice));
     Ok(problems)
+}
+
+/// An error only where kubelet is waiting for the controller.
+fn gravity(case: &Case) -> Gravity {
+    if case.facts.kubelet.flags.has_external_provider() {
+        Gravity::Unsound
+    } else {
+        Gravity::Warning
+    }
+}
+
+/// If the Node has been read, `own_node` reports this instead, by the Node's actual provider ID.
+fn not_found(case: &Case, choice: &Choice) -> Option<Problem> {
+    let name = choice.name.as_str();
+    let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
+    (!has_id && finds(case, name) == Search::Fails && case.facts.node.value().is_none())
+        .then(|| cannot_find(gravity(case), case.standing.cloud, name))
+}
+
+fn not_found_without_us(case: &Case, name: &str) -> Option<Problem> {
+    let default = name_left_alone(case.facts).filter(|default| default != name)?;
+    let goes_by_name = case.facts.kubelet.flags.provider_id.is_none() && !is_in_tree(case.facts);
+    let message = format!(
+        "left alone, kubelet would register as {default}, which the {} cloud controller cannot find",
+        case.standing.cloud.label
+    );
+    (goes_by_name && finds(case, &default) == Search::Fails)
+        .then(|| Problem::of(Code::DefaultNameNotFound, message))
 }
 
 /// Whether the controller finds this machine by that name alone. Unknown without metadata.
@@ -89,10 +86,15 @@ pub fn expects_controller(case: &Case) -> bool {
 }
 
 /// Whether anything goes by a name that the node does not have, whatever its provider ID.
-fn needs_name(case: &Case, choice: &Choice, search: Search, gravity: Gravity) -> Option<Problem> {
+fn needs_name(case: &Case, choice: &Choice) -> Option<Problem> {
     let name = choice.name.as_str();
     let cloud = case.standing.cloud;
-    let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
+    let is_in_use = cloud.controller.needs_name_for_disks
+        || case.facts.node.value().is_some_and(|node| node.is_routed);
+    let gravity = if is_in_use { gravity(case) } else { Gravity::Warning };
+    let Some(things) =
+        cloud.controller.needs_name_for.filter(|_| finds(case, name) == Search::Fails)
+    else {
         let misfit =
             (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
         return Some(if misfit.what.code == Code::ControllerNeedsName {
@@ -107,13 +109,11 @@ fn needs_name(case: &Case, choice: &Choice, search: Search, gravity: Gravity) ->
         case.lookup().known_server().and_then(|server| server.name).unwrap_or_default();
     let could_be_nodes = NodeName::fresh(&servers_name)
         .is_ok_and(|valid| finds(case, valid.as_str()) == Search::Finds);
-    Some(match could_be_nodes {
-        true => problem,
-        false => problem.hint(format!(
-            "rename the server to {name}, since no node can be called {}",
-            quoted(&servers_name)
-        )),
-    })
+    let hint = format!(
+        "rename the server to {name}, since no node can be called {}",
+        quoted(&servers_name)
+    );
+    Some(if could_be_nodes { problem } else { problem.hint(hint) })
 }
 
 fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {

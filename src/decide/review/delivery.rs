@@ -8,74 +8,83 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         finding::{Gravity, Problem},
-        kubelet::{Carrier, Delivery, DropIn, Loaded},
+        kubelet::{Carrier, Delivery, DropIn, Kubelet, Loaded},
         paths::{self, DROP_IN_NAME},
         quoted,
     },
 };
 
 pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let ignored = kubelet.faults.iter().filter(|fault| fault.kind != FaultKind::Unreadable);
-    let mut problems: Vec<_> =
-        ignored.map(|fault| Problem::of(Code::KubeletFileIgnored, fault.to_string())).collect();
-    let gravity =
-        if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
-    problems.extend(
-        kubelet
-            .unclear
-            .iter()
-            .map(|fault| Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string())),
-    );
-    if !kubelet.rivals.is_empty() {
-        let message = format!(
-            "{} is taken for the installer, but {} is here too",
-            kubelet.installer,
-            kubelet.rivals.join(" and ")
-        );
-        problems.push(Problem::of(Code::InstallerAmbiguous, message));
-    }
-
-    let is_ours = |name: &str| choice.is_none_or(|choice| choice.name.is(name));
+    let mut problems = unclear_settings(&case.facts.kubelet);
     if choice.is_some_and(|choice| is_pinned(case, choice)) {
         let message = format!(
             "kubelet's own --hostname-override protects the name, in {}",
-            kubelet.exec_start.origin()
+            case.facts.kubelet.exec_start.origin()
         );
         problems.push(Problem::of(Code::NamePinned, message));
     } else if case.installer.has_drop_in() {
-        let needs_no_name = case.installer.names_node_by.is_some()
-            && name_left_alone(case.facts).is_some_and(|it| is_ours(&it));
-        let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
-        problems.extend(drop_in(case, gravity));
-        problems.extend(not_loaded(case, gravity));
-        problems.extend(yielded(case, gravity).or_else(|| route(case, &is_ours)));
-        problems.extend(choice.and_then(|choice| left_behind(case, choice)));
-    } else {
-        problems.extend(choice.iter().flat_map(|choice| through_hostname(case, choice)));
+        problems.extend(through_drop_in(case, choice));
+    } else if let Some(choice) = choice {
+        problems.extend(through_hostname(case, choice));
     }
+    problems.extend(other_name(case, choice));
+    problems
+}
 
-    if let Some(provider) = in_tree_provider(case.facts) {
-        problems.push(Problem::of(
-            Code::InTreeProvider,
-            format!("kubelet's in-tree {provider} provider names the node itself"),
-        ));
-    } else if let Some(name) = kubelet
-        .flags
-        .hostname_override
-        .as_ref()
-        .filter(|name| !is_ours(name) && !name.contains(['$', '%']))
-    {
-        let problem = Problem::of(
-            Code::OverrideDiffers,
-            format!("kubelet is also given another --hostname-override, {}", quoted(name)),
-        );
-        problems.push(match &kubelet.installer_name {
-            Some(set) => problem.hint(format!("correct {}", set.setting)),
-            None => problem,
-        });
+/// With no choice, no name is known to be wrong.
+fn is_ours(choice: Option<&Choice>, name: &str) -> bool {
+    choice.is_none_or(|choice| choice.name.is(name))
+}
+
+/// What keeps us from knowing kubelet's settings.
+fn unclear_settings(kubelet: &Kubelet) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for fault in kubelet.faults.iter().filter(|fault| fault.kind != FaultKind::Unreadable) {
+        problems.push(Problem::of(Code::KubeletFileIgnored, fault.to_string()));
+    }
+    let gravity =
+        if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
+    for fault in &kubelet.unclear {
+        problems.push(Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string()));
+    }
+    if !kubelet.rivals.is_empty() {
+        let Kubelet { installer, rivals, .. } = kubelet;
+        let rivals = rivals.join(" and ");
+        let message = format!("{installer} is taken for the installer, but {rivals} is here too");
+        problems.push(Problem::of(Code::InstallerAmbiguous, message));
     }
     problems
+}
+
+/// An installer that sets the right name itself does not depend on the drop-in.
+fn through_drop_in(case: &Case, choice: Option<&Choice>) -> impl Iterator<Item = Problem> {
+    let needs_no_name = case.installer.names_node_by.is_some()
+        && name_left_alone(case.facts).is_some_and(|name| is_ours(choice, &name));
+    let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
+    let problems = [
+        drop_in(case, gravity),
+        not_loaded(case, gravity),
+        yielded(case, gravity).or_else(|| route(case, choice)),
+        choice.and_then(|choice| left_behind(case, choice)),
+    ];
+    problems.into_iter().flatten()
+}
+
+/// What else gives kubelet a name.
+fn other_name(case: &Case, choice: Option<&Choice>) -> Option<Problem> {
+    let kubelet = &case.facts.kubelet;
+    if let Some(provider) = in_tree_provider(case.facts) {
+        let message = format!("kubelet's in-tree {provider} provider names the node itself");
+        return Some(Problem::of(Code::InTreeProvider, message));
+    }
+    let is_other = |name: &&String| !is_ours(choice, name) && !name.contains(['$', '%']);
+    let name = quoted(kubelet.flags.hostname_override.as_ref().filter(is_other)?);
+    let message = format!("kubelet is also given another --hostname-override, {name}");
+    let problem = Problem::of(Code::OverrideDiffers, message);
+    Some(match &kubelet.installer_name {
+        Some(set) => problem.hint(format!("correct {}", set.setting)),
+        None => problem,
+    })
 }
 
 /// Whether `check` finds the name safe without us, and no address of ours waiting to be delivered.
@@ -158,7 +167,7 @@ fn yielded(case: &Case, gravity: Gravity) -> Option<Problem> {
 }
 
 /// What lies between the drop-in and kubelet.
-fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
+fn route(case: &Case, choice: Option<&Choice>) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     // The line itself is not quoted, since it may hold a token.
     let unused = |message: String, file: &str, change: String| {
@@ -178,7 +187,7 @@ fn route(case: &Case, is_ours: &dyn Fn(&str) -> bool) -> Option<Problem> {
         (_, Delivery::Overridden(file), _) => {
             Problem::of(Code::DropInOverridden, format!("{file} overrides our drop-in"))
         }
-        (_, Delivery::Outvoted(name), _) if !is_ours(name) => Problem::of(
+        (_, Delivery::Outvoted(name), _) if !is_ours(choice, name) => Problem::of(
             Code::DropInOverridden,
             format!("kubelet is given --hostname-override={name} after our flags"),
         ),
@@ -218,14 +227,11 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
                 Code::NotDelivered,
                 format!("{label} takes the name {name}, not {}", choice.name),
             );
-            problems.push(match has_own_name {
-                true => problem
-                    .hint(format!("correct --hostname-override in {}", case.installer.flags_go_in)),
-                false => problem.hint(format!(
-                    "run `kube-nodename apply --set-hostname`, then restart {}",
-                    case.unit()
-                )),
-            });
+            problems.push(problem.hint(if has_own_name {
+                format!("correct --hostname-override in {}", case.installer.flags_go_in)
+            } else {
+                format!("run `kube-nodename apply --set-hostname`, then restart {}", case.unit())
+            }));
         }
         _ if !has_own_name && !case.options.all.sets_hostname() => {
             let problem = Problem::new(

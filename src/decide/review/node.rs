@@ -6,9 +6,9 @@ use crate::{
     model::{
         code::Code,
         finding::{Gravity, Problem},
-        is_uuid,
+        is_same_uuid, is_uuid,
         node::{Node, UNINITIALIZED},
-        quoted, quoted_id, swapped_uuid,
+        quoted, quoted_id,
     },
 };
 
@@ -163,13 +163,13 @@ fn other_machines(node: &Node, id: &str, context: &Context) -> Option<Problem> {
     let uuid = (controller.instance_in)(id)
         .filter(|uuid| controller.id_is_machine_uuid && is_uuid(uuid))?;
     let reported = node.firmware_uuid().filter(|uuid| is_uuid(uuid))?.to_ascii_lowercase();
-    let is_same = uuid == reported || swapped_uuid(&uuid)? == reported;
+
     let message = format!(
         "the Node's provider ID is {}, and its machine's UUID is {}",
         quoted_id(id),
         quoted(&reported)
     );
-    (!is_same && context.provider_id.is_none())
+    (!is_same_uuid(&uuid, &reported) && context.provider_id.is_none())
         .then(|| Problem::new(controller.wrong_id, Code::NodeProviderIdWrong, message))
 }
 
