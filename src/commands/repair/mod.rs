@@ -4,7 +4,7 @@ mod assessment;
 pub mod remote;
 
 use super::{
-    Outcome, Run,
+    Outcome, Run, Situation,
     check::NodeSource,
     emit,
     publish::{Publisher, own_report},
@@ -227,59 +227,52 @@ impl Repair<'_> {
     }
 
     fn report(&self, assessment: &Assessment) -> Outcome {
-        let facts = &assessment.examined.situation.facts;
-        let decision = &assessment.examined.decision;
-        let mut head = report::result(decision, facts, decision.count(Level::Error) == 0);
-        let is_repaired = |it: &&Finding| {
-            it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it)
+        let (rest, exit) = if assessment.plan.is_empty() {
+            let (conclusion, exit) = self.conclusion(assessment);
+            (comment(conclusion), exit)
+        } else {
+            (assessment.shell().script(&assessment.plan), Exit::Conflict)
         };
-        for error in decision.findings.iter().filter(is_repaired) {
-            head +=
-                &format!("error[{}]: {}\n", error.code.as_str(), console::one_line(&error.message));
-        }
-        for finding in decision
-            .findings
-            .iter()
-            .filter(|it| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable))
-        {
-            head += &(report::finding(finding, true) + "\n");
-        }
-        let is_current =
-            report::is_node_seen(facts) && (assessment.access.is_some() || self.history.is_empty());
-        let (rest, exit) = match self.unread(assessment) {
-            _ if !assessment.plan.is_empty() => {
-                (assessment.shell().script(&assessment.plan), Exit::Conflict)
-            }
-            Some(fault) => {
-                let exit = if fault.kind == FaultKind::Unanswered {
-                    Exit::Unanswered
-                } else {
-                    Exit::Conflict
-                };
-                (
-                    comment(
-                        "Whether the Node needs a step is not known, since it could not be read.",
-                    ),
-                    exit,
-                )
-            }
-            None if lacks_the_clouds_word(facts, decision) => (
-                comment(
-                    "Whether the Node needs a step is not known, since the cloud did not answer.",
-                ),
-                Exit::Unanswered,
-            ),
-            None if is_current => (comment("No step is left."), Exit::Done),
-            None => (
-                comment(
-                    "This machine's own files are in order. Its Node was not read from the cluster.",
-                ),
-                Exit::Done,
-            ),
-        };
-        emit(&report::page(vec![comment(&head), rest]))?;
+        emit(&report::page(vec![comment(&summary(assessment)), rest]))?;
         Ok(exit)
     }
+
+    /// What it means that there is no step.
+    fn conclusion(&self, assessment: &Assessment) -> (&'static str, Exit) {
+        const NODE_UNREAD: &str =
+            "Whether the Node needs a step is not known, since it could not be read.";
+        const CLOUD_SILENT: &str =
+            "Whether the Node needs a step is not known, since the cloud did not answer.";
+        const FILES_ONLY: &str =
+            "This machine's own files are in order. Its Node was not read from the cluster.";
+        let Examined { situation: Situation { facts, .. }, decision, .. } = &assessment.examined;
+        // A Node from a file cannot show what our steps have done.
+        let is_current =
+            report::is_node_seen(facts) && (assessment.access.is_some() || self.history.is_empty());
+        match self.unread(assessment) {
+            Some(fault) if fault.kind == FaultKind::Unanswered => (NODE_UNREAD, Exit::Unanswered),
+            Some(_) => (NODE_UNREAD, Exit::Conflict),
+            None if lacks_the_clouds_word(facts, decision) => (CLOUD_SILENT, Exit::Unanswered),
+            None if is_current => ("No step is left.", Exit::Done),
+            None => (FILES_ONLY, Exit::Done),
+        }
+    }
+}
+
+/// The verdict, the errors that the steps would end, and what could not be asked.
+fn summary(assessment: &Assessment) -> String {
+    let Examined { situation, decision, .. } = &assessment.examined;
+    let mut text = report::result(decision, &situation.facts, decision.count(Level::Error) == 0);
+    let is_repaired =
+        |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
+    for Finding { code, message, .. } in decision.findings.iter().filter(is_repaired) {
+        text += &format!("error[{}]: {}\n", code.as_str(), console::one_line(message));
+    }
+    let is_silence = |it: &&Finding| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable);
+    for finding in decision.findings.iter().filter(is_silence) {
+        text += &(report::finding(finding, true) + "\n");
+    }
+    text
 }
 
 /// Why a step was not done.
