@@ -16,7 +16,7 @@ pub enum Field {
     Tag(String),
 }
 
-const FIELDS: [(&str, Field); 7] = [
+pub const FIELDS: [(&str, Field); 7] = [
     ("private-dns", Field::PrivateDns),
     ("server-name", Field::ServerName),
     ("hostname", Field::Hostname),

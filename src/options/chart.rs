@@ -1,35 +1,65 @@
 //! The chart's schema, which is generated from the table of options.
 
 use super::{
-    OPTIONS,
+    OPTIONS, Settings,
     definition::{Definition, Takes},
 };
+use crate::model::{join, source::FIELDS};
 use serde_json::{Map, Value, json};
 
-const SOURCE: &str = r"(private-dns|server-name|(short-|metadata-)?hostname|instance-id|machine-uuid|tag:[^,]+|[^,]*\{[^,]+\}[^,]*)";
-const NODE_IP: &str = r"(none|ipv4|ipv6|dual|interface:[^,]+|[0-9a-fA-F:.]+/[0-9]+)";
-
-/// Text is held to its form here, and to the rest of its rules by the pod. A value that belongs to
-/// one machine cannot be given to all of them.
+/// An option's parser has the last word, in the pod. The schema lets helm refuse a typing error,
+/// or a value that belongs to one machine, before any pod starts. Its keys, words and sources are
+/// the parsers' own, and a test holds the shapes of free text to them.
 fn schema_of(option: &Definition) -> Value {
+    let words = join(FIELDS.map(|(word, _)| word), "|");
+    let template = |text: &str| format!(r"{text}(\{{ *({words}|tag:[^{{}}]+) *\}}{text})+");
+    let text = |shape: &str| json!({"type": "string", "pattern": format!("^({shape})$")});
     let list = |item: &str| {
-        let items = json!({"type": "string", "pattern": format!("^{item}$")});
-        json!({"type": ["string", "array"], "pattern": format!("^{item}(, *{item})*$"), "items": items, "minItems": 1})
+        let joined = format!("^({item})(, *({item}))*$");
+        json!({"type": ["string", "array"], "pattern": joined, "items": text(item), "minItems": 1})
     };
-    let text = |pattern: &str| json!({"type": "string", "pattern": pattern});
     match option.takes {
         Takes::OneOf(_, words) => json!({"enum": words()}),
         Takes::Switch => json!({"type": "boolean"}),
-        Takes::Text("SOURCES") => list(SOURCE),
-        Takes::Text("IP") => list(NODE_IP),
-        Takes::Text("ID") => text(r"^(auto|none|.*\{.+\}.*)$"),
-        Takes::Text("DOMAIN") => text("^[A-Za-z0-9][A-Za-z0-9.-]*$"),
-        Takes::Text("UNIT") => text("^[A-Za-z0-9_:][A-Za-z0-9_:.-]*$"),
-        Takes::Text("URL") => text("^http://[^ ]+$"),
-        Takes::Text("PATH") => text("^/"),
-        Takes::Text("DURATION") => text("^([0-9]+(ms|s|m|h))+$"),
-        Takes::Text("SERVER") => text(r"^(none|[0-9a-fA-F:.\[\]]+)$"),
+        Takes::Text("SOURCES") => list(&format!("{words}|tag:[^,]+|{}", template("[^{},]*"))),
+        Takes::Text("ID") => text(&format!("auto|none|{}", template("[^{}]*"))),
+        Takes::Text("IP") => list("none|ipv4|ipv6|dual|interface:[^,]+|[0-9a-fA-F:.]+/[0-9]+"),
+        Takes::Text("DOMAIN") => text("[A-Za-z0-9][A-Za-z0-9.-]*"),
+        Takes::Text("UNIT") => text("[A-Za-z0-9_:][A-Za-z0-9_:.-]*"),
+        Takes::Text("URL") => text("http://[^ ]+"),
+        Takes::Text("PATH") => text("/.*"),
+        Takes::Text("DURATION") => text("[0-9]+|([0-9]+(ms|s|m|h) ?)+"),
+        Takes::Text("SERVER") => text(r"none|[0-9a-fA-F:.\[\]]+"),
         Takes::Text(other) => panic!("the chart has no pattern for {other}"),
+    }
+}
+
+/// Right and wrong values of each option that takes free text, with `|` between them.
+const SAMPLES: &[(&str, &str)] = &[
+    ("from", "hostname|tag:a b, instance-id|{tag:a,b}.{ hostname }|hostnam|{hostnam}|a,{hostname}"),
+    ("provider-id", "auto|none|a://{machine-uuid}|a://b,{tag:c}|a://b|a://{uuid}|a://{hostname"),
+    ("node-ip", "dual|ipv6,ipv4|10.0.0.0/8, fd00::/8|interface:eth1|10.0.0.1|ipv4,fd00::1|eth1"),
+    ("domain", "corp.example|Corp.Example.|-corp|corp_example"),
+    ("unit", "kube-kubelet|kubelet.service|-kubelet|a b|a/b"),
+    ("metadata-endpoint", "http://[::1]:8080/a|https://a|a"),
+    ("openstack-endpoint", "http://a|ftp://a"),
+    ("config-drive", "/dev/sr0"),
+    ("timeout", "90|90s|1m30s|1m 30s|500ms|soon|-1s"),
+    ("dns-server", "none|10.0.0.2|[fd00::1]:53|dns.example"),
+];
+
+#[test]
+fn helm_takes_a_value_if_the_parser_does_and_it_suits_every_machine() {
+    for option in OPTIONS.iter().filter(|option| option.key != "name") {
+        let schema = schema_of(option);
+        let Some(pattern) = schema["pattern"].as_str() else { continue };
+        let pattern = regex_lite::Regex::new(pattern).unwrap();
+        let (key, samples) = SAMPLES.iter().find(|(key, _)| *key == option.key).unwrap();
+        for sample in samples.split('|') {
+            let mut settings = Settings::default();
+            let suits = settings.set(key, sample).is_ok() && settings.take_literals().is_none();
+            assert_eq!(pattern.is_match(sample), suits, "{key}: {sample}");
+        }
     }
 }
 
