@@ -57,7 +57,7 @@ registry! {
         }
         NoPod "no-pod" {
             gravity: Fatal,
-            means: "`repair NODE` could not run a pod there to its end.",
+            means: "The pod of `repair NODE` did not start, or did not finish.",
             consequence: "The node has not been repaired, or only in part.",
             remedy: "run `kube-nodename repair` as root on the node's console",
         }
@@ -109,7 +109,7 @@ registry! {
         }
         WriteFailed "write-failed" {
             gravity: Blocking,
-            means: "A file could not be written, or the lock could not be had.",
+            means: "A file could not be written, or the lock could not be taken.",
             consequence: "The saved files are out of date.",
             remedy: "run it as root, and see with `df` and `findmnt` that the file system has space and is writable",
         }
@@ -136,7 +136,7 @@ registry! {
         Incomplete "incomplete" {
             gravity: Gravity::Incomplete,
             exceptions: &[(Warning, "in `explain`")],
-            means: "A file that bears on the answer needs root.",
+            means: "Only root can read a file that may change the answer.",
             consequence: "Root may get another answer.",
             remedy: "run as root, as with `sudo`",
         }
@@ -163,7 +163,7 @@ registry! {
         }
         NameInvalid "name-invalid" {
             gravity: Fatal,
-            means: "No valid name came of it.",
+            means: "No source or setting gives a valid name.",
             consequence: "Kubelet cannot register under it.",
             remedy: "correct the value, or choose another source with --from",
         }
@@ -340,7 +340,7 @@ registry! {
     "The cloud controller and addresses" [
         PlatformUnsupported "platform-unsupported" {
             gravity: Note,
-            means: "We know this platform, and derive nothing from it.",
+            means: "We recognise this platform, and do not support it.",
             consequence: "The name comes from the hostname, and no provider ID is derived.",
             remedy: "if its controller needs a provider ID, give a template with that controller's scheme, as in --provider-id 'metal://{machine-uuid}'",
         }
@@ -568,7 +568,7 @@ registry! {
         }
         DropInOverridden "drop-in-overridden" {
             gravity: Unsound,
-            means: "It is masked, or a later setting undoes it.",
+            means: "The drop-in is masked, or a later setting undoes it.",
             consequence: "Kubelet does not get the name.",
             remedy: "see `systemctl cat {unit}`, and let 90-kube-nodename.conf have the last word",
             tags: &[Unprotected],
@@ -676,7 +676,7 @@ registry! {
         NodeProviderIdWrong "node-provider-id-wrong" {
             gravity: Unsound,
             exceptions: &[(Warning, "with no controller")],
-            means: "Its controller refuses the ID or is off, or the ID is another instance's.",
+            means: "The Node's provider ID is malformed, another instance's, or for a controller that is off.",
             consequence: "The controller cannot find the instance, or deletes the Node once that other instance is gone.",
             remedy: "it cannot change: save the Node's labels and taints, which are lost with it; once no other machine runs as this Node, drain and delete it, then run `systemctl restart {unit}`",
             remedy_with_etcd: Some(KEEP_THE_MEMBER),
@@ -811,13 +811,13 @@ registry! {
     "Refusals" [
         StepUnproven "step-unproven" {
             gravity: Fatal,
-            means: "A step that might mend the node lacks its proof.",
+            means: "`repair` cannot prove that a step is safe.",
             consequence: "Without that proof the step could harm a node, so it is left to you.",
             remedy: "supply what is missing, and run `kube-nodename repair` again",
         }
         ResetRefused "reset-refused" {
             gravity: Fatal,
-            means: "`reset` would cost the node its name.",
+            means: "`reset` was run on a node that still has kubelet's certificate.",
             consequence: "Kubelet would be locked out under a new name.",
             remedy: "take the node out of its cluster first, as with `kubeadm reset`",
         }
