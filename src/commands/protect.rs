@@ -28,8 +28,10 @@ pub fn pending(
     situation: &Situation,
     decision: &Decision,
 ) -> Result<Option<Approved>, Failure> {
-    if decision.has(Code::NamePinned) {
-        return Ok(None);
+    if let Ok(choice) = &decision.choice
+        && decision.has(Code::NamePinned)
+    {
+        return run.refuse_rename(choice).map(|()| None);
     }
     let Situation { facts, options, .. } = situation;
     let choice = gate::proposal(facts, options)?;

@@ -100,6 +100,19 @@ fn a_new_name_and_an_unfit_host_are_refused_with_the_reason() {
 }
 
 #[test]
+fn a_literal_override_of_another_name_than_the_pods_node_is_no_protection() {
+    let (_aws, machine, cluster) = unprotected();
+    machine.remove("var/lib/kubelet");
+    machine.set_exec_start(&format!(
+        "/bin/kubelet --kubeconfig=/{KUBECONFIG} --hostname-override=other"
+    ));
+    machine
+        .run_unchanged(&round("protect"), 4)
+        .prints(&format!("would change from {PDN} to other"));
+    audit(&[own_node(&cluster)], "").prints("is refused on 1");
+}
+
+#[test]
 fn a_pod_that_is_killed_at_any_moment_leaves_a_node_that_starts() {
     let start = Instant::now();
     unprotected().1.run(&round("protect"));
