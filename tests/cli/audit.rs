@@ -309,12 +309,12 @@ fn yaml_needs_no_more_memory_than_json_and_aliases_have_a_limit() {
     let item =
         |number| format!("- metadata: {{name: n{number}}}\n  status:\n    images:\n{images}");
     capped(format!("items:\n{}kind: List\n", (0..400).map(item).collect::<String>()))
-        .says("400 Nodes");
+        .prints("400 Nodes");
     let level =
         |depth: usize| format!("a{}: &a{0} [{}]\n", depth + 1, format!("*a{depth},").repeat(9));
     capped(format!("a0: &a0 [x]\n{}items: []\n", (0..12).map(level).collect::<String>()))
         .exits(2)
-        .says("aliases");
+        .logs("aliases");
 }
 
 #[cfg(feature = "cluster")]

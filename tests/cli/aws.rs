@@ -294,8 +294,8 @@ mod api {
     fn a_denial_gives_the_derived_name_until_it_can_be_confirmed() {
         let (aws, machine) = custom_domain();
         aws.fail(API, api_error(403, "UnauthorizedOperation"), usize::MAX);
-        machine.run_unchanged("apply --ec2-api required", 1).says("ec2:DescribeInstances");
-        machine.run("apply").ok().says("warning: the name is derived");
+        machine.run_unchanged("apply --ec2-api required", 1).logs("ec2:DescribeInstances");
+        machine.run("apply").ok().logs("warning: the name is derived");
         assert_eq!((machine.saved().unwrap(), aws.api.requests().len()), (PDN.into(), 2));
         assert_eq!(machine.record()["confirmed"], false);
 
@@ -309,9 +309,9 @@ mod api {
     fn no_role_is_a_refusal_only_after_the_wait() {
         let (aws, machine) = custom_domain();
         aws.unset("iam/security-credentials/");
-        machine.run_unchanged("apply --timeout 1s", 3).says("no IAM role").says("--ec2-api off");
+        machine.run_unchanged("apply --timeout 1s", 3).logs("no IAM role").logs("--ec2-api off");
         machine.run("explain -o json").ok().finds("warning name-unconfirmed");
-        machine.run("apply").ok().says("no IAM role");
+        machine.run("apply").ok().logs("no IAM role");
         assert_eq!(machine.saved().unwrap(), PDN);
     }
 
@@ -321,9 +321,9 @@ mod api {
         aws.api.stop();
         machine
             .run_unchanged("apply --timeout 2s", 3)
-            .says(&aws.api.url())
-            .says("Connection refused")
-            .says("--ec2-api off");
+            .logs(&aws.api.url())
+            .logs("Connection refused")
+            .logs("--ec2-api off");
     }
 
     #[test]
@@ -334,9 +334,9 @@ mod api {
         assert_eq!(machine.print("name --from {tag:Name}-{tag:kubernetes.io/role}"), "tools-edge");
         assert_eq!(aws.api.requests().len(), 1);
         machine.run("explain -o json --from tag:Name").ok();
-        machine.run_unchanged("apply --from tag:Name --ec2-api off", 4).says("shows no tags");
+        machine.run_unchanged("apply --from tag:Name --ec2-api off", 4).logs("shows no tags");
         aws.fail(API, api_error(403, "UnauthorizedOperation"), 1);
-        machine.run_unchanged("apply --from tag:Name,hostname", 1).says("ec2:DescribeInstances");
+        machine.run_unchanged("apply --from tag:Name,hostname", 1).logs("ec2:DescribeInstances");
     }
 
     #[test]
@@ -359,6 +359,6 @@ mod api {
         assert_eq!(machine.print("name"), PDN);
         machine.env.remove("NO_PROXY");
         proxy.stop();
-        machine.run_unchanged("apply --timeout 2s", 3).says("Connection refused");
+        machine.run_unchanged("apply --timeout 2s", 3).logs("Connection refused");
     }
 }

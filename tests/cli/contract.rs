@@ -160,7 +160,7 @@ fn faults_at(name: &str, path: &str) {
     });
     let endless = instance(Reply::Endless, usize::MAX);
     if is_needed {
-        endless.1.run_unchanged(APPLY, 1).says("larger than the limit");
+        endless.1.run_unchanged(APPLY, 1).logs("larger than the limit");
     } else {
         assert_right(endless);
     }

@@ -108,7 +108,7 @@ fn a_kill_at_any_step_leaves_whole_files_that_belong_together() {
 #[test]
 fn a_full_disk_at_any_step_changes_nothing() {
     at_every_step("full", &SCENARIOS, |_, run, is_unchanged| {
-        run.exits(1).says("No space left on device");
+        run.exits(1).logs("No space left on device");
         assert!(is_unchanged());
     });
 }
@@ -117,14 +117,14 @@ fn a_full_disk_at_any_step_changes_nothing() {
 fn a_read_only_etc_stops_only_a_node_that_has_no_name_yet() {
     let (_aws, machine) = default_vpc();
     let read_only = [("FAULT_READ_ONLY", machine.path("etc").display().to_string())];
-    run_with(&machine, "pre-start", &read_only).exits(1).says("Read-only file system");
+    run_with(&machine, "pre-start", &read_only).exits(1).logs("Read-only file system");
     assert_eq!(machine.read(KUBELET_ENV), None);
 
     machine.register("registered");
-    run_with(&machine, "apply", &read_only).exits(1).says("Read-only file system");
+    run_with(&machine, "apply", &read_only).exits(1).logs("Read-only file system");
     run_with(&machine, "pre-start", &read_only)
         .ok()
-        .says("warning: cannot write /etc/kubernetes/node.json");
+        .logs("warning: cannot write /etc/kubernetes/node.json");
     assert_eq!(machine.delivered("KUBELET_NODE_NAME"), "registered");
 }
 
@@ -135,11 +135,11 @@ fn an_unwritable_run_stops_a_working_node_only_if_it_would_lose_its_name() {
     let read_only = [("FAULT_READ_ONLY", machine.path("run").display().to_string())];
     run_with(&machine, "pre-start", &read_only)
         .ok()
-        .says("warning: cannot write /run/kube-nodename/node.env");
+        .logs("warning: cannot write /run/kube-nodename/node.env");
     machine.set_hostname("renamed");
     run_with(&machine, "pre-start", &read_only)
         .exits(1)
-        .says("error: cannot write /run/kube-nodename/node.env");
+        .logs("error: cannot write /run/kube-nodename/node.env");
 }
 
 #[test]

@@ -136,9 +136,9 @@ fn a_metadata_value_cannot_forge_a_line() {
 fn a_flood_of_faults_gives_a_short_report() {
     let machine = Machine::new("host");
     machine.write(EXTRA_ARGS, "export A=1\n".repeat(50_000));
-    machine.run("explain").ok().says("ignores 49990 more lines");
+    machine.run("explain").ok().prints("ignores 49990 more lines");
     machine.write(CONFIG, (0..50_000).map(|key| format!("k{key} = 1\n")).collect::<String>());
-    machine.run("apply").exits(2).says("and 49990 more");
+    machine.run("apply").exits(2).logs("and 49990 more");
 }
 
 #[test]

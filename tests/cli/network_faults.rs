@@ -40,7 +40,7 @@ pub fn for_each_fault(case: impl Fn(Reply, &[&str]) + Sync) {
 
 pub fn assert_lasting(machine: &Machine, line: &str, place: &str, causes: &[&str]) {
     let run = machine.run_unchanged(&format!("{line} --timeout 2s"), 3);
-    run.says(place).says("hint:");
+    run.logs(place).logs("hint:");
     assert!(causes.iter().any(|cause| run.stderr.contains(cause)), "{}", run.stderr);
 }
 
@@ -77,7 +77,7 @@ fn at_request(request: &str) {
         );
     });
     let (_aws, machine) = instance(Reply::Endless, usize::MAX);
-    machine.run_unchanged(APPLY, 1).says("larger than the limit");
+    machine.run_unchanged(APPLY, 1).logs("larger than the limit");
 }
 
 macro_rules! at_requests {
@@ -98,7 +98,7 @@ fn a_hang_does_not_hide_the_error_before_it() {
     let (aws, machine) = default_vpc();
     aws.fail("instance-id", Reply::page(503), 1);
     aws.fail("instance-id", Reply::Hang, usize::MAX);
-    machine.run_unchanged("apply --timeout 2s", 3).says("timed out").says("HTTP 503");
+    machine.run_unchanged("apply --timeout 2s", 3).logs("timed out").logs("HTTP 503");
 }
 
 /// No GET is answered until all six have come, which only a client that sends them together gets

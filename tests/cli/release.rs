@@ -37,10 +37,10 @@ fn the_release_does_its_job_in_an_otherwise_empty_root() {
         ]))
     };
     if cfg!(feature = "ec2-api") {
-        run("print name --ec2-api required").ok().says(PDN);
+        run("print name --ec2-api required").ok().prints(PDN);
         assert_eq!(aws.api.requests().len(), 1);
     }
-    run("pre-start").ok().says("the VPC's resolver confirms it");
+    run("pre-start").ok().logs("the VPC's resolver confirms it");
     assert_eq!(fs::read_to_string(root.path().join(NAME)).unwrap().trim(), PDN);
     assert!(
         fs::read_to_string(root.path().join(KUBELET_ENV))
@@ -50,6 +50,6 @@ fn the_release_does_its_job_in_an_otherwise_empty_root() {
     if cfg!(feature = "cluster") {
         let kubeconfig = cluster.kubeconfig().replace(&cluster.server.ipv4().to_string(), "api");
         fs::write(root.path().join("kubeconfig"), kubeconfig).unwrap();
-        run("audit --kubeconfig /kubeconfig").ok().says("sound: 1 Node");
+        run("audit --kubeconfig /kubeconfig").ok().prints("sound: 1 Node");
     }
 }

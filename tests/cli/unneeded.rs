@@ -26,7 +26,7 @@ fn a_bad_value_counts_only_when_it_is_needed() {
 fn a_role_that_ec2_may_not_assume_is_a_refusal() {
     let (aws, machine) = custom_domain();
     aws.set("iam/security-credentials/node", r#"{"Code":"AssumeRoleUnauthorizedAccess"}"#);
-    machine.run("apply").ok().says(PDN).says("AssumeRoleUnauthorizedAccess");
+    machine.run("apply").ok().prints(PDN).logs("AssumeRoleUnauthorizedAccess");
     assert_eq!(aws.imds.requests().iter().filter(|it| it.path.ends_with("/node")).count(), 1);
 }
 
