@@ -16,11 +16,12 @@ pub struct TypedOptions(pub Settings);
 impl TypedOptions {
     /// These options as the words of a command.
     pub fn words(&self) -> Vec<String> {
-        let spell = |(option, text): (&Definition, String)| match option.is_switch()
-            || text.starts_with('-')
-        {
-            true => vec![format!("--{}={text}", option.key)],
-            false => vec![format!("--{}", option.key), text],
+        let spell = |(option, text): (&Definition, String)| {
+            if option.is_switch() || text.starts_with('-') {
+                vec![format!("--{}={text}", option.key)]
+            } else {
+                vec![format!("--{}", option.key), text]
+            }
         };
         self.0.spelled().flat_map(spell).collect()
     }

@@ -116,12 +116,15 @@ pub fn from_image(image: impl Read + Seek, file: &str) -> Result<Option<Vec<u8>>
         image.seek(SeekFrom::Start(0x8001)).and_then(|_| image.read_exact(&mut signature)).is_ok()
             && signature == *b"CD001";
     image.rewind().map_err(|error| error.to_string())?;
-    match is_iso {
-        true => contain(|| from_iso(image, file).map_err(|error| error.to_string()))
-            .map_err(|it| format!("as ISO 9660: {it}")),
-        false => contain(|| from_fat(image, file).map_err(|error| error.to_string()))
-            .map_err(|it| format!("not ISO 9660, and as FAT: {it}")),
-    }
+    let (read, as_what) = if is_iso {
+        (contain(|| from_iso(image, file).map_err(|error| error.to_string())), "as ISO 9660")
+    } else {
+        (
+            contain(|| from_fat(image, file).map_err(|error| error.to_string())),
+            "not ISO 9660, and as FAT",
+        )
+    };
+    read.map_err(|cause| format!("{as_what}: {cause}"))
 }
 
 fn from_iso(image: impl Read + Seek, file: &str) -> anyhow::Result<Option<Vec<u8>>> {

@@ -183,9 +183,9 @@ fn as_kubectl_reads(mut kubeconfig: Kubeconfig, root: &Root, file: &Path) -> Kub
         }
     }
     for user in kubeconfig.auth_infos.iter_mut().filter_map(|entry| entry.auth_info.as_mut()) {
-        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file]
-            .into_iter()
-            .for_each(locate);
+        locate(&mut user.client_certificate);
+        locate(&mut user.client_key);
+        locate(&mut user.token_file);
         if user.client_certificate_data.take_if(|data| data.is_empty()).is_some()
             && user.client_key.is_some()
         {

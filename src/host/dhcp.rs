@@ -5,6 +5,7 @@ use super::{contain::contain, networkd, resolver};
 use crate::{
     model::{
         fact::Fact,
+        is_made_of,
         name::normalise,
         network::{Lease, RESOLVER_FILES},
         quoted,
@@ -88,16 +89,15 @@ fn lease([domain, search, hostname]: [&str; 3]) -> Result<Lease, String> {
 fn names(text: &str) -> Result<Vec<String>, String> {
     // Clients escape a space in decimal or in octal.
     let text = text.replace("\\032", " ").replace("\\040", " ");
-    let words = text
+    let words: Vec<_> = text
         .split([' ', '\t', ',', '"', '\'', '\0'])
         .map(normalise)
-        .filter(|word| !word.is_empty());
-    words
-        .map(|word| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
-            true => Ok(word),
-            false => Err(format!("{} is not a domain name", quoted(&word))),
-        })
-        .collect()
+        .filter(|word| !word.is_empty())
+        .collect();
+    match words.iter().find(|word| !is_made_of(word, "-._")) {
+        Some(word) => Err(format!("{} is not a domain name", quoted(word))),
+        None => Ok(words),
+    }
 }
 
 fn text(bytes: &[u8]) -> Result<&str, String> {

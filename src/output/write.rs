@@ -81,9 +81,10 @@ pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<()
                 .map_err(|error| failed(&change.path, error))?,
         );
     }
-    pending
-        .into_iter()
-        .try_for_each(|mut change| change.publish().map_err(|error| failed(change.path, error)))
+    for mut change in pending {
+        change.publish().map_err(|error| failed(change.path, error))?;
+    }
+    Ok(())
 }
 
 /// Replaces a file that was named on the command line, whole or not at all. A link is followed.

@@ -39,7 +39,9 @@ fn a_joined_node_is_never_renamed_or_stopped_and_a_clone_never_takes_its_name() 
         world.kubelet.override_is_computed = rng.u8(..4) == 0;
         let mut life =
             Life { world, rng, joined_as: None, original: None, serial: 1, story, tried };
-        (0..STEPS_A_LIFE).for_each(|_| life.step());
+        for _ in 0..STEPS_A_LIFE {
+            life.step();
+        }
         tried = life.tried;
     }
     println!("{steps} steps: {tried:#?}");
@@ -183,7 +185,9 @@ impl Life {
         let name = self.world.start();
         self.world.kubelet.joining = false;
         self.judge_clone(&name);
-        name.iter().for_each(|name| self.world.certify(name.as_str()));
+        if let Some(name) = &name {
+            self.world.certify(name.as_str());
+        }
         self.joined_as = name;
     }
 

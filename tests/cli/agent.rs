@@ -18,7 +18,7 @@ const COPY: &str = "usr/local/bin/kube-nodename";
 /// A working node that we have never been on.
 pub fn unprotected() -> (Aws, Machine, Cluster) {
     let (aws, machine, cluster) = in_cluster();
-    [INSTALLED, DROP_IN, NAME, RECORD, CONFIG].into_iter().for_each(|file| machine.remove(file));
+    machine.remove_all(&[INSTALLED, DROP_IN, NAME, RECORD, CONFIG]);
     machine.write("run/systemd/system/.keep", "");
     machine.set_hostname(PDN);
     machine.start_kubelet("--cloud-provider=external");

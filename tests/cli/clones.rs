@@ -140,7 +140,7 @@ fn an_outage_lets_no_suspected_clone_start_as_the_original() {
     without_fingerprint(&machine);
     machine.register(PDN);
     machine.start();
-    ["var/lib/kubelet", KUBECONFIG].into_iter().for_each(|file| machine.remove(file));
+    machine.remove_all(&["var/lib/kubelet", KUBECONFIG]);
     aws.imds.stop();
     machine.run_unchanged("pre-start --timeout 200ms", 3);
 }

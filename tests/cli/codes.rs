@@ -35,9 +35,7 @@ fn without(machine: &Machine, file: &str) -> Run {
 
 /// `explain` on a machine that has not joined and has saved nothing.
 fn afresh(machine: &Machine, options: &str) -> Run {
-    ["etc/kubernetes", "var/lib/kubelet", "proc/812"]
-        .into_iter()
-        .for_each(|folder| machine.remove(folder));
+    machine.remove_all(&["etc/kubernetes", "var/lib/kubelet", "proc/812"]);
     machine.run(&format!("explain -o json {options}"))
 }
 
@@ -207,11 +205,11 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
         it.run("apply")
     }),
     ("binary-missing", "cannot start until", |_, it| {
-        [INSTALLED, DROP_IN].into_iter().for_each(|file| it.remove(file));
+        it.remove_all(&[INSTALLED, DROP_IN]);
         it.run("apply")
     }),
     ("not-a-node", "this is not a node", |_, it| {
-        ["usr/lib/systemd", "proc/812"].into_iter().for_each(|file| it.remove(file));
+        it.remove_all(&["usr/lib/systemd", "proc/812"]);
         it.run("repair")
     }),
     ("step-unproven", "error[step-unproven]", |_, it| {

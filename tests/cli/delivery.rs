@@ -68,7 +68,9 @@ fn the_operators_provider_id_and_node_ip_stand_wherever_they_are_set() {
     ] {
         let (_aws, machine) = default_vpc();
         machine.set_addresses(&["10.0.0.4", "10.0.0.5"]);
-        files.iter().for_each(|(file, text)| machine.write(file, text));
+        for (file, text) in files {
+            machine.write(file, text);
+        }
         machine.run("apply --node-ip ipv4").ok().lacks("warning");
         assert_eq!(machine.print("kubelet-args"), format!("--hostname-override={PDN}"));
         assert_eq!(
@@ -163,7 +165,7 @@ fn a_drop_in_needs_its_binary_under_that_root() {
     machine.run("check -o json").finds("error drop-in-missing");
 
     // An image may get its binary later.
-    ["run", DROP_IN].into_iter().for_each(|file| machine.remove(file));
+    machine.remove_all(&["run", DROP_IN]);
     machine.run("apply").ok().logs("Kubelet cannot start until it is there");
 }
 

@@ -93,7 +93,7 @@ fn a_stopped_kubelet_is_an_error_only_on_a_running_node_that_has_joined() {
     machine.run(CHECK).ok().finds("warning kubelet-not-running");
     boot(&machine);
     machine.run(CHECK).exits(4).finds("error kubelet-not-running");
-    ["var/lib/kubelet", KUBECONFIG].into_iter().for_each(|path| machine.remove(path));
+    machine.remove_all(&["var/lib/kubelet", KUBECONFIG]);
     machine.run(CHECK).finds("warning kubelet-not-running");
 }
 

@@ -37,7 +37,9 @@ fn copy_stored_files(folder: &Path, machine: &Machine) {
         ("node", NAME),
         ("kube-nodename.toml", CONFIG),
     ] {
-        fs::read(folder.join(from)).into_iter().for_each(|bytes| machine.write(to, bytes));
+        if let Ok(bytes) = fs::read(folder.join(from)) {
+            machine.write(to, bytes);
+        }
     }
 }
 
@@ -49,9 +51,11 @@ fn json(path: PathBuf) -> Value {
 #[track_caller]
 fn assert_holds(new: &Value, old: &Value, place: &str) {
     match old {
-        Value::Object(fields) => fields
-            .iter()
-            .for_each(|(key, old)| assert_holds(&new[key], old, &format!("{place}.{key}"))),
+        Value::Object(fields) => {
+            for (key, old) in fields {
+                assert_holds(&new[key], old, &format!("{place}.{key}"));
+            }
+        }
         _ => assert_eq!(new, old, "{place}"),
     }
 }

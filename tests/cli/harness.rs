@@ -181,7 +181,9 @@ impl Machine {
             }
         }
         let mut files = BTreeMap::new();
-        ["etc", "run"].iter().for_each(|folder| walk(&self.path(folder), &mut files));
+        for folder in ["etc", "run"] {
+            walk(&self.path(folder), &mut files);
+        }
         files
     }
 

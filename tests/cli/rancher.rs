@@ -288,9 +288,9 @@ fn a_server_takes_an_address_that_its_database_does_not_mind() {
     let setups: [(Change, bool); 3] = [
         (
             |machine| {
-                ["state.db", "etcd/name"]
-                    .iter()
-                    .for_each(|it| machine.write(&format!("{SERVER_DATA}/db/{it}"), ""))
+                for it in ["state.db", "etcd/name"] {
+                    machine.write(&format!("{SERVER_DATA}/db/{it}"), "");
+                }
             },
             true,
         ),

@@ -22,7 +22,7 @@ fn kubeadm_writes(machine: &Machine, flags: &str, minutes: u64) {
 }
 
 fn lose_credentials(machine: &Machine) {
-    [KUBECONFIG, "var/lib/kubelet/pki"].into_iter().for_each(|file| machine.remove(file));
+    machine.remove_all(&[KUBECONFIG, "var/lib/kubelet/pki"]);
 }
 
 /// A node that has joined as `old`, and whose hostname is now `new`.
@@ -165,7 +165,7 @@ fn k3s_that_is_installed_again_gets_its_new_name_with_one_id() {
         machine.write(K3S_CERTIFICATE, certificate(&format!("system:node:{name}-0a1b2c3d")));
         assert_eq!(k3s_starts_as(&machine), name);
 
-        ["etc/rancher", "var/lib/rancher"].into_iter().for_each(|folder| machine.remove(folder));
+        machine.remove_all(&["etc/rancher", "var/lib/rancher"]);
         machine.set_hostname("new");
         machine.run("apply --installer k3s").ok();
         machine.write("etc/rancher/k3s/config.yaml", "with-node-id: true");

@@ -204,7 +204,7 @@ fn a_provider_id_is_set_only_from_the_cloud_or_the_command_line() {
     }
     aws.fail("instance-id", Reply::page(503), usize::MAX);
     machine.run("repair --yes").exits(4).prints("no cloud has confirmed");
-    ["etc/kubernetes/node.json", NAME].into_iter().for_each(|file| machine.remove(file));
+    machine.remove_all(&["etc/kubernetes/node.json", NAME]);
     machine.write(EXTRA_ARGS, format!("KUBELET_EXTRA_ARGS=--provider-id={OTHER_ID}"));
     machine.run("repair --yes").exits(4).prints("no cloud has confirmed");
     assert_eq!(cluster.patches().len(), 0);
@@ -253,21 +253,21 @@ fn the_controller_gets_its_turn_before_a_node_ip_is_added() {
     let (_aws, cluster, machine) = joined(tainted(node(PDN, "", "")), "");
     thread::scope(|scope| {
         scope.spawn(|| {
-            (0..600)
-                .take_while(|_| cluster.patches().is_empty())
-                .for_each(|_| thread::sleep(Duration::from_millis(50)));
+            for _ in (0..600).take_while(|_| cluster.patches().is_empty()) {
+                thread::sleep(Duration::from_millis(50));
+            }
             thread::sleep(Duration::from_secs(2));
             cluster.state().nodes[0] = good();
         });
-        machine.run("repair --yes").ok().says("No step is left").lacks("--node-ip");
+        machine.run("repair --yes").ok().prints("No step is left").lacks("--node-ip");
     });
 
     let (_aws, _cluster, machine) = joined(tainted(node(PDN, PROVIDER_ID, "")), "");
     machine
         .run("repair --yes --timeout 6s")
         .exits(4)
-        .says("doing: kube-nodename apply")
-        .says("--node-ip ipv4");
+        .logs("doing: kube-nodename apply")
+        .logs("--node-ip ipv4");
 }
 
 #[test]

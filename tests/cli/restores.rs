@@ -105,7 +105,7 @@ fn a_run_that_starts_no_kubelet_leaves_the_question_open() {
 fn credentials_that_turn_up_after_a_late_mount_are_judged_then() {
     let (machine, cluster) = copied("");
     cluster.state().renewing.insert("vm-1".into());
-    ["var/lib/kubelet", KUBECONFIG].into_iter().for_each(|file| machine.remove(file));
+    machine.remove_all(&["var/lib/kubelet", KUBECONFIG]);
     machine.run("apply").ok();
     machine.start();
     machine.register("vm-1");

@@ -80,7 +80,9 @@ fn no_installers_secret_reaches_an_output_or_a_file_that_others_can_read() {
             machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=\"--v=2\"\n");
             machine.install(installer.id);
             machine.write("var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\n");
-            ["etc", "usr", "var"].iter().for_each(|folder| plant(&machine.path(folder)));
+            for folder in ["etc", "usr", "var"] {
+                plant(&machine.path(folder));
+            }
             machine.write(&format!("etc/rancher/{}/config.yaml", installer.id), RANCHER_CONFIG);
             machine.write(installer.kubeconfig, kubeconfig("token: secret-15"));
             machine.write(installer.certificate, certificate("system:node:theirs"));

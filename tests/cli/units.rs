@@ -53,9 +53,9 @@ fn the_unit_that_runs_kubelet_is_found_by_every_command() {
 #[test]
 fn of_two_the_one_in_use_counts_and_else_the_operator_names_it() {
     let machine = without_unit();
-    ["kubelet-a", "kubelet-b"]
-        .iter()
-        .for_each(|name| add_unit(&machine, name, &format!("{KUBELET} $KUBELET_EXTRA_ARGS")));
+    for name in ["kubelet-a", "kubelet-b"] {
+        add_unit(&machine, name, &format!("{KUBELET} $KUBELET_EXTRA_ARGS"));
+    }
     machine.run("apply").ok().logs("--unit NAME");
     machine.run("check -o json").exits(4).finds("error unit-missing");
 
@@ -96,9 +96,7 @@ fn a_stored_installer_gives_way_to_the_one_that_the_machine_has_joined_with_sinc
     assert_eq!(machine.print("name"), "of-k3s");
     machine.start_kubelet("");
     assert_eq!(machine.print("name"), "of-kubeadm");
-    ["proc/812", "var/lib/rancher", "etc/systemd/system/k3s.service"]
-        .into_iter()
-        .for_each(|file| machine.remove(file));
+    machine.remove_all(&["proc/812", "var/lib/rancher", "etc/systemd/system/k3s.service"]);
     machine.run("apply").ok();
     assert_eq!(machine.saved().unwrap(), "of-kubeadm");
 }

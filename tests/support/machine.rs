@@ -186,6 +186,12 @@ impl Machine {
         fs::remove_file(self.path(file)).or_else(|_| fs::remove_dir_all(self.path(file))).unwrap();
     }
 
+    pub fn remove_all(&self, files: &[&str]) {
+        for file in files {
+            self.remove(file);
+        }
+    }
+
     /// A command with a clean environment, this root, and loopback for every endpoint.
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);

@@ -75,11 +75,14 @@ impl Config {
             faults: Vec::new(),
         };
         settings.merge(root.text(&main), false);
-        for name in root
-            .list(&format!("{main}.d"))
-            .map_err(|fault| settings.faults.push(fault))
-            .unwrap_or_default()
-        {
+        let names = match root.list(&format!("{main}.d")) {
+            Ok(names) => names,
+            Err(fault) => {
+                settings.faults.push(fault);
+                return settings;
+            }
+        };
+        for name in names {
             let path = format!("{main}.d/{name}");
             let lower = name.to_ascii_lowercase();
             let is_folder = || root.locate(&path).is_ok_and(|real| real.is_dir());

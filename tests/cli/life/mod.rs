@@ -63,16 +63,19 @@ fn nothing_that_we_do_harms_a_node() {
             taken.fetch_add(length.max(1), Ordering::Relaxed);
         }
     };
-    thread::scope(|scope| (0..THREADS).for_each(|_| _ = scope.spawn(live)));
+    thread::scope(|scope| {
+        for _ in 0..THREADS {
+            scope.spawn(live);
+        }
+    });
 
     let tally = tally.into_inner().unwrap();
     println!("{} steps in {} lives", taken.into_inner(), next_seed.into_inner() - first_seed);
     for (promise, (tried, broken)) in &tally {
         println!("{promise}: tried {tried} times, broken {} times", broken.len());
-        broken
-            .iter()
-            .filter_map(|story| story.lines().nth(1))
-            .for_each(|life| println!("  {life}"));
+        for life in broken.iter().filter_map(|story| story.lines().nth(1)) {
+            println!("  {life}");
+        }
     }
     let stories: Vec<_> = tally
         .values()
@@ -104,7 +107,9 @@ impl<'a> Life<'a> {
             "seed {seed}: {} on {fixture:?}, external: {}, token: {has_token}, first: {first_run:?}",
             installer.id, site.is_external
         );
-        first_run.iter().for_each(|line| _ = site.run(line));
+        if let Some(line) = &first_run {
+            site.run(line);
+        }
         if !has_token {
             let name = site.restart("").expect(&story).name;
             site.certify(&name);
@@ -217,7 +222,9 @@ impl<'a> Life<'a> {
     }
 
     fn heal(&mut self) {
-        self.site.cloud.iter().for_each(|cloud| cloud.state().fault = None);
+        if let Some(cloud) = &self.site.cloud {
+            cloud.state().fault = None;
+        }
         self.site.cluster.state().faults.clear();
         self.timeout = "";
     }
@@ -361,10 +368,9 @@ impl<'a> Life<'a> {
     fn move_disk(&mut self, hostname: &str) {
         self.site.stop();
         self.site.machine.write(UUID, "99999999-2222-3333-4444-555555555555");
-        self.site
-            .cloud
-            .iter()
-            .for_each(|cloud| cloud.clone_onto_other_instance(&self.site.machine));
+        if let Some(cloud) = &self.site.cloud {
+            cloud.clone_onto_other_instance(&self.site.machine);
+        }
         self.site.machine.set_hostname(hostname);
         self.site.install();
         self.has_moved = true;
@@ -400,9 +406,9 @@ impl<'a> Life<'a> {
         let is_recorded =
             self.rng.bool() && self.site.has_drop_in() && self.site.machine.read(RECORD).is_some();
         if !is_recorded {
-            [RECORD, SPARE_RECORD]
-                .iter()
-                .for_each(|file| _ = std::fs::remove_file(self.site.machine.path(file)));
+            for file in [RECORD, SPARE_RECORD] {
+                _ = std::fs::remove_file(self.site.machine.path(file));
+            }
         }
         self.story.push(format!("  with its record: {is_recorded}"));
         self.move_disk("the-copy");

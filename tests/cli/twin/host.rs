@@ -136,7 +136,9 @@ impl Host {
         self.power_off();
         let hostname = self.hostname();
         self.mark_board();
-        self.cloud.iter().for_each(|cloud| cloud.clone_onto_other_instance(&self.machine));
+        if let Some(cloud) = &self.cloud {
+            cloud.clone_onto_other_instance(&self.machine);
+        }
         self.machine.set_hostname(&hostname);
     }
 
@@ -295,11 +297,9 @@ impl Host {
     pub fn delete_credentials(&mut self) {
         let of_k3s =
             ["kubelet.kubeconfig", "client-kubelet.crt"].map(|file| format!("{K3S_AGENT}/{file}"));
-        of_k3s
-            .iter()
-            .map(String::as_str)
-            .chain([KUBECONFIG, ROTATED])
-            .for_each(|file| self.delete(file));
+        for file in of_k3s.iter().map(String::as_str).chain([KUBECONFIG, ROTATED]) {
+            self.delete(file);
+        }
         self.certified_as = None;
     }
 
@@ -332,9 +332,9 @@ impl Host {
     pub fn leave_cluster(&mut self, forgets_password: bool) {
         self.stop();
         self.delete_credentials();
-        ["var/lib/kubelet", BOOTSTRAP, "var/lib/rancher", "etc/rancher/k3s"]
-            .into_iter()
-            .for_each(|it| self.delete(it));
+        for it in ["var/lib/kubelet", BOOTSTRAP, "var/lib/rancher", "etc/rancher/k3s"] {
+            self.delete(it);
+        }
         if forgets_password {
             self.delete("etc/rancher/node");
         }

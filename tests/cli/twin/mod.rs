@@ -77,7 +77,11 @@ fn ours_ends_as_well_as_its_twin() {
             }
         }
     };
-    thread::scope(|scope| (0..THREADS).for_each(|_| _ = scope.spawn(live)));
+    thread::scope(|scope| {
+        for _ in 0..THREADS {
+            scope.spawn(live);
+        }
+    });
 
     let (outcomes, mut broken) = (outcomes.into_inner().unwrap(), broken.into_inner().unwrap());
     println!(
