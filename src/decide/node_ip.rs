@@ -284,3 +284,162 @@ pub fn absent(facts: &Facts, ips: &[IpAddr]) -> Result<Vec<IpAddr>, Need> {
         .filter(|ip| !ip.is_unspecified() && !interfaces.addresses.contains(ip))
         .collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{code::Code, decision::Choice, join},
+        testing::table::{choices, levels},
+    };
+
+    #[test]
+    fn an_address_stays_while_it_is_up_and_the_option_is_the_same() {
+        choices(
+            Choice::node_ip_text,
+            &[
+                ("--node-ip=ipv4 applied ips=10.0.0.6,10.0.0.5 | pre-start", "10.0.0.5"),
+                ("--node-ip=ipv4 applied ips=10.0.0.6 | pre-start", "10.0.0.6"),
+                (
+                    "--node-ip=ipv4 applied ips=10.0.0.6,10.0.0.5 | apply --node-ip=10.0.0.0/8",
+                    "10.0.0.6",
+                ),
+                (
+                    "--node-ip=ipv4 applied ips=10.0.0.6,10.0.0.5,fd00::5 | apply --node-ip=dual",
+                    "10.0.0.5,fd00::5",
+                ),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_interface_gives_the_family_that_no_other_selector_names() {
+        let moved =
+            "eth1=fd00::7 --node-ip=ipv4,interface:eth1 applied ips=10.0.0.5 eth1=fd00::8,fd00::7";
+        choices(
+            Choice::node_ip_text,
+            &[
+                (&format!("{moved} | pre-start"), "10.0.0.5,fd00::7"),
+                ("eth1=10.1.0.7 | apply --node-ip=ipv4,interface:eth1", "10.0.0.5"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_joined_node_starts_without_a_missing_address_and_remembers_it() {
+        let case = "--node-ip=10.0.0.0/24 protected ips=10.1.0.5 | pre-start";
+        choices(Choice::node_ip_text, &[(case, "")]);
+        choices(|choice| join(&choice.record.node_ips, ","), &[(case, "10.0.0.5")]);
+    }
+
+    #[test]
+    fn kubelets_own_address_beats_the_option_with_a_warning_where_they_differ() {
+        choices(Choice::node_ip_text, &[("node-ip=10.1.0.5 | apply --node-ip=ipv4", "10.1.0.5")]);
+        levels(
+            Code::OperatorValueStands,
+            &[
+                ("node-ip=10.0.0.5 | apply --node-ip=10.1.0.0/16", "warning"),
+                ("node-ip=10.0.0.5 | apply --node-ip=10.0.0.0/16", "none"),
+                ("node-ip=10.0.0.5 | apply --node-ip=ipv4", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn kubelets_own_address_must_be_here_unless_it_only_names_a_family() {
+        levels(
+            Code::NodeIpMissing,
+            &[("node-ip=10.9.9.9", "error"), ("node-ip=10.0.0.5", "none"), ("node-ip=::", "none")],
+        );
+    }
+
+    #[test]
+    fn an_installers_setting_that_picks_the_address_beats_the_option() {
+        choices(Choice::node_ip_text, &[("k3s flannel-iface | apply --node-ip=ipv4", "")]);
+        levels(
+            Code::OperatorValueStands,
+            &[
+                ("k3s flannel-iface | apply --node-ip=ipv4", "warning"),
+                ("k3s flannel-iface | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn k3s_gets_an_address_for_each_family_of_its_pods_or_none() {
+        let dual = "k3s ips=10.0.0.5,fd00::5 cluster-cidr=10.42.0.0/16,fd42::/56";
+        choices(
+            Choice::node_ip_text,
+            &[
+                (&format!("{dual} | apply --node-ip=dual"), "10.0.0.5,fd00::5"),
+                (&format!("{dual} | apply --node-ip=ipv4"), ""),
+            ],
+        );
+        levels(Code::OperatorValueStands, &[(dual, "none")]);
+        levels(Code::NodeIpMissing, &[(&format!("{dual} node-ip=10.0.0.5"), "error")]);
+    }
+
+    const SERVER: &str = "k3s eth1=10.1.0.5 certificate=host";
+
+    #[test]
+    fn a_joined_server_gets_no_address_but_its_etcd_members() {
+        choices(
+            Choice::node_ip_text,
+            &[
+                (&format!("{SERVER} etcd=10.0.0.5 | apply --node-ip=interface:eth1"), ""),
+                (&format!("{SERVER} etcd=10.1.0.5 | apply --node-ip=interface:eth1"), "10.1.0.5"),
+                (&format!("{SERVER} etcd | apply --node-ip=interface:eth1"), ""),
+                ("k3s eth1=10.1.0.5 etcd=10.0.0.5 | apply --node-ip=interface:eth1", "10.1.0.5"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_server_keeps_the_address_that_we_gave_its_member_until_that_is_gone() {
+        let given = format!("{SERVER} --node-ip=interface:eth1 applied");
+        choices(
+            Choice::node_ip_text,
+            &[
+                (&format!("{given} etcd=10.1.0.5 | apply --node-ip=ipv4"), "10.1.0.5"),
+                (&format!("{given} etcd=10.1.0.5 | apply --node-ip=none"), "10.1.0.5"),
+                (&format!("{given} etcd=10.1.0.5 flannel-iface | pre-start"), "10.1.0.5"),
+                (&format!("{given} etcd=10.0.0.5 | pre-start"), "10.0.0.5"),
+                (
+                    &format!("{given} etcd=10.1.0.5 ips=10.0.0.5 eth1=10.1.0.6 | pre-start"),
+                    "10.1.0.6",
+                ),
+                (
+                    &format!(
+                        "{SERVER} --node-ip=ipv4 applied etcd=10.0.0.5 | apply --node-ip=none"
+                    ),
+                    "",
+                ),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_option_that_etcd_overrules_is_a_warning_once_and_then_a_note() {
+        let server = format!("{SERVER} etcd=10.0.0.5");
+        levels(
+            Code::NodeIpKept,
+            &[
+                (&format!("{server} | apply --node-ip=interface:eth1"), "warning"),
+                (&format!("{server} --node-ip=interface:eth1 applied | pre-start"), "note"),
+                (&format!("{SERVER} etcd=10.1.0.5 | apply"), "none"),
+                (&format!("{SERVER} --node-ip=ipv4 applied etcd | pre-start"), "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn without_a_record_a_joined_node_keeps_the_address_in_our_file_for_k3s() {
+        choices(
+            Choice::node_ip_text,
+            &[
+                (&format!("{SERVER} our-file=host,10.1.0.5 | pre-start"), "10.1.0.5"),
+                (&format!("{SERVER} our-file=host,10.9.9.9 | apply"), ""),
+                ("k3s eth1=10.1.0.5 our-file=host,10.1.0.5 | pre-start", ""),
+            ],
+        );
+    }
+}

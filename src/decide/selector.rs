@@ -117,3 +117,65 @@ fn listing(interfaces: &Interfaces) -> String {
         join(interfaces.addresses.iter().take(LISTED).map(describe), ", ")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{code::Code, decision::Choice},
+        testing::table::{choices, run},
+    };
+
+    #[test]
+    fn the_first_subnet_that_has_an_address_gives_it() {
+        choices(
+            Choice::node_ip_text,
+            &[
+                ("eth1=10.1.0.5 | apply --node-ip=10.2.0.0/16,10.1.0.0/16,10.0.0.0/16", "10.1.0.5"),
+                ("| apply --node-ip=10.2.0.0/16", "node-ip-missing"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_interface_gives_ipv6_only_if_it_has_no_ipv4() {
+        choices(
+            Choice::node_ip_text,
+            &[
+                ("eth1=fd00::7,10.1.0.7 | apply --node-ip=interface:eth1", "10.1.0.7"),
+                ("eth1=fd00::7 | apply --node-ip=interface:eth1", "fd00::7"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_main_address_is_the_clouds_first_that_is_up_and_else_the_default_routes() {
+        choices(
+            Choice::node_ip_text,
+            &[
+                ("ips=10.0.0.5,fd00::5 | apply --node-ip=ipv6", "fd00::5"),
+                ("gce listed=10.1.0.5,10.0.0.5 eth1=10.1.0.5 | apply --node-ip=ipv4", "10.1.0.5"),
+                ("gce listed=10.9.0.5,10.1.0.5 eth1=10.1.0.5 | apply --node-ip=ipv4", "10.1.0.5"),
+                ("gce listed=10.9.0.5 | apply --node-ip=ipv4", "node-ip-missing"),
+                ("gce ips=10.0.0.5,fd00::5 | apply --node-ip=ipv6", "fd00::5"),
+                // AWS lists every address, so one that it does not list is not the instance's.
+                ("aws ips=10.0.0.5,fd00::5 | apply --node-ip=ipv6", "node-ip-missing"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_run_waits_for_the_clouds_first_address_before_it_takes_the_second() {
+        let has_waited = |ips| {
+            let case = format!("gce listed={ips} | apply --node-ip=ipv4");
+            !run(&case).facts.waited.is_empty()
+        };
+        assert!(has_waited("10.9.0.5,10.0.0.5") && !has_waited("10.0.0.5,10.9.0.5"));
+    }
+
+    #[test]
+    fn a_missing_address_lists_those_that_are_here() {
+        let outcome = run("eth1=10.1.0.5 | apply --node-ip=10.9.9.9");
+        let message = outcome.finding(Code::NodeIpMissing).message;
+        assert!(message.ends_with("10.0.0.5 on eth0, 10.1.0.5 on eth1"), "{message}");
+    }
+}

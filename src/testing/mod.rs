@@ -8,4 +8,8 @@ mod parsers;
 #[cfg(test)]
 mod promises;
 #[cfg(test)]
+pub mod sketch;
+#[cfg(test)]
+pub mod table;
+#[cfg(test)]
 pub mod world;

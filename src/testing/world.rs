@@ -11,7 +11,7 @@ use crate::{
         decision::Decision,
         fact::{Fact, FaultKind},
         facts::{Facts, Need, Question, Saved},
-        instance::{CloudId, Instance},
+        instance::{CloudId, Instance, Server},
         kubelet::{Kubelet, Running},
         name::NodeName,
         network::Interfaces,
@@ -33,12 +33,16 @@ pub struct World {
     pub kubelet: Kubelet,
     pub running: Option<Running>,
     pub on_aws: bool,
+    /// Any other cloud, and what its metadata says.
+    pub other_cloud: Option<(CloudId, Server)>,
     pub instance_id: String,
     pub local_hostname: String,
     pub private_dns: String,
     pub tag: Option<String>,
     /// How many questions the cloud answers in one run.
     pub answers: usize,
+    /// Facts that need not be asked for, such as the Node.
+    pub known: Facts,
 }
 
 pub const ALWAYS: usize = usize::MAX;
@@ -60,11 +64,13 @@ impl World {
             },
             running: None,
             on_aws: false,
+            other_cloud: None,
             instance_id: "i-1".into(),
             local_hostname: "ip-1.corp.example".into(),
             private_dns: "ip-1.us-west-2.compute.internal".into(),
             tag: None,
             answers: ALWAYS,
+            known: Facts::default(),
         }
     }
 
@@ -100,14 +106,14 @@ impl World {
                 record: record(paths::RECORD),
                 spare_record: record(paths::SPARE_RECORD),
                 record_written: None,
-                sighting: Fact::absent(paths::SIGHTING),
+                sighting: file(paths::SIGHTING).parse(|text| Ok(serde_json::from_str(&text).ok())),
                 node_env: file(paths::NODE_ENV),
             },
             hostname: Fact::present("kernel", self.hostname.clone()),
             fingerprint: Fact::new("DMI", Ok(self.fingerprint.clone())),
             kubelet: self.kubelet.clone(),
             own: OwnFields::new(&json!({ "has_ec2_api": true })),
-            ..Facts::default()
+            ..self.known.clone()
         }
     }
 
@@ -130,8 +136,11 @@ impl World {
     fn supply(&self, need: Need, facts: &mut Facts, cloud_is_up: bool) {
         match need {
             Need::Evidence => {
-                facts.cloud = Fact::new("DMI", Ok(self.on_aws.then(|| CloudId("aws".into()))))
+                let other = self.other_cloud.as_ref().map(|(id, _)| id.clone());
+                facts.cloud =
+                    Fact::new("DMI", Ok(self.on_aws.then(|| CloudId("aws".into())).or(other)));
             }
+            Need::Serial => facts.serial = Fact::absent("DMI"),
             Need::Running => facts.running = Fact::new("/proc", Ok(self.running.clone())),
             Need::Interfaces => {
                 let addresses = vec![[10, 0, 0, 5].into()];
@@ -162,6 +171,9 @@ impl World {
                     own.store(facts);
                 }
             },
+            Need::Cloud(cloud, _) if cloud_is_up && let Some((_, server)) = &self.other_cloud => {
+                facts.instance = Fact::present("metadata", Instance::new(cloud, server));
+            }
             need => supply::deny(facts, need, FaultKind::Unanswered.at("the network", "outage")),
         }
     }

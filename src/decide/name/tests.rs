@@ -1,52 +1,6 @@
 //! The naming rule, by example.
 
-use crate::{
-    decide::Purpose,
-    model::{
-        fact::Fact,
-        kubelet::{Flags, InstallerName, Running},
-        paths,
-    },
-    testing::world::World,
-};
-
-/// Each word is one thing that is true of a machine whose hostname is `host`.
-fn machine(description: &str) -> World {
-    let mut world = World::new("host");
-    for word in description.split_whitespace() {
-        let (key, value) = word.split_once('=').unwrap_or((word, ""));
-        let flags = Flags { hostname_override: Some(value.into()), ..Flags::default() };
-        match key {
-            "aws" => world.on_aws = true,
-            "hostname" => world.hostname = value.into(),
-            "kubeconfig" => world.give_kubeconfig(),
-            "no-kubeconfig" => world.remove_credentials(),
-            "certificate" => world.certify(value),
-            "serving" => {
-                world.kubelet.serving_certificate = Fact::present("pki", value.parse().unwrap())
-            }
-            "flag" | "computed" => {
-                (world.kubelet.flags, world.kubelet.override_is_computed) =
-                    (flags, key == "computed")
-            }
-            "in-tree" => world.kubelet.flags.cloud_provider = Some("aws".into()),
-            "saved" => world.write(paths::NAME, value),
-            "running" => world.running = Some(Running { flags, joined: true, is_embedded: false }),
-            "k3s" | "kubespray" => {
-                world.kubelet.installer = key.into();
-                world.kubelet.installer_name = Some(InstallerName {
-                    value: Some(value.into()),
-                    setting: "its setting".into(),
-                });
-            }
-            "has-run" => world.kubelet.has_run = true,
-            "started" => drop(world.start()),
-            "cloned" => world.fingerprint = Some("machine-2".into()),
-            _ => panic!("{word}"),
-        }
-    }
-    world
-}
+use crate::{decide::Purpose, testing::sketch::machine};
 
 #[test]
 fn the_first_rule_that_has_a_name_wins() {
