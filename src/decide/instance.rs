@@ -78,3 +78,66 @@ fn is_settled(case: &Case, recorded: &InstanceIds) -> bool {
 pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
     Problem::of(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{code::Code, decision::Choice},
+        testing::table::{choices, each, levels, run},
+    };
+
+    #[test]
+    fn the_cloud_is_asked_only_while_the_record_lacks_something() {
+        each(
+            |case| run(case).has_asked_the_cloud(),
+            &[
+                ("hetzner | apply --name=a --provider-id=none", true),
+                ("hetzner applied | apply", false),
+                ("hetzner clouds-id= --provider-id=none applied | apply", false),
+                ("hetzner clouds-id= applied | pre-start", true),
+                ("hetzner clouds-id= protected | apply", true),
+                ("hetzner clouds-id= protected | pre-start", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_id_that_may_change_is_asked_for_again_but_not_by_a_restart() {
+        each(
+            |case| run(case).has_asked_the_cloud(),
+            &[
+                ("azure protected | apply", true),
+                ("azure protected | pre-start", false),
+                ("azure applied | pre-start", false),
+                (
+                    "azure kubeadm-run --name=a protected no-kubeconfig kubeadm-run=2 | pre-start",
+                    true,
+                ),
+            ],
+        );
+    }
+
+    #[test]
+    fn only_a_new_node_that_needs_a_provider_id_fails_without_metadata() {
+        choices(
+            Choice::provider_id_text,
+            &[
+                ("hetzner silent | apply --name=a", "source-unanswered"),
+                ("hetzner silent | apply --name=a --provider-id=none", ""),
+                ("hetzner silent certificate=a | apply", ""),
+            ],
+        );
+        levels(Code::CloudUnreachable, &[("azure applied silent | apply", "warning")]);
+    }
+
+    #[test]
+    fn a_cloud_that_gives_no_provider_id_is_a_finding_if_one_is_wanted() {
+        levels(
+            Code::ProviderIdUnknown,
+            &[
+                ("hetzner clouds-id= | apply", "warning"),
+                ("hetzner clouds-id= | apply --provider-id=none", "none"),
+            ],
+        );
+    }
+}

@@ -55,3 +55,40 @@ fn unreadable(facts: &Facts) -> Option<Problem> {
     );
     (!paths.is_empty()).then_some(Problem { gravity: Gravity::Incomplete, what })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{fact::Fact, paths},
+        testing::table::{levels, run_changed},
+    };
+
+    #[test]
+    fn a_bad_configuration_stops_every_start_but_a_joined_nodes() {
+        levels(
+            Code::ConfigInvalid,
+            &[
+                ("bad-config | pre-start", "stops"),
+                ("bad-config certificate=a | pre-start", "warning"),
+                ("| pre-start", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_record_that_cannot_be_parsed_stops_a_new_node() {
+        let outcome = run_changed("| pre-start", |world| world.write(paths::RECORD, "{"));
+        assert_eq!(outcome.level(Code::RecordDamaged), "stops");
+    }
+
+    #[test]
+    fn a_file_that_needs_root_is_not_taken_for_missing() {
+        let level = |kind: FaultKind| {
+            let fault = Fact::Failed(kind.at("pki", "denied"));
+            run_changed("| apply", |world| world.kubelet.serving_certificate = fault)
+                .level(Code::Incomplete)
+        };
+        assert_eq!([FaultKind::Unreadable, FaultKind::Damaged].map(level), ["stops", "none"]);
+    }
+}

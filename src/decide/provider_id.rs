@@ -236,6 +236,10 @@ pub fn misspelt(id: &str) -> Option<Problem> {
 mod tests {
     use super::*;
     use crate::testing::world::World;
+    use crate::{
+        model::decision::Choice,
+        testing::table::{choices, levels},
+    };
 
     fn delivered(flags: &str, kubelets: Option<&str>) -> Option<String> {
         let mut world = World { on_aws: true, ..World::new("host") };
@@ -253,5 +257,110 @@ mod tests {
     #[test]
     fn kubelets_own_id_beats_every_option() {
         assert_eq!(delivered("provider-id=metal://ours", Some("metal://theirs")), None);
+    }
+
+    #[test]
+    fn a_cloud_where_most_run_no_controller_gives_an_id_only_on_a_sign() {
+        choices(
+            Choice::provider_id_text,
+            &[
+                ("vsphere | apply", ""),
+                ("vsphere external | apply", "vsphere://1"),
+                ("vsphere | apply --cloud=vsphere", "vsphere://1"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_config_file_that_cannot_be_parsed_may_hold_an_id_so_we_add_none() {
+        choices(Choice::provider_id_text, &[("hetzner unclear | apply --provider-id=a://b", "")]);
+    }
+
+    #[test]
+    fn a_template_follows_the_hostname_only_until_the_node_joins() {
+        let template = "--provider-id=a://{hostname}";
+        choices(
+            Choice::provider_id_text,
+            &[
+                (&format!("{template} applied hostname=new | pre-start"), "a://new"),
+                (&format!("{template} protected hostname=new | pre-start"), "a://host"),
+                (
+                    &format!("{template} protected | apply --provider-id=b://{{hostname}}"),
+                    "b://host",
+                ),
+                ("aws tag=old --provider-id=a://{tag:A} applied tag=new | pre-start", "a://old"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_servers_name_in_an_id_is_never_guessed_from_the_hostname() {
+        let command = "apply --provider-id=a://{server-name}";
+        choices(
+            Choice::provider_id_text,
+            &[
+                (&format!("hetzner | {command}"), "a://vm"),
+                (&format!("hetzner server= | {command}"), "provider-id-unknown"),
+                (&format!("vsphere server= | {command}"), "a://host"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_joined_node_keeps_its_nodes_spelling_of_this_instances_id() {
+        choices(
+            Choice::provider_id_text,
+            &[
+                ("aws certificate=a node node.id=aws:///i-1 | apply", "aws:///i-1"),
+                (
+                    "aws certificate=a node node.id=aws:///i-1 applied no-node | pre-start",
+                    "aws:///i-1",
+                ),
+                ("aws certificate=a node node.id=aws:///z/i-2 | apply", "aws:///z/i-1"),
+                ("aws k3s certificate=a node node.id=k3s://a | apply", "k3s://a"),
+                (
+                    "aws k3s controller-off certificate=a node node.id=k3s://a | apply",
+                    "aws:///z/i-1",
+                ),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_option_that_kubelets_own_id_beats_is_a_warning() {
+        levels(
+            Code::OperatorValueStands,
+            &[
+                ("provider-id=a://b | apply --provider-id=a://c", "warning"),
+                ("provider-id=a://b | apply --provider-id=a://b", "none"),
+                ("provider-id=a://b | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_id_is_foreign_if_it_is_malformed_or_another_instances() {
+        levels(
+            Code::ProviderIdForeign,
+            &[
+                ("hetzner provider-id=hcloud://1", "none"),
+                ("hetzner provider-id=hcloud://2", "error"),
+                ("hetzner provider-id=no-scheme", "error"),
+                ("hetzner provider-id=metal://a", "none"),
+                ("provider-id=hcloud://x", "error"),
+                ("provider-id=no-scheme", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_spelling_that_an_autoscaler_refuses_is_a_warning_while_it_can_still_change() {
+        levels(
+            Code::ProviderIdSpelling,
+            &[
+                ("aws provider-id=aws:///i-1 | apply", "warning"),
+                ("aws provider-id=aws:///i-1 certificate=a | apply", "none"),
+            ],
+        );
     }
 }

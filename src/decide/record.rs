@@ -222,3 +222,118 @@ fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
     names.dedup();
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{decision::Choice, join},
+        testing::table::{choices, each, run},
+    };
+
+    #[test]
+    fn a_name_that_is_reused_keeps_the_source_that_first_gave_it() {
+        choices(
+            |choice| choice.record.source.known().unwrap().to_string(),
+            &[
+                ("protected | pre-start", "hostname"),
+                ("protected | apply --name=host", "name"),
+                ("applied certificate=a | pre-start", "credentials"),
+                ("saved=a certificate=a | pre-start", "saved"),
+                ("saved=b certificate=a | pre-start", "credentials"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_join_is_recorded_on_credentials_or_at_the_start_that_registers() {
+        let join =
+            |choice: &Choice| match (&choice.record.joined_with, choice.record.join_is_presumed) {
+                (None, _) => "no".into(),
+                (Some(_), false) => "yes".into(),
+                (Some(_), true) => "presumed".into(),
+            };
+        choices(
+            join,
+            &[
+                ("| pre-start", "no"),
+                ("certificate=a | apply", "yes"),
+                ("kubeconfig | apply", "yes"),
+                ("joining | pre-start", "yes"),
+                ("joining | apply", "no"),
+                ("k3s | pre-start", "presumed"),
+                ("k3s | apply", "no"),
+                ("k3s started | apply", "presumed"),
+                ("protected no-kubeconfig | pre-start", "yes"),
+                ("protected no-kubeconfig | apply --from=short-hostname", "no"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_bad_configuration_does_not_change_the_options_of_the_join() {
+        let outcome = run("--from=hostname protected bad-config | pre-start");
+        assert_eq!(outcome.choice().record.joined_with.as_ref().unwrap()["from"], "hostname");
+    }
+
+    #[test]
+    fn kubelets_own_id_is_not_stored_as_a_templates_result() {
+        choices(
+            |choice| join(&choice.record.provider_id, ""),
+            &[
+                ("provider-id=a://b | apply --provider-id=a://{hostname}", ""),
+                ("| apply --provider-id=a://{hostname}", "a://host"),
+                ("provider-id=a://b | apply", "a://b"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_copy_keeps_the_originals_record_until_it_has_credentials_of_its_own() {
+        let copy = |rest: &str| {
+            let case =
+                format!("kubeadm-run protected no-kubeconfig stopped cloned hostname=new {rest}");
+            run(&case).choice().record.inherited.is_some()
+        };
+        each(
+            copy,
+            &[
+                ("| pre-start", true),
+                ("applied | pre-start", true),
+                ("joining | apply", true),
+                ("joining | pre-start", false),
+                ("certificate=new | pre-start", false),
+                ("kubeadm-run=2 | pre-start", false),
+                ("| apply --name=new", false),
+            ],
+        );
+        assert!(run("applied cloned | pre-start").choice().record.inherited.is_none());
+    }
+
+    #[test]
+    fn our_name_counts_as_overruled_if_kubeadm_joined_under_another() {
+        choices(
+            |choice| join(&choice.record.overruled_name, ""),
+            &[
+                ("applied certificate=a | pre-start", "host"),
+                ("applied certificate=a started | pre-start", "host"),
+                ("applied | apply --name=a", ""),
+                ("flag=f applied certificate=a | pre-start", ""),
+                ("k3s applied certificate=a | pre-start", ""),
+                ("protected saved=a certificate=a | pre-start", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_name_that_was_replaced_is_retired_while_a_flag_or_certificate_has_it() {
+        choices(
+            |choice| join(&choice.record.retired_names, ","),
+            &[
+                ("flag=f serving=s | apply --name=a", "f,s"),
+                ("flag=a | apply --name=a", ""),
+                ("flag=f certificate=a | apply", ""),
+                ("flag=f --name=a applied flag= | pre-start", ""),
+            ],
+        );
+    }
+}

@@ -236,3 +236,67 @@ fn cloud_id(
         Disk::Clone(_) | Disk::New => cloud::NONE.cloud_id(),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::table::{each, run};
+
+    #[test]
+    fn the_cloud_is_the_named_one_else_a_joined_nodes_own_else_the_detected_one() {
+        each(
+            |case| run(case).decision.cloud.0,
+            &[
+                ("gce | apply --cloud=none", "none"),
+                ("gce | apply", "gce"),
+                ("protected gce | pre-start", "none"),
+                ("protected gce | apply --cloud=auto", "gce"),
+                ("applied gce | pre-start", "gce"),
+            ],
+        );
+    }
+
+    #[test]
+    fn without_evidence_the_last_runs_cloud_stands_unless_the_disk_has_moved() {
+        each(
+            |case| run(case).decision.cloud.0,
+            &[
+                ("gce applied no-evidence | pre-start", "gce"),
+                ("gce applied no-evidence platform=oVirt | pre-start", "none"),
+                ("gce applied no-evidence cloned | pre-start", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_cloud_that_counts_on_demand_is_asked_only_for_a_reason() {
+        each(
+            |case| run(case).has_asked_the_cloud(),
+            &[
+                ("vultr | explain", false),
+                ("vultr | explain --from=short-hostname", false),
+                ("vultr external | explain", true),
+                ("vultr | explain --cloud=vultr", true),
+                ("vultr | explain --from=instance-id", true),
+                ("vultr | explain --provider-id=a://{instance-id}", true),
+                ("vultr external applied in-tree | explain", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_new_machine_gives_up_the_originals_name_wherever_the_disk_has_it() {
+        each(
+            |case| run(case).choice().name.to_string(),
+            &[
+                ("flag=old applied cloned | apply", "host"),
+                ("flag=old applied cloned applied | pre-start", "host"),
+                // Unless kubeadm has written that flag on this machine.
+                ("flag=old kubeadm-run protected no-kubeconfig stopped cloned | apply", "host"),
+                (
+                    "flag=old kubeadm-run protected no-kubeconfig stopped cloned kubeadm-run=2 | apply",
+                    "old",
+                ),
+            ],
+        );
+    }
+}

@@ -100,3 +100,103 @@ pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::{Outcome, each, run};
+
+    fn stops(failed: Failed) -> impl Fn(&str) -> bool {
+        move |machine| {
+            let Outcome { facts, options, decision } = run(&format!("{machine} | pre-start"));
+            stops_kubelet(&facts, &options, &decision, failed)
+        }
+    }
+
+    #[test]
+    fn a_clone_with_credentials_is_stopped_even_where_we_deliver_nothing() {
+        each(
+            stops(Failed::Choosing),
+            &[
+                ("delivery=unused protected cloned hostname=new", true),
+                ("delivery=unused bad-config", false),
+                ("delivery=unused hetzner applied cloned silent", false),
+                ("k0s bad-config", false),
+                ("bad-config", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_join_with_default_options_goes_on_when_no_name_comes() {
+        each(
+            stops(Failed::Choosing),
+            &[
+                ("joining hostname=localhost", false),
+                ("joining hostname=my_host", false),
+                ("kubeconfig hostname=localhost", false),
+                ("k3s hostname=localhost", false),
+                ("hostname=localhost", true),
+                ("joining aws silent", true),
+                ("joining hostname=localhost bad-config", true),
+                ("joining --from=hostname applied hostname=localhost", true),
+                // K3s would take the name that we have left there.
+                ("k3s our-file=old hostname=localhost", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_disk_that_cannot_be_written_stops_only_a_new_node() {
+        each(stops(Failed::Saving), &[("", true), ("certificate=a", false)]);
+    }
+
+    #[test]
+    fn a_failed_delivery_stops_a_joined_node_only_if_its_name_would_change() {
+        each(
+            stops(Failed::Delivering),
+            &[
+                ("", true),
+                ("certificate=host", false),
+                ("certificate=a", true),
+                ("certificate=a in-tree", false),
+                ("certificate=a k3s our-file=a", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_installer_that_sets_all_values_itself_is_never_stopped() {
+        each(
+            stops(Failed::Saving),
+            &[
+                ("kubespray=a", false),
+                ("kubespray=a hetzner provider-id=hcloud://1", false),
+                ("kubespray=a hetzner", true),
+                ("kubespray=a vultr", false),
+                ("kubespray=a vultr external", true),
+                ("kubespray", true),
+                ("k3s=a", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_name_at_a_start_is_ours_only_where_it_arrives() {
+        let name = |machine: &str| {
+            let outcome = run(&format!("certificate=a {machine} | pre-start"));
+            name_at_start(&outcome.facts, outcome.choice()).unwrap_or("unknown".into())
+        };
+        each(
+            name,
+            &[
+                ("", "a"),
+                ("k0s", "host"),
+                ("outvoted=b", "b"),
+                ("outvoted=b in-tree", "a"),
+                ("delivery=unused", "unknown"),
+                ("delivery=unused flag=a", "a"),
+            ],
+        );
+    }
+}

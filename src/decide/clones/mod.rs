@@ -237,34 +237,73 @@ pub fn steps_for_a_clone(kubelet: &Kubelet, name: &NodeName) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::testing::world::World;
+    use crate::{
+        model::{
+            code::Code,
+            decision::{Choice, DiskOwner::*},
+        },
+        testing::table::{choices, each, run},
+    };
 
-    /// The name with which a copy of a joined node starts, where the cluster cannot be asked.
-    fn copy(change: impl FnOnce(&mut World)) -> Option<String> {
-        let mut world = World::new("original");
-        world.certify("original");
-        world.apply("");
-        world.fingerprint = Some("machine-2".into());
-        change(&mut world);
-        world.start().map(|name| name.to_string())
+    #[test]
+    fn on_a_cloud_the_instance_id_outranks_the_fingerprint() {
+        each(
+            |case| run(case).decision.disk,
+            &[
+                ("hetzner applied fingerprint=new-board | apply", ThisNode),
+                ("hetzner fingerprint= applied | apply", ThisNode),
+                ("hetzner fingerprint= applied instance=2 | apply", Another),
+                ("applied fingerprint=new-board | apply", Another),
+                ("applied fingerprint= | apply", ThisNode),
+            ],
+        );
     }
 
     #[test]
-    fn a_copy_without_credentials_is_a_new_machine() {
-        let name = copy(|world| {
-            world.remove_credentials();
-            world.hostname = "copy".into();
-        });
-        assert_eq!(name.unwrap(), "copy");
+    fn a_silent_cloud_stops_only_a_start_that_has_no_credentials_or_another_fingerprint() {
+        choices(
+            |choice| choice.name.to_string(),
+            &[
+                ("hetzner fingerprint= protected silent | pre-start", "vm"),
+                ("hetzner fingerprint= applied silent | pre-start", "source-unanswered"),
+                ("hetzner protected cloned silent | pre-start", "source-unanswered"),
+                ("hetzner protected cloned silent no-node original | pre-start", "vm"),
+            ],
+        );
     }
 
     #[test]
-    fn a_copy_with_credentials_and_a_new_hostname_is_refused() {
-        assert_eq!(copy(|world| world.hostname = "copy".into()), None);
+    fn a_restore_keeps_its_name_and_takes_the_new_instances_id() {
+        let case = "hetzner protected cloned server=new no-node original | pre-start";
+        choices(|choice| choice.name.to_string(), &[(case, "vm")]);
+        choices(Choice::provider_id_text, &[(case, "hcloud://2")]);
     }
 
     #[test]
-    fn on_no_cloud_a_copy_that_cannot_ask_is_a_restore() {
-        assert_eq!(copy(|_| ()).unwrap(), "original");
+    fn until_a_restore_is_proven_only_kubelets_own_start_records_the_new_machine() {
+        choices(
+            |choice| choice.record.fingerprint.clone().unwrap(),
+            &[
+                ("protected cloned | apply", "machine-1"),
+                ("protected cloned | pre-start", "machine-2"),
+                ("k0s protected cloned | apply", "machine-2"),
+                ("protected cloned boot=b node node.boot=b original | apply", "machine-2"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_that_has_moved_needs_more_only_where_a_controller_reads_its_old_id() {
+        let is_done = |case: &str| {
+            let outcome = run(&format!("{case} protected cloned | apply --name=vm"));
+            outcome.finding(Code::NodeMoved).remedy == "nothing more to do"
+        };
+        each(is_done, &[("hetzner external", false), ("hetzner", true), ("gce external", true)]);
+    }
+
+    #[test]
+    fn the_original_is_known_with_the_id_that_k3s_drew_after_the_record_was_made() {
+        let case = "k3s with-node-id started with-node-id=-0a certificate=host-0a cloned node original=1,2";
+        assert_eq!(run(case).level(Code::CloneCredentials), "stops");
     }
 }

@@ -35,3 +35,40 @@ impl<'a> Suspicion<'a, '_> {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{original::Sighting, paths},
+        testing::table::run_changed,
+    };
+
+    /// Whether the original is now known to be alive, after this earlier sighting.
+    fn is_alive(seen_from: &str, was_alive: bool, renewals: &str) -> bool {
+        let earlier = Sighting {
+            seen_from: seen_from.into(),
+            last_renewal: "1".into(),
+            is_original_alive: was_alive,
+        };
+        let case = format!("protected cloned node original={renewals} | pre-start");
+        let outcome = run_changed(&case, |world| {
+            world.write(paths::SIGHTING, &serde_json::to_string(&earlier).unwrap());
+        });
+        outcome.decision.sighting.unwrap().is_original_alive
+    }
+
+    #[test]
+    fn a_lease_that_has_moved_on_since_an_earlier_run_shows_a_live_original() {
+        assert!(is_alive("machine-2", false, "2") && !is_alive("machine-2", false, "1"));
+    }
+
+    #[test]
+    fn an_original_that_was_seen_alive_stays_so() {
+        assert!(is_alive("machine-2", true, "1") && is_alive("machine-2", true, ""));
+    }
+
+    #[test]
+    fn what_another_machine_has_seen_counts_for_nothing() {
+        assert!(!is_alive("machine-3", true, "2"));
+    }
+}

@@ -193,3 +193,146 @@ impl<'a> Suspicion<'a, '_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::code::Code,
+        testing::table::{each, run},
+    };
+
+    /// The code of what a copy's start says.
+    fn verdict(case: &str) -> &'static str {
+        let case = if case.contains('|') { case.into() } else { format!("{case} | pre-start") };
+        let codes = [Code::Clone, Code::CloneCredentials, Code::BoardReplaced, Code::NodeMoved];
+        let found =
+            run(&case).decision.all_findings().find(|finding| codes.contains(&finding.code));
+        found.map_or("none", |finding| finding.code.as_str())
+    }
+
+    const NEW: &str = "clone";
+    const REFUSED: &str = "clone-credentials";
+    const RESTORE: &str = "board-replaced";
+
+    #[test]
+    fn without_the_originals_credentials_it_is_a_new_machine() {
+        each(
+            verdict,
+            &[
+                ("applied cloned", NEW),
+                ("protected cloned no-kubeconfig", NEW),
+                ("protected cloned certificate=own", NEW),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_new_hostname_is_refused_unless_the_copy_can_join_as_itself() {
+        each(
+            verdict,
+            &[
+                ("protected cloned hostname=new", REFUSED),
+                ("k3s protected cloned hostname=new", NEW),
+                ("k3s --on-clone=refuse protected cloned hostname=new", REFUSED),
+                ("kubeconfig applied cloned hostname=new", NEW),
+                // The hostname has no part in these names.
+                ("flag=a protected cloned hostname=new", RESTORE),
+                ("kubespray=a kubeconfig applied cloned hostname=new", RESTORE),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_token_is_the_originals_only_if_the_copy_would_take_the_same_name() {
+        each(
+            verdict,
+            &[
+                ("kubeconfig applied cloned", RESTORE),
+                ("kubespray=a kubeconfig applied cloned kubespray=b", NEW),
+                ("hetzner kubeconfig applied cloned", NEW),
+                ("hetzner kubeconfig --on-clone=warn applied cloned", RESTORE),
+                ("aws tag=a kubeconfig --from=tag:A applied cloned", REFUSED),
+            ],
+        );
+    }
+
+    #[test]
+    fn only_apply_can_say_that_the_node_moves_here() {
+        each(
+            verdict,
+            &[
+                ("protected cloned hostname=new | apply --name=host", "node-moved"),
+                ("protected cloned hostname=new | pre-start --name=host", REFUSED),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_cluster_tells_a_clone_from_a_restore() {
+        each(
+            verdict,
+            &[
+                ("protected cloned node original=1,2", REFUSED),
+                ("protected cloned node node.ready=Unknown original=1,2", REFUSED),
+                ("protected cloned node original=1", REFUSED),
+                ("protected cloned node node.ready=Unknown original=1", RESTORE),
+                ("protected cloned no-node original", RESTORE),
+                ("--on-clone=warn protected cloned node original=1,2", RESTORE),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_that_reports_this_machines_new_uuid_or_boot_is_restored() {
+        let reporting = |machine: &str| verdict(&format!("{machine} original=1,2"));
+        each(
+            reporting,
+            &[
+                ("protected cloned uuid=machine-2 node node.uuid=machine-2", RESTORE),
+                ("protected cloned uuid=machine-2 node node.uuid=machine-1", REFUSED),
+                ("protected cloned uuid=shared node node.uuid=shared", REFUSED),
+                ("protected cloned boot=b node node.boot=b", RESTORE),
+                ("protected cloned boot=b node node.boot=c", REFUSED),
+                ("protected cloned node", REFUSED),
+                ("hetzner protected cloned boot=b node node.boot=b", REFUSED),
+            ],
+        );
+    }
+
+    #[test]
+    fn where_the_cluster_cannot_be_asked_a_copy_starts_only_if_it_would_without_us() {
+        each(
+            verdict,
+            &[
+                ("--name=a protected cloned", RESTORE),
+                ("hetzner protected cloned", REFUSED),
+                ("hetzner hostname=vm protected cloned", RESTORE),
+                ("hetzner hostname=vm external protected cloned", REFUSED),
+                ("gce hostname=vm external protected cloned", RESTORE),
+                ("aws in-tree --provider-id=none protected cloned", REFUSED),
+                ("hetzner --set-hostname=true protected cloned", REFUSED),
+                ("hetzner flag=vm --set-hostname=true protected cloned", RESTORE),
+                ("hetzner computed=vm --set-hostname=true protected cloned", REFUSED),
+            ],
+        );
+    }
+
+    #[test]
+    fn on_clone_refuse_lets_only_an_unchanged_restore_start() {
+        let gone =
+            |machine: &str| verdict(&format!("--on-clone=refuse {machine} no-node original"));
+        each(
+            gone,
+            &[
+                ("protected cloned", RESTORE),
+                ("flag=a protected cloned hostname=new", REFUSED),
+                ("--set-hostname=true protected cloned", REFUSED),
+                ("hetzner protected cloned", REFUSED),
+                ("hetzner clouds-id= protected cloned", REFUSED),
+                ("hetzner --provider-id=none protected cloned", RESTORE),
+                ("hetzner external --provider-id=none protected cloned", REFUSED),
+                ("vsphere protected cloned", RESTORE),
+            ],
+        );
+    }
+}
