@@ -138,3 +138,118 @@ fn ipv6_dropped(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
     let is_dropped = case.standing.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
     is_dropped.then(|| Problem::of(Code::NodeIpv6Dropped, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::code::Code,
+        testing::table::{each, levels, run},
+    };
+
+    #[test]
+    fn an_address_that_the_controller_never_lists_is_an_error_under_an_external_provider() {
+        let other = "digitalocean eth1=10.1.0.5 node-ip=10.1.0.5";
+        levels(
+            Code::NodeIpUnlisted,
+            &[
+                (&format!("{other} external"), "error"),
+                (other, "note"),
+                (&format!("{other} certificate=vm"), "none"),
+                ("digitalocean external node-ip=10.0.0.5", "none"),
+                ("digitalocean external node-ip=0.0.0.0", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_that_an_initialised_node_has_is_listed() {
+        let node = "digitalocean external certificate=vm eth1=10.1.0.5 node-ip=10.1.0.5 node";
+        levels(
+            Code::NodeIpUnlisted,
+            &[
+                (&format!("{node} node.ips=10.1.0.5"), "none"),
+                (&format!("{node} node.ips=10.1.0.5 node.tainted"), "error"),
+                (node, "error"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_that_needs_a_setting_is_a_warning_while_the_node_is_tainted() {
+        let node = "hetzner external certificate=vm node-ip=10.0.0.5";
+        levels(
+            Code::NodeIpUnlisted,
+            &[(node, "note"), (&format!("{node} node node.tainted"), "warning")],
+        );
+        levels(Code::NodeIpv6, &[("hetzner external node-ip=fd00::5", "note")]);
+    }
+
+    #[test]
+    fn a_pair_that_the_controller_misreads_is_an_error_in_a_private_network() {
+        let pair = "exoscale external node-ip=10.0.0.5,fd00::5";
+        levels(
+            Code::NodeIpUnlisted,
+            &[
+                (pair, "error"),
+                (&format!("{pair} node node.tainted"), "error"),
+                (&format!("{pair} node"), "none"),
+                ("exoscale external node-ip=192.0.2.5,fd00::5", "warning"),
+                ("exoscale external node-ip=10.0.0.5", "none"),
+                ("gce external node-ip=10.0.0.5,fd00::5", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_public_address_is_a_note_only_if_we_fell_back_on_it() {
+        levels(
+            Code::NodeIpPublic,
+            &[
+                ("hetzner listed= ips=192.0.2.5 | apply --node-ip=ipv4", "note"),
+                ("hetzner listed= ips=192.0.2.5 | apply --node-ip=192.0.2.0/24", "none"),
+                ("hetzner listed= ips=192.0.2.5 node-ip=192.0.2.5 | apply --node-ip=ipv4", "none"),
+                ("hetzner listed= | apply --node-ip=ipv4", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn no_node_ip_matters_only_while_the_node_may_have_no_address() {
+        levels(
+            Code::NodeIpUnset,
+            &[
+                ("gce external", "note"),
+                ("gce external node", "none"),
+                ("gce", "none"),
+                ("proxmox external", "warning"),
+                ("proxmox external node", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_hint_offers_a_node_ip_with_what_the_controller_needs_for_it() {
+        each(
+            |case| run(case).finding(Code::NodeIpUnset).remedy,
+            &[
+                ("gce external", "use --node-ip ipv4"),
+                (
+                    "hetzner external",
+                    "if HCLOUD_NETWORK names that private network, use --node-ip ipv4",
+                ),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_lone_ipv4_address_costs_the_ipv6_one_where_the_controller_drops_that() {
+        levels(
+            Code::NodeIpv6Dropped,
+            &[
+                ("gce external ips=10.0.0.5,fd00::5 node-ip=10.0.0.5", "note"),
+                ("gce external ips=10.0.0.5,fd00::5 node-ip=10.0.0.5,fd00::5", "none"),
+                ("hetzner external ips=10.0.0.5,fd00::5 node-ip=10.0.0.5", "none"),
+            ],
+        );
+    }
+}

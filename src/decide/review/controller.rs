@@ -171,3 +171,116 @@ fn would_be_renamed(case: &Case, choice: &Choice) -> Option<Problem> {
     let message = format!("under an external controller, {} would become {then}", choice.name);
     (!choice.name.is(&then)).then(|| Problem::of(Code::WouldBeRenamed, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::{each, levels, run};
+
+    #[test]
+    fn a_node_with_neither_the_clouds_name_nor_an_id_cannot_be_found() {
+        levels(
+            Code::ControllerCannotFind,
+            &[
+                ("hetzner external | check --name=a --provider-id=none", "error"),
+                ("hetzner | check --name=a --provider-id=none", "warning"),
+                ("hetzner external | check --provider-id=none", "none"),
+                ("hetzner external | check --name=a", "none"),
+                ("hetzner external provider-id=$ID | check --name=a", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn with_no_sign_of_a_controller_only_a_new_node_or_a_dry_run_is_warned() {
+        levels(
+            Code::ControllerCannotFind,
+            &[
+                ("hetzner certificate=a | check --provider-id=none", "none"),
+                ("hetzner certificate=a | explain --provider-id=none", "warning"),
+                ("vsphere | explain --name=a", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_dry_run_says_if_kubelets_own_name_would_not_be_found() {
+        levels(
+            Code::DefaultNameNotFound,
+            &[
+                ("hetzner | explain", "warning"),
+                ("hetzner | check", "none"),
+                ("hetzner hostname=vm | explain --name=a", "none"),
+                ("hetzner | explain --name=host", "none"),
+                ("hetzner provider-id=hcloud://1 | explain", "none"),
+                ("aws in-tree | explain", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_name_that_routes_or_disks_go_by_is_an_error_only_where_they_are_in_use() {
+        levels(
+            Code::ControllerNeedsName,
+            &[
+                ("hetzner external certificate=a", "warning"),
+                ("hetzner external certificate=a node node.routed", "error"),
+                ("hetzner external certificate=vm node node.routed", "none"),
+                ("hetzner certificate=a", "none"),
+                ("azure external certificate=a", "error"),
+                ("gce external certificate=vm.example node node.routed", "error"),
+            ],
+        );
+        levels(Code::RouteMisread, &[("aws external certificate=i-2 node node.routed", "warning")]);
+    }
+
+    #[test]
+    fn a_server_whose_name_no_node_can_have_must_be_renamed_itself() {
+        let renames_server = |server: &str| {
+            let outcome = run(&format!("hetzner server={server} external certificate=a"));
+            outcome.finding(Code::ControllerNeedsName).remedy.starts_with("rename the server")
+        };
+        each(renames_server, &[("vm", false), ("VM", true), ("my_vm", true)]);
+    }
+
+    #[test]
+    fn a_controllers_caveat_is_given_before_the_join_or_under_an_external_provider() {
+        levels(
+            Code::ControllerNeedsName,
+            &[
+                ("proxmox | apply --cloud=proxmox --name=a", "warning"),
+                ("proxmox external certificate=a", "warning"),
+                ("proxmox certificate=a | check --cloud=proxmox", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_dry_run_says_why_there_is_no_provider_id() {
+        levels(Code::CloudNotAsked, &[("vultr | explain", "note"), ("vultr | apply", "none")]);
+        levels(Code::ProviderIdUnknown, &[("proxmox external | explain", "note")]);
+        levels(
+            Code::PlatformUnsupported,
+            &[("platform=oVirt", "note"), ("platform=oVirt | check --provider-id=a://b", "none")],
+        );
+    }
+
+    #[test]
+    fn an_in_tree_node_would_be_renamed_unless_our_drop_in_holds_its_name() {
+        levels(
+            Code::WouldBeRenamed,
+            &[
+                ("aws in-tree certificate=a", "warning"),
+                ("aws in-tree certificate=a | apply", "none"),
+                ("aws in-tree certificate=host", "none"),
+                ("aws in-tree", "none"),
+                ("aws certificate=a", "none"),
+                ("aws in-tree certificate=a drop-in", "none"),
+                ("aws in-tree kubeconfig saved=a drop-in", "none"),
+                ("aws in-tree kubeconfig drop-in", "warning"),
+                ("aws in-tree certificate=a drop-in outvoted=b", "warning"),
+                ("aws in-tree certificate=a outvoted=a", "none"),
+            ],
+        );
+    }
+}

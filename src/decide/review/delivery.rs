@@ -257,3 +257,121 @@ fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
     }
     problems
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::{levels, run_changed};
+
+    #[test]
+    fn a_missing_drop_in_fails_check_unless_the_installer_sets_the_name() {
+        levels(
+            Code::DropInMissing,
+            &[
+                ("certificate=a", "error"),
+                ("certificate=a | apply", "none"),
+                ("certificate=host", "error"),
+                ("certificate=a kubespray=a", "warning"),
+                ("certificate=a kubespray=b", "error"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_drop_in_counts_only_once_systemd_has_loaded_it() {
+        levels(
+            Code::DropInNotLoaded,
+            &[
+                ("protected loaded=without-us", "error"),
+                ("protected loaded=without-us | apply", "none"),
+                ("protected loaded=outdated", "warning"),
+                ("protected loaded=current", "none"),
+            ],
+        );
+        let silent = Fact::Failed(FaultKind::Unanswered.at("systemd", "timeout"));
+        let outcome = run_changed("protected", |world| world.kubelet.loaded = silent);
+        assert_eq!(outcome.level(Code::DropInNotLoaded), "warning");
+    }
+
+    #[test]
+    fn a_literal_override_needs_no_drop_in_unless_we_have_an_address_to_give() {
+        levels(
+            Code::NamePinned,
+            &[
+                ("flag=a delivery=unused", "note"),
+                ("flag=a delivery=unused | apply", "none"),
+                ("flag=a delivery=unused | check --node-ip=ipv4", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_unit_that_does_not_pass_our_flags_on_fails_check() {
+        levels(Code::DropInUnused, &[("delivery=unused", "error"), ("delivery=unsplit", "error")]);
+        levels(Code::DropInOverridden, &[("outvoted=other", "error"), ("outvoted=host", "none")]);
+    }
+
+    #[test]
+    fn a_value_that_the_unit_has_no_variable_for_is_a_warning() {
+        levels(
+            Code::NotDelivered,
+            &[
+                ("unused=KUBELET_NODE_IP | apply --node-ip=ipv4", "warning"),
+                ("unused=KUBELET_NODE_IP | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_missing_unit_is_an_error_only_on_a_joined_node() {
+        levels(
+            Code::UnitMissing,
+            &[
+                ("no-unit certificate=a", "error"),
+                ("no-unit", "warning"),
+                ("no-unit | apply --installer=kubeadm", "note"),
+                ("no-unit | check --installer=kubeadm", "warning"),
+                ("no-unit | pre-start", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn another_override_is_a_warning_unless_only_a_start_can_tell_its_value() {
+        levels(
+            Code::OverrideDiffers,
+            &[
+                ("certificate=a flag=b", "warning"),
+                ("certificate=a flag=a", "none"),
+                ("certificate=a computed=%H", "none"),
+                ("certificate=a flag=b in-tree", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn where_only_the_hostname_reaches_kubelet_it_must_be_the_name_and_be_kept_so() {
+        levels(
+            Code::NotDelivered,
+            &[
+                ("k0s certificate=a", "error"),
+                ("k0s certificate=a | check --set-hostname=true", "error"),
+                ("k0s certificate=a | apply --set-hostname=true", "none"),
+                ("k0s certificate=a flag=b | apply --set-hostname=true", "warning"),
+                ("k0s certificate=host", "warning"),
+                ("k0s certificate=host | check --set-hostname=true", "none"),
+                ("k0s certificate=a flag=a", "none"),
+                ("k0s certificate=a flag=a | check --node-ip=ipv4", "warning"),
+            ],
+        );
+    }
+
+    #[test]
+    fn settings_that_cannot_be_parsed_are_an_error_where_they_hold_our_file_back() {
+        levels(
+            Code::KubeletFileUnclear,
+            &[("unclear", "warning"), ("unclear k3s delivery=withheld", "error")],
+        );
+        levels(Code::InstallerAmbiguous, &[("rival", "warning"), ("", "none")]);
+    }
+}

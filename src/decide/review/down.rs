@@ -182,3 +182,128 @@ fn not_running(case: &Case, health: &Health) -> Option<Problem> {
     let is_error = health.is_booted && kubelet.has_credentials() && is_proved;
     Some(Problem::new(error_if(is_error), Code::KubeletNotRunning, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::fact::Fact,
+        testing::table::{Outcome, each, levels, run, run_changed},
+    };
+
+    fn with(case: &str, health: Health) -> Outcome {
+        run_changed(case, |world| world.known.health = Fact::present("", health))
+    }
+
+    #[test]
+    fn a_kubelet_that_is_not_running_is_an_error_only_on_a_booted_joined_node() {
+        levels(
+            Code::KubeletNotRunning,
+            &[
+                ("protected booted stopped", "error"),
+                ("protected stopped", "warning"),
+                ("booted=looping", "warning"),
+                ("protected booted", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_unit_that_has_restarted_is_in_order_once_its_node_reports() {
+        levels(
+            Code::KubeletNotRunning,
+            &[
+                ("protected booted=looping node", "none"),
+                ("protected booted=looping node node.ready=Unknown", "error"),
+                ("protected booted=looping node stopped", "error"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_log_is_quoted_unless_somebody_has_stopped_the_unit() {
+        let message = |state: &str| {
+            let outcome = run(&format!("protected stopped booted={state}"));
+            outcome.finding(Code::KubeletNotRunning).message.replace("kubelet is not running: ", "")
+        };
+        each(
+            message,
+            &[
+                ("failed", "kubelet.service has failed, and last said: x"),
+                ("stopped", "kubelet.service is stopped"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_expired_certificate_locks_out_a_node_that_does_not_report() {
+        let expired = || Health { expired: Some("2020".into()), ..Health::default() };
+        each(
+            |case| with(case, expired()).level(Code::LockedOut),
+            &[("protected", "error"), ("protected node", "none")],
+        );
+    }
+
+    #[test]
+    fn a_rejection_shows_nothing_if_kubelet_has_a_newer_certificate_than_we_used() {
+        let level = |kubeconfig_is_stale| {
+            let health = Health { kubeconfig_is_stale, ..Health::default() };
+            with("protected rejected", health).level(Code::LockedOut)
+        };
+        assert_eq!([false, true].map(level), ["error", "none"]);
+    }
+
+    #[test]
+    fn a_control_planes_address_may_be_a_load_balancers_unless_it_is_etcds() {
+        let level = |case, ip: &str, is_etcds| {
+            let advertised =
+                vec![Advertised { ip: ip.parse().unwrap(), is_etcds, files: Vec::new() }];
+            with(case, Health { advertised, ..Health::default() }).level(Code::ControlPlaneMoved)
+        };
+        assert_eq!(level("protected node", "10.9.9.9", false), "warning");
+        assert_eq!(level("protected node", "10.9.9.9", true), "error");
+        assert_eq!(level("protected", "10.9.9.9", false), "error");
+        assert_eq!(level("protected", "10.0.0.5", true), "none");
+    }
+
+    #[test]
+    fn a_k3s_server_needs_its_etcd_members_address_on_the_default_route_or_as_its_node_ip() {
+        let server = "k3s certificate=host ips=10.0.0.5,fd00::5 eth1=10.1.0.5";
+        each(
+            |rest| run(&format!("{server} {rest}")).level(Code::ControlPlaneMoved),
+            &[
+                ("etcd=10.9.9.9", "error"),
+                ("etcd=10.1.0.5", "warning"),
+                ("etcd=10.0.0.5", "none"),
+                ("etcd=10.1.0.5 | check --node-ip=10.1.0.5", "none"),
+                ("etcd=10.1.0.5 flannel-iface", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_new_password_is_rejected_until_the_node_reports() {
+        let newer = || Health {
+            password: Some(PasswordTrouble::NewerThanCertificate),
+            ..Health::default()
+        };
+        each(
+            |case| with(case, newer()).level(Code::NodePasswordRejected),
+            &[("k3s protected", "error"), ("k3s protected node", "none"), ("protected", "none")],
+        );
+    }
+
+    #[test]
+    fn a_silent_node_with_another_machine_id_has_an_earlier_installations_password() {
+        let node = "k3s machine-id=new node node.machine-id=old";
+        levels(
+            Code::NodePasswordRejected,
+            &[
+                (&format!("{node} node.ready=Unknown"), "error"),
+                (node, "none"),
+                (&format!("{node} node.ready=Unknown machine-id=old"), "none"),
+                (&format!("{node} node.ready=Unknown certificate=host"), "none"),
+            ],
+        );
+    }
+}

@@ -231,3 +231,139 @@ pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     ledger.show_new(rows);
     Ok(ledger.raise(problem)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::levels;
+
+    #[test]
+    fn another_saved_name_is_an_error_unless_choosing_again_is_routine() {
+        levels(
+            Code::SavedNameDiffers,
+            &[
+                ("saved=a certificate=b", "error"),
+                ("saved=a certificate=a", "none"),
+                ("applied hostname=new", "none"),
+                ("applied flag=b", "none"),
+                ("kubeconfig applied flag=b", "error"),
+                ("k3s started k3s=b", "none"),
+                ("protected cloned certificate=own", "none"),
+                ("kubeadm-run protected no-kubeconfig kubeadm-run=2 flag=b", "none"),
+                ("k3s applied with-node-id=-0a certificate=host-0a", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn only_check_misses_a_saved_name() {
+        levels(
+            Code::NotSaved,
+            &[("", "warning"), ("| explain", "none"), ("flag=a delivery=unused", "none")],
+        );
+    }
+
+    #[test]
+    fn a_name_that_two_machines_can_have_is_a_note() {
+        levels(
+            Code::NameNotUnique,
+            &[
+                ("aws tag=a | apply --from=tag:A", "note"),
+                ("aws tag=a | apply --from={tag:A}-{instance-id}", "none"),
+                ("digitalocean | apply", "note"),
+                ("digitalocean | apply --from=hostname", "none"),
+                ("hetzner | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_long_name_is_a_note_where_its_first_label_is_the_hostname_label() {
+        let case = format!("| apply --name=a.{}", "b".repeat(62));
+        levels(Code::NameLong, &[(&case, "note"), (&format!("own-label {case}"), "none")]);
+    }
+
+    #[test]
+    fn a_hostname_that_set_hostname_has_lost_is_reported_by_the_runs_that_do_not_set_it() {
+        let lost = "--set-hostname=true protected hostname=new";
+        levels(
+            Code::HostnameNotSet,
+            &[
+                (lost, "warning"),
+                (&format!("{lost} | apply"), "none"),
+                ("--set-hostname=true protected", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn kubeadm_must_be_told_the_name_only_before_the_join() {
+        levels(
+            Code::KubeadmNodeName,
+            &[
+                ("| apply --name=a", "note"),
+                ("kubeconfig | apply --name=a", "none"),
+                ("serving=a | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_setting_of_k3s_that_will_rename_the_node_is_an_error() {
+        levels(
+            Code::InstallerRenames,
+            &[
+                ("k3s=b certificate=a", "error"),
+                ("k3s=a certificate=a", "none"),
+                ("k3s with-node-id certificate=a", "error"),
+                ("k3s with-node-id", "none"),
+            ],
+        );
+        levels(
+            Code::NameIncomplete,
+            &[("k3s with-node-id", "warning"), ("k3s with-node-id=-0a", "none")],
+        );
+    }
+
+    #[test]
+    fn an_option_that_the_installers_name_beats_is_a_warning() {
+        levels(
+            Code::InstallerNameWins,
+            &[
+                ("kubespray=k | apply --name=a", "warning"),
+                ("kubespray=k | apply --name=k", "none"),
+                ("kubespray=k certificate=k | apply --from=hostname", "warning"),
+                ("kubespray=k certificate=c | apply --from=hostname", "none"),
+                ("kubespray=k --from=hostname applied | apply", "warning"),
+                ("kubespray=k --from=hostname applied | pre-start", "none"),
+                ("kubespray=k | explain --from=hostname", "warning"),
+                ("certificate=host | apply --from=instance-id", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn drift_is_a_warning_only_for_a_name_that_came_from_a_source() {
+        levels(
+            Code::NameDrift,
+            &[
+                ("protected hostname=new", "warning"),
+                ("certificate=a", "note"),
+                ("protected", "none"),
+                ("protected | apply --from=short-hostname", "warning"),
+                ("--from=short-hostname protected | apply --from=short-hostname", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_silent_cloud_leaves_drift_unknown() {
+        levels(
+            Code::CloudUnreachable,
+            &[
+                ("hetzner protected silent", "warning"),
+                ("hetzner protected server=my_vm metadata-hostname=", "none"),
+            ],
+        );
+    }
+}

@@ -133,3 +133,85 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::network::{DnsAnswer, parse_addresses},
+        testing::table::{Outcome, run_changed},
+    };
+
+    fn with_leases(case: &str, leases: &[&Lease]) -> Outcome {
+        let facts = leases.iter().map(|lease| Fact::present("lease", (*lease).clone())).collect();
+        run_changed(case, |world| world.known.leases = Some(facts))
+    }
+
+    fn domains(list: &str) -> Lease {
+        Lease { domains: list.split(' ').map(String::from).collect(), ..Lease::default() }
+    }
+
+    fn with_dns(answer: Fact<DnsAnswer>) -> Outcome {
+        run_changed("", |world| world.known.dns = [("host".into(), answer)].into())
+    }
+
+    fn resolving_to(ips: &str, reverse: &str) -> Outcome {
+        let answer = DnsAnswer { addresses: parse_addresses(ips), reverse: Some(reverse.into()) };
+        with_dns(Fact::present("DNS", answer))
+    }
+
+    fn verdicts(outcome: &Outcome, source: &str) -> String {
+        let rows = outcome.decision.candidates.iter().filter(|row| row.source == source);
+        join(rows.map(|row| &row.verdict), "; ")
+    }
+
+    #[test]
+    fn a_hostname_is_fused_if_it_ends_in_several_domains_run_together() {
+        let level = |hostname, list| {
+            with_leases(&format!("hostname={hostname}"), &[&domains(list)])
+                .level(Code::DomainsFused)
+        };
+        assert_eq!(level("h.a.exb.ex", "a.ex b.ex"), "warning");
+        assert_eq!(level("h.a.ex", "a.ex b.ex"), "none");
+        assert_eq!(level("h.a.ex", "a.ex"), "none");
+    }
+
+    #[test]
+    fn a_hostname_that_a_lease_has_is_put_down_to_dhcp() {
+        let level = |name: &str| {
+            let lease = Lease { hostname: Some(name.into()), ..Lease::default() };
+            with_leases("", &[&lease]).level(Code::DhcpHostname)
+        };
+        assert_eq!(["host", "other"].map(level), ["note", "none"]);
+    }
+
+    #[test]
+    fn each_list_of_domains_gets_one_row() {
+        let outcome = with_leases("", &[&domains("a.ex"), &domains("a.ex")]);
+        assert_eq!(verdicts(&outcome, "DHCP domain"), "option 15 in lease");
+        assert_eq!(verdicts(&outcome, "search list"), "");
+    }
+
+    #[test]
+    fn a_name_that_resolves_elsewhere_is_a_warning_and_one_that_does_not_resolve_a_note() {
+        assert_eq!(resolving_to("10.9.9.9", "host").level(Code::DnsElsewhere), "warning");
+        assert_eq!(resolving_to("10.9.9.9,10.0.0.5", "host").level(Code::DnsElsewhere), "none");
+        assert_eq!(resolving_to("", "host").level(Code::DnsUnresolved), "note");
+    }
+
+    #[test]
+    fn a_replay_that_lacks_the_answer_does_not_blame_dns() {
+        let level =
+            |kind: FaultKind| with_dns(Fact::Failed(kind.at("", ""))).level(Code::DnsUnanswered);
+        assert_eq!([FaultKind::Unanswered, FaultKind::NotRecorded].map(level), ["note", "none"]);
+    }
+
+    #[test]
+    fn a_reverse_record_is_shown_if_it_differs() {
+        let verdict = |reverse| verdicts(&resolving_to("", reverse), "reverse DNS");
+        assert_eq!(
+            ["host", "host.a", "b"].map(verdict),
+            ["", "has another domain", "is another name"]
+        );
+    }
+}

@@ -172,3 +172,127 @@ fn label(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
     );
     (is_ours_to_set && now != next).then(|| Problem::of(Code::NodeLabelChanges, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::{each, levels, run};
+
+    #[test]
+    fn a_node_that_is_absent_misnamed_or_another_machines_is_an_error() {
+        levels(
+            Code::NodeMissing,
+            &[("protected no-node", "error"), ("protected no-node disabled", "none")],
+        );
+        levels(Code::NodeNotSeen, &[("protected", "warning")]);
+        levels(Code::NodeNameDiffers, &[("protected node node.name=b", "error")]);
+        levels(Code::NodeOtherMachine, &[("protected uuid=a node node.uuid=b", "error")]);
+    }
+
+    #[test]
+    fn the_nodes_provider_id_must_be_this_instances_whatever_kubelet_is_given() {
+        let node = |rest: &str| {
+            run(&format!("hetzner certificate=vm node {rest}")).level(Code::NodeProviderIdWrong)
+        };
+        each(
+            node,
+            &[
+                ("external node.id=hcloud://1", "none"),
+                ("external node.id=hcloud://2", "error"),
+                ("provider-id=hcloud://2 node.id=hcloud://2", "error"),
+                ("provider-id=hcloud://2 node.id=hcloud://1", "none"),
+                ("external node.id=hcloud://2 | check --provider-id=none", "error"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_id_of_ours_is_the_standard_only_where_it_reaches_kubelet() {
+        let level = |machine: &str| {
+            let case =
+                format!("{machine} certificate=a node node.id=a://b | check --provider-id=a://c");
+            run(&case).level(Code::NodeProviderIdWrong)
+        };
+        each(level, &[("", "error"), ("k0s external", "error"), ("k0s", "none")]);
+    }
+
+    #[test]
+    fn an_id_from_k3ss_own_controller_is_wrong_once_that_is_off() {
+        let node = "k3s certificate=a node node.id=k3s://a";
+        levels(
+            Code::NodeProviderIdWrong,
+            &[
+                (node, "none"),
+                (&format!("{node} external"), "warning"),
+                (&format!("{node} controller-off"), "error"),
+            ],
+        );
+        levels(
+            Code::NodeProviderIdOther,
+            &[(&format!("aws {node}"), "note"), (&format!("aws {node} controller-off"), "none")],
+        );
+    }
+
+    #[test]
+    fn the_hint_for_a_missing_id_has_the_option_that_would_give_one() {
+        let hint = |machine: &str| {
+            let outcome = run(&format!("external certificate=vm node {machine}"));
+            let remedy = outcome.finding(Code::NodeProviderIdMissing).remedy;
+            remedy.split_once("repair --yes ").map_or(String::new(), |it| it.1.replace('`', ""))
+        };
+        each(
+            hint,
+            &[
+                ("hetzner", ""),
+                ("hetzner | check --provider-id=none", "--provider-id auto"),
+                ("| check --provider-id=a://{hostname}", "--provider-id 'a://{hostname}'"),
+                ("applied hetzner", "--cloud hetzner"),
+                ("", "--provider-id 'metal://{hostname}'"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_without_our_address_is_an_error() {
+        levels(
+            Code::NodeIpDiffers,
+            &[
+                ("eth1=10.1.0.5 --node-ip=10.1.0.5 protected node", "error"),
+                ("--node-ip=10.0.0.5 protected node", "none"),
+                ("--node-ip=10.0.0.5 protected node node.ips=", "none"),
+                ("node-ip=:: protected node", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_first_address_that_is_virtual_absent_or_not_ours_is_a_warning() {
+        levels(
+            Code::NodeIpDiffers,
+            &[
+                ("ips=10.0.0.4,10.0.0.5 protected node", "warning"),
+                ("ips=10.0.0.4,10.0.0.5 hetzner protected node", "none"),
+                ("ips=10.0.0.4,10.0.0.5 --node-ip=10.0.0.5 protected node", "none"),
+                ("ips=10.0.0.4 protected node", "warning"),
+                (
+                    "eth1=10.1.0.5 --node-ip=10.1.0.5 protected node node.ips=10.0.0.5,10.1.0.5",
+                    "warning",
+                ),
+                ("protected node", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_hostname_label_that_our_override_would_change_is_a_warning() {
+        levels(
+            Code::NodeLabelChanges,
+            &[
+                ("protected node node.label=other", "warning"),
+                ("protected node node.label=host", "none"),
+                ("protected node node.label=other own-label", "none"),
+                ("protected node node.label=other k0s", "none"),
+            ],
+        );
+    }
+}

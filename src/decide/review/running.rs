@@ -80,3 +80,72 @@ fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
         .any(|ip| !has.contains(ip))
         .then(|| Problem::of(Code::RestartPending, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::levels;
+
+    #[test]
+    fn the_running_kubelet_must_have_the_chosen_name() {
+        levels(
+            Code::RunningNameDiffers,
+            &[
+                ("certificate=a running=b", "error"),
+                ("certificate=a running", "error"),
+                ("certificate=a running=a", "none"),
+                ("certificate=a embedded", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_is_pending_for_a_provider_id_only_if_a_controller_awaits_a_new_node() {
+        levels(
+            Code::RestartPending,
+            &[
+                ("hetzner external protected running-id= no-node", "warning"),
+                ("hetzner external protected running-id= node", "none"),
+                ("hetzner external protected no-node", "none"),
+                ("hetzner protected running-id= no-node", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_is_pending_for_another_address_but_not_for_another_order() {
+        let dual = "ips=10.0.0.5,fd00::5 --node-ip=dual protected";
+        levels(
+            Code::RestartPending,
+            &[
+                (&format!("{dual} running-ip=10.0.0.5"), "warning"),
+                (&format!("{dual} running-ip=fd00::5,10.0.0.5"), "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_address_of_a_kubelet_inside_k3s_is_seen_on_its_node_or_in_our_file() {
+        let k3s = "k3s eth1=10.1.0.5 --node-ip=10.1.0.5 protected embedded";
+        levels(
+            Code::RestartPending,
+            &[
+                (&format!("{k3s} our-file=host,10.1.0.5 node"), "warning"),
+                (&format!("{k3s} our-file=host node node.ips=10.1.0.5"), "none"),
+                (&format!("{k3s} our-file=host"), "warning"),
+                (&format!("{k3s} our-file=host,10.1.0.5"), "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_that_has_gone_since_kubelet_started_is_an_error() {
+        levels(
+            Code::NodeIpMissing,
+            &[
+                ("protected running-ip=10.9.9.9", "error"),
+                ("protected running-ip=10.0.0.5", "none"),
+            ],
+        );
+    }
+}
