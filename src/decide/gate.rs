@@ -333,6 +333,7 @@ fn is_what_it_has(node: &Node, ips: &[IpAddr]) -> bool {
 mod tests {
     use super::*;
     use crate::model::{network::parse_addresses, node::NodeAddress};
+    use crate::testing::table::{each, run};
 
     fn node_with(ips: &str) -> Node {
         let internal =
@@ -360,5 +361,125 @@ mod tests {
                 "{has} to {gets}"
             );
         }
+    }
+
+    fn passes(actor: Actor) -> impl Fn(&str) -> bool {
+        move |case| approve(run(case).exam(), actor).is_ok()
+    }
+
+    #[test]
+    fn a_joined_nodes_node_must_be_this_machines_or_certainly_gone() {
+        each(
+            passes(Actor::Repair),
+            &[
+                ("certificate=a node", true),
+                ("certificate=a", false),
+                ("certificate=a node node.ips=10.9.9.9", false),
+                ("certificate=a uuid=a node node.uuid=b", false),
+                ("certificate=a node node.name=b", false),
+                ("certificate=a no-node", true),
+                ("serving=a no-node | check --name=b", false),
+                ("kubeconfig no-node", false),
+                ("protected no-kubeconfig no-node", false),
+                ("hetzner fingerprint= protected silent no-node", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_machine_that_has_no_node_yet_needs_no_proof_of_one() {
+        each(passes(Actor::Protect), &[("", true), ("certificate=a disabled", true)]);
+    }
+
+    #[test]
+    fn nobody_may_change_the_hostname_label() {
+        each(passes(Actor::Repair), &[("certificate=a node node.label=b", false)]);
+    }
+
+    #[test]
+    fn only_repair_goes_on_where_our_flags_would_not_reach_kubelet() {
+        each(passes(Actor::Repair), &[("certificate=a node delivery=unused", true)]);
+        each(
+            passes(Actor::Protect),
+            &[
+                ("certificate=a node delivery=unused", false),
+                ("certificate=a node no-unit", false),
+                ("certificate=a node no-unit k0s", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_refusal_names_what_keeps_our_flags_from_kubelet() {
+        let outcome = run("certificate=a node delivery=unused");
+        let lack = approve(outcome.exam(), Actor::Protect).err().unwrap();
+        assert_eq!(lack.missing, outcome.finding(Code::DropInUnused).message);
+    }
+
+    #[test]
+    fn only_repair_may_move_the_address() {
+        let moves = "eth1=10.1.0.5 certificate=a node | check --node-ip=interface:eth1";
+        each(passes(Actor::Repair), &[(moves, true)]);
+        let given = "eth1=10.1.0.5 --node-ip=interface:eth1 protected node";
+        each(
+            passes(Actor::Protect),
+            &[
+                (moves, false),
+                (&format!("k0s {moves}"), true),
+                (&format!("node-ip=10.1.0.5 {moves}"), true),
+                ("certificate=a node | check --node-ip=ipv4", true),
+                (given, true),
+                (&format!("{given} node.ips=10.1.0.5 | check --node-ip=none"), false),
+                (&format!("{given} | check --node-ip=none"), true),
+                ("--node-ip=ipv4 protected node | check --node-ip=none", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_new_address_must_be_one_that_the_controller_lists() {
+        let node = "digitalocean eth1=10.1.0.5 certificate=vm node";
+        each(
+            passes(Actor::Repair),
+            &[
+                (&format!("{node} external | check --node-ip=interface:eth1"), false),
+                (&format!("{node} | check --node-ip=interface:eth1"), true),
+                (&format!("{node} external --node-ip=interface:eth1 protected"), true),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_option_may_not_give_another_id_than_the_node_has() {
+        each(
+            passes(Actor::Protect),
+            &[
+                ("certificate=a node node.id=a://b | check --provider-id=a://c", false),
+                ("certificate=a node node.id=a://b | check --provider-id=a://{hostname}", false),
+                ("certificate=a node node.id=a://b | check --provider-id=a://b", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_controller_must_read_a_requested_id_as_this_machine() {
+        let takes = |case: &str| {
+            let (machine, id) = case.split_once(' ').unwrap();
+            controller_takes(run(machine).exam(), &id.parse().unwrap())
+        };
+        each(
+            takes,
+            &[
+                ("hetzner hcloud://1", true),
+                ("hetzner hcloud://2", false),
+                ("hetzner digitalocean://1", false),
+                ("hetzner metal://a", false),
+                ("vsphere metal://a", true),
+                (" hcloud://2", true),
+                (" hcloud://x", false),
+                (" metal://a", true),
+                (" no-scheme", false),
+            ],
+        );
     }
 }

@@ -3,7 +3,7 @@
 
 use super::{sketch::machine, world::World};
 use crate::{
-    decide::Purpose,
+    decide::{Purpose, gate::Examination},
     model::{
         code::Code,
         decision::{Choice, Decision},
@@ -43,6 +43,10 @@ pub fn run_changed(case: &str, change: impl FnOnce(&mut World)) -> Outcome {
 }
 
 impl Outcome {
+    pub fn exam(&self) -> Examination<'_> {
+        Examination { facts: &self.facts, options: &self.options, decision: &self.decision }
+    }
+
     #[track_caller]
     pub fn choice(&self) -> &Choice {
         self.decision.choice.as_ref().unwrap()

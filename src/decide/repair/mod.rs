@@ -167,3 +167,148 @@ pub fn other_name_to_try(exam: Examination) -> Option<String> {
         !choice.has_joined && exam.facts.node.is_absent() && exam.options.all.name.is_none();
     name_left_alone(exam.facts).filter(|name| is_a_guess && !choice.name.is(name))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::join,
+        testing::table::{each, run},
+    };
+
+    /// The steps, with `?` after one that is conditional, and then the codes that are left.
+    fn planned(case: &str, apply: ApplyWould) -> String {
+        let outcome = run(case);
+        let plan = plan(RealNode::prove(outcome.exam()).unwrap(), apply);
+        let step = |it: &Remedy| {
+            format!("{:?}{}", it.action.act(), if it.is_conditional { "?" } else { "" })
+        };
+        let left = plan.left_to_a_person.iter().map(|finding| finding.code.as_str().into());
+        join(plan.steps.iter().map(step).chain(left), " ")
+    }
+
+    fn with_files_in_order(case: &str) -> String {
+        planned(case, ApplyWould::ChangeNothing)
+    }
+
+    #[test]
+    fn a_restart_waits_for_the_apply_that_makes_it_safe() {
+        each(
+            |case| planned(case, ApplyWould::ChangeFiles),
+            &[
+                ("certificate=a running=a node", "Apply"),
+                ("certificate=a running=b node node.ready=Unknown", "Apply Restart?"),
+                ("certificate=a flag=a delivery=unused running=a node", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn files_that_are_in_order_are_applied_only_to_make_systemd_load_them() {
+        each(
+            with_files_in_order,
+            &[("protected node", ""), ("protected node loaded=without-us", "Apply")],
+        );
+        assert_eq!(
+            planned("protected node loaded=without-us", ApplyWould::Refuse),
+            "drop-in-not-loaded"
+        );
+    }
+
+    #[test]
+    fn a_provider_id_is_set_only_where_a_controller_needs_one_and_we_have_one() {
+        each(
+            with_files_in_order,
+            &[
+                ("hetzner external protected node", "SetProviderId"),
+                ("hetzner protected node", ""),
+                ("external protected node", "node-provider-id-missing"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_kubelet_with_no_credentials_is_not_restarted() {
+        each(
+            with_files_in_order,
+            &[("protected stopped node", "Restart"), ("applied drop-in", "")],
+        );
+    }
+
+    #[test]
+    fn an_address_list_with_no_ip_is_cleared_only_if_kubelet_would_fill_it() {
+        let stuck = "protected node node.id=a://b node.only-hostname";
+        each(
+            with_files_in_order,
+            &[
+                (&format!("external --node-ip=ipv4 {stuck}"), "ClearAddresses"),
+                (
+                    &format!("external --node-ip=ipv4 {stuck} running-ip="),
+                    "Restart ClearAddresses?",
+                ),
+                (&format!("external --node-ip=ipv4 {stuck} node.ips="), "node-no-addresses"),
+                (&format!("external --node-ip=ipv4 {stuck} node.ips=10.0.0.5"), ""),
+                (&format!("external {stuck}"), "node-no-addresses"),
+                (&format!("--node-ip=ipv4 {stuck}"), "node-no-addresses"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_corrects_the_nodes_address_only_where_no_controller_sets_it() {
+        let old = "eth1=10.1.0.5 --node-ip=10.1.0.5 protected node node.id=a://b";
+        each(
+            with_files_in_order,
+            &[
+                (&format!("{old} running-ip="), "Restart"),
+                (&format!("{old} running-ip= external"), "Restart node-ip-differs"),
+                (&format!("{old} stopped"), "Restart node-ip-differs"),
+            ],
+        );
+    }
+
+    #[test]
+    fn repair_waits_only_for_what_kubelet_or_the_controller_ends() {
+        each(
+            |case| is_settling(&run(case).decision),
+            &[
+                ("protected node node.tainted", true),
+                ("protected node stopped", true),
+                ("protected node node.ready=False", false),
+                ("protected node no-drop-in", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_silent_cloud_leaves_a_node_unjudged_only_under_a_controller() {
+        let lacks = |case: &str| {
+            let outcome = run(case);
+            lacks_the_clouds_word(&outcome.facts, &outcome.decision)
+        };
+        each(
+            lacks,
+            &[
+                ("hetzner external protected node silent", true),
+                ("hetzner external --from=hostname protected node silent", true),
+                ("hetzner external protected node", false),
+                ("hetzner protected node silent", false),
+                ("hetzner external protected silent", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn kubelets_own_name_is_tried_where_ours_is_only_a_guess_and_has_no_node() {
+        each(
+            |case| other_name_to_try(run(case).exam()).unwrap_or_default(),
+            &[
+                ("hetzner kubeconfig no-node", "host"),
+                ("hetzner kubeconfig", ""),
+                ("hetzner kubeconfig no-node | check --name=a", ""),
+                ("hetzner certificate=vm no-node", ""),
+                ("kubeconfig no-node", ""),
+            ],
+        );
+    }
+}

@@ -300,3 +300,150 @@ pub fn node_ip_is_listed(exam: Examination) -> Result<(), Unproven> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::join,
+        testing::table::{each, run},
+    };
+
+    #[test]
+    fn repair_needs_a_kubelet_a_whole_configuration_and_an_id_that_makes_sense() {
+        let refusal = |case: &str| RealNode::prove(run(case).exam()).err().map(|it| it.code);
+        each(
+            refusal,
+            &[
+                ("", None),
+                ("no-unit running", None),
+                ("no-unit", Some(Code::NotANode)),
+                ("bad-config", Some(Code::ConfigInvalid)),
+                ("hetzner | check --provider-id=hcloud://2", Some(Code::InputInvalid)),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_provider_id_is_set_only_on_the_clouds_word_or_the_operators() {
+        let is_proven = |case: &str| {
+            let outcome = run(case);
+            ProviderIdPatch::prove(outcome.exam(), outcome.choice()).is_ok()
+        };
+        each(
+            is_proven,
+            &[
+                ("hetzner protected node", true),
+                ("hetzner protected node silent", false),
+                ("hetzner protected node provider-id=hcloud://2", false),
+                ("hetzner protected node node.version=", false),
+                ("protected node | check --provider-id=a://b", true),
+            ],
+        );
+    }
+
+    fn may_restart(case: &str) -> bool {
+        let outcome = run(case);
+        SafeRestart::prove(outcome.exam(), outcome.choice(), None).is_ok()
+    }
+
+    #[test]
+    fn a_restart_needs_the_right_unit_with_our_drop_in_loaded() {
+        each(
+            may_restart,
+            &[
+                ("protected node loaded=current", true),
+                ("protected node loaded=outdated", false),
+                ("protected node no-drop-in", false),
+                ("protected node rival", false),
+                ("protected node no-unit", false),
+                ("certificate=a node flag=a delivery=unused", true),
+                ("certificate=host node k0s", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_must_keep_the_name_and_the_label() {
+        each(
+            may_restart,
+            &[
+                ("protected node outvoted=other", false),
+                ("protected node node.label=other", false),
+                ("certificate=a node k0s", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_must_not_create_the_node_with_another_instances_id() {
+        each(
+            may_restart,
+            &[
+                ("hetzner protected no-node", true),
+                ("hetzner protected no-node provider-id=hcloud://2", false),
+                ("hetzner protected node provider-id=hcloud://2", true),
+                ("hetzner protected no-node provider-id=metal://a", true),
+                ("hetzner clouds-id= protected no-node provider-id=hcloud://2", false),
+                ("protected no-node provider-id=hcloud://2", true),
+                ("proxmox external protected no-node provider-id=proxmox://r/1", true),
+                ("proxmox external protected no-node provider-id=hcloud://2", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_list_is_cleared_only_for_a_kubelet_that_has_a_node_ip() {
+        let is_proven = |rest: &str| {
+            let outcome = run(&format!("external --node-ip=ipv4 protected node {rest}"));
+            AddressPatch::prove(outcome.exam(), outcome.choice(), false).is_ok()
+        };
+        each(
+            is_proven,
+            &[
+                ("", true),
+                ("running-ip=", false),
+                ("stopped", false),
+                ("node.uid=", false),
+                ("k3s our-file=host embedded", true),
+                ("k3s our-file=host embedded node.only-hostname", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_ip_is_tried_only_for_a_node_that_has_none_and_where_nobody_has_chosen() {
+        let tried = |rest: &str| {
+            join(node_ip_to_try(run(&format!("certificate=a node node.ips= {rest}")).exam()), "")
+        };
+        each(
+            tried,
+            &[
+                ("", "ipv4"),
+                ("ips=fd00::5", "ipv6"),
+                ("| check --node-ip=none", ""),
+                ("--node-ip=10.0.0.5 applied", ""),
+                ("node-ip=10.0.0.5", ""),
+                ("k3s", ""),
+                ("node.ips=10.0.0.5", ""),
+                ("node.machine-id=unknown", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn that_node_ip_must_reach_kubelet_and_be_one_that_the_controller_lists() {
+        let is_listed = |machine: &str| {
+            node_ip_is_listed(run(&format!("{machine} | check --node-ip=ipv4")).exam()).is_ok()
+        };
+        each(
+            is_listed,
+            &[
+                ("gce external", true),
+                ("hetzner external", false),
+                ("hetzner", true),
+                ("k0s", false),
+            ],
+        );
+    }
+}
