@@ -1,5 +1,7 @@
 //! Tests that need the crate's private parts, and what they share. None of this is in the program.
 
+#[cfg(test)]
+pub mod audits;
 pub mod fuzz;
 #[cfg(test)]
 mod life;

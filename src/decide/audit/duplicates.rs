@@ -91,3 +91,65 @@ pub fn instance(node: &Node) -> BTreeSet<String> {
     };
     node.provider_id.iter().map(|id| on_its_cloud(id).unwrap_or_else(|| id.clone())).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{
+        audits::{audit_of, first_findings},
+        table::each,
+    };
+
+    #[test]
+    fn two_spellings_of_one_instance_are_a_duplicate_and_one_number_on_two_clouds_is_not() {
+        each(
+            first_findings,
+            &[
+                (
+                    "a id=aws:///z/i-1 tainted; b ips=10.0.0.6 id=aws:///y/i-1",
+                    "error duplicate-provider-id, error node-uninitialized",
+                ),
+                (
+                    "a id=aws:///z/i-1; b ips=10.0.0.6 id=aws:///y/i-1",
+                    "warning duplicate-provider-id",
+                ),
+                ("a id=linode://1; b ips=10.0.0.6 id=hcloud://1", ""),
+                ("a id=metal://a; b ips=10.0.0.6 id=metal://b", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_shared_uuid_or_machine_id_is_a_warning() {
+        each(
+            first_findings,
+            &[
+                ("a uuid=U; b ips=10.0.0.6 uuid=u", "warning duplicate-machine"),
+                ("a machine-id=m; b ips=10.0.0.6 machine-id=m", "warning duplicate-machine-id"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_shared_address_is_only_a_warning_behind_different_nats() {
+        each(
+            first_findings,
+            &[
+                ("a; b", "error duplicate-address"),
+                ("a external-ips=192.0.2.1; b external-ips=192.0.2.2", "warning duplicate-address"),
+                ("a external-ips=192.0.2.1; b external-ips=192.0.2.1", "error duplicate-address"),
+                ("a external-ips=192.0.2.1; b", "error duplicate-address"),
+                ("a; b external-ips=192.0.2.2", "error duplicate-address"),
+                ("a; b eks.amazonaws.com/compute-type=fargate", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_message_names_one_other_node_and_counts_the_rest() {
+        let message = |nodes: &str| {
+            let message = audit_of(nodes, &[]).nodes[0].findings[0].message.clone();
+            message.replace("it shares the address 10.0.0.5 ", "")
+        };
+        each(message, &[("a; b", "with b"), ("a; b; c; d; e", "with b and 3 more")]);
+    }
+}

@@ -201,3 +201,104 @@ fn unknown(nodes: &[AuditedNode], cluster: &Cluster) -> Vec<String> {
     }
     unknown
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{
+        audits::{audit_in, audit_of, findings, first_findings, nodes, report},
+        table::each,
+    };
+    use serde_json::json;
+
+    #[test]
+    fn the_commonest_provider_id_tells_the_cloud() {
+        let cloud = |nodes: &str| audit_of(nodes, &[]).cloud.0;
+        each(
+            cloud,
+            &[
+                ("a id=linode://1; b id=hcloud://1; c id=hcloud://2", "hetzner"),
+                ("a id=k3s://a; b id=k3s://b; c id=linode://1", "linode"),
+            ],
+        );
+    }
+
+    #[test]
+    fn one_sign_of_a_controller_counts_for_every_node() {
+        each(
+            first_findings,
+            &[
+                ("a; b ips=10.0.0.6 tainted", "error node-provider-id-missing"),
+                ("a; b tainted eks.amazonaws.com/compute-type=fargate", ""),
+            ],
+        );
+        let found = |sign| {
+            findings(
+                &audit_of("a", &[report("b", 0, &[], json!({"has_controller": sign}))]).nodes[0],
+            )
+        };
+        assert_eq!([true, false].map(found), ["error node-provider-id-missing", ""]);
+    }
+
+    #[test]
+    fn a_name_that_is_asked_for_or_has_a_report_must_have_a_node() {
+        let missing = |names: &[&str], selector: Option<&str>| {
+            let names = names.iter().map(ToString::to_string).collect();
+            let scope = Scope {
+                names,
+                selector: selector.map(|it| it.parse().unwrap()),
+                ..Scope::default()
+            };
+            let audit = audit_in(&scope, nodes("a"), &[report("gone", 0, &[], json!({}))]);
+            let absent = audit.nodes.iter().filter(|node| findings(node) == "error node-missing");
+            join(absent.map(|node| format!("{} {:?}", node.name, node.protection)), ", ")
+        };
+        assert_eq!(missing(&[], None), "gone Unknown");
+        assert_eq!(missing(&["a", "b"], None), "b Unknown");
+        assert_eq!(missing(&[], Some("!x")), "");
+    }
+
+    #[test]
+    fn required_protection_names_five_of_the_nodes_that_lack_it() {
+        let scope = Scope { requires_protection: true, ..Scope::default() };
+        let lacking = |list: &str| {
+            let audit = audit_in(&scope, nodes(list), &[report("a", 0, &[], json!({}))]);
+            join(audit.findings.iter().filter_map(|it| Some(it.message.split_once(": ")?.1)), "")
+        };
+        each(
+            lacking,
+            &[
+                ("a", ""),
+                ("a;b;c;d;e;f", "b, c, d, e, f"),
+                ("a;b;c;d;e;f;g", "b, c, d, e, f, and more"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_audit_says_what_it_cannot_know() {
+        let first_words = |list: &str| {
+            let unknown = audit_of(list, &[report("a", 0, &[], json!({}))]).unknown;
+            join(unknown.iter().map(|line| &line[..7]), "|")
+        };
+        each(
+            first_words,
+            &[
+                ("", ""),
+                ("a", "No prov"),
+                ("a id=hcloud://1", "No Node"),
+                ("a id=hcloud://1 tainted", ""),
+                ("a id=hcloud://1 tainted; b", "1 of 2 "),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_that_runs_no_pods_gets_no_hint_that_needs_one() {
+        let is_remote = |list: &str| {
+            let audit = audit_of(list, &[report("a", 0, &["error drop-in-missing"], json!({}))]);
+            audit.nodes[0].findings.iter().any(|it| it.remedy.contains("plugin repair a"))
+        };
+        each(is_remote, &[("a", true), ("a ready=Unknown", false), ("b", false)]);
+    }
+}

@@ -127,3 +127,86 @@ fn would_be_renamed(node: &Node) -> Option<Problem> {
     let message = format!("under an external controller, {} would become {label}", node.name);
     (could_be_in_tree && !is_shortened).then(|| Problem::of(Code::WouldBeRenamed, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::audit::Scope,
+        testing::{
+            audits::{self, audit_in, audit_of, findings, first_findings, minutes_ago},
+            sketch,
+            table::each,
+        },
+    };
+    use serde_json::json;
+
+    #[test]
+    fn a_node_has_ten_minutes_to_settle() {
+        let aged = |minutes| {
+            let node = Node { created: Some(minutes_ago(minutes)), ..sketch::node("a ips=") };
+            let audited = audit_in(&Scope::default(), vec![node], &[]).nodes.remove(0);
+            (findings(&audited), audited.settling)
+        };
+        assert_eq!(aged(9), ("note node-no-addresses".into(), true));
+        assert_eq!(aged(10), ("error node-no-addresses".into(), false));
+    }
+
+    #[test]
+    fn a_node_with_no_machine_of_the_clouds_is_judged_only_by_its_readiness() {
+        each(
+            first_findings,
+            &[
+                ("a ips= eks.amazonaws.com/compute-type=fargate", ""),
+                ("a ready=Unknown eks.amazonaws.com/compute-type=fargate", "error node-not-ready"),
+            ],
+        );
+    }
+
+    #[test]
+    fn another_clouds_id_is_a_note() {
+        let on_hetzner = "b ips=10.0.0.6 id=hcloud://1; c ips=10.0.0.7 id=hcloud://2";
+        each(
+            first_findings,
+            &[(&format!("a id=linode://1; {on_hetzner}"), "note node-provider-id-other")],
+        );
+        each(first_findings, &[("i-2 id=aws:///z/i-1", "warning route-misread")]);
+    }
+
+    #[test]
+    fn a_hostname_label_that_is_not_the_name_shows_an_in_tree_provider_only_where_one_can_run() {
+        let long = "b".repeat(LABEL_LIMIT - 2);
+        each(
+            first_findings,
+            &[
+                ("a label=b id=aws:///z/i-1 kubelet=v1.26.0", "warning would-be-renamed"),
+                ("a label=b id=aws:///z/i-1 kubelet=v1.27.0", ""),
+                ("a label=A id=aws:///z/i-1", ""),
+                ("a label=b id=hcloud://1", ""),
+                (&format!("a.{long} label=a"), "warning would-be-renamed"),
+                (&format!("a.{long}b label=a"), ""),
+                (&format!("a.{long}b label=c"), "warning would-be-renamed"),
+            ],
+        );
+        let protected = audit_of("a label=b", &[audits::report("a", 0, &[], json!({}))]);
+        assert_eq!(findings(&protected.nodes[0]), "");
+    }
+
+    #[test]
+    fn an_error_in_either_of_two_reports_of_one_name_counts_once() {
+        let report = |age, findings: &[&str]| audits::report("a", age, findings, json!({}));
+        let older = report(2, &["error locked-out", "error config-invalid", "warning name-drift"]);
+        let audit = audit_of("a", &[report(1, &["error locked-out"]), older]);
+        assert_eq!(findings(&audit.nodes[0]), "error config-invalid, error locked-out");
+    }
+
+    #[test]
+    fn the_hint_for_a_missing_id_follows_the_cloud_in_the_nodes_report() {
+        let needs_own_id = |cloud: &str| {
+            let report =
+                audits::report("a", 0, &[], json!({"cloud": cloud, "has_controller": true}));
+            audit_of("a", &[report]).nodes[0].findings[0].remedy.contains("--provider-id")
+        };
+        each(needs_own_id, &[("none", true), ("aws", false)]);
+    }
+}

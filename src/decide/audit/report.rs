@@ -159,3 +159,76 @@ pub fn audited(
         findings,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{
+        audits::{audit_of, findings, report},
+        sketch,
+    };
+    use serde_json::{Value, json};
+
+    fn audited(node: &str, minutes: i64, found: &[&str], fields: Value) -> AuditedNode {
+        audit_of(node, &[report("a", minutes, found, fields)]).nodes.remove(0)
+    }
+
+    #[test]
+    fn a_report_shows_protection_for_three_hours() {
+        let protection = |minutes| audited("a", minutes, &[], json!({})).protection;
+        assert_eq!([180, 181].map(protection), [Protection::Protected, Protection::Unknown]);
+        assert_eq!(findings(&audited("a", 181, &[], json!({}))), "warning report-old");
+    }
+
+    #[test]
+    fn of_a_report_from_the_future_only_the_findings_count() {
+        assert_eq!(audited("a", -15, &[], json!({})).protection, Protection::Protected);
+        let node = audited("a", -16, &["error locked-out"], json!({}));
+        assert_eq!(findings(&node), "error locked-out, warning report-unused");
+        assert_eq!((node.protection, node.report_age_seconds), (Protection::Unknown, None));
+    }
+
+    #[test]
+    fn a_report_about_another_node_machine_or_boot_is_not_used() {
+        for key in ["node_uid", "machine_uuid", "boot_id"] {
+            let has_report =
+                |value| audited("a uuid=u boot=u", 0, &[], json!({key: value})).has_report;
+            assert_eq!(["u", "other"].map(has_report), [true, false], "{key}");
+        }
+    }
+
+    #[test]
+    fn a_finding_about_the_node_object_holds_only_while_that_is_unchanged() {
+        let seen = json!({"node_state": sketch::node("a").state()});
+        let found = ["error node-ip-differs", "error locked-out"];
+        let today = |node| findings(&audited(node, 0, &found, seen.clone()));
+        assert_eq!(today("a"), "error locked-out, error node-ip-differs");
+        assert_eq!(today("a ips=10.0.0.6"), "error locked-out");
+    }
+
+    #[test]
+    fn notes_and_what_the_audit_sees_for_itself_are_left_out() {
+        let found = ["note name-long", "error node-not-ready"];
+        assert_eq!(findings(&audited("a", 0, &found, json!({}))), "");
+    }
+
+    #[test]
+    fn a_lack_of_protection_is_no_error_on_a_node_that_is_only_observed() {
+        let level = |beside: &str, code: &str| {
+            let node = audited("a", 0, &[beside, &format!("error {code}")], json!({}));
+            node.findings.iter().find(|finding| finding.code == code).unwrap().level
+        };
+        assert_eq!(level("warning protect-pending", "drop-in-missing"), Level::Warning);
+        assert_eq!(level("warning protect-pending", "locked-out"), Level::Error);
+        assert_eq!(level("error protect-refused", "drop-in-missing"), Level::Error);
+        assert_eq!(level("warning name-drift", "drop-in-missing"), Level::Error);
+    }
+
+    #[test]
+    fn only_a_current_report_says_what_protecting_would_do() {
+        let forecast = |minutes, finding| audited("a", minutes, &[finding], json!({})).if_protected;
+        assert!(forecast(0, "warning protect-pending") == Some(Forecast::KeepsName));
+        assert!(forecast(0, "warning host-unfit") == Some(Forecast::Refuses));
+        assert!(forecast(181, "warning protect-pending").is_none());
+    }
+}

@@ -44,3 +44,41 @@ pub fn rollout(
     }
     rollout
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::pod::DaemonSet,
+        testing::audits::{audit_of, report},
+    };
+    use serde_json::json;
+
+    #[test]
+    fn running_nodes_are_counted_by_mode_and_version_and_a_refusal_holds_the_rest() {
+        let pod = |name, finding| {
+            report(name, 0, &[finding], json!({"mode": "protect", "tool_version": "1"}))
+        };
+        let reports = [
+            pod("a", "error protect-refused"),
+            pod("b", "error locked-out"),
+            pod("c", "warning protect-refused"),
+            pod("d", "error protect-refused"),
+        ];
+        let rollout = audit_of("a; b; c; d ready=Unknown", &reports).rollout;
+        assert_eq!(rollout.reporting, [("protect 1".into(), 3)].into());
+        assert_eq!(Vec::from_iter(rollout.held_by.keys()), ["a"]);
+        assert_eq!(rollout.silent, ["d"]);
+    }
+
+    #[test]
+    fn a_pod_that_cannot_start_holds_the_update_unless_its_node_is_silent() {
+        let stuck = ["a", "b"].map(|node| (node.into(), "ErrImagePull: details".into())).into();
+        let installation = Installation { daemon_set: DaemonSet::default(), stuck };
+        let held_by = rollout(&[], &["b"].into(), Some(&installation)).held_by;
+        assert_eq!(
+            held_by,
+            [("a".into(), "its pod cannot start, with ErrImagePull".into())].into()
+        );
+    }
+}
