@@ -94,6 +94,7 @@ fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
 mod tests {
     use super::*;
     use crate::{decide::Purpose, testing::world::World};
+    use crate::{model::decision::Choice, testing::table::choices};
 
     fn label_of(name: &str) -> Option<String> {
         World::new("host")
@@ -117,5 +118,66 @@ mod tests {
             World::new("host").name(Purpose::Apply, &flags).is_some()
         };
         assert!(fits(HOSTNAME_LIMIT) && !fits(HOSTNAME_LIMIT + 1));
+    }
+
+    fn label(choice: &Choice) -> String {
+        choice.hostname_label.clone().unwrap_or_default()
+    }
+
+    #[test]
+    fn a_first_label_over_63_characters_stops_a_node_that_has_not_registered() {
+        let long = "a".repeat(LABEL_LIMIT + 1);
+        choices(
+            label,
+            &[
+                (&format!("saved={long} | apply"), "name-invalid"),
+                (&format!("certificate={long} | apply"), ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn room_is_left_for_the_id_that_k3s_will_append() {
+        let name = |length: usize| format!("| apply --name=a.{}", "b".repeat(length - 2));
+        let fits = LABEL_LIMIT - SUFFIX_LENGTH;
+        choices(
+            label,
+            &[
+                (&format!("k3s with-node-id {}", name(fits)), ""),
+                (&format!("k3s with-node-id {}", name(fits + 1)), "a"),
+                (&format!("k3s {}", name(fits + 1)), ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_that_an_in_tree_provider_has_named_keeps_its_label() {
+        choices(
+            label,
+            &[
+                ("aws in-tree certificate=a", "host"),
+                ("aws in-tree certificate=a flag=f", "f"),
+                ("aws in-tree certificate=a own-label", ""),
+                ("aws in-tree certificate=host", ""),
+                ("aws in-tree", ""),
+                ("aws certificate=a", ""),
+                // The running kubelet's flags count, and not those of the next start.
+                ("aws in-tree certificate=a running=a", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_adopted_label_stays_for_as_long_as_the_name() {
+        let adopted = "aws in-tree certificate=a applied external hostname=new";
+        choices(
+            label,
+            &[
+                (adopted, "host"),
+                (&format!("{adopted} cloned | apply --name=a"), "host"),
+                (&format!("{adopted} cloned certificate=b | apply"), ""),
+                (&format!("{adopted} saved=b certificate=b | apply"), ""),
+            ],
+        );
     }
 }

@@ -91,6 +91,7 @@ fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a No
 
 #[cfg(test)]
 mod tests {
+    use crate::testing::table::{each, run};
     use crate::{
         model::{FileTime, kubelet::KubeadmRun},
         testing::world::World,
@@ -131,5 +132,62 @@ mod tests {
         world.remove_credentials();
         write_flags_anew(&mut world);
         assert_eq!(world.start().unwrap().as_str(), "new");
+    }
+
+    fn has_joined(case: &str) -> bool {
+        run(case).choice().has_joined
+    }
+
+    #[test]
+    fn a_kubeconfig_counts_only_together_with_a_saved_name() {
+        each(
+            has_joined,
+            &[
+                ("kubeconfig", false),
+                ("saved=a", false),
+                ("kubeconfig saved=a", true),
+                ("kubeconfig applied", true),
+                ("kubeconfig applied cloned hostname=new", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn without_credentials_a_node_stays_joined_until_its_options_change() {
+        each(
+            has_joined,
+            &[
+                ("protected no-kubeconfig", true),
+                ("protected no-kubeconfig | check --from=short-hostname", false),
+                ("--from=hostname protected no-kubeconfig bad-config", true),
+            ],
+        );
+    }
+
+    #[test]
+    fn k3s_has_not_joined_if_it_has_run_without_a_certificate_or_lost_our_file() {
+        each(
+            has_joined,
+            &[
+                ("k3s started our-file=host", true),
+                ("k3s started our-file=host has-run", false),
+                ("k3s protected no-kubeconfig our-file=host has-run", true),
+                ("k3s protected no-kubeconfig our-file", false),
+                ("k3s protected cloned hostname=new", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_serving_certificate_counts_unless_its_name_was_given_up() {
+        each(
+            has_joined,
+            &[
+                ("serving=a", true),
+                ("serving=a kubespray=a", true),
+                ("serving=a kubespray=b", false),
+                ("certificate=a kubespray=b", true),
+            ],
+        );
     }
 }

@@ -164,6 +164,10 @@ fn is_current(report: &Report, now: SystemTime) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{
+        sketch,
+        table::{each, run},
+    };
 
     fn report(error: Code) -> Report {
         let findings =
@@ -200,5 +204,44 @@ mod tests {
         assert!(published(Code::NodeIpDiffers, &node, 60).is_none());
         assert!(published(Code::NodeNoAddresses, &node, 60).is_some());
         assert!(published(Code::NodeIpDiffers, &node, RENEWAL.start + 1).is_some());
+    }
+
+    #[test]
+    fn a_machine_writes_only_on_a_node_that_may_be_its_own() {
+        let writes = |case: &str| {
+            let (machine, node) = case.split_once(';').unwrap();
+            let outcome = run(machine);
+            let uuid = outcome.facts.machine_uuid.value();
+            refuse_foreign(&sketch::node(node), &outcome.decision, uuid).is_ok()
+        };
+        each(
+            writes,
+            &[
+                ("protected; host", true),
+                ("protected uuid=a; host uuid=b", false),
+                ("protected cloned hostname=new; host", false),
+                ("protected cloned hostname=new uuid=a; host uuid=a", true),
+                ("protected machine-id=a node node.ips=10.9.9.9 node.machine-id=b; host", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn either_the_report_or_the_condition_is_reason_to_withdraw() {
+        let ours = || Some(String::new());
+        assert!(withdrawal(&Node::default()).is_none());
+        assert!(withdrawal(&Node { report: ours(), ..Node::default() }).is_some());
+        assert!(withdrawal(&Node { identity_problem: ours(), ..Node::default() }).is_some());
+    }
+
+    #[test]
+    fn a_report_loses_its_last_findings_until_it_fits_and_a_remedy_is_never_cut() {
+        let mut long = report(Code::LockedOut);
+        let finding =
+            |length| AuditFinding { remedy: "x".repeat(length), ..long.findings[0].clone() };
+        long.findings = [TEXT_LIMIT + 1].into_iter().chain([TEXT_LIMIT; 20]).map(finding).collect();
+        let short = shortened(long);
+        assert!((SIZE_LIMIT - 2 * TEXT_LIMIT..=SIZE_LIMIT).contains(&as_text(&short).len()));
+        assert_eq!([0, 1].map(|index| short.findings[index].remedy.len()), [0, TEXT_LIMIT]);
     }
 }

@@ -158,6 +158,7 @@ fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) ->
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::table::{each, run};
     use crate::{decide::Purpose, testing::world::World};
 
     fn uninstalled(hostname: &str, force: bool) -> Result<Vec<String>, Failure> {
@@ -184,5 +185,51 @@ mod tests {
         assert_eq!(reset(&world.facts()), Ok(Vec::new()));
         world.certify("node");
         assert_eq!(reset(&world.facts()).unwrap_err().code, Code::ResetRefused);
+    }
+
+    #[test]
+    fn uninstall_also_guards_the_label_and_the_address_of_a_joined_node() {
+        let is_refused = |machine: &str| {
+            let outcome = run(&format!("{machine} | apply"));
+            uninstall(&outcome.facts, outcome.decision.choice.ok(), false).is_err()
+        };
+        each(
+            is_refused,
+            &[
+                ("--name=a applied", false),
+                ("serving=a", true),
+                ("kubeconfig saved=a", true),
+                ("aws in-tree certificate=a", false),
+                ("aws in-tree certificate=a applied external flag=a", true),
+                ("--node-ip=ipv4 protected", false),
+                ("eth1=10.1.0.5 --node-ip=10.1.0.5 protected", true),
+                ("k3s --node-ip=ipv4 protected etcd=10.0.0.5", true),
+                ("k3s protected etcd=10.0.0.5", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn reset_warns_of_whatever_would_bring_the_name_back_or_change_it() {
+        let warnings = |machine: &str| reset(&run(machine).facts).unwrap().len();
+        each(
+            warnings,
+            &[
+                ("serving=a", 1),
+                ("flag=a", 1),
+                ("computed=a", 0),
+                ("kubeconfig saved=a", 1),
+                ("kubeconfig applied no-name", 1),
+                ("kubeconfig", 0),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_clone_is_never_told_to_delete_the_originals_node() {
+        let deletes = |machine: &str| {
+            reset(&run(machine).facts).unwrap_err().remedy().contains("kubectl delete node")
+        };
+        each(deletes, &[("protected", true), ("protected cloned", false)]);
     }
 }

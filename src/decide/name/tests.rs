@@ -1,6 +1,13 @@
 //! The naming rule, by example.
 
-use crate::{decide::Purpose, testing::sketch::machine};
+use crate::{
+    decide::Purpose,
+    model::{code::Code, decision::Choice},
+    testing::{
+        sketch::machine,
+        table::{choices, levels, run},
+    },
+};
 
 #[test]
 fn the_first_rule_that_has_a_name_wins() {
@@ -18,6 +25,7 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=f saved=s kubespray=k certificate=cn", "", "cn by credentials"),
         ("flag=f saved=s serving=cn", "", "cn by credentials"),
         ("flag=f saved=s serving=cn", "name=given", "given by name"),
+        ("flag=f serving=cn --name=given applied", "", "given by saved"),
         // A kubeconfig alone may have been put there for a new node.
         ("aws kubeconfig", "", "ip-1.us-west-2.compute.internal by private-dns"),
         ("aws kubeconfig has-run", "", "host by stopped-kubelet"),
@@ -68,4 +76,109 @@ fn the_first_rule_that_has_a_name_wins() {
             assert_eq!(outcome, expected, "{purpose:?} of [{description}] with [{options}]");
         }
     }
+}
+
+fn name(choice: &Choice) -> String {
+    choice.name.to_string()
+}
+
+#[test]
+fn the_hostname_is_taken_where_kubeadm_waits_for_it_and_nobody_has_chosen() {
+    choices(
+        name,
+        &[
+            ("hetzner kubeadm-waits | pre-start", "host"),
+            ("hetzner applied kubeadm-waits | pre-start", "host"),
+            ("hetzner kubeadm-run | pre-start", "vm"),
+            ("hetzner kubeadm-waits | pre-start --from=server-name", "vm"),
+            ("hetzner saved=a kubeadm-waits | pre-start", "a"),
+            ("hetzner --name=a applied kubeadm-waits | pre-start", "a"),
+            ("hetzner applied saved=a kubeadm-waits | pre-start", "a"),
+            ("hetzner kubeconfig applied kubeadm-waits | pre-start", "vm"),
+        ],
+    );
+}
+
+#[test]
+fn a_certificate_with_a_name_that_nothing_else_has_does_not_rename_a_joined_node() {
+    choices(
+        name,
+        &[
+            ("protected certificate=typo | pre-start", "host"),
+            ("protected certificate=b hostname=b | pre-start", "b"),
+            ("protected certificate=b saved=b | pre-start", "b"),
+            ("protected certificate=b in-tree | pre-start", "b"),
+            ("protected certificate=b k3s | pre-start", "b"),
+            ("kubeadm-run protected certificate=b kubeadm-run=2 | pre-start", "b"),
+            ("applied certificate=b | pre-start", "b"),
+        ],
+    );
+}
+
+#[test]
+fn an_installer_that_always_names_the_node_is_followed_before_it_has_set_a_name() {
+    choices(
+        name,
+        &[
+            ("aws kubespray | apply --name=a", "host"),
+            ("aws kubespray no-unit | apply --name=a", "a"),
+            ("aws nodeadm | apply --from=hostname", "ip-1.us-west-2.compute.internal"),
+            ("aws kubespray computed=c | apply", "c"),
+            ("aws kubespray kubeconfig saved=s | apply", "s"),
+            ("aws kubespray=k in-tree | apply", "ip-1.us-west-2.compute.internal"),
+        ],
+    );
+}
+
+#[test]
+fn the_record_stands_in_for_a_lost_name_file_if_the_name_was_given_or_has_joined() {
+    choices(
+        name,
+        &[
+            ("--name=a applied no-name | pre-start", "a"),
+            ("kubeconfig applied no-name hostname=new | pre-start", "host"),
+            ("kubeconfig applied saved=a_b hostname=new | pre-start", "host"),
+            ("hetzner applied no-name server=new | pre-start", "new"),
+            ("saved=a_b | pre-start", "saved-name-invalid"),
+        ],
+    );
+}
+
+#[test]
+fn after_a_new_join_only_a_name_that_was_asked_for_stays() {
+    let again = "protected no-kubeconfig stopped kubeadm-run=2 server=new | pre-start";
+    choices(
+        name,
+        &[
+            (&format!("hetzner kubeadm-run {again}"), "new"),
+            (&format!("hetzner kubeadm-run certificate=c {again}"), "new"),
+            (&format!("hetzner kubeadm-run --from=server-name {again}"), "vm"),
+            (&format!("hetzner kubeadm-run --name=a {again}"), "a"),
+        ],
+    );
+}
+
+#[test]
+fn a_clone_that_gets_the_originals_name_is_stopped_only_where_that_would_stick() {
+    levels(
+        Code::CloneSameName,
+        &[
+            ("applied cloned | apply", "warning"),
+            ("applied cloned | apply --on-clone=refuse", "warning"),
+            ("applied cloned | apply --name=host", "none"),
+            ("applied cloned hostname=new | apply", "none"),
+            ("--set-hostname=true applied cloned | apply", "stops"),
+            ("--set-hostname=true applied cloned | pre-start", "warning"),
+        ],
+    );
+}
+
+#[test]
+fn the_dry_run_shows_whether_the_later_rules_agree() {
+    let outcome = run("certificate=a saved=a flag=b | explain");
+    let verdict = |source| {
+        &outcome.decision.candidates.iter().find(|row| row.source == source).unwrap().verdict
+    };
+    let verdicts = ["credentials", "saved name", "kubelet flag"].map(verdict);
+    assert_eq!(verdicts, ["chosen", "agrees", "outranked"]);
 }
