@@ -454,8 +454,8 @@ mod tests {
         each(
             passes(Actor::Protect),
             &[
-                ("certificate=a node node.id=a://b | check --provider-id=a://c", false),
-                ("certificate=a node node.id=a://b | check --provider-id=a://{hostname}", false),
+                ("certificate=a node node.id=b://b | check --provider-id=a://c", false),
+                ("certificate=a node node.id=b://b | check --provider-id=a://{hostname}", false),
                 ("certificate=a node node.id=a://b | check --provider-id=a://b", true),
             ],
         );
@@ -475,6 +475,7 @@ mod tests {
                 ("hetzner digitalocean://1", false),
                 ("hetzner metal://a", false),
                 ("vsphere metal://a", true),
+                ("vsphere metal3://a/b/c", true),
                 (" hcloud://2", true),
                 (" hcloud://x", false),
                 (" metal://a", true),

@@ -81,6 +81,7 @@ pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
 
 #[cfg(test)]
 mod tests {
+    use crate::model::facts::{Patience, Question};
     use crate::{
         model::{code::Code, decision::Choice},
         testing::table::{choices, each, levels, run},
@@ -139,5 +140,11 @@ mod tests {
                 ("hetzner clouds-id= | apply --provider-id=none", "none"),
             ],
         );
+    }
+
+    #[test]
+    fn a_new_node_waits_only_briefly_for_an_instance_id_that_nothing_needs() {
+        let questions = run("hetzner | apply --name=a --provider-id=none").questions();
+        assert_eq!(questions, [Question::Instance(Patience::Brief, Vec::new())]);
     }
 }

@@ -176,6 +176,7 @@ mod tests {
                 (adopted, "host"),
                 (&format!("{adopted} cloned | apply --name=a"), "host"),
                 (&format!("{adopted} cloned certificate=b | apply"), ""),
+                (&format!("{adopted} cloned no-kubeconfig | apply --name=a"), ""),
                 (&format!("{adopted} saved=b certificate=b | apply"), ""),
             ],
         );

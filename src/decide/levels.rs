@@ -80,6 +80,7 @@ impl<'a> Ledger<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{model::code::Code, testing::table::run};
 
     #[test]
     fn an_unsound_node_fails_only_check() {
@@ -106,7 +107,13 @@ mod tests {
         world.certify("node");
         let decision = world.decide(Purpose::Check, "").2;
         let found = |code| decision.findings.iter().filter(|finding| finding.code == code).count();
-        assert_eq!(found(crate::model::code::Code::DropInMissing), 1);
+        assert_eq!(found(Code::DropInMissing), 1);
         assert_eq!(decision.candidates.iter().filter(|row| row.source == "hostname").count(), 1);
+    }
+
+    #[test]
+    fn check_lists_errors_in_the_registrys_order_which_has_causes_first() {
+        let findings = run("certificate=a rejected").decision.findings;
+        assert_eq!([findings[0].code, findings[1].code], [Code::LockedOut, Code::DropInMissing]);
     }
 }

@@ -210,3 +210,45 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
         installer::terms(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
     (!name.contains(['$', '%'])).then(|| normalise(name) + &suffix)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{code::Code, facts::Question},
+        testing::table::{each, run},
+    };
+
+    #[test]
+    fn a_restart_asks_for_nothing() {
+        assert_eq!(run("aws protected | pre-start").needs, []);
+    }
+
+    #[test]
+    fn check_spares_the_clouds_api_once_the_name_is_confirmed() {
+        let follow_ups = |case: &str| {
+            run(case).questions().iter().filter(|it| matches!(it, Question::FollowUp(_))).count()
+        };
+        // The resolver, and then the API.
+        each(
+            follow_ups,
+            &[("aws protected", 1), ("aws protected | explain", 2), ("aws certificate=a", 2)],
+        );
+    }
+
+    #[test]
+    fn only_a_start_can_tell_a_name_that_is_computed_or_comes_from_the_cloud() {
+        let alone =
+            |machine: &str| name_left_alone(&run(machine).facts).unwrap_or("unknown".into());
+        each(
+            alone,
+            &[("", "host"), ("flag=F", "f"), ("computed=%H", "unknown"), ("nodeadm", "unknown")],
+        );
+    }
+
+    #[test]
+    fn a_remedy_names_the_unit() {
+        let remedy = run("protected running=other").finding(Code::RunningNameDiffers).remedy;
+        assert!(remedy.contains("`systemctl restart kubelet`"), "{remedy}");
+    }
+}

@@ -439,6 +439,7 @@ mod tests {
                 (&format!("{SERVER} our-file=host,10.1.0.5 | pre-start"), "10.1.0.5"),
                 (&format!("{SERVER} our-file=host,10.9.9.9 | apply"), ""),
                 ("k3s eth1=10.1.0.5 our-file=host,10.1.0.5 | pre-start", ""),
+                ("k3s applied cloned certificate=own our-file=host,10.0.0.5 | pre-start", ""),
             ],
         );
     }

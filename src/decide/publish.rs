@@ -244,4 +244,24 @@ mod tests {
         assert!((SIZE_LIMIT - 2 * TEXT_LIMIT..=SIZE_LIMIT).contains(&as_text(&short).len()));
         assert_eq!([0, 1].map(|index| short.findings[index].remedy.len()), [0, TEXT_LIMIT]);
     }
+
+    #[test]
+    fn a_published_report_has_the_nodes_state_and_short_texts() {
+        let mut long = report(Code::LockedOut);
+        long.findings[0].message = "x".repeat(TEXT_LIMIT * 2);
+        let node = sketch::node("a");
+        let body = publication(long, &node, SystemTime::UNIX_EPOCH, Duration::ZERO).unwrap().body;
+        let text = body["metadata"]["annotations"][ANNOTATION].as_str().unwrap();
+        let short: Report = serde_json::from_str(text).unwrap();
+        assert_eq!(short.node_state, Some(node.state()));
+        let finding = &short.findings[0];
+        assert_eq!((finding.message.len(), finding.consequence.len()), (TEXT_LIMIT + 3, 0));
+    }
+
+    #[test]
+    fn the_timer_does_not_overwrite_a_pods_report_for_want_of_a_mode() {
+        let timers = report(Code::LockedOut);
+        let pods = Report { mode: Some(crate::model::report::Mode::Protect), ..timers.clone() };
+        assert!(says_the_same(&pods, &timers) && !says_the_same(&timers, &pods));
+    }
 }

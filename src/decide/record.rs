@@ -226,8 +226,8 @@ fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{decision::Choice, join},
-        testing::table::{choices, each, run},
+        model::{decision::Choice, join, paths},
+        testing::table::{choices, each, run, run_changed},
     };
 
     #[test]
@@ -262,6 +262,7 @@ mod tests {
                 ("joining | apply", "no"),
                 ("k3s | pre-start", "presumed"),
                 ("k3s | apply", "no"),
+                ("k3s protected cloned hostname=new | apply", "no"),
                 ("k3s started | apply", "presumed"),
                 ("protected no-kubeconfig | pre-start", "yes"),
                 ("protected no-kubeconfig | apply --from=short-hostname", "no"),
@@ -335,5 +336,35 @@ mod tests {
                 ("flag=f --name=a applied flag= | pre-start", ""),
             ],
         );
+    }
+
+    #[test]
+    fn a_joined_nodes_new_options_are_recorded_as_those_of_the_join() {
+        let outcome = run("protected | apply --from=short-hostname");
+        assert_eq!(outcome.choice().record.joined_with.as_ref().unwrap()["from"], "short-hostname");
+    }
+
+    #[test]
+    fn a_fingerprint_is_not_recorded_while_the_disk_may_be_a_copy() {
+        let outcome = run("hetzner fingerprint= protected fingerprint=new silent | pre-start");
+        assert_eq!(outcome.choice().record.fingerprint, None);
+    }
+
+    #[test]
+    fn an_option_of_a_later_release_and_its_result_stay_until_another_is_set() {
+        let after = |command: &str| {
+            let outcome =
+                run_changed(&format!("--provider-id=a://b applied | {command}"), |world| {
+                    let record = world.files.get_mut(paths::RECORD).unwrap();
+                    *record = record.replace(r#"option": "a://b"#, r#"option": "{later}"#);
+                });
+            let record = &outcome.choice().record;
+            format!(
+                "{} {}",
+                serde_json::json!(record.provider_id_option),
+                join(&record.provider_id, "")
+            )
+        };
+        each(after, &[("apply", r#""{later}" a://b"#), ("apply --provider-id=none", r#""none" "#)]);
     }
 }

@@ -232,4 +232,15 @@ mod tests {
         };
         each(deletes, &[("protected", true), ("protected cloned", false)]);
     }
+
+    #[test]
+    fn reset_refuses_while_a_certificate_cannot_be_read() {
+        let refusal = |kind: FaultKind| {
+            let mut facts = World::new("node").facts();
+            facts.kubelet.client_certificate = Fact::Failed(kind.at("pki", ""));
+            reset(&facts).unwrap_err().code
+        };
+        let kinds = [FaultKind::Unreadable, FaultKind::Damaged];
+        assert_eq!(kinds.map(refusal), [Code::Incomplete, Code::ResetRefused]);
+    }
 }

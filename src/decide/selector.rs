@@ -120,6 +120,10 @@ fn listing(interfaces: &Interfaces) -> String {
 
 #[cfg(test)]
 mod tests {
+    use crate::model::{
+        facts::{Patience, Question},
+        instance::Detail,
+    };
     use crate::{
         model::{code::Code, decision::Choice},
         testing::table::{choices, run},
@@ -177,5 +181,11 @@ mod tests {
         let outcome = run("eth1=10.1.0.5 | apply --node-ip=10.9.9.9");
         let message = outcome.finding(Code::NodeIpMissing).message;
         assert!(message.ends_with("10.0.0.5 on eth0, 10.1.0.5 on eth1"), "{message}");
+    }
+
+    #[test]
+    fn the_cloud_is_asked_for_the_family_that_is_wanted() {
+        let questions = run("gce | apply --name=a --node-ip=ipv6").questions();
+        assert_eq!(questions, [Question::Instance(Patience::Full, vec![Detail::Ipv6])]);
     }
 }

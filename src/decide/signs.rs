@@ -62,6 +62,7 @@ pub fn weighed(problem: Problem, has_controller: bool) -> Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::table::{each, run};
     use crate::{model::labels::Labels, testing::world::World};
     use std::collections::BTreeMap;
 
@@ -106,5 +107,17 @@ mod tests {
             let (facts, options, _) = world.decide(crate::decide::Purpose::Apply, flags);
             assert_eq!(has_controller(&facts, &options), expected, "{flags}");
         }
+    }
+
+    #[test]
+    fn a_nodes_taint_is_a_sign_unless_k3ss_own_controller_is_on() {
+        each(
+            |case| run(case).decision.has_controller,
+            &[
+                ("node node.tainted", true),
+                ("node node.tainted k3s", false),
+                ("node node.tainted k3s controller-off", true),
+            ],
+        );
     }
 }

@@ -263,6 +263,8 @@ mod tests {
                 ("gce applied no-evidence | pre-start", "gce"),
                 ("gce applied no-evidence platform=oVirt | pre-start", "none"),
                 ("gce applied no-evidence cloned | pre-start", "none"),
+                ("gce late-evidence applied no-evidence cloned | pre-start", "gce"),
+                ("gce late-evidence applied no-evidence started cloned | pre-start", "gce"),
             ],
         );
     }
@@ -298,5 +300,10 @@ mod tests {
                 ),
             ],
         );
+    }
+
+    #[test]
+    fn a_disk_that_has_left_its_cloud_does_not_ask_that_cloud() {
+        assert!(!run("hetzner protected cloned no-evidence | pre-start").has_asked_the_cloud());
     }
 }

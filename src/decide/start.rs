@@ -108,7 +108,7 @@ mod tests {
 
     fn stops(failed: Failed) -> impl Fn(&str) -> bool {
         move |machine| {
-            let Outcome { facts, options, decision } = run(&format!("{machine} | pre-start"));
+            let Outcome { facts, options, decision, .. } = run(&format!("{machine} | pre-start"));
             stops_kubelet(&facts, &options, &decision, failed)
         }
     }
@@ -138,6 +138,7 @@ mod tests {
                 ("k3s hostname=localhost", false),
                 ("hostname=localhost", true),
                 ("joining aws silent", true),
+                ("joining aws silent hostname=localhost", true),
                 ("joining hostname=localhost bad-config", true),
                 ("joining --from=hostname applied hostname=localhost", true),
                 // K3s would take the name that we have left there.

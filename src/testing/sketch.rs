@@ -1,6 +1,6 @@
 //! Machines and Nodes in a few words, so that a rule's examples fit in a table.
 
-use super::world::World;
+use super::world::{UNREADABLE, World};
 use crate::{
     cloud,
     model::{
@@ -134,6 +134,7 @@ fn on_cloud(world: &mut World, key: &str, value: &str) -> Option<()> {
         ("aws", _) => world.on_aws = true,
         ("silent", _) => world.answers = 0,
         ("no-evidence", _) => world.known.cloud = Fact::absent("DMI"),
+        ("late-evidence", _) => world.known.evidence_may_be_late = true,
         ("platform", _) => world.known.platform = present(value),
         ("tag", _) => world.tag = filled(value),
         ("instance", None) => world.instance_id = format!("i-{value}"),
@@ -202,6 +203,7 @@ fn kubelet(world: &mut World, key: &str, value: &str) -> Option<()> {
         }
         "running-ip" => world.running.as_mut().unwrap().flags.node_ip = filled(value),
         "running-id" => world.running.as_mut().unwrap().flags.provider_id = filled(value),
+        "running-provider" => world.running.as_mut().unwrap().flags.cloud_provider = filled(value),
         "embedded" => world.running = Some(Running { is_embedded: true, ..Running::default() }),
         "stopped" => world.running = None,
         "booted" => {
@@ -210,6 +212,9 @@ fn kubelet(world: &mut World, key: &str, value: &str) -> Option<()> {
             let unit = filled(value).map(|state| trouble(from_word(&state)));
             world.known.health =
                 Fact::present("", Health { is_booted: true, unit, ..Health::default() });
+        }
+        "named-by-metadata" => {
+            kubelet.installer_name = Some(InstallerName { value: None, setting: key.into() });
         }
         "no-unit" => kubelet.exec_start = Fact::absent("unit"),
         "rival" => kubelet.rivals.push("rke2".into()),
@@ -231,6 +236,7 @@ fn our_part(world: &mut World, key: &str, value: &str) -> Option<()> {
     let kubelet = &mut world.kubelet;
     match key {
         "saved" => world.write(paths::NAME, value),
+        "unreadable-name" => world.write(paths::NAME, UNREADABLE),
         "bad-config" => world.write(paths::CONFIG, "="),
         "no-name" => drop(world.files.remove(paths::NAME)),
         "no-record" => world.files.retain(|path, _| !path.ends_with(".json")),

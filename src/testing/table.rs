@@ -7,7 +7,7 @@ use crate::{
     model::{
         code::Code,
         decision::{Choice, Decision},
-        facts::Facts,
+        facts::{Facts, Need, Question},
         finding::Finding,
     },
     options::Options,
@@ -18,6 +18,7 @@ pub struct Outcome {
     pub facts: Facts,
     pub options: Options,
     pub decision: Decision,
+    pub needs: Vec<Need>,
 }
 
 /// The command is `check` if the case has none.
@@ -39,7 +40,7 @@ pub fn run_changed(case: &str, change: impl FnOnce(&mut World)) -> Outcome {
     let mut world = machine(description);
     change(&mut world);
     let (facts, options, decision) = world.decide(purpose, &flags.replace("--", ""));
-    Outcome { facts, options, decision }
+    Outcome { facts, options, decision, needs: world.needs.take() }
 }
 
 impl Outcome {
@@ -66,8 +67,16 @@ impl Outcome {
         }
     }
 
+    pub fn questions(&self) -> Vec<Question> {
+        let question = |need: &Need| match need {
+            Need::Cloud(_, question) => Some(question.clone()),
+            _ => None,
+        };
+        self.needs.iter().filter_map(question).collect()
+    }
+
     pub fn has_asked_the_cloud(&self) -> bool {
-        !self.facts.instance.is_unasked()
+        !self.questions().is_empty()
     }
 }
 

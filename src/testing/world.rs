@@ -23,7 +23,7 @@ use crate::{
     output::plan::{self, Change},
 };
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap};
 
 #[derive(Clone, Debug)]
 pub struct World {
@@ -43,9 +43,13 @@ pub struct World {
     pub answers: usize,
     /// Facts that need not be asked for, such as the Node.
     pub known: Facts,
+    /// What the last run has asked for.
+    pub needs: RefCell<Vec<Need>>,
 }
 
 pub const ALWAYS: usize = usize::MAX;
+/// The content of a file that needs root.
+pub const UNREADABLE: &str = "(unreadable)";
 
 impl World {
     pub fn new(hostname: &str) -> Self {
@@ -71,6 +75,7 @@ impl World {
             tag: None,
             answers: ALWAYS,
             known: Facts::default(),
+            needs: RefCell::default(),
         }
     }
 
@@ -96,7 +101,12 @@ impl World {
     }
 
     pub fn facts(&self) -> Facts {
-        let file = |path: &str| Fact::new(path, Ok(self.files.get(path).cloned()));
+        let file = |path: &str| match self.files.get(path) {
+            Some(text) if text == UNREADABLE => {
+                Fact::Failed(FaultKind::Unreadable.at(path, "denied"))
+            }
+            text => Fact::new(path, Ok(text.cloned())),
+        };
         let record = |path| file(path).parse(|text| Record::parse(&text).map(Some));
         Facts {
             saved: Saved {
@@ -122,12 +132,14 @@ impl World {
         let mut facts = self.facts();
         let mut given = Given::default();
         let mut asked = 0;
+        self.needs.take();
         for (key, value) in flags.split_whitespace().map(|flag| flag.split_once('=').unwrap()) {
             given.settings.set(key, value).unwrap();
         }
         let options = Options::for_machine(&given, &facts);
         let decision = supply::decide_with(&mut facts, &options, purpose, |need, facts| {
             asked += usize::from(matches!(need, Need::Cloud(..)));
+            self.needs.borrow_mut().push(need.clone());
             self.supply(need, facts, asked <= self.answers);
         });
         (facts, options, decision)

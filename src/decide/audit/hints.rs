@@ -127,4 +127,31 @@ mod tests {
             "on the node: run `kube-nodename repair`"
         );
     }
+
+    #[test]
+    fn a_check_with_options_of_its_own_stays_on_the_node() {
+        assert_eq!(reworded("`kube-nodename check`", "a"), "`kubectl nodename repair a`");
+        assert_eq!(
+            reworded("`kube-nodename check -v`", "a"),
+            "on the node: `kube-nodename check -v`"
+        );
+    }
+
+    #[test]
+    fn the_hint_to_protect_is_the_whole_command_until_the_chart_has_been_told() {
+        let hint = |mode| {
+            let daemon_set = DaemonSet {
+                release: "r".into(),
+                namespace: "n".into(),
+                chart: Some(("oci://c".into(), "1".into())),
+                mode: Some(mode),
+                ..DaemonSet::default()
+            };
+            Reader::new("", Some(&Installation { daemon_set, stuck: Vec::new() }), &[])
+                .how_to_protect()
+        };
+        let command = "helm upgrade r oci://c --version 1 -n n --reuse-values --set mode=protect";
+        assert_eq!(hint(Mode::Observe), format!("run `{command}`"));
+        assert!(hint(Mode::Protect).starts_with("nothing to do"));
+    }
 }

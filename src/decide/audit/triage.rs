@@ -90,4 +90,14 @@ mod tests {
     fn an_outage_comes_before_a_fault_that_the_node_works_with() {
         assert_eq!(first_of(&[Code::ConfigInvalid, Code::NodeNotReady]), Some(Code::NodeNotReady));
     }
+
+    #[test]
+    fn a_refusal_to_protect_comes_before_another_warning_and_a_mere_lack_after() {
+        let first = |code| {
+            let warning = |code| Failure::conflict(code, "").into_finding(Level::Warning).into();
+            cause(&[code, Code::NameDrift].map(warning)).unwrap().1.known_code().unwrap()
+        };
+        assert_eq!(first(Code::ProtectRefused), Code::ProtectRefused);
+        assert_eq!(first(Code::ProtectPending), Code::NameDrift);
+    }
 }

@@ -255,6 +255,8 @@ mod tests {
                 ("hetzner fingerprint= applied instance=2 | apply", Another),
                 ("applied fingerprint=new-board | apply", Another),
                 ("applied fingerprint= | apply", ThisNode),
+                ("hetzner fingerprint= protected instance=2 | apply", Another),
+                ("hetzner fingerprint= protected instance= | apply", ThisNode),
             ],
         );
     }
@@ -265,6 +267,7 @@ mod tests {
             |choice| choice.name.to_string(),
             &[
                 ("hetzner fingerprint= protected silent | pre-start", "vm"),
+                ("hetzner fingerprint= serving=a applied silent | pre-start", "a"),
                 ("hetzner fingerprint= applied silent | pre-start", "source-unanswered"),
                 ("hetzner protected cloned silent | pre-start", "source-unanswered"),
                 ("hetzner protected cloned silent no-node original | pre-start", "vm"),
@@ -305,5 +308,21 @@ mod tests {
     fn the_original_is_known_with_the_id_that_k3s_drew_after_the_record_was_made() {
         let case = "k3s with-node-id started with-node-id=-0a certificate=host-0a cloned node original=1,2";
         assert_eq!(run(case).level(Code::CloneCredentials), "stops");
+    }
+
+    #[test]
+    fn a_live_original_is_remembered_even_while_the_cloud_is_silent() {
+        let outcome = run("hetzner protected cloned silent node original=1,2 | pre-start");
+        assert!(outcome.decision.sighting.unwrap().is_original_alive);
+    }
+
+    #[test]
+    fn a_presumed_restore_leaves_all_of_the_old_machine_in_the_record() {
+        let case =
+            "hetzner flag=a protected cloned gce instance=2 hostname=new no-node original | apply";
+        let record = run(case).choice().record.clone();
+        let id = record.cloud_provider_id.unwrap().to_string();
+        let machine = [record.cloud.0, record.instance_id.unwrap(), record.hostname.unwrap(), id];
+        assert_eq!(machine, ["hetzner", "1", "host", "hcloud://1"]);
     }
 }

@@ -305,6 +305,7 @@ mod tests {
             verdict,
             &[
                 ("--name=a protected cloned", RESTORE),
+                ("--name=a protected cloned hetzner", RESTORE),
                 ("hetzner protected cloned", REFUSED),
                 ("hetzner hostname=vm protected cloned", RESTORE),
                 ("hetzner hostname=vm external protected cloned", REFUSED),

@@ -46,9 +46,11 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=f in-tree", "", "host by hostname"),
         ("computed=$(...)", "", "host by hostname"),
         ("computed=localhost", "", "host by hostname"),
+        ("running=r running-provider=vsphere", "", "host by running-kubelet"),
         ("flag=my_node", "", "name-invalid"),
         // Until the node joins, the saved name follows the hostname and the options.
         ("started hostname=other", "", "other by hostname"),
+        ("flag=f started flag= hostname=other", "", "f by saved"),
         ("aws started", "from=instance-id", "i-1 by instance-id"),
         ("computed=host started hostname=other computed=other", "", "other by hostname-override"),
         // After that it stays, even while the kubeconfig is missing, unless the options change
@@ -65,6 +67,7 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=f started cloned hostname=other", "", "other by hostname"),
         ("certificate=cn started cloned hostname=other", "", "clone-credentials"),
         ("certificate=cn started cloned hostname=other", "name=cn", "cn by name"),
+        ("flag=f started cloned flag= running=f", "", "host by hostname"),
         ("kubeconfig started no-kubeconfig cloned hostname=host.", "", "host by hostname"),
         ("kubeconfig started no-kubeconfig cloned", "on-clone=refuse", "clone-same-name"),
     ] {
@@ -124,6 +127,8 @@ fn an_installer_that_always_names_the_node_is_followed_before_it_has_set_a_name(
             ("aws kubespray no-unit | apply --name=a", "a"),
             ("aws nodeadm | apply --from=hostname", "ip-1.us-west-2.compute.internal"),
             ("aws kubespray computed=c | apply", "c"),
+            ("hetzner k3s named-by-metadata | apply --from=hostname", "vm"),
+            ("hetzner k3s named-by-metadata kubeconfig saved=s | apply", "s"),
             ("aws kubespray kubeconfig saved=s | apply", "s"),
             ("aws kubespray=k in-tree | apply", "ip-1.us-west-2.compute.internal"),
         ],
@@ -140,6 +145,8 @@ fn the_record_stands_in_for_a_lost_name_file_if_the_name_was_given_or_has_joined
             ("kubeconfig applied saved=a_b hostname=new | pre-start", "host"),
             ("hetzner applied no-name server=new | pre-start", "new"),
             ("saved=a_b | pre-start", "saved-name-invalid"),
+            ("unreadable-name | explain", "host"),
+            ("--name=a applied unreadable-name | explain", "a"),
         ],
     );
 }
@@ -181,4 +188,9 @@ fn the_dry_run_shows_whether_the_later_rules_agree() {
     };
     let verdicts = ["credentials", "saved name", "kubelet flag"].map(verdict);
     assert_eq!(verdicts, ["chosen", "agrees", "outranked"]);
+}
+
+#[test]
+fn a_name_file_that_needs_root_is_not_taken_for_damaged() {
+    levels(Code::SavedNameInvalid, &[("--name=a applied unreadable-name", "none")]);
 }

@@ -388,6 +388,8 @@ mod tests {
                 ("protected no-node provider-id=hcloud://2", true),
                 ("proxmox external protected no-node provider-id=proxmox://r/1", true),
                 ("proxmox external protected no-node provider-id=hcloud://2", false),
+                ("proxmox external protected no-node provider-id=metal3://a/b/c", true),
+                ("hetzner clouds-id= protected no-node provider-id=metal3://a/b/c", false),
             ],
         );
     }
@@ -403,6 +405,7 @@ mod tests {
             &[
                 ("", true),
                 ("running-ip=", false),
+                ("running-ip=10.0.0.6", true),
                 ("stopped", false),
                 ("node.uid=", false),
                 ("k3s our-file=host embedded", true),

@@ -374,4 +374,13 @@ mod tests {
         );
         levels(Code::InstallerAmbiguous, &[("rival", "warning"), ("", "none")]);
     }
+
+    #[test]
+    fn a_later_command_that_may_set_the_variable_is_named() {
+        let outcome = run_changed("delivery=unused", |world| {
+            world.kubelet.later_command = Some("99-theirs.conf".into());
+            world.kubelet.carrier = Carrier::None;
+        });
+        assert!(outcome.finding(Code::NotDelivered).message.starts_with("99-theirs.conf runs"));
+    }
 }

@@ -186,6 +186,7 @@ fn not_running(case: &Case, health: &Health) -> Option<Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::health::UnitTrouble;
     use crate::{
         model::fact::Fact,
         testing::table::{Outcome, each, levels, run, run_changed},
@@ -305,5 +306,13 @@ mod tests {
                 (&format!("{node} node.ready=Unknown certificate=host"), "none"),
             ],
         );
+    }
+
+    #[test]
+    fn the_units_log_can_show_a_rejected_password() {
+        let last_words = Some("Node password rejected".into());
+        let unit = Some(UnitTrouble { state: TroubledState::Looping, last_words });
+        let outcome = with("k3s", Health { unit, ..Health::default() });
+        assert_eq!(outcome.level(Code::NodePasswordRejected), "error");
     }
 }

@@ -191,6 +191,10 @@ fn without_region(id: &str, context: &Context) -> Option<Problem> {
 mod tests {
     use super::*;
     use crate::model::node::NodeAddress;
+    use crate::testing::{
+        audits::first_findings,
+        table::{each, levels},
+    };
 
     fn problems(cloud: &'static Cloud, has_controller: bool, node: Node) -> Vec<(Code, Gravity)> {
         let context = Context {
@@ -244,6 +248,38 @@ mod tests {
         assert_eq!(
             ["Unknown", "False", "True"].map(gravity),
             [Some(Gravity::Unsound), Some(Gravity::Warning), None]
+        );
+    }
+
+    #[test]
+    fn an_id_that_is_a_machines_uuid_must_be_the_one_that_kubelet_reports() {
+        const UUID: &str = "00112233-4455-6677-8899-aabbccddeeff";
+        let other = UUID.replace('f', "0");
+        each(
+            first_findings,
+            &[
+                (&format!("a id=vsphere://{UUID} uuid={UUID}"), ""),
+                (&format!("a id=vsphere://{UUID} uuid={other}"), "warning node-provider-id-wrong"),
+                (&format!("a id=openstack:///{UUID} uuid={other}"), ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_id_needs_a_region_if_another_of_the_clusters_has_one() {
+        let id = |region, last| {
+            format!("id=openstack://{region}/00112233-4455-6677-8899-aabbccddeef{last}")
+        };
+        let beside =
+            |region| first_findings(&format!("a {}; b ips=10.0.0.6 {}", id("", 0), id(region, 1)));
+        assert_eq!(["east", ""].map(beside), ["warning provider-id-spelling", ""]);
+    }
+
+    #[test]
+    fn letter_case_does_not_matter_in_an_id_for_a_controller_that_we_do_not_know() {
+        levels(
+            Code::NodeProviderIdWrong,
+            &[("node node.id=a://B | check --provider-id=a://b", "none")],
         );
     }
 }
