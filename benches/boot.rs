@@ -57,12 +57,13 @@ fn time(command: &mut Command) -> Duration {
 fn measure(cases: &[Case], rounds: usize) -> Vec<Vec<f64>> {
     let mut times = vec![Vec::new(); cases.len()];
     for _ in 0..rounds {
-        cases
-            .iter()
-            .zip(&mut times)
-            .for_each(|((_, make), times)| times.push(time(&mut make()).as_secs_f64() * 1e3));
+        for ((_, make), times) in cases.iter().zip(&mut times) {
+            times.push(time(&mut make()).as_secs_f64() * 1e3);
+        }
     }
-    times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+    for times in &mut times {
+        times.sort_by(f64::total_cmp);
+    }
     times
 }
 
@@ -129,10 +130,9 @@ impl Bench {
 
     /// `pre-start`, after removing these files.
     fn start(&self, machine: &Machine, without: &[&str]) -> Command {
-        without
-            .iter()
-            .filter(|file| machine.path(file).exists())
-            .for_each(|file| machine.remove(file));
+        for file in without.iter().filter(|file| machine.path(file).exists()) {
+            machine.remove(file);
+        }
         machine.command(&self.binary, &["pre-start"])
     }
 
