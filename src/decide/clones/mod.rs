@@ -320,7 +320,7 @@ mod tests {
     fn a_presumed_restore_leaves_all_of_the_old_machine_in_the_record() {
         let case =
             "hetzner flag=a protected cloned gce instance=2 hostname=new no-node original | apply";
-        let record = run(case).choice().record.clone();
+        let record = run(&format!("{case} --cloud=gce")).choice().record.clone();
         let id = record.cloud_provider_id.unwrap().to_string();
         let machine = [record.cloud.0, record.instance_id.unwrap(), record.hostname.unwrap(), id];
         assert_eq!(machine, ["hetzner", "1", "host", "hcloud://1"]);

@@ -92,6 +92,7 @@ fn the_hostname_is_taken_where_kubeadm_waits_for_it_and_nobody_has_chosen() {
         &[
             ("hetzner kubeadm-waits | pre-start", "host"),
             ("hetzner applied kubeadm-waits | pre-start", "host"),
+            ("hetzner kubeadm-waits applied no-name | pre-start", "host"),
             ("hetzner kubeadm-run | pre-start", "vm"),
             ("hetzner kubeadm-waits | pre-start --from=server-name", "vm"),
             ("hetzner saved=a kubeadm-waits | pre-start", "a"),
