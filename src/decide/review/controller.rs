@@ -24,9 +24,14 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
         let _ = case.lookup().try_instance(&[])?;
     }
     let mut problems = Vec::new();
-    problems.extend(not_found(case, choice).filter(|_| expects_controller(case)));
-    problems.extend(not_found_without_us(case, name).filter(|_| case.purpose == Purpose::Explain));
-    problems.extend(needs_name(case, choice).filter(|_| expects_controller(case)));
+    let expected_search = expects_controller(case).then(|| finds(case, name));
+    if expected_search == Some(Search::Fails) {
+        problems.extend(not_found(case, choice));
+    }
+    if case.purpose == Purpose::Explain {
+        problems.extend(not_found_without_us(case, name));
+    }
+    problems.extend(expected_search.and_then(|search| needs_name(case, choice, search)));
     // Only a first start or a survey has the metadata, which keeps this out of the log of every
     // restart.
     let lookup = case.lookup();
@@ -51,12 +56,12 @@ fn gravity(case: &Case) -> Gravity {
     }
 }
 
-/// If the Node has been read, `own_node` reports this instead, by the Node's actual provider ID.
+/// For a name that the controller does not find. If the Node has been read, `own_node` reports this
+/// instead, by the Node's actual provider ID.
 fn not_found(case: &Case, choice: &Choice) -> Option<Problem> {
-    let name = choice.name.as_str();
     let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
-    (!has_id && finds(case, name) == Search::Fails && case.facts.node.value().is_none())
-        .then(|| cannot_find(gravity(case), case.standing.cloud, name))
+    (!has_id && case.facts.node.value().is_none())
+        .then(|| cannot_find(gravity(case), case.standing.cloud, choice.name.as_str()))
 }
 
 fn not_found_without_us(case: &Case, name: &str) -> Option<Problem> {
@@ -86,15 +91,13 @@ pub fn expects_controller(case: &Case) -> bool {
 }
 
 /// Whether anything goes by a name that the node does not have, whatever its provider ID.
-fn needs_name(case: &Case, choice: &Choice) -> Option<Problem> {
+fn needs_name(case: &Case, choice: &Choice, search: Search) -> Option<Problem> {
     let name = choice.name.as_str();
     let cloud = case.standing.cloud;
     let is_in_use = cloud.controller.needs_name_for_disks
         || case.facts.node.value().is_some_and(|node| node.is_routed);
     let gravity = if is_in_use { gravity(case) } else { Gravity::Warning };
-    let Some(things) =
-        cloud.controller.needs_name_for.filter(|_| finds(case, name) == Search::Fails)
-    else {
+    let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
         let misfit =
             (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
         return Some(if misfit.what.code == Code::ControllerNeedsName {
