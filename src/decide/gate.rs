@@ -332,17 +332,13 @@ fn is_what_it_has(node: &Node, ips: &[IpAddr]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{network::parse_addresses, node::NodeAddress};
-    use crate::testing::table::{each, run};
-
-    fn node_with(ips: &str) -> Node {
-        let internal =
-            |ip: IpAddr| NodeAddress { kind: "InternalIP".into(), address: ip.to_string() };
-        Node {
-            addresses: parse_addresses(ips).into_iter().map(internal).collect(),
-            ..Node::default()
-        }
-    }
+    use crate::{
+        model::network::parse_addresses,
+        testing::{
+            sketch,
+            table::{each, run},
+        },
+    };
 
     #[test]
     fn an_address_moves_if_the_first_of_a_family_changes_or_goes() {
@@ -356,7 +352,9 @@ mod tests {
         ] {
             let change = AddressChange { before: Vec::new(), after: parse_addresses(gets) };
             assert_eq!(
-                change.is_no_move(&Facts::default(), &node_with(has)).is_ok(),
+                change
+                    .is_no_move(&Facts::default(), &sketch::node(&format!("a ips={has}")))
+                    .is_ok(),
                 stays,
                 "{has} to {gets}"
             );

@@ -59,8 +59,8 @@ mod tests {
     use super::*;
     use crate::{
         decide::Purpose,
-        model::{fact::Fact, node::NodeAddress},
-        testing::world::World,
+        model::fact::Fact,
+        testing::{sketch, world::World},
     };
 
     const UUID: &str = "00112233-4455-6677-8899-aabbccddeeff";
@@ -73,13 +73,7 @@ mod tests {
     }
 
     fn reported(machine_id: &str) -> Node {
-        let address = NodeAddress { kind: "InternalIP".into(), address: "192.0.2.99".into() };
-        Node {
-            machine_id: Some(machine_id.into()),
-            boot_id: Some("b".into()),
-            addresses: vec![address],
-            ..Node::default()
-        }
+        sketch::node(&format!("a machine-id={machine_id} boot=b ips=192.0.2.99"))
     }
 
     #[test]

@@ -192,72 +192,53 @@ fn metadata_hostname(lookup: &Lookup) -> Step<Answer> {
 
 #[cfg(test)]
 mod tests {
-    use crate::{model::decision::Choice, testing::table::choices};
-
-    fn name(choice: &Choice) -> String {
-        choice.name.to_string()
-    }
+    use crate::testing::table::names;
 
     #[test]
     fn a_source_that_is_missing_or_invalid_gives_way_to_the_next() {
-        choices(
-            name,
-            &[
-                ("| apply --from=instance-id,hostname", "host"),
-                ("aws tag=my_node | apply --from=tag:Name,instance-id", "i-1"),
-                ("hostname=a.b | apply --from=short-hostname", "a"),
-                ("| apply --from=instance-id", "name-invalid"),
-            ],
-        );
+        names(&[
+            ("| apply --from=instance-id,hostname", "host"),
+            ("aws tag=my_node | apply --from=tag:Name,instance-id", "i-1"),
+            ("hostname=a.b | apply --from=short-hostname", "a"),
+            ("| apply --from=instance-id", "name-invalid"),
+        ]);
     }
 
     #[test]
     fn a_source_that_is_silent_fails_the_run() {
-        choices(
-            name,
-            &[
-                ("aws silent | apply --from=instance-id,hostname", "source-unanswered"),
-                ("| apply --from=machine-uuid,hostname", "source-unanswered"),
-                ("hostname=localhost | apply", "source-unanswered"),
-            ],
-        );
+        names(&[
+            ("aws silent | apply --from=instance-id,hostname", "source-unanswered"),
+            ("| apply --from=machine-uuid,hostname", "source-unanswered"),
+            ("hostname=localhost | apply", "source-unanswered"),
+        ]);
     }
 
     #[test]
     fn a_template_needs_every_field() {
-        choices(
-            name,
-            &[
-                ("aws tag=Web uuid=u | apply --from={tag:Name}-{machine-uuid}", "web-u"),
-                ("aws | apply --from=a{tag:Name},hostname", "host"),
-                ("aws tag=. | apply --from=a{tag:Name},hostname", "host"),
-            ],
-        );
+        names(&[
+            ("aws tag=Web uuid=u | apply --from={tag:Name}-{machine-uuid}", "web-u"),
+            ("aws | apply --from=a{tag:Name},hostname", "host"),
+            ("aws tag=. | apply --from=a{tag:Name},hostname", "host"),
+        ]);
     }
 
     #[test]
     fn a_servers_name_that_kubernetes_refuses_gives_way_to_its_hostname() {
-        choices(
-            name,
-            &[
-                ("gce metadata-hostname=a.b | apply", "vm"),
-                ("gce metadata-hostname=a.b server=my_vm | apply", "a"),
-                ("gce metadata-hostname=a.b server= | apply", "a"),
-                ("gce metadata-hostname= server=my_vm | apply", "name-invalid"),
-            ],
-        );
+        names(&[
+            ("gce metadata-hostname=a.b | apply", "vm"),
+            ("gce metadata-hostname=a.b server=my_vm | apply", "a"),
+            ("gce metadata-hostname=a.b server= | apply", "a"),
+            ("gce metadata-hostname= server=my_vm | apply", "name-invalid"),
+        ]);
     }
 
     #[test]
     fn the_domain_must_be_one_that_metadata_or_dhcp_gives() {
         let case = "gce metadata-hostname=vm.a.example,b.example | apply --from=metadata-hostname";
-        choices(
-            name,
-            &[
-                (case, "vm.a.example"),
-                (&format!("{case} --domain=b.example"), "vm.b.example"),
-                (&format!("{case},hostname --domain=c.example"), "name-invalid"),
-            ],
-        );
+        names(&[
+            (case, "vm.a.example"),
+            (&format!("{case} --domain=b.example"), "vm.b.example"),
+            (&format!("{case},hostname --domain=c.example"), "name-invalid"),
+        ]);
     }
 }

@@ -8,7 +8,7 @@ pub mod file;
 #[cfg(test)]
 mod manual;
 mod table;
-mod values;
+pub mod values;
 
 pub use table::{OPTIONS, Settings};
 

@@ -8,14 +8,14 @@ use crate::{
         fact::{Fact, FaultKind},
         health::{Health, TroubledState, UnitTrouble},
         instance::{CloudId, Server},
-        kubelet::{Delivery, DropIn, Flags, InstallerName, KubeadmRun, Loaded, Running},
+        kubelet::{Delivery, DropIn, Flags, InstallerName, KubeadmRun, Running},
         network::{Address, Interfaces, parse_addresses},
         node::{Node, NodeAddress},
         original::Original,
         paths,
     },
+    options::values::from_word,
 };
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, net::IpAddr};
 
@@ -88,7 +88,11 @@ fn protect(world: &mut World, options: &str) {
     world.apply("");
     world.kubelet.drop_in = DropIn::Installed("drop-in".into());
     let flags = world.decide(crate::decide::Purpose::PreStart, "").2.choice.unwrap().flags();
-    world.running = Some(Running { flags: Flags::parse(&flags), joined: true, is_embedded: false });
+    world.running = running(Flags::parse(&flags));
+}
+
+fn running(flags: Flags) -> Option<Running> {
+    Some(Running { flags, joined: true, is_embedded: false })
 }
 
 fn hardware(world: &mut World, key: &str, value: &str) -> Option<()> {
@@ -171,12 +175,11 @@ fn provider_id(cloud: &CloudId, number: &str) -> Option<String> {
     }
 }
 
-pub const AZURE_ID: &str =
+const AZURE_ID: &str =
     "azure:///subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/vm";
 
 fn kubelet(world: &mut World, key: &str, value: &str) -> Option<()> {
     let kubelet = &mut world.kubelet;
-    let running = |flags| Some(Running { flags, joined: true, is_embedded: false });
     match key {
         "kubeconfig" => world.give_kubeconfig(),
         "no-kubeconfig" => world.remove_credentials(),
@@ -209,7 +212,7 @@ fn kubelet(world: &mut World, key: &str, value: &str) -> Option<()> {
         "booted" => {
             let trouble =
                 |state: TroubledState| UnitTrouble { state, last_words: Some("x".into()) };
-            let unit = filled(value).map(|state| trouble(from_word(&state)));
+            let unit = filled(value).map(|state| trouble(from_word(&state).unwrap()));
             world.known.health =
                 Fact::present("", Health { is_booted: true, unit, ..Health::default() });
         }
@@ -239,11 +242,10 @@ fn our_part(world: &mut World, key: &str, value: &str) -> Option<()> {
         "unreadable-name" => world.write(paths::NAME, UNREADABLE),
         "bad-config" => world.write(paths::CONFIG, "="),
         "no-name" => drop(world.files.remove(paths::NAME)),
-        "no-record" => world.files.retain(|path, _| !path.ends_with(".json")),
         "drop-in" => kubelet.drop_in = DropIn::Installed("drop-in".into()),
         "no-drop-in" => kubelet.drop_in = DropIn::Missing,
-        "loaded" => kubelet.loaded = Fact::present("", from_word::<Loaded>(value)),
-        "delivery" => kubelet.delivery = from_word(value),
+        "loaded" => kubelet.loaded = Fact::present("", from_word(value).unwrap()),
+        "delivery" => kubelet.delivery = from_word(value).unwrap(),
         "outvoted" => kubelet.delivery = Delivery::Outvoted(value.into()),
         "unused" => kubelet.unused_variables.push(value.into()),
         _ => return None,
@@ -298,8 +300,4 @@ fn filled(value: &str) -> Option<String> {
 
 fn present<T: std::str::FromStr<Err: std::fmt::Debug>>(value: &str) -> Fact<T> {
     Fact::present("the test", value.parse().unwrap())
-}
-
-fn from_word<T: DeserializeOwned>(word: &str) -> T {
-    serde_json::from_value(word.into()).unwrap()
 }

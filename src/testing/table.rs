@@ -108,3 +108,9 @@ pub fn choices(part: impl Fn(&Choice) -> String, table: &[(&str, &str)]) {
     };
     each(value, table);
 }
+
+/// The name in each case, or the code of the failure.
+#[track_caller]
+pub fn names(table: &[(&str, &str)]) {
+    choices(|choice| choice.name.to_string(), table);
+}

@@ -242,7 +242,7 @@ mod tests {
             code::Code,
             decision::{Choice, DiskOwner::*},
         },
-        testing::table::{choices, each, run},
+        testing::table::{choices, each, names, run},
     };
 
     #[test]
@@ -263,22 +263,19 @@ mod tests {
 
     #[test]
     fn a_silent_cloud_stops_only_a_start_that_has_no_credentials_or_another_fingerprint() {
-        choices(
-            |choice| choice.name.to_string(),
-            &[
-                ("hetzner fingerprint= protected silent | pre-start", "vm"),
-                ("hetzner fingerprint= serving=a applied silent | pre-start", "a"),
-                ("hetzner fingerprint= applied silent | pre-start", "source-unanswered"),
-                ("hetzner protected cloned silent | pre-start", "source-unanswered"),
-                ("hetzner protected cloned silent no-node original | pre-start", "vm"),
-            ],
-        );
+        names(&[
+            ("hetzner fingerprint= protected silent | pre-start", "vm"),
+            ("hetzner fingerprint= serving=a applied silent | pre-start", "a"),
+            ("hetzner fingerprint= applied silent | pre-start", "source-unanswered"),
+            ("hetzner protected cloned silent | pre-start", "source-unanswered"),
+            ("hetzner protected cloned silent no-node original | pre-start", "vm"),
+        ]);
     }
 
     #[test]
     fn a_restore_keeps_its_name_and_takes_the_new_instances_id() {
         let case = "hetzner protected cloned server=new no-node original | pre-start";
-        choices(|choice| choice.name.to_string(), &[(case, "vm")]);
+        names(&[(case, "vm")]);
         choices(Choice::provider_id_text, &[(case, "hcloud://2")]);
     }
 

@@ -2,10 +2,10 @@
 
 use crate::{
     decide::Purpose,
-    model::{code::Code, decision::Choice},
+    model::code::Code,
     testing::{
         sketch::machine,
-        table::{choices, levels, run},
+        table::{levels, names, run},
     },
 };
 
@@ -81,89 +81,70 @@ fn the_first_rule_that_has_a_name_wins() {
     }
 }
 
-fn name(choice: &Choice) -> String {
-    choice.name.to_string()
-}
-
 #[test]
 fn the_hostname_is_taken_where_kubeadm_waits_for_it_and_nobody_has_chosen() {
-    choices(
-        name,
-        &[
-            ("hetzner kubeadm-waits | pre-start", "host"),
-            ("hetzner applied kubeadm-waits | pre-start", "host"),
-            ("hetzner kubeadm-waits applied no-name | pre-start", "host"),
-            ("hetzner kubeadm-run | pre-start", "vm"),
-            ("hetzner kubeadm-waits | pre-start --from=server-name", "vm"),
-            ("hetzner saved=a kubeadm-waits | pre-start", "a"),
-            ("hetzner --name=a applied kubeadm-waits | pre-start", "a"),
-            ("hetzner applied saved=a kubeadm-waits | pre-start", "a"),
-            ("hetzner kubeconfig applied kubeadm-waits | pre-start", "vm"),
-        ],
-    );
+    names(&[
+        ("hetzner kubeadm-waits | pre-start", "host"),
+        ("hetzner applied kubeadm-waits | pre-start", "host"),
+        ("hetzner kubeadm-waits applied no-name | pre-start", "host"),
+        ("hetzner kubeadm-run | pre-start", "vm"),
+        ("hetzner kubeadm-waits | pre-start --from=server-name", "vm"),
+        ("hetzner saved=a kubeadm-waits | pre-start", "a"),
+        ("hetzner --name=a applied kubeadm-waits | pre-start", "a"),
+        ("hetzner applied saved=a kubeadm-waits | pre-start", "a"),
+        ("hetzner kubeconfig applied kubeadm-waits | pre-start", "vm"),
+    ]);
 }
 
 #[test]
 fn a_certificate_with_a_name_that_nothing_else_has_does_not_rename_a_joined_node() {
-    choices(
-        name,
-        &[
-            ("protected certificate=typo | pre-start", "host"),
-            ("protected certificate=b hostname=b | pre-start", "b"),
-            ("protected certificate=b saved=b | pre-start", "b"),
-            ("protected certificate=b in-tree | pre-start", "b"),
-            ("protected certificate=b k3s | pre-start", "b"),
-            ("kubeadm-run protected certificate=b kubeadm-run=2 | pre-start", "b"),
-            ("applied certificate=b | pre-start", "b"),
-        ],
-    );
+    names(&[
+        ("protected certificate=typo | pre-start", "host"),
+        ("protected certificate=b hostname=b | pre-start", "b"),
+        ("protected certificate=b saved=b | pre-start", "b"),
+        ("protected certificate=b in-tree | pre-start", "b"),
+        ("protected certificate=b k3s | pre-start", "b"),
+        ("kubeadm-run protected certificate=b kubeadm-run=2 | pre-start", "b"),
+        ("applied certificate=b | pre-start", "b"),
+    ]);
 }
 
 #[test]
 fn an_installer_that_always_names_the_node_is_followed_before_it_has_set_a_name() {
-    choices(
-        name,
-        &[
-            ("aws kubespray | apply --name=a", "host"),
-            ("aws kubespray no-unit | apply --name=a", "a"),
-            ("aws nodeadm | apply --from=hostname", "ip-1.us-west-2.compute.internal"),
-            ("aws kubespray computed=c | apply", "c"),
-            ("hetzner k3s named-by-metadata | apply --from=hostname", "vm"),
-            ("hetzner k3s named-by-metadata kubeconfig saved=s | apply", "s"),
-            ("aws kubespray kubeconfig saved=s | apply", "s"),
-            ("aws kubespray=k in-tree | apply", "ip-1.us-west-2.compute.internal"),
-        ],
-    );
+    names(&[
+        ("aws kubespray | apply --name=a", "host"),
+        ("aws kubespray no-unit | apply --name=a", "a"),
+        ("aws nodeadm | apply --from=hostname", "ip-1.us-west-2.compute.internal"),
+        ("aws kubespray computed=c | apply", "c"),
+        ("hetzner k3s named-by-metadata | apply --from=hostname", "vm"),
+        ("hetzner k3s named-by-metadata kubeconfig saved=s | apply", "s"),
+        ("aws kubespray kubeconfig saved=s | apply", "s"),
+        ("aws kubespray=k in-tree | apply", "ip-1.us-west-2.compute.internal"),
+    ]);
 }
 
 #[test]
 fn the_record_stands_in_for_a_lost_name_file_if_the_name_was_given_or_has_joined() {
-    choices(
-        name,
-        &[
-            ("--name=a applied no-name | pre-start", "a"),
-            ("kubeconfig applied no-name hostname=new | pre-start", "host"),
-            ("kubeconfig applied saved=a_b hostname=new | pre-start", "host"),
-            ("hetzner applied no-name server=new | pre-start", "new"),
-            ("saved=a_b | pre-start", "saved-name-invalid"),
-            ("unreadable-name | explain", "host"),
-            ("--name=a applied unreadable-name | explain", "a"),
-        ],
-    );
+    names(&[
+        ("--name=a applied no-name | pre-start", "a"),
+        ("kubeconfig applied no-name hostname=new | pre-start", "host"),
+        ("kubeconfig applied saved=a_b hostname=new | pre-start", "host"),
+        ("hetzner applied no-name server=new | pre-start", "new"),
+        ("saved=a_b | pre-start", "saved-name-invalid"),
+        ("unreadable-name | explain", "host"),
+        ("--name=a applied unreadable-name | explain", "a"),
+    ]);
 }
 
 #[test]
 fn after_a_new_join_only_a_name_that_was_asked_for_stays() {
     let again = "protected no-kubeconfig stopped kubeadm-run=2 server=new | pre-start";
-    choices(
-        name,
-        &[
-            (&format!("hetzner kubeadm-run {again}"), "new"),
-            (&format!("hetzner kubeadm-run certificate=c {again}"), "new"),
-            (&format!("hetzner kubeadm-run --from=server-name {again}"), "vm"),
-            (&format!("hetzner kubeadm-run --name=a {again}"), "a"),
-        ],
-    );
+    names(&[
+        (&format!("hetzner kubeadm-run {again}"), "new"),
+        (&format!("hetzner kubeadm-run certificate=c {again}"), "new"),
+        (&format!("hetzner kubeadm-run --from=server-name {again}"), "vm"),
+        (&format!("hetzner kubeadm-run --name=a {again}"), "a"),
+    ]);
 }
 
 #[test]
