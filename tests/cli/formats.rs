@@ -1,5 +1,5 @@
 //! What earlier releases stored. 0.1.0 wrote the files in `fixtures/format-1/`, later releases
-//! those in `fixtures/format-1-VERSION/`, and 0.3.0 the reports in `fixtures/report-1/`. They are
+//! those in `fixtures/format-1-VERSION/`, and the reports are in `fixtures/report-1*/`. They are
 //! never renewed.
 
 use crate::{audit::audit, harness::*, support::cloud::Cloud};
@@ -30,10 +30,15 @@ fn of_0_3() -> Vec<PathBuf> {
     machines("format-1-0.3.0", 28)
 }
 
+fn of_0_4() -> Vec<PathBuf> {
+    machines("format-1-0.4.0", 29)
+}
+
 fn copy_stored_files(folder: &Path, machine: &Machine) {
     for (from, to) in [
         ("node.json", RECORD),
         ("node.spare.json", SPARE_RECORD),
+        ("node.clone.json", "etc/kubernetes/node.clone.json"),
         ("node", NAME),
         ("kube-nodename.toml", CONFIG),
     ] {
@@ -62,7 +67,7 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
 
 #[test]
 fn saved_facts_open_whole_and_give_the_same_answer() {
-    for folder in of_0_1().into_iter().chain(of_0_2()).chain(of_0_3()) {
+    for folder in of_0_1().into_iter().chain(of_0_2()).chain(of_0_3()).chain(of_0_4()) {
         let (old, place) = (json(folder.join("explain.json")), folder.display().to_string());
         let run =
             Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
@@ -128,10 +133,11 @@ fn a_joined_node_starts_from_its_stored_files_with_no_network() {
 
 #[test]
 fn every_cloud_and_installer_starts_as_it_did_with_no_network() {
-    for folder in of_0_2().into_iter().chain(of_0_3()) {
+    for folder in of_0_2().into_iter().chain(of_0_3()).chain(of_0_4()) {
         let place = folder.file_name().unwrap().to_str().unwrap();
         let record = json(folder.join("node.json"));
         let machine = match place.split_once('-').unwrap() {
+            ("refused", _) => continue,
             ("cloud", name) => {
                 let (_stopped, machine) = Cloud::start(name);
                 machine.write(KUBECONFIG, kubeconfig("token: secret"));
@@ -159,10 +165,20 @@ fn every_cloud_and_installer_starts_as_it_did_with_no_network() {
     }
 }
 
-/// A Node on which 0.3.0 has published, with the report's age taken out.
-fn published_by_0_3(name: &str) -> Value {
+#[test]
+fn a_copy_that_0_4_has_refused_stays_held() {
+    let (aws, machine) = default_vpc();
+    machine.register(PDN);
+    machine.move_to_other_instance(&aws);
+    let folder = of_0_4().into_iter().find(|folder| folder.ends_with("refused-copy")).unwrap();
+    copy_stored_files(&folder, &machine);
+    machine.run("pre-start").exits(4).logs("has been seen to renew its Lease");
+}
+
+/// A Node on which an earlier release has published, with the report's age taken out.
+fn published(name: &str) -> Value {
     let mut node =
-        json(format!("{}/tests/fixtures/report-1/{name}.json", env!("CARGO_MANIFEST_DIR")).into());
+        json(format!("{}/tests/fixtures/{name}.json", env!("CARGO_MANIFEST_DIR")).into());
     let annotation = &mut node["metadata"]["annotations"]["kube-nodename/report"];
     let mut report: Value = serde_json::from_str(annotation.as_str().unwrap()).unwrap();
     report["time"] =
@@ -172,14 +188,18 @@ fn published_by_0_3(name: &str) -> Value {
 }
 
 #[test]
-fn a_published_report_of_0_3_is_read_whole() {
+fn a_published_report_of_each_release_is_read_whole() {
+    ["report-1", "report-1-0.4.0"].into_iter().for_each(reports_are_read_whole);
+}
+
+fn reports_are_read_whole(release: &str) {
     for (name, protection, forecast, finding) in [
         ("protected", "protected", None, None),
         ("failing", "protected", None, Some("saved-name-differs")),
         ("observed", "unprotected", Some("keeps-name"), Some("protect-pending")),
         ("refused", "unprotected", Some("refuses"), Some("host-unfit")),
     ] {
-        let run = audit(&[published_by_0_3(name)], "-o json");
+        let run = audit(&[published(&format!("{release}/{name}"))], "-o json");
         let node = &run.lacks("report-unused").json()["nodes"][0];
         assert_eq!(
             (node["protection"].as_str(), node["if_protected"].as_str()),
@@ -196,9 +216,15 @@ fn a_published_report_of_0_3_is_read_whole() {
 }
 
 #[test]
-fn a_report_file_of_0_3_is_read() {
-    let machine = Machine::new("laptop");
-    machine.write("reports/a.json", include_str!("../fixtures/report-1/check.json"));
-    let run = audit(&[good()], &format!("-o json --reports {}", machine.path("reports").display()));
-    assert_eq!(run.lacks("skipped").json()["nodes"][0]["has_report"], true);
+fn a_report_file_of_each_release_is_read() {
+    for report in [
+        include_str!("../fixtures/report-1/check.json"),
+        include_str!("../fixtures/report-1-0.4.0/check.json"),
+    ] {
+        let machine = Machine::new("laptop");
+        machine.write("reports/a.json", report);
+        let run =
+            audit(&[good()], &format!("-o json --reports {}", machine.path("reports").display()));
+        assert_eq!(run.lacks("skipped").json()["nodes"][0]["has_report"], true);
+    }
 }
