@@ -6,7 +6,7 @@ use crate::{
     cloud::{self, Cloud, asking::Asking},
     cluster::{Access, Kubeconfig, original},
     console::{self, SILENT_WAIT},
-    decide::supply,
+    diagnose::supply,
     host::{dhcp, health, interfaces, machine, process},
     installer::{self, Named, Probe, Vantage},
     model::{

@@ -6,12 +6,14 @@
 
 #![forbid(unsafe_code)]
 
+mod audit;
+mod choose;
 mod cli;
 mod cloud;
 mod cluster;
 mod commands;
 mod console;
-mod decide;
+mod diagnose;
 mod gather;
 mod host;
 mod installer;
@@ -19,6 +21,7 @@ mod model;
 mod net;
 mod options;
 mod output;
+mod repair;
 mod root;
 #[cfg(any(test, fuzzing))]
 mod testing;

@@ -2,11 +2,11 @@
 
 use super::{Outcome, Run, emit, read_input, show, unusable};
 use crate::{
+    audit::Surroundings,
     cli::{AuditArguments, Format, program},
     cloud,
     cluster::{self, Access, Kubeconfig},
     console,
-    decide::{self, audit::Surroundings},
     model::{
         audit::{Installation, Scope},
         code::Code,
@@ -71,7 +71,7 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
         program: program(),
         now,
     };
-    let audit = decide::audit::audit(&nodes, &scope, &surroundings);
+    let audit = crate::audit::audit(&nodes, &scope, &surroundings);
     let is_sound = audit.is_free_of(if arguments.strict { Level::Warning } else { Level::Error });
     match arguments.output {
         Format::Text => show(&audited(&audit, is_sound, run.is_verbose))?,

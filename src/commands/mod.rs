@@ -13,9 +13,10 @@ mod save;
 mod workstation;
 
 use crate::{
+    choose::Purpose,
     cli::{Cli, Command, Explain, TypedOptions},
     console,
-    decide::{Purpose, gate::Examination, supply},
+    diagnose::supply,
     gather::{self, Gatherer},
     installer::Vantage,
     model::{
@@ -29,6 +30,7 @@ use crate::{
     },
     options::{Given, Options, Settings, file},
     output::{binary, report, units},
+    repair::gate::Examination,
     root::{self, MIB, Root},
 };
 use std::{

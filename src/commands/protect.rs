@@ -2,17 +2,15 @@
 
 use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, check::NodeSource, save, show};
 use crate::{
+    choose::Purpose,
     console,
-    decide::{
-        Purpose,
-        gate::{self, Actor, Approved},
-    },
     model::{
         code::Code,
         decision::Decision,
         finding::{Exit, Failure},
     },
     output::{plan, report, write},
+    repair::gate::{self, Actor, Approved},
 };
 
 pub fn examine(run: &Run) -> (Situation, Decision) {

@@ -3,7 +3,7 @@
 use super::{Run, Situation, check::NodeSource};
 use crate::{
     cluster::Access,
-    decide::publish::{self, RENEWAL},
+    diagnose::publish::{self, RENEWAL},
     host::machine,
     model::{
         code::Code,

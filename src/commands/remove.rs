@@ -3,8 +3,8 @@
 
 use super::{Outcome, Run, Situation, check::NodeSource, publish::Publisher};
 use crate::{
+    choose::Purpose,
     console,
-    decide::{Purpose, removal},
     gather::{BRIEF, Gatherer},
     host::systemd::{manager, unit::Units},
     installer,
@@ -20,6 +20,7 @@ use crate::{
         units::{self, BOOT_UNIT, CHECK_TIMER},
         write::{self, Lock},
     },
+    repair::removal,
 };
 
 pub fn reset(run: &Run) -> Outcome {

@@ -2,13 +2,12 @@
 
 use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, log_warnings};
 use crate::{
-    cli::{Format, TypedOptions},
-    console,
-    decide::{
+    choose::{
         Purpose,
-        gate::Approved,
         start::{Failed, stops_kubelet},
     },
+    cli::{Format, TypedOptions},
+    console,
     gather::{self, BRIEF},
     model::{
         code::Code,
@@ -24,6 +23,7 @@ use crate::{
         report, units,
         write::{self, Lock},
     },
+    repair::gate::Approved,
 };
 use std::time::Instant;
 

@@ -2,9 +2,9 @@
 
 use super::report::{columns, field, page};
 use crate::{
+    audit::triage::{self, Urgency},
     cloud,
     console::one_line,
-    decide::audit::triage::{self, Urgency},
     model::{
         audit::{Audit, AuditFinding, AuditedNode, Forecast, Rollout},
         code::Code,

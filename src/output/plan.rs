@@ -2,8 +2,8 @@
 
 use super::units;
 use crate::{
+    choose::{name_left_alone, start::keeps_name_anyway},
     cloud,
-    decide::{name_left_alone, start::keeps_name_anyway},
     host::systemd::syntax,
     installer::{self, Way},
     model::{

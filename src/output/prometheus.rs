@@ -2,7 +2,7 @@
 
 use super::{json::VERSION, report::is_node_seen};
 use crate::{
-    decide::publish,
+    diagnose::publish,
     installer,
     model::{decision::Decision, facts::Facts, finding::Level, join, report::Protection},
 };

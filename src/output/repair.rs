@@ -3,15 +3,12 @@
 use super::report;
 use crate::{
     console::one_line,
-    decide::{
-        gate::Approved,
-        repair::{Action, Plan},
-    },
     installer,
     model::{
         node::{Patch, PatchTarget},
         shell_words,
     },
+    repair::{Action, Plan, gate::Approved},
 };
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use super::sketch::node;
 use crate::{
-    decide::audit::{Surroundings, audit},
+    audit::{Surroundings, audit},
     model::{
         audit::{Audit, AuditedNode, Scope},
         join,

@@ -3,8 +3,9 @@
 
 use super::world::{ALWAYS, World};
 use crate::{
-    decide::{Purpose, removal},
+    choose::Purpose,
     model::{name::NodeName, paths},
+    repair::removal,
 };
 use fastrand::Rng;
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@ use super::{
     world::{ALWAYS, World},
 };
 use crate::{
-    decide::Purpose,
+    choose::Purpose,
     host::systemd::syntax,
     model::{name::NodeName, paths},
     output::plan,

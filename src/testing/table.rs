@@ -3,7 +3,7 @@
 
 use super::{sketch::machine, world::World};
 use crate::{
-    decide::{Purpose, gate::Examination},
+    choose::Purpose,
     model::{
         code::Code,
         decision::{Choice, Decision},
@@ -11,6 +11,7 @@ use crate::{
         finding::Finding,
     },
     options::Options,
+    repair::gate::Examination,
 };
 use std::fmt::Debug;
 

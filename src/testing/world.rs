@@ -1,12 +1,12 @@
 //! A machine and its cloud in memory, on which tests run the commands.
 
 use crate::{
-    cloud::aws::facts::{AwsFacts, AwsQuestion},
-    decide::{
+    choose::{
         Purpose,
         start::{Failed, stops_kubelet},
-        supply,
     },
+    cloud::aws::facts::{AwsFacts, AwsQuestion},
+    diagnose::supply,
     model::{
         decision::Decision,
         fact::{Fact, FaultKind},

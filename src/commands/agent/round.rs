@@ -1,6 +1,7 @@
 //! One round of the chart's pod, on its host. It succeeds when the pod may be Ready.
 
 use crate::{
+    choose::Purpose,
     commands::{
         EXAMINATION_LIMIT, Outcome, Run, Situation,
         check::NodeSource,
@@ -8,7 +9,6 @@ use crate::{
         publish::{Publisher, own_report},
         remove, show,
     },
-    decide::{Purpose, gate::Approved},
     host::{pod, systemd::unit::Units},
     model::{
         code::{Code, Tag},
@@ -24,6 +24,7 @@ use crate::{
         report, units,
         write::{self, Lock},
     },
+    repair::gate::Approved,
 };
 use std::{fs, path::Path, time::Instant};
 

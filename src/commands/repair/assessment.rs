@@ -1,19 +1,17 @@
 //! One look at the node, and the plan that follows from it.
 
 use crate::{
+    choose::Purpose,
     cluster::{Access, Kubeconfig},
     commands::{EXAMINATION_LIMIT, Run, Situation, bad_input, check::NodeSource},
-    decide::{
-        Purpose,
-        gate::{self, Examination},
-        repair::{
-            self, ApplyWould, Plan,
-            proof::{self, RealNode},
-        },
-    },
     model::{decision::Decision, fact::Fact, facts::Facts, finding::Failure, paths},
     options::Options,
     output::{plan, repair::Shell},
+    repair::{
+        self, ApplyWould, Plan,
+        gate::{self, Examination},
+        proof::{self, RealNode},
+    },
 };
 use std::time::Instant;
 

@@ -14,7 +14,6 @@ use crate::{
     cli::OwnNode,
     cluster::Access,
     console,
-    decide::repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
     host::systemd::manager,
     model::{
         code::{Act, Code},
@@ -24,6 +23,7 @@ use crate::{
         report::Report,
     },
     output::{repair::comment, report, units},
+    repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
 };
 use assessment::{Assessment, ControllersTurn, Examined};
 use std::{

@@ -1,0 +1,187 @@
+//! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS
+//! hostname.
+
+use super::{Case, levels::Ledger, membership::Membership, name::Pick, standing::Disk};
+use crate::{
+    cloud,
+    model::{
+        code::Code,
+        facts::{Need, asked},
+        finding::{Failure, Problem},
+        name::{LABEL_LIMIT, NodeName, first_label, is_placeholder},
+        record::Basis,
+        step::Step,
+    },
+};
+
+/// The kernel's limit.
+const HOSTNAME_LIMIT: usize = 64;
+
+/// `with-node-id` appends a dash and eight digits.
+const SUFFIX_LENGTH: usize = 9;
+
+pub struct Label {
+    /// What we give kubelet, where the name itself will not do.
+    pub delivered: Option<String>,
+    /// The label that the Node had when we adopted it, if that was not its name.
+    pub adopted: Option<NodeName>,
+}
+
+pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Label> {
+    let name = &pick.name;
+    let length = name.as_str().len();
+    if case.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
+        let failure =
+            Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
+        let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
+        ledger.raise([Problem::blocking(failure.because(cause))])?;
+    }
+    let adopted = adopted_label(case, pick)?;
+    if case.facts.kubelet.flags.hostname_label {
+        return Ok(Label { delivered: None, adopted });
+    }
+    // A first label over 63 characters cannot register. A node that has a certificate for such a
+    // name has registered all the same, so we do not stop it.
+    let bare = case.terms.without_suffix(name.as_str());
+    if let Err(cause) = NodeName::fresh(bare)
+        && !is_placeholder(name.as_str())
+        && !matches!(case.standing.membership, Membership::Certified(..))
+    {
+        let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
+        ledger.raise([Problem::blocking(failure.because(cause))])?;
+    }
+    let outgrows_label =
+        case.terms.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
+    let shortened = name
+        .hostname_label()
+        .or(Some(first_label(bare)).filter(|it| outgrows_label && it.len() <= LABEL_LIMIT));
+    let delivered = adopted.as_ref().map(NodeName::as_str).or(shortened).map(str::to_owned);
+    Ok(Label { delivered, adopted })
+}
+
+/// Under an in-tree provider the Node has the cloud's name, while the label holds the override or
+/// else the hostname. Our override keeps the name, and would change the label.
+fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
+    let moved = match case.standing.disk {
+        Disk::Clone(record) if case.certified_name() == Some(&record.name) => Some(record),
+        _ => None,
+    };
+    if let Some(record) = case.standing.node_record().or(moved) {
+        return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
+    }
+    if !matches!(case.standing.disk, Disk::New)
+        || case.standing.is_provisional()
+        || pick.basis == Basis::Given
+    {
+        return Ok(None);
+    }
+    // The files may already be those of the next start.
+    let running =
+        asked(&case.facts.running, Need::Running)?.value().filter(|running| running.joined);
+    let flags = running.map_or(&case.facts.kubelet.flags, |running| &running.flags);
+    if cloud::in_tree_source(flags.cloud_provider.as_deref()).is_none() {
+        return Ok(None);
+    }
+    let label = flags
+        .hostname_override
+        .as_deref()
+        .or(case.facts.real_hostname())
+        .and_then(|raw| raw.parse().ok());
+    Ok(label.filter(|label: &NodeName| *label != pick.name && label.as_str().len() <= LABEL_LIMIT))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        choose::Purpose,
+        model::decision::Choice,
+        testing::{table::choices, world::World},
+    };
+
+    fn label_of(name: &str) -> Option<String> {
+        World::new("host")
+            .decide(Purpose::Apply, &format!("name={name}"))
+            .2
+            .choice
+            .unwrap()
+            .hostname_label
+    }
+
+    #[test]
+    fn only_a_name_over_63_characters_gets_a_label_of_its_own() {
+        assert_eq!(label_of(&format!("a.{}", "b".repeat(LABEL_LIMIT - 2))), None);
+        assert_eq!(label_of(&format!("a.{}", "b".repeat(LABEL_LIMIT - 1))).unwrap(), "a");
+    }
+
+    #[test]
+    fn the_hostname_takes_64_characters() {
+        let fits = |length: usize| {
+            let flags = format!("set-hostname=true name=a.{}", "b".repeat(length - 2));
+            World::new("host").name(Purpose::Apply, &flags).is_some()
+        };
+        assert!(fits(HOSTNAME_LIMIT) && !fits(HOSTNAME_LIMIT + 1));
+    }
+
+    fn label(choice: &Choice) -> String {
+        choice.hostname_label.clone().unwrap_or_default()
+    }
+
+    #[test]
+    fn a_first_label_over_63_characters_stops_a_node_that_has_not_registered() {
+        let long = "a".repeat(LABEL_LIMIT + 1);
+        choices(
+            label,
+            &[
+                (&format!("saved={long} | apply"), "name-invalid"),
+                (&format!("certificate={long} | apply"), ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn room_is_left_for_the_id_that_k3s_will_append() {
+        let name = |length: usize| format!("| apply --name=a.{}", "b".repeat(length - 2));
+        let fits = LABEL_LIMIT - SUFFIX_LENGTH;
+        choices(
+            label,
+            &[
+                (&format!("k3s with-node-id {}", name(fits)), ""),
+                (&format!("k3s with-node-id {}", name(fits + 1)), "a"),
+                (&format!("k3s {}", name(fits + 1)), ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_node_that_an_in_tree_provider_has_named_keeps_its_label() {
+        choices(
+            label,
+            &[
+                ("aws in-tree certificate=a", "host"),
+                ("aws in-tree certificate=a flag=f", "f"),
+                ("aws in-tree certificate=a own-label", ""),
+                ("aws in-tree certificate=host", ""),
+                ("aws in-tree", ""),
+                ("aws certificate=a", ""),
+                // The running kubelet's flags count, and not those of the next start.
+                ("aws in-tree certificate=a running=a", ""),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_adopted_label_stays_for_as_long_as_the_name() {
+        let adopted = "aws in-tree certificate=a applied external hostname=new";
+        choices(
+            label,
+            &[
+                (adopted, "host"),
+                (&format!("{adopted} cloned | apply --name=a"), "host"),
+                (&format!("{adopted} cloned certificate=b | apply"), ""),
+                (&format!("{adopted} cloned no-kubeconfig | apply --name=a"), ""),
+                (&format!("{adopted} saved=b certificate=b | apply"), ""),
+            ],
+        );
+    }
+}

@@ -1,0 +1,390 @@
+//! What each rule has to say.
+
+use super::Pick;
+use crate::{
+    choose::{
+        Case, in_tree_provider, is_in_tree,
+        membership::{Membership, is_set_up_anew},
+        name_left_alone, record, sources,
+        standing::Disk,
+    },
+    cloud::{self, lookup::Lookup},
+    model::{
+        code::Code,
+        fact::FaultKind,
+        facts::{Need, asked},
+        finding::Failure,
+        instance::Detail,
+        kubelet::Running,
+        name::{NodeName, is_placeholder, normalise},
+        paths, quoted,
+        record::{Basis, Record},
+        source::Field,
+        step::{Answer, Step},
+    },
+};
+
+pub enum Offer {
+    Name(Pick),
+    /// No name: the value that was passed over, if there is one, and why.
+    Pass(Option<String>, String),
+    /// Its value is unusable. A new node stops there, and a joined one goes on with the fallback.
+    Bad {
+        failure: Failure,
+        fallback: Box<Offer>,
+    },
+    /// Nothing worth a row in `explain`.
+    Silent,
+}
+
+fn offer(name: NodeName, basis: Basis, reason: impl Into<String>) -> Offer {
+    Offer::Name(Pick { name, basis, reason: reason.into(), unconfirmed: None })
+}
+
+fn pass(value: impl ToString, verdict: impl Into<String>) -> Offer {
+    Offer::Pass(Some(value.to_string()), verdict.into())
+}
+
+fn nothing(verdict: impl Into<String>) -> Offer {
+    Offer::Pass(None, verdict.into())
+}
+
+fn refused(raw: &str, failure: Failure) -> Offer {
+    Offer::Bad { failure, fallback: Box::new(pass(raw, "refused")) }
+}
+
+/// A name that a person wrote somewhere.
+fn written(raw: &str, place: &str, code: Code) -> Result<NodeName, Failure> {
+    let parsed = if is_placeholder(raw) && !normalise(raw).is_empty() {
+        Err("it is a placeholder".into())
+    } else {
+        raw.parse()
+    };
+    parsed.map_err(|cause: String| {
+        Failure::conflict(code, format!("{place} is not a valid node name"))
+            .because(format!("{}: {cause}", quoted(raw.trim())))
+    })
+}
+
+pub fn given_name(case: &Case) -> Step<Offer> {
+    let Some(raw) = &case.options.all.name else { return Ok(Offer::Silent) };
+    let name = match written(raw, "--name", Code::NameInvalid) {
+        Ok(name) => name,
+        Err(failure) => return Ok(refused(raw, failure.hint("correct --name"))),
+    };
+    if let Some(registered) = case.certified_name().filter(|registered| **registered != name) {
+        let message = format!("--name is {name}, but this node is registered as {registered}");
+        let cause =
+            format!("{} names {registered}", case.facts.kubelet.client_certificate.origin());
+        return Ok(refused(
+            raw,
+            Failure::conflict(Code::CredentialsDiffer, message).because(cause),
+        ));
+    }
+    if installer_chooses(case)
+        && case.certified_name().is_none()
+        && name_left_alone(case.facts).is_none_or(|it| !name.is(&it))
+    {
+        return Ok(pass(name, format!("{} chooses the name", case.installer.label)));
+    }
+    Ok(offer(name, Basis::Given, "it was given with --name"))
+}
+
+/// Whether the installer is here, and sets a name or insists on its own.
+pub fn installer_chooses(case: &Case) -> bool {
+    let kubelet = &case.facts.kubelet;
+    kubelet.installer_name.is_some()
+        || (case.installer.names_node_by.is_some() && kubelet.exec_start.value().is_some())
+}
+
+pub fn credentials(case: &Case) -> Step<Offer> {
+    let kubelet = &case.facts.kubelet;
+    if let Membership::Certified(name, path) = case.standing.membership {
+        let is_reissued =
+            case.installer.reissues_certificates() && kubelet.installer_name.is_some();
+        if is_reissued && name_left_alone(case.facts).is_some_and(|next| !name.is(&next)) {
+            return Ok(pass(
+                name,
+                format!("{} replaces them at its next start", case.installer.label),
+            ));
+        }
+        if let Some(joined_as) = misissued_for(case, name) {
+            let message = format!(
+                "this node has joined as {joined_as}, but its certificate now names {name}"
+            );
+            let hint = format!(
+                "have the certificate issued again, for system:node:{joined_as}; or, to go on as a second Node, run `kube-nodename apply --name {name}`"
+            );
+            return Ok(refused(
+                name.as_str(),
+                Failure::conflict(Code::CredentialsDiffer, message).because(path).hint(hint),
+            ));
+        }
+        return Ok(offer(
+            name.clone(),
+            Basis::Credentials,
+            format!("kubelet's credentials have this name ({path})"),
+        ));
+    }
+    if let Some((old, _)) = kubelet.credentials() {
+        return Ok(pass(old, "an old name, ignored"));
+    }
+    Ok(match kubelet.client_certificate.fault().or(kubelet.serving_certificate.fault()) {
+        Some(fault) => nothing(&fault.cause),
+        None if kubelet.joined => nothing("no node certificate"),
+        None => nothing("not registered yet"),
+    })
+}
+
+/// The name under which the node has joined, if nothing but its certificate speaks of another.
+/// Without us, kubelet would not become that other Node either.
+fn misissued_for<'a>(case: &Case<'a>, certified: &NodeName) -> Option<&'a NodeName> {
+    let record = case
+        .standing
+        .own_record()
+        .filter(|record| record.joined_with.is_some() && record.name != *certified)?;
+    let is_meant = case.installer.reissues_certificates()
+        || is_in_tree(case.facts)
+        || is_set_up_anew(case.facts, record)
+        || case.facts.saved.name.value().is_some_and(|saved| certified.is(saved))
+        || name_left_alone(case.facts).is_none_or(|alone| certified.is(&alone));
+    (!is_meant).then_some(&record.name)
+}
+
+pub fn installers_name(case: &Case) -> Step<Offer> {
+    let label = case.installer.label;
+    let is_new = !case.standing.has_joined();
+    let (raw, setting) = match &case.facts.kubelet.installer_name {
+        _ if is_in_tree(case.facts) || !installer_chooses(case) => return Ok(Offer::Silent),
+        Some(set) => match &set.value {
+            Some(value) => (value.clone(), set.setting.as_str()),
+            None if is_new => (
+                case.lookup().server(&[Detail::Hostname])?.hostname.unwrap_or_default(),
+                set.setting.as_str(),
+            ),
+            None => return Ok(Offer::Silent),
+        },
+        None if !is_new || case.facts.kubelet.flags.hostname_override.is_some() => {
+            return Ok(Offer::Silent);
+        }
+        None if case.installer.takes_clouds_name => {
+            match sources::field(&case.lookup(), &case.standing.cloud.default_source)? {
+                Answer::Found(value) => (value.raw, "the cloud's name for this machine"),
+                Answer::Missing(_) => return Ok(Offer::Silent),
+            }
+        }
+        None => (sources::os_hostname(case.facts)?.into(), "the OS hostname"),
+    };
+    Ok(match written(&raw, &format!("the name that {label} sets"), Code::NameInvalid) {
+        Ok(name) => offer(name, Basis::Installer, format!("{label} takes it from {setting}")),
+        Err(failure) => refused(&raw, failure.hint(format!("correct {setting}"))),
+    })
+}
+
+#[derive(PartialEq)]
+enum Override {
+    Written,
+    /// Worked out at each start.
+    Computed,
+}
+
+/// Kubelet's own override, or the offer that says why it does not count.
+fn override_in_force<'a>(case: &'a Case, wanted: Override) -> Result<&'a str, Offer> {
+    let kubelet = &case.facts.kubelet;
+    let raw = kubelet.flags.hostname_override.as_deref().ok_or(Offer::Silent)?;
+    if kubelet.override_is_computed != (wanted == Override::Computed) {
+        return Err(Offer::Silent);
+    }
+    if let Some(provider) = in_tree_provider(case.facts) {
+        return Err(pass(raw, format!("the in-tree {provider} provider ignores it")));
+    }
+    match kubelet.installer_name {
+        Some(_) => Err(Offer::Silent),
+        None if case.standing.is_retired(raw) => Err(pass(raw, "an old name, ignored")),
+        None => Ok(raw),
+    }
+}
+
+const OVERRIDE_REASON: &str = "kubelet is already given this --hostname-override";
+
+pub fn written_override(case: &Case) -> Step<Offer> {
+    let hint = format!(
+        "correct or remove that flag; `systemctl cat {}` shows where it is set",
+        case.unit()
+    );
+    let raw = match override_in_force(case, Override::Written) {
+        Ok(raw) => raw,
+        Err(why_not) => return Ok(why_not),
+    };
+    Ok(match written(raw, "kubelet's --hostname-override", Code::NameInvalid) {
+        Ok(name) => offer(name, Basis::Override, OVERRIDE_REASON),
+        Err(failure) => refused(raw, failure.hint(hint)),
+    })
+}
+
+pub fn computed_override(case: &Case) -> Step<Offer> {
+    let raw = match override_in_force(case, Override::Computed) {
+        Ok(raw) => raw,
+        Err(why_not) => return Ok(why_not),
+    };
+    Ok(match NodeName::fresh(raw) {
+        Ok(name) => offer(name, Basis::Override, OVERRIDE_REASON),
+        Err(_) => pass(raw, "it is worked out at each start"),
+    })
+}
+
+/// A default must not fail a join that would have worked without us.
+pub fn kubeadms_name(case: &Case) -> Step<Offer> {
+    let is_awaited = case.standing.is_provisional()
+        && case.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
+    let saved = case.facts.saved.name.value().filter(|_| !case.standing.is_clone());
+    let is_our_default = |text: &String| {
+        let is_default = |source: &Basis| source.is_adopted() || matches!(source, Basis::From(_));
+        case.standing
+            .own_record()
+            .is_some_and(|it| it.name.is(text) && it.source.known().is_some_and(is_default))
+    };
+    let is_chosen =
+        case.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
+    if !is_awaited || is_chosen || case.standing.cloud.default_source.is_hostname() {
+        return Ok(Offer::Silent);
+    }
+    let reason = "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
+    let still_saved = case
+        .standing
+        .own_record()
+        .filter(|record| saved.is_some() && outdated(case, record).is_none());
+    Ok(match NodeName::fresh(sources::os_hostname(case.facts)?) {
+        Ok(name) if still_saved.is_none_or(|record| record.name != name) => {
+            offer(name, Basis::Installer, reason)
+        }
+        _ => Offer::Silent,
+    })
+}
+
+pub fn saved_name(case: &Case) -> Step<Offer> {
+    let file = &case.facts.saved.name;
+    let record = case.standing.own_record();
+    let text = file.value().filter(|text| !normalise(text).is_empty());
+    if case.standing.is_clone() {
+        return Ok(Offer::Pass(text.map(|text| normalise(text)), "another machine's".into()));
+    }
+    let saved = |name: &NodeName| {
+        let record = record.filter(|record| record.name == *name);
+        if let Some(why) = record.and_then(|record| outdated(case, record)) {
+            return pass(name, format!("provisional, and {why}"));
+        }
+        // A machine that is set up again may draw another ID.
+        let suffix = record
+            .and_then(|record| record.name_suffix.as_deref())
+            .filter(|_| case.standing.is_provisional());
+        let bare = suffix.and_then(|suffix| name.as_str().strip_suffix(suffix)?.parse().ok());
+        offer(bare.unwrap_or(name.clone()), Basis::Saved, format!("it is saved in {}", paths::NAME))
+    };
+    // The record is written before the name file, so its name is the fallback if that file is lost
+    // or damaged.
+    let recorded =
+        record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
+    let failure = match (text, file.fault()) {
+        (Some(text), _) => match written(text, paths::NAME, Code::SavedNameInvalid) {
+            Ok(name) => return Ok(saved(&name)),
+            Err(failure) => failure,
+        },
+        (None, Some(fault)) if fault.kind == FaultKind::Unreadable && recorded.is_none() => {
+            return Ok(nothing("unreadable"));
+        }
+        (None, Some(fault)) if fault.kind != FaultKind::Unreadable => {
+            Failure::conflict(Code::SavedNameInvalid, "cannot read the saved name").because(fault)
+        }
+        (None, _) => return Ok(recorded.map_or(nothing("none yet"), |record| saved(&record.name))),
+    };
+    match recorded {
+        Some(record) => Ok(Offer::Bad { failure, fallback: Box::new(saved(&record.name)) }),
+        None => Err(failure.into()),
+    }
+}
+
+/// Why a name that no cluster knows should be chosen again.
+fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
+    if !case.standing.is_provisional() {
+        return None;
+    }
+    let was_default = |source: &Basis| {
+        matches!(source, Basis::From(_))
+            && record.chosen_with.from.is_none()
+            && record.joined_with.is_some()
+    };
+    if case.standing.is_rejoining()
+        && record.source.known().is_some_and(|source| source.is_adopted() || was_default(source))
+    {
+        return Some("the node has left the cluster that knew it");
+    }
+    let then = &record.chosen_with;
+    let now = record::naming(case);
+    let same_cloud_options =
+        (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
+    if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {
+        return Some("the options have changed");
+    }
+    let follows_hostname = record.source_uses(Field::is_hostname)
+        || (record.has_source(&Basis::Override) && case.facts.kubelet.override_is_computed);
+    // Under `--set-hostname` we change the hostname ourselves, which is no reason to choose again.
+    let is_our_doing = now.hostname.as_deref().is_some_and(|hostname| record.name.is(hostname));
+    if follows_hostname && then.hostname != now.hostname && !is_our_doing {
+        return Some("the hostname has changed");
+    }
+    (!record.confirmed).then_some("unconfirmed")
+}
+
+pub fn running_kubelet(case: &Case) -> Step<Offer> {
+    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
+        return Ok(Offer::Silent);
+    };
+    if running.is_embedded {
+        return Ok(Offer::Silent);
+    }
+    if !running.joined {
+        return Ok(nothing("it has no kubeconfig"));
+    }
+    // Where an earlier rule has a name, this one is only compared.
+    let lookup = if case.standing.has_joined() { case.survey_lookup() } else { case.lookup() };
+    Ok(match running_name(&lookup, running)? {
+        Some(name) if case.standing.retired.contains(&name) => pass(name, "an old name, ignored"),
+        Some(name) => offer(name, Basis::Running, "the running kubelet uses it"),
+        None => nothing("its name is unknown"),
+    })
+}
+
+/// With no certificate, only kubelet's own state shows that it has used its kubeconfig.
+pub fn stopped_kubelet(case: &Case) -> Step<Offer> {
+    let kubelet = &case.facts.kubelet;
+    let is_adopted =
+        matches!((&case.standing.disk, case.standing.membership), (Disk::New, Membership::Unknown));
+    if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() {
+        return Ok(Offer::Silent);
+    }
+    sources::os_hostname(case.facts)?;
+    let next = Running { flags: kubelet.flags.clone(), ..Running::default() };
+    Ok(match running_name(&case.lookup(), &next)? {
+        Some(name) => offer(
+            name,
+            Basis::Stopped,
+            "kubelet has run here, and would start under this name without us",
+        ),
+        None => nothing("its name is unknown"),
+    })
+}
+
+/// The name under which a running kubelet works, if it can be told.
+pub fn running_name(lookup: &Lookup, running: &Running) -> Step<Option<NodeName>> {
+    let hostname = lookup.facts.real_hostname().map(str::to_owned);
+    let raw = match cloud::in_tree_source(running.flags.cloud_provider.as_deref()) {
+        Some(field) if field.is_hostname() => hostname,
+        Some(field) => match sources::field(lookup, field)? {
+            Answer::Found(value) => Some(value.raw),
+            Answer::Missing(_) => None,
+        },
+        None => running.flags.hostname_override.clone().or(hostname),
+    };
+    Ok(raw.filter(|raw| !is_placeholder(raw)).and_then(|raw| raw.parse().ok()))
+}

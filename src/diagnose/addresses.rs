@@ -1,0 +1,255 @@
+//! Will the cloud controller accept the node IP? If not, it leaves the Node tainted.
+
+use super::controller::expects_controller;
+use crate::{
+    choose::Case,
+    cloud::Listing,
+    model::{
+        code::Code,
+        decision::Choice,
+        finding::{Gravity, Problem},
+        network::is_public_ipv4,
+        node::Node,
+        values::{Family, Selector},
+    },
+};
+use std::net::IpAddr;
+
+pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let ips = &choice.node_ips.value;
+    let mut problems: Vec<_> = ips.iter().filter_map(|ip| unlisted(case, *ip)).collect();
+    problems.extend(public(case, choice));
+    if case.facts.kubelet.flags.has_external_provider() {
+        problems.extend(if ips.is_empty() { unset(case) } else { ipv6_dropped(case, ips) });
+        problems.extend(misread_pair(case, ips));
+    }
+    problems
+}
+
+fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
+    let node = case.facts.node.value();
+    let is_accepted =
+        node.is_some_and(|node| !node.uninitialized && node.ips().any(|its| its == ip));
+    if ip.is_unspecified() || is_accepted || !expects_controller(case) {
+        return None;
+    }
+    let controller = format!("the {} cloud controller", case.standing.cloud.label);
+    match case.lookup().listing(ip) {
+        Listing::OnlyIf(condition) => {
+            let gravity = if node.is_some_and(|node| node.uninitialized) {
+                Gravity::Warning
+            } else {
+                Gravity::Note
+            };
+            let code = if ip.is_ipv6() { Code::NodeIpv6 } else { Code::NodeIpUnlisted };
+            let problem =
+                Problem::new(gravity, code, format!("{controller} lists {ip} only if {condition}"));
+            Some(problem.hint(format!("see that {condition}, or give another --node-ip")))
+        }
+        Listing::Never(listed) => {
+            let gravity = if case.facts.kubelet.flags.has_external_provider() {
+                Gravity::Unsound
+            } else {
+                Gravity::Note
+            };
+            Some(Problem::new(
+                gravity,
+                Code::NodeIpUnlisted,
+                format!("{controller} lists only {listed}, and not {ip}"),
+            ))
+        }
+        Listing::Listed | Listing::Unknown => None,
+    }
+}
+
+/// Exoscale's controller reads the node IP only of an instance in a private network.
+fn misread_pair(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
+    let is_accepted = case.facts.node.value().is_some_and(|node| !node.uninitialized);
+    let cloud = case.standing.cloud;
+    let gravity =
+        if ips.iter().copied().any(is_public_ipv4) { Gravity::Warning } else { Gravity::Unsound };
+    let message = format!(
+        "in a private network, the {} cloud controller cannot read a pair of node IPs",
+        cloud.label
+    );
+    (cloud.controller.misreads_pair && ips.len() > 1 && !is_accepted)
+        .then(|| Problem::new(gravity, Code::NodeIpUnlisted, message).hint("use --node-ip ipv4"))
+}
+
+/// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a
+/// surprise.
+fn public(case: &Case, choice: &Choice) -> Option<Problem> {
+    let is_our_pick =
+        choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
+    let server = case
+        .lookup()
+        .known_server()
+        .filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
+    let ip = choice
+        .node_ips
+        .value
+        .iter()
+        .find(|ip| is_public_ipv4(**ip))
+        .filter(|_| !choice.node_ips.by_operator)?;
+    let message = format!("metadata lists no private address, so the node IP is the public {ip}");
+    server.addresses.is_empty().then(|| Problem::of(Code::NodeIpPublic, message))
+}
+
+/// The hint offers an address only together with what the controller must be told about it.
+fn unset(case: &Case) -> Option<Problem> {
+    let cloud = case.standing.cloud;
+    if cloud.controller.needs_node_ip && !case.facts.node.value().is_some_and(Node::has_ip) {
+        let message = format!(
+            "by default the {} cloud controller lists only the address of --node-ip, and there is none",
+            cloud.label
+        );
+        return Some(
+            Problem::new(Gravity::Warning, Code::NodeIpUnset, message).hint("use --node-ip ipv4"),
+        );
+    }
+    if case.facts.node.value().is_some() {
+        return None;
+    }
+    let message =
+        "with no --node-ip, the Node has no address until the cloud controller gives it one";
+    let problem = Problem::of(Code::NodeIpUnset, message);
+    let lookup = case.lookup();
+    let listed = lookup
+        .known_server()
+        .filter(|_| lookup.cloud.lists_addresses)
+        .unwrap_or_default()
+        .addresses;
+    let routed =
+        case.facts.interfaces.value().into_iter().flat_map(|interfaces| &interfaces.default_route);
+    let Some(ip) = listed.iter().chain(routed).next() else { return Some(problem) };
+    let option = Selector::Main(Family::of(*ip));
+    Some(match lookup.listing(*ip) {
+        Listing::Listed => problem.hint(format!("use --node-ip {option}")),
+        Listing::OnlyIf(condition) => {
+            problem.hint(format!("if {condition}, use --node-ip {option}"))
+        }
+        Listing::Never(_) | Listing::Unknown => problem,
+    })
+}
+
+fn ipv6_dropped(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
+    let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
+    let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
+    let is_dropped = case.standing.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
+    is_dropped.then(|| Problem::of(Code::NodeIpv6Dropped, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::code::Code,
+        testing::table::{each, levels, run},
+    };
+
+    #[test]
+    fn an_address_that_the_controller_never_lists_is_an_error_under_an_external_provider() {
+        let other = "digitalocean eth1=10.1.0.5 node-ip=10.1.0.5";
+        levels(
+            Code::NodeIpUnlisted,
+            &[
+                (&format!("{other} external"), "error"),
+                (other, "note"),
+                (&format!("{other} certificate=vm"), "none"),
+                ("digitalocean external node-ip=10.0.0.5", "none"),
+                ("digitalocean external node-ip=0.0.0.0", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_that_an_initialised_node_has_is_listed() {
+        let node = "digitalocean external certificate=vm eth1=10.1.0.5 node-ip=10.1.0.5 node";
+        levels(
+            Code::NodeIpUnlisted,
+            &[
+                (&format!("{node} node.ips=10.1.0.5"), "none"),
+                (&format!("{node} node.ips=10.1.0.5 node.tainted"), "error"),
+                (node, "error"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_that_needs_a_setting_is_a_warning_while_the_node_is_tainted() {
+        let node = "hetzner external certificate=vm node-ip=10.0.0.5";
+        levels(
+            Code::NodeIpUnlisted,
+            &[(node, "note"), (&format!("{node} node node.tainted"), "warning")],
+        );
+        levels(Code::NodeIpv6, &[("hetzner external node-ip=fd00::5", "note")]);
+    }
+
+    #[test]
+    fn a_pair_that_the_controller_misreads_is_an_error_in_a_private_network() {
+        let pair = "exoscale external node-ip=10.0.0.5,fd00::5";
+        levels(
+            Code::NodeIpUnlisted,
+            &[
+                (pair, "error"),
+                (&format!("{pair} node node.tainted"), "error"),
+                (&format!("{pair} node"), "none"),
+                ("exoscale external node-ip=192.0.2.5,fd00::5", "warning"),
+                ("exoscale external node-ip=10.0.0.5", "none"),
+                ("gce external node-ip=10.0.0.5,fd00::5", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_public_address_is_a_note_only_if_we_fell_back_on_it() {
+        levels(
+            Code::NodeIpPublic,
+            &[
+                ("hetzner listed= ips=192.0.2.5 | apply --node-ip=ipv4", "note"),
+                ("hetzner listed= ips=192.0.2.5 | apply --node-ip=192.0.2.0/24", "none"),
+                ("hetzner listed= ips=192.0.2.5 node-ip=192.0.2.5 | apply --node-ip=ipv4", "none"),
+                ("hetzner listed= | apply --node-ip=ipv4", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn no_node_ip_matters_only_while_the_node_may_have_no_address() {
+        levels(
+            Code::NodeIpUnset,
+            &[
+                ("gce external", "note"),
+                ("gce external node", "none"),
+                ("gce", "none"),
+                ("proxmox external", "warning"),
+                ("proxmox external node", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_hint_offers_a_node_ip_with_what_the_controller_needs_for_it() {
+        each(
+            |case| run(case).finding(Code::NodeIpUnset).remedy,
+            &[
+                ("gce external", "use --node-ip ipv4"),
+                (
+                    "hetzner external",
+                    "if HCLOUD_NETWORK names that private network, use --node-ip ipv4",
+                ),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_lone_ipv4_address_costs_the_ipv6_one_where_the_controller_drops_that() {
+        levels(
+            Code::NodeIpv6Dropped,
+            &[
+                ("gce external ips=10.0.0.5,fd00::5 node-ip=10.0.0.5", "note"),
+                ("gce external ips=10.0.0.5,fd00::5 node-ip=10.0.0.5,fd00::5", "none"),
+                ("hetzner external ips=10.0.0.5,fd00::5 node-ip=10.0.0.5", "none"),
+            ],
+        );
+    }
+}

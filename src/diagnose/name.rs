@@ -1,0 +1,369 @@
+//! The name, beside the saved one, the installer's, and the one that a new node would get.
+
+use crate::{
+    choose::{
+        Case, Purpose,
+        levels::Ledger,
+        membership::Membership,
+        name::{installer_chooses, with_suffix},
+        name_left_alone, sources,
+    },
+    model::{
+        code::Code,
+        decision::Choice,
+        fact::FaultKind,
+        facts::Need,
+        finding::{Gravity, Problem},
+        name::{is_placeholder, normalise},
+        paths, quoted,
+        record::{Basis, Open},
+        source::Field,
+        step::{Step, settle},
+    },
+};
+
+pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let name = &choice.name;
+    let kubelet = &case.facts.kubelet;
+    let mut problems = Vec::from_iter(saved_name(case, choice));
+    for certificate in [&kubelet.client_certificate, &kubelet.serving_certificate] {
+        let fault = certificate.failed_as(FaultKind::Damaged);
+        problems
+            .extend(fault.map(|fault| Problem::of(Code::CredentialsDamaged, fault.to_string())));
+    }
+    if is_placeholder(name.as_str()) {
+        let message = format!("this node is registered under the placeholder {name}");
+        problems.push(Problem::of(Code::NamePlaceholder, message));
+    }
+    if let Some(label) =
+        name.hostname_label().filter(|label| choice.hostname_label.as_deref() == Some(label))
+    {
+        let message =
+            format!("the name is over 63 characters, so kubernetes.io/hostname is {label}");
+        problems.push(Problem::of(Code::NameLong, message));
+    }
+    let cloud = case.standing.cloud;
+    let may_repeat = |field: &Field| {
+        matches!(field, Field::Tag(_)) || (*field == Field::ServerName && !cloud.names_are_unique)
+    };
+    let is_unique = choice
+        .basis
+        .uses(|field| matches!(field, Field::InstanceId | Field::PrivateDns | Field::MachineUuid));
+    if !is_unique && choice.basis.uses(may_repeat) {
+        problems.push(Problem::of(
+            Code::NameNotUnique,
+            format!("{} does not keep {} unique", cloud.label, choice.basis),
+        ));
+    }
+    if case.purpose.is_survey()
+        && let Some(ours) = &choice.record.overruled_name
+    {
+        let message = format!(
+            "we chose {ours}, but the node joined as {name}: {} was not given our name",
+            case.installer.label
+        );
+        problems.push(Problem::of(Code::NameOverruled, message));
+    }
+    problems.extend(hostname(case, choice));
+    problems.extend(installers_part(case, choice));
+    problems
+}
+
+fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
+    let Some(old) =
+        case.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty())
+    else {
+        return (case.purpose == Purpose::Check && !super::delivery::is_pinned(case, choice))
+            .then(|| Problem::of(Code::NotSaved, format!("{} has no name", paths::NAME)));
+    };
+    // Choosing again before the node has joined is routine.
+    let is_routine = match choice.basis {
+        Basis::From(_) => true,
+        _ if case.standing.is_rejoining()
+            || case.terms.without_suffix(choice.name.as_str()) == old =>
+        {
+            true
+        }
+        Basis::Installer | Basis::Override => case
+            .standing
+            .own_record()
+            .is_some_and(|it| it.joined_with.is_none() || it.join_is_presumed),
+        _ => false,
+    };
+    let message = format!(
+        "{} has {}, but the name is {}: {}",
+        paths::NAME,
+        quoted(&old),
+        choice.name,
+        choice.reason
+    );
+    (!choice.name.is(&old) && !case.standing.is_clone() && !is_routine)
+        .then(|| Problem::of(Code::SavedNameDiffers, message))
+}
+
+/// What is left to do about the OS hostname.
+fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
+    if case.options.all.sets_hostname() {
+        let now = case.facts.hostname.value().filter(|hostname| !choice.name.is(hostname))?;
+        let problem = Problem::new(
+            Gravity::Warning,
+            Code::HostnameNotSet,
+            format!("set-hostname is on, but the hostname is {}", quoted(now)),
+        );
+        return matches!(case.purpose, Purpose::Check | Purpose::PreStart)
+            .then(|| problem.hint("run `kube-nodename apply`"));
+    }
+    let is_in_cluster =
+        case.facts.kubelet.joined || matches!(case.standing.membership, Membership::Certified(..));
+    if is_in_cluster { None } else { (case.installer.advice)(case.facts, choice) }
+}
+
+fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
+    let kubelet = &case.facts.kubelet;
+    let label = case.installer.label;
+    let mut problems = Vec::new();
+    if let Some(registered) = case
+        .certified_name()
+        .filter(|it| **it != choice.name && case.installer.reissues_certificates())
+    {
+        let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(case
+            .terms
+            .name_suffix
+            .as_ref()
+            .map(|it| &it.setting));
+        let by = setting.map_or(String::new(), |setting| format!(", because of {setting}"));
+        let message = format!(
+            "this node is registered as {registered}, and {label} will start as {}{by}",
+            choice.name
+        );
+        problems.push(Problem::of(Code::InstallerRenames, message));
+    }
+    if let Some(suffix) = case.terms.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
+        let change = format!(
+            "{label} will append an ID that it has not drawn yet, because of {}",
+            suffix.setting
+        );
+        problems.push(
+            match case.certified_name().filter(|registered| **registered == choice.name) {
+                Some(name) => Problem::of(
+                    Code::InstallerRenames,
+                    format!("this node is registered as {name}, and {change}"),
+                ),
+                None => Problem::of(Code::NameIncomplete, change),
+            },
+        );
+    }
+    if let Some(given) = case.options.all.name.as_ref().filter(|given| !choice.name.is(given)) {
+        problems.extend(installer_wins(case, choice, &format!("--name {given}")));
+    }
+    problems
+}
+
+fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem> {
+    let is_its_name = choice.basis == Basis::Installer
+        || name_left_alone(case.facts).is_none_or(|name| choice.name.is(&name));
+    if !installer_chooses(case) || !is_its_name {
+        return None;
+    }
+    let set = case.facts.kubelet.installer_name.as_ref().map(|set| set.setting.as_str());
+    let setting = set.or(case.installer.names_node_by)?;
+    let message = format!(
+        "{option} has no effect: {} names this node {}, by {setting}",
+        case.installer.label, choice.name
+    );
+    Some(
+        Problem::of(Code::InstallerNameWins, message)
+            .hint(format!("drop that option, or change {setting}")),
+    )
+}
+
+/// Compares a name that was kept with the one that a new node would get today.
+pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
+    if matches!(choice.basis, Basis::From(_)) {
+        return Ok(());
+    }
+    let beaten = |from: &Option<_>| {
+        installer_wins(case, choice, &format!("--from {}", from.as_ref().map(ToString::to_string)?))
+    };
+    if !case.purpose.is_survey() {
+        let recorded = case
+            .standing
+            .own_record()
+            .and_then(|record| record.chosen_with.from.as_ref())
+            .and_then(Open::known);
+        let is_new = case.options.given.from.as_ref().filter(|from| Some(*from) != recorded);
+        let message = |from| format!("--from {from} does not rename this node: {}", choice.reason);
+        let ignored = is_new.map(|from| Problem::of(Code::NameDrift, message(from)));
+        let from = if case.purpose == Purpose::Apply {
+            &case.options.all.from
+        } else {
+            &case.options.given.from
+        };
+        return Ok(ledger.raise(beaten(from).or(ignored))?);
+    }
+    let mut rows = Vec::new();
+    let today =
+        match settle(sources::pick(case, &case.survey_lookup(), "a new node's name", &mut rows)) {
+            Err(Need::Wait(_)) => return Ok(()),
+            result => result?,
+        };
+    let problem = match today.map(|pick| with_suffix(case, pick)) {
+        Ok(today) if today.name == choice.name => None,
+        Ok(today) => beaten(&case.options.all.from).or_else(|| {
+            // A name that never came from a source is expected to differ from it.
+            let came_from_source =
+                matches!(choice.record.source.known(), Some(Basis::From(_) | Basis::Saved));
+            let message = format!(
+                "{} gives {} today, and this node is {}",
+                today.basis, today.name, choice.name
+            );
+            Some(Problem::new(
+                if came_from_source { Gravity::Warning } else { Gravity::Note },
+                Code::NameDrift,
+                message,
+            ))
+        }),
+        Err(failure) if matches!(failure.code, Code::SourceUnanswered | Code::SourceFailed) => {
+            Some(Problem::of(Code::CloudUnreachable, failure.in_one_line()))
+        }
+        Err(_) => beaten(&case.options.all.from),
+    };
+    ledger.show_new(rows);
+    Ok(ledger.raise(problem)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::levels;
+
+    #[test]
+    fn another_saved_name_is_an_error_unless_choosing_again_is_routine() {
+        levels(
+            Code::SavedNameDiffers,
+            &[
+                ("saved=a certificate=b", "error"),
+                ("saved=a certificate=a", "none"),
+                ("applied hostname=new", "none"),
+                ("applied flag=b", "none"),
+                ("kubeconfig applied flag=b", "error"),
+                ("k3s started k3s=b", "none"),
+                ("protected cloned certificate=own", "none"),
+                ("kubeadm-run protected no-kubeconfig kubeadm-run=2 flag=b", "none"),
+                ("k3s applied with-node-id=-0a certificate=host-0a", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn only_check_misses_a_saved_name() {
+        levels(
+            Code::NotSaved,
+            &[("", "warning"), ("| explain", "none"), ("flag=a delivery=unused", "none")],
+        );
+    }
+
+    #[test]
+    fn a_name_that_two_machines_can_have_is_a_note() {
+        levels(
+            Code::NameNotUnique,
+            &[
+                ("aws tag=a | apply --from=tag:A", "note"),
+                ("aws tag=a | apply --from={tag:A}-{instance-id}", "none"),
+                ("digitalocean | apply", "note"),
+                ("digitalocean | apply --from=hostname", "none"),
+                ("hetzner | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_long_name_is_a_note_where_its_first_label_is_the_hostname_label() {
+        let case = format!("| apply --name=a.{}", "b".repeat(62));
+        levels(Code::NameLong, &[(&case, "note"), (&format!("own-label {case}"), "none")]);
+    }
+
+    #[test]
+    fn a_hostname_that_set_hostname_has_lost_is_reported_by_the_runs_that_do_not_set_it() {
+        let lost = "--set-hostname=true protected hostname=new";
+        levels(
+            Code::HostnameNotSet,
+            &[
+                (lost, "warning"),
+                (&format!("{lost} | apply"), "none"),
+                ("--set-hostname=true protected", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn kubeadm_must_be_told_the_name_only_before_the_join() {
+        levels(
+            Code::KubeadmNodeName,
+            &[
+                ("| apply --name=a", "note"),
+                ("kubeconfig | apply --name=a", "none"),
+                ("serving=a | apply", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_setting_of_k3s_that_will_rename_the_node_is_an_error() {
+        levels(
+            Code::InstallerRenames,
+            &[
+                ("k3s=b certificate=a", "error"),
+                ("k3s=a certificate=a", "none"),
+                ("k3s with-node-id certificate=a", "error"),
+                ("k3s with-node-id", "none"),
+            ],
+        );
+        levels(
+            Code::NameIncomplete,
+            &[("k3s with-node-id", "warning"), ("k3s with-node-id=-0a", "none")],
+        );
+    }
+
+    #[test]
+    fn an_option_that_the_installers_name_beats_is_a_warning() {
+        levels(
+            Code::InstallerNameWins,
+            &[
+                ("kubespray=k | apply --name=a", "warning"),
+                ("kubespray=k | apply --name=k", "none"),
+                ("kubespray=k certificate=k | apply --from=hostname", "warning"),
+                ("kubespray=k certificate=c | apply --from=hostname", "none"),
+                ("kubespray=k --from=hostname applied | apply", "warning"),
+                ("kubespray=k --from=hostname applied | pre-start", "none"),
+                ("kubespray=k | explain --from=hostname", "warning"),
+                ("certificate=host | apply --from=instance-id", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn drift_is_a_warning_only_for_a_name_that_came_from_a_source() {
+        levels(
+            Code::NameDrift,
+            &[
+                ("protected hostname=new", "warning"),
+                ("certificate=a", "note"),
+                ("protected", "none"),
+                ("protected | apply --from=short-hostname", "warning"),
+                ("--from=short-hostname protected | apply --from=short-hostname", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_silent_cloud_leaves_drift_unknown() {
+        levels(
+            Code::CloudUnreachable,
+            &[
+                ("hetzner protected silent", "warning"),
+                ("hetzner protected server=my_vm metadata-hostname=", "none"),
+            ],
+        );
+    }
+}

@@ -1,0 +1,151 @@
+//! Has the running kubelet got the choice?
+
+use crate::{
+    choose::{Case, name::running_name, node_ip},
+    model::{
+        code::Code,
+        decision::Choice,
+        facts::{Need, asked},
+        finding::{Gravity, Problem},
+        network::parse_addresses,
+        step::settle,
+    },
+};
+use std::collections::BTreeSet;
+
+pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
+        return Ok(Vec::new());
+    };
+    if running.is_embedded {
+        return Ok(Vec::from_iter(lacks_our_address(case, choice)));
+    }
+    let mut problems = Vec::new();
+    if let Ok(Some(name)) = settle(running_name(&case.survey_lookup(), running))?
+        && name != choice.name
+    {
+        let message = format!("the running kubelet calls itself {name}, not {}", choice.name);
+        problems.push(Problem::of(Code::RunningNameDiffers, message));
+    }
+    if case.installer.has_drop_in() {
+        let choice = &choice.arriving(&case.facts.kubelet);
+        let lacks = |flag: &str, has: &Option<String>, ours: Option<String>| {
+            let ours = ours.filter(|ours| has.as_ref() != Some(ours))?;
+            Some(Problem::of(
+                Code::RestartPending,
+                format!("the running kubelet lacks {flag}={ours}"),
+            ))
+        };
+        // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to
+        // one that exists.
+        if case.facts.node.value().is_none() && case.has_controller() {
+            problems.extend(lacks(
+                "--provider-id",
+                &running.flags.provider_id,
+                choice.added_provider_id(),
+            ));
+        }
+        // K3s may reorder a pair.
+        let has = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
+        if BTreeSet::from_iter(&has) != BTreeSet::from_iter(&choice.node_ips.value) {
+            problems.extend(lacks("--node-ip", &None, choice.added_node_ip()));
+        }
+    }
+    // The address may have gone since kubelet started with it.
+    let mut ips = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
+    ips.retain(|ip| !choice.node_ips.value.contains(ip));
+    for ip in node_ip::absent(case.facts, &ips)? {
+        problems.push(Problem::new(
+            Gravity::Unsound,
+            Code::NodeIpMissing,
+            format!("the running kubelet's --node-ip {ip} is on no interface"),
+        ));
+    }
+    Ok(problems)
+}
+
+/// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it
+/// has.
+fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
+    let ours = choice.added_node_ip().filter(|_| case.terms.our_file.is_some())?;
+    let has: Vec<_> = match case.facts.node.value() {
+        Some(node) => node.ips().collect(),
+        None => case.installer.delivered(&case.terms).node_ips,
+    };
+    let message = format!("{} has not started with the node IP {ours}", case.installer.label);
+    choice
+        .node_ips
+        .value
+        .iter()
+        .any(|ip| !has.contains(ip))
+        .then(|| Problem::of(Code::RestartPending, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::table::levels;
+
+    #[test]
+    fn the_running_kubelet_must_have_the_chosen_name() {
+        levels(
+            Code::RunningNameDiffers,
+            &[
+                ("certificate=a running=b", "error"),
+                ("certificate=a running", "error"),
+                ("certificate=a running=a", "none"),
+                ("certificate=a embedded", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_is_pending_for_a_provider_id_only_if_a_controller_awaits_a_new_node() {
+        levels(
+            Code::RestartPending,
+            &[
+                ("hetzner external protected running-id= no-node", "warning"),
+                ("hetzner external protected running-id= node", "none"),
+                ("hetzner external protected no-node", "none"),
+                ("hetzner protected running-id= no-node", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_restart_is_pending_for_another_address_but_not_for_another_order() {
+        let dual = "ips=10.0.0.5,fd00::5 --node-ip=dual protected";
+        levels(
+            Code::RestartPending,
+            &[
+                (&format!("{dual} running-ip=10.0.0.5"), "warning"),
+                (&format!("{dual} running-ip=fd00::5,10.0.0.5"), "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_address_of_a_kubelet_inside_k3s_is_seen_on_its_node_or_in_our_file() {
+        let k3s = "k3s eth1=10.1.0.5 --node-ip=10.1.0.5 protected embedded";
+        levels(
+            Code::RestartPending,
+            &[
+                (&format!("{k3s} our-file=host,10.1.0.5 node"), "warning"),
+                (&format!("{k3s} our-file=host node node.ips=10.1.0.5"), "none"),
+                (&format!("{k3s} our-file=host"), "warning"),
+                (&format!("{k3s} our-file=host,10.1.0.5"), "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn an_address_that_has_gone_since_kubelet_started_is_an_error() {
+        levels(
+            Code::NodeIpMissing,
+            &[
+                ("protected running-ip=10.9.9.9", "error"),
+                ("protected running-ip=10.0.0.5", "none"),
+            ],
+        );
+    }
+}
