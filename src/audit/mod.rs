@@ -9,13 +9,13 @@ mod rollout;
 pub mod triage;
 
 use crate::{
-    choose::{Purpose, levels, signs},
+    choose::signs,
     cloud::{self, Cloud},
-    diagnose::node::names_region,
+    diagnose::{levels::Purpose, node::names_region},
     model::{
         audit::{Audit, AuditFinding, AuditedNode, Installation, Scope},
         code::Code,
-        finding::{Level, Problem},
+        finding::Problem,
         join,
         node::{Node, NodeList},
         quoted,
@@ -176,7 +176,7 @@ fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode 
 }
 
 fn as_finding(problem: Problem) -> AuditFinding {
-    let level = levels::level(problem.gravity, Purpose::Check, true).unwrap_or(Level::Error);
+    let level = Purpose::Check.level(problem.gravity);
     problem.what.into_finding(level).into()
 }
 

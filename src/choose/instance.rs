@@ -1,7 +1,7 @@
 //! Which instance this is. Its IDs are recorded even when nothing needs them, so that a later clone
 //! is noticed.
 
-use super::{Case, Purpose, provider_id::misspelt, standing::Disk};
+use super::{id_grammar::misspelt, inputs::Case, state::Disk};
 use crate::{
     cloud::{Cloud, lookup::Lookup},
     model::{
@@ -70,7 +70,7 @@ fn recorded(case: &Case) -> InstanceIds {
 /// on a cloud where the ID may change.
 fn is_settled(case: &Case, recorded: &InstanceIds) -> bool {
     let has_id = recorded.provider_id.is_some();
-    let is_restart = case.purpose == Purpose::PreStart
+    let is_restart = case.occasion.is_start
         && (case.standing.has_joined() || (has_id && !case.standing.is_rejoining()));
     is_restart || (has_id && !case.standing.cloud.provider_id_may_change)
 }

@@ -1,7 +1,11 @@
 //! The label `kubernetes.io/hostname`, on which local volumes and node selectors hang, and the OS
 //! hostname.
 
-use super::{Case, levels::Ledger, membership::Membership, name::Pick, standing::Disk};
+use super::{
+    inputs::Case,
+    notes::{Notes, Pick},
+    state::{Disk, Membership},
+};
 use crate::{
     cloud,
     model::{
@@ -27,14 +31,14 @@ pub struct Label {
     pub adopted: Option<NodeName>,
 }
 
-pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Label> {
+pub fn hostname_label(case: &Case, pick: &Pick, notes: &mut Notes) -> Step<Label> {
     let name = &pick.name;
     let length = name.as_str().len();
     if case.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
         let failure =
             Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
         let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
-        ledger.raise([Problem::blocking(failure.because(cause))])?;
+        notes.raise([Problem::blocking(failure.because(cause))])?;
     }
     let adopted = adopted_label(case, pick)?;
     if case.facts.kubelet.flags.hostname_label {
@@ -48,7 +52,7 @@ pub fn hostname_label(case: &Case, pick: &Pick, ledger: &mut Ledger) -> Step<Lab
         && !matches!(case.standing.membership, Membership::Certified(..))
     {
         let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
-        ledger.raise([Problem::blocking(failure.because(cause))])?;
+        notes.raise([Problem::blocking(failure.because(cause))])?;
     }
     let outgrows_label =
         case.terms.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
@@ -93,8 +97,8 @@ fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnose::levels::Purpose;
     use crate::{
-        choose::Purpose,
         model::decision::Choice,
         testing::{table::choices, world::World},
     };

@@ -1,30 +1,11 @@
 //! Whether the cluster knows this machine, and when that ends.
 
-use super::standing::Disk;
+use super::state::{Disk, Membership};
 use crate::{
     installer,
     model::{facts::Facts, kubelet::Kubelet, name::NodeName, record::Record},
     options::Options,
 };
-
-#[derive(Clone, Copy)]
-pub enum Membership<'a> {
-    NotJoined,
-    /// It has left its cluster, and is being set up again.
-    Rejoining,
-    /// Kubelet has a kubeconfig, and nothing tells whether it has used it, or under which name.
-    Unknown,
-    /// It has joined under the saved name, with no certificate to show for it.
-    Joined,
-    /// This file certifies it as this node.
-    Certified(&'a NodeName, &'a str),
-}
-
-impl Membership<'_> {
-    pub fn has_joined(self) -> bool {
-        matches!(self, Self::Joined | Self::Certified(..))
-    }
-}
 
 pub fn membership<'a>(
     facts: &'a Facts,

@@ -1,6 +1,6 @@
 //! The node IP, which must be on an interface at every start.
 
-use super::{Case, levels::Ledger, selector::address};
+use super::{inputs::Case, notes::Notes, selector::address};
 use crate::model::{
     code::Code,
     decision::Setting,
@@ -33,7 +33,7 @@ enum Decider<'a> {
     OurOption,
 }
 
-pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
+pub fn choose(case: &Case, notes: &mut Notes) -> Step<NodeIps> {
     let before = before(case)?;
     let option =
         case.layered(|layer| &layer.node_ip, before.option.as_ref(), NodeIpOption::is_literal);
@@ -58,7 +58,7 @@ pub fn choose(case: &Case, ledger: &mut Ledger) -> Step<NodeIps> {
         Decider::EtcdMember(address) => beside_etcd(case, address, &option, &before)?,
         Decider::OurOption => find(case, &option, &before)?,
     };
-    ledger.raise(found.problems)?;
+    notes.raise(found.problems)?;
     let by_operator = matches!(decider, Decider::KubeletsFlag(_) | Decider::InstallersSetting(_));
     Ok(NodeIps {
         option,

@@ -1,6 +1,6 @@
 //! Whether the files that the answer rests on could be read and understood.
 
-use super::Case;
+use super::inputs::Case;
 use crate::model::{
     code::Code,
     fact::FaultKind,

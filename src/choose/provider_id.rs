@@ -1,14 +1,14 @@
-//! The provider ID that kubelet gets, and what can be wrong with one.
+//! The provider ID that kubelet gets.
 
 use super::{
-    Case, Purpose,
+    id_grammar::{foreign, misspelt},
+    inputs::Case,
     instance::{self, InstanceIds},
-    levels::Ledger,
+    notes::Notes,
     signs::weighed,
     sources,
 };
 use crate::{
-    cloud::{self, Cloud},
     installer::OwnController,
     model::{
         code::Code,
@@ -16,7 +16,7 @@ use crate::{
         facts::Need,
         finding::{Failure, Problem},
         instance::Detail,
-        quoted, quoted_id,
+        quoted,
         record::Record,
         source::{Field, Source},
         step::{Answer, Step, settle},
@@ -42,7 +42,7 @@ enum Origin<'a> {
     Nowhere,
 }
 
-pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
+pub fn identify(case: &Case, notes: &mut Notes) -> Step<Identity> {
     let record = case.standing.instance_record();
     let recorded_option = record.and_then(|record| record.provider_id_option.known());
     let option = case.layered(
@@ -62,7 +62,7 @@ pub fn identify(case: &Case, ledger: &mut Ledger) -> Step<Identity> {
         _ => (configured, None),
     };
     problems.extend(value.iter().flat_map(|id| objections(case, id, &instance)));
-    ledger.raise(problems)?;
+    notes.raise(problems)?;
     let provider_id = Setting { value, by_operator: matches!(origin, Origin::Kubelet(_)) };
     Ok(Identity { option, instance, provider_id, adopted })
 }
@@ -129,7 +129,7 @@ fn origin<'a>(
 /// The ID that the Node had when we adopted it, so that it comes back with that one if it is ever
 /// made again. Only an `apply` that goes through the gate has read the Node.
 fn nodes_own(case: &Case, clouds: &ProviderId) -> Option<ProviderId> {
-    let seen = case.facts.node.value().filter(|_| case.purpose == Purpose::Apply);
+    let seen = case.facts.node.value().filter(|_| case.occasion.adopts_node);
     let record = case.standing.instance_record().filter(|_| !case.standing.is_rejoining());
     let id = match seen.and_then(|node| node.provider_id.as_ref()) {
         Some(text) => text.parse().ok()?,
@@ -200,41 +200,10 @@ fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
     Err(failure.because(cause).hint("correct the template in --provider-id").into())
 }
 
-/// An ID for a controller that we do not know is the operator's business.
-pub fn foreign(cloud: &Cloud, id: &ProviderId, clouds: Option<&ProviderId>) -> Option<Problem> {
-    let Some(owner) = cloud::owner_of(id.as_str()) else {
-        let message = format!(
-            "the provider ID {id} does not start with the name of a provider, as in NAME://"
-        );
-        return (!cloud.is_none() && !id.has_scheme())
-            .then(|| Problem::of(Code::ProviderIdForeign, message));
-    };
-    let message = match clouds {
-        _ if (owner.controller.instance_in)(id.as_str()).is_none() => {
-            format!("the {} cloud controller does not accept the provider ID {id}", owner.label)
-        }
-        Some(clouds)
-            if !owner.is_none() && !cloud.is_same_instance(id.as_str(), clouds.as_str()) =>
-        {
-            format!("the provider ID {id} is not this instance's, {clouds}")
-        }
-        _ => return None,
-    };
-    Some(Problem::of(Code::ProviderIdForeign, message))
-}
-
-/// For an ID that its controller accepts, and another tool does not.
-pub fn misspelt(id: &str) -> Option<Problem> {
-    let controller = &cloud::owner_of(id)?.controller;
-    (controller.instance_in)(id)?;
-    let message =
-        format!("the provider ID is {}, but {}", quoted_id(id), (controller.misspelt)(id)?);
-    Some(Problem::of(Code::ProviderIdSpelling, message))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnose::levels::Purpose;
     use crate::testing::world::World;
     use crate::{
         model::decision::Choice,

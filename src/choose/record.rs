@@ -1,32 +1,20 @@
 //! The record that a choice leaves.
 
 use super::{
-    Case, Purpose, fingerprint, heeded_override, label::Label, membership::is_set_up_anew,
-    name::Pick, node_ip::NodeIps, provider_id::Identity, standing::Disk,
+    alone::heeded_override, fingerprint, inputs::Case, label::Label, membership::is_set_up_anew,
+    node_ip::NodeIps, notes::Pick, provider_id::Identity, state::Disk,
 };
 use crate::{
-    cloud::aws,
     installer::Way,
     model::{
         FileTime,
         facts::Need,
         name::NodeName,
-        record::{self, Basis, Naming, Open, Record},
+        record::{self, Basis, Open, Record},
         values::ProviderIdOption,
     },
 };
 use std::collections::BTreeMap;
-
-pub fn naming(case: &Case) -> Naming {
-    Naming {
-        cloud: case.standing.cloud_id.clone(),
-        from: case.options.all.from.clone().map(Open::Known),
-        domain: case.options.all.domain.clone(),
-        ec2_api: Open::Known(aws::api_in_effect(&case.options.for_cloud, case.facts)),
-        hostname: case.facts.real_hostname().map(str::to_owned),
-        later: Default::default(),
-    }
-}
 
 pub fn build(
     case: &Case,
@@ -77,7 +65,7 @@ pub fn build(
         name: pick.name.clone(),
         source: first.map_or(Open::Known(source), |record| record.source.clone()),
         confirmed: first.map_or(pick.unconfirmed.is_none(), |record| record.confirmed),
-        chosen_with: first.map_or_else(|| naming(case), |record| record.chosen_with.clone()),
+        chosen_with: first.map_or_else(|| case.naming(), |record| record.chosen_with.clone()),
         cloud: case.standing.cloud_id.clone(),
         instance_id: identity.instance.id.clone(),
         fingerprint: fingerprint.or_else(|| own?.fingerprint.clone()),
@@ -141,8 +129,8 @@ fn inherited<'a>(case: &Case<'a>) -> Option<&'a Record> {
         Disk::New | Disk::Restored(_) | Disk::Unverified(_) => return None,
     };
     let kubelet = &case.facts.kubelet;
-    let gets_its_own = case.purpose == Purpose::PreStart
-        && (kubelet.joining || case.installer.reissues_certificates());
+    let gets_its_own =
+        case.occasion.is_start && (kubelet.joining || case.installer.reissues_certificates());
     (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(case.facts, original))
         .then_some(original)
 }
@@ -178,7 +166,7 @@ fn join(case: &Case) -> Join {
     } else {
         kubelet.kubeconfig.is_some() && !case.standing.is_provisional()
     };
-    let is_start = case.purpose == Purpose::PreStart;
+    let is_start = case.occasion.is_start;
     match before {
         _ if is_seen => Join { options, is_presumed: false, flags_written },
         Some(before) if case.standing.has_joined() || !case.options.problems.is_empty() => Join {

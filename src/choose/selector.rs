@@ -1,6 +1,6 @@
 //! The address that one selector of `--node-ip` means on this machine.
 
-use super::Case;
+use super::inputs::Case;
 use crate::model::{
     code::Code,
     facts::{Need, Wait, asked},

@@ -104,7 +104,7 @@ mod tests {
             ("cloud=aws", true),
             ("provider-id=auto", true),
         ] {
-            let (facts, options, _) = world.decide(crate::choose::Purpose::Apply, flags);
+            let (facts, options, _) = world.decide(crate::diagnose::levels::Purpose::Apply, flags);
             assert_eq!(has_controller(&facts, &options), expected, "{flags}");
         }
     }

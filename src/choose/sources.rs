@@ -1,6 +1,6 @@
 //! The value of each source, and the first of `--from` that makes a valid name.
 
-use super::{Case, name::Pick};
+use super::{inputs::Case, notes::Pick};
 use crate::{
     cloud::lookup::Lookup,
     model::{

@@ -1,6 +1,6 @@
 //! Which failures of `pre-start` keep kubelet from starting.
 
-use super::{is_in_tree, name_left_alone};
+use super::alone::{is_in_tree, name_left_alone};
 use crate::{
     cloud::{self, Involvement},
     installer,

@@ -2,9 +2,9 @@
 
 use super::{Outcome, Run, Situation, emit, publish, show, unusable};
 use crate::{
-    choose::Purpose,
     cli::{Check, CheckFormat, OwnNode},
     cluster::{self, Access, Kubeconfig},
+    diagnose::levels::Purpose,
     model::{
         decision::Decision,
         fact::{Fact, Fault, FaultKind},

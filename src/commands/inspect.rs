@@ -2,8 +2,8 @@
 
 use super::{Outcome, Run, Situation, emit, log_warnings, read_input, show, unusable};
 use crate::{
-    choose::Purpose,
     cli::{Explain, Format, Printable},
+    diagnose::levels::Purpose,
     model::{
         facts::{FORMAT, Facts},
         finding::{Exit, Failure},

@@ -13,10 +13,9 @@ mod save;
 mod workstation;
 
 use crate::{
-    choose::Purpose,
     cli::{Cli, Command, Explain, TypedOptions},
     console,
-    diagnose::supply,
+    diagnose::{levels::Purpose, supply},
     gather::{self, Gatherer},
     installer::Vantage,
     model::{

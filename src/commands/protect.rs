@@ -2,8 +2,8 @@
 
 use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, check::NodeSource, save, show};
 use crate::{
-    choose::Purpose,
     console,
+    diagnose::levels::Purpose,
     model::{
         code::Code,
         decision::Decision,

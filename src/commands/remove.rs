@@ -3,8 +3,8 @@
 
 use super::{Outcome, Run, Situation, check::NodeSource, publish::Publisher};
 use crate::{
-    choose::Purpose,
     console,
+    diagnose::levels::Purpose,
     gather::{BRIEF, Gatherer},
     host::systemd::{manager, unit::Units},
     installer,

@@ -2,12 +2,10 @@
 
 use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, log_warnings};
 use crate::{
-    choose::{
-        Purpose,
-        start::{Failed, stops_kubelet},
-    },
+    choose::start::{Failed, stops_kubelet},
     cli::{Format, TypedOptions},
     console,
+    diagnose::levels::Purpose,
     gather::{self, BRIEF},
     model::{
         code::Code,

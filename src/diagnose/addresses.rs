@@ -2,8 +2,8 @@
 
 use super::controller::expects_controller;
 use crate::{
-    choose::Case,
     cloud::Listing,
+    diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,
@@ -15,7 +15,7 @@ use crate::{
 };
 use std::net::IpAddr;
 
-pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
+pub fn problems(case: &Review, choice: &Choice) -> Vec<Problem> {
     let ips = &choice.node_ips.value;
     let mut problems: Vec<_> = ips.iter().filter_map(|ip| unlisted(case, *ip)).collect();
     problems.extend(public(case, choice));
@@ -26,7 +26,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
     problems
 }
 
-fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
+fn unlisted(case: &Review, ip: IpAddr) -> Option<Problem> {
     let node = case.facts.node.value();
     let is_accepted =
         node.is_some_and(|node| !node.uninitialized && node.ips().any(|its| its == ip));
@@ -63,7 +63,7 @@ fn unlisted(case: &Case, ip: IpAddr) -> Option<Problem> {
 }
 
 /// Exoscale's controller reads the node IP only of an instance in a private network.
-fn misread_pair(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
+fn misread_pair(case: &Review, ips: &[IpAddr]) -> Option<Problem> {
     let is_accepted = case.facts.node.value().is_some_and(|node| !node.uninitialized);
     let cloud = case.standing.cloud;
     let gravity =
@@ -78,7 +78,7 @@ fn misread_pair(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
 
 /// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a
 /// surprise.
-fn public(case: &Case, choice: &Choice) -> Option<Problem> {
+fn public(case: &Review, choice: &Choice) -> Option<Problem> {
     let is_our_pick =
         choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
     let server = case
@@ -96,7 +96,7 @@ fn public(case: &Case, choice: &Choice) -> Option<Problem> {
 }
 
 /// The hint offers an address only together with what the controller must be told about it.
-fn unset(case: &Case) -> Option<Problem> {
+fn unset(case: &Review) -> Option<Problem> {
     let cloud = case.standing.cloud;
     if cloud.controller.needs_node_ip && !case.facts.node.value().is_some_and(Node::has_ip) {
         let message = format!(
@@ -132,7 +132,7 @@ fn unset(case: &Case) -> Option<Problem> {
     })
 }
 
-fn ipv6_dropped(case: &Case, ips: &[IpAddr]) -> Option<Problem> {
+fn ipv6_dropped(case: &Review, ips: &[IpAddr]) -> Option<Problem> {
     let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
     let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
     let is_dropped = case.standing.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);

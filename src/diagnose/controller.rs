@@ -2,8 +2,9 @@
 
 use super::node::cannot_find;
 use crate::{
-    choose::{Case, Purpose, is_in_tree, name_left_alone},
+    choose::alone::{is_in_tree, name_left_alone},
     cloud::Search,
+    diagnose::levels::{Purpose, Review},
     model::{
         code::Code,
         decision::Choice,
@@ -15,7 +16,7 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let name = choice.name.as_str();
     let cloud = case.standing.cloud;
     let flags = &case.facts.kubelet.flags;
@@ -48,7 +49,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 }
 
 /// An error only where kubelet is waiting for the controller.
-fn gravity(case: &Case) -> Gravity {
+fn gravity(case: &Review) -> Gravity {
     if case.facts.kubelet.flags.has_external_provider() {
         Gravity::Unsound
     } else {
@@ -58,13 +59,13 @@ fn gravity(case: &Case) -> Gravity {
 
 /// For a name that the controller does not find. If the Node has been read, `own_node` reports this
 /// instead, by the Node's actual provider ID.
-fn not_found(case: &Case, choice: &Choice) -> Option<Problem> {
+fn not_found(case: &Review, choice: &Choice) -> Option<Problem> {
     let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
     (!has_id && case.facts.node.value().is_none())
         .then(|| cannot_find(gravity(case), case.standing.cloud, choice.name.as_str()))
 }
 
-fn not_found_without_us(case: &Case, name: &str) -> Option<Problem> {
+fn not_found_without_us(case: &Review, name: &str) -> Option<Problem> {
     let default = name_left_alone(case.facts).filter(|default| default != name)?;
     let goes_by_name = case.facts.kubelet.flags.provider_id.is_none() && !is_in_tree(case.facts);
     let message = format!(
@@ -76,7 +77,7 @@ fn not_found_without_us(case: &Case, name: &str) -> Option<Problem> {
 }
 
 /// Whether the controller finds this machine by that name alone. Unknown without metadata.
-pub fn finds(case: &Case, name: &str) -> Search {
+pub fn finds(case: &Review, name: &str) -> Search {
     let lookup = case.lookup();
     lookup
         .known_server()
@@ -85,13 +86,13 @@ pub fn finds(case: &Case, name: &str) -> Search {
 
 /// Until the node has joined, and in a dry run, we also say what a controller would do on a cloud
 /// where most clusters have one.
-pub fn expects_controller(case: &Case) -> bool {
+pub fn expects_controller(case: &Review) -> bool {
     let looks_ahead = !case.standing.has_joined() || case.purpose == Purpose::Explain;
     case.has_controller() || (looks_ahead && !case.standing.cloud.is_optional())
 }
 
 /// Whether anything goes by a name that the node does not have, whatever its provider ID.
-fn needs_name(case: &Case, choice: &Choice, search: Search) -> Option<Problem> {
+fn needs_name(case: &Review, choice: &Choice, search: Search) -> Option<Problem> {
     let name = choice.name.as_str();
     let cloud = case.standing.cloud;
     let is_in_use = cloud.controller.needs_name_for_disks
@@ -119,7 +120,7 @@ fn needs_name(case: &Case, choice: &Choice, search: Search) -> Option<Problem> {
     Some(if could_be_nodes { problem } else { problem.hint(hint) })
 }
 
-fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {
+fn unsupported_platform(case: &Review, choice: &Choice) -> Option<Problem> {
     let platform = &case.facts.platform;
     let message = format!(
         "this is {} ({}), which we recognise and do not support",
@@ -131,7 +132,7 @@ fn unsupported_platform(case: &Case, choice: &Choice) -> Option<Problem> {
 }
 
 /// Why a platform that we know gets no provider ID.
-fn left_to_the_controller(case: &Case, choice: &Choice) -> Option<Problem> {
+fn left_to_the_controller(case: &Review, choice: &Choice) -> Option<Problem> {
     if choice.provider_id.value.is_some() {
         return None;
     }
@@ -157,7 +158,7 @@ fn left_to_the_controller(case: &Case, choice: &Choice) -> Option<Problem> {
 }
 
 /// An in-tree provider ignores the hostname and the override, and an external controller does not.
-fn would_be_renamed(case: &Case, choice: &Choice) -> Option<Problem> {
+fn would_be_renamed(case: &Review, choice: &Choice) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     if !case.purpose.is_survey() || !is_in_tree(case.facts) || case.standing.is_provisional() {
         return None;

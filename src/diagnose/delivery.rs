@@ -1,7 +1,8 @@
 //! Does the choice reach kubelet?
 
 use crate::{
-    choose::{Case, Purpose, in_tree_provider, name_left_alone},
+    choose::alone::{in_tree_provider, name_left_alone},
+    diagnose::levels::{Purpose, Review},
     installer::Way,
     model::{
         code::Code,
@@ -14,7 +15,7 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Case, choice: Option<&Choice>) -> Vec<Problem> {
+pub fn problems(case: &Review, choice: Option<&Choice>) -> Vec<Problem> {
     let mut problems = unclear_settings(&case.facts.kubelet);
     if choice.is_some_and(|choice| is_pinned(case, choice)) {
         let message = format!(
@@ -57,7 +58,7 @@ fn unclear_settings(kubelet: &Kubelet) -> Vec<Problem> {
 }
 
 /// An installer that sets the right name itself does not depend on the drop-in.
-fn through_drop_in(case: &Case, choice: Option<&Choice>) -> impl Iterator<Item = Problem> {
+fn through_drop_in(case: &Review, choice: Option<&Choice>) -> impl Iterator<Item = Problem> {
     let needs_no_name = case.installer.names_node_by.is_some()
         && name_left_alone(case.facts).is_some_and(|name| is_ours(choice, &name));
     let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
@@ -71,7 +72,7 @@ fn through_drop_in(case: &Case, choice: Option<&Choice>) -> impl Iterator<Item =
 }
 
 /// What else gives kubelet a name.
-fn other_name(case: &Case, choice: Option<&Choice>) -> Option<Problem> {
+fn other_name(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     if let Some(provider) = in_tree_provider(case.facts) {
         let message = format!("kubelet's in-tree {provider} provider names the node itself");
@@ -88,13 +89,13 @@ fn other_name(case: &Case, choice: Option<&Choice>) -> Option<Problem> {
 }
 
 /// Whether `check` finds the name safe without us, and no address of ours waiting to be delivered.
-pub fn is_pinned(case: &Case, choice: &Choice) -> bool {
+pub fn is_pinned(case: &Review, choice: &Choice) -> bool {
     case.purpose == Purpose::Check
         && case.facts.kubelet.is_pinned_to(&choice.name)
         && choice.added_node_ip().is_none()
 }
 
-fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
+fn drop_in(case: &Review, gravity: Gravity) -> Option<Problem> {
     let path = paths::drop_in(case.facts.kubelet.unit());
     Some(match (&case.facts.kubelet.drop_in, case.purpose) {
         (DropIn::Masked, _) => {
@@ -110,7 +111,7 @@ fn drop_in(case: &Case, gravity: Gravity) -> Option<Problem> {
     })
 }
 
-fn not_loaded(case: &Case, gravity: Gravity) -> Option<Problem> {
+fn not_loaded(case: &Review, gravity: Gravity) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let unit = kubelet.unit();
     if case.purpose != Purpose::Check {
@@ -136,7 +137,7 @@ fn not_loaded(case: &Case, gravity: Gravity) -> Option<Problem> {
 }
 
 /// A unit that takes only the name from us never passes on the rest.
-fn left_behind(case: &Case, choice: &Choice) -> Option<Problem> {
+fn left_behind(case: &Review, choice: &Choice) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let Way::Variable(variable) = case.installer.way else { return None };
     let arrives = choice.arriving(kubelet).flags_beside_the_name();
@@ -152,7 +153,7 @@ fn left_behind(case: &Case, choice: &Choice) -> Option<Problem> {
 
 /// We have left the installer's variable to a command of the operator's, and no other one takes our
 /// flags.
-fn yielded(case: &Case, gravity: Gravity) -> Option<Problem> {
+fn yielded(case: &Review, gravity: Gravity) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let Way::Variable(variable) = case.installer.way else { return None };
     let file = kubelet.later_command.as_ref().filter(|_| kubelet.carrier == Carrier::None)?;
@@ -167,7 +168,7 @@ fn yielded(case: &Case, gravity: Gravity) -> Option<Problem> {
 }
 
 /// What lies between the drop-in and kubelet.
-fn route(case: &Case, choice: Option<&Choice>) -> Option<Problem> {
+fn route(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     // The line itself is not quoted, since it may hold a token.
     let unused = |message: String, file: &str, change: String| {
@@ -212,7 +213,7 @@ fn route(case: &Case, choice: Option<&Choice>) -> Option<Problem> {
 
 /// Only what can be seen counts as delivered: the hostname, and flags that the operator has passed
 /// on.
-fn through_hostname(case: &Case, choice: &Choice) -> Vec<Problem> {
+fn through_hostname(case: &Review, choice: &Choice) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let label = case.installer.label;
     let mut problems = Vec::new();

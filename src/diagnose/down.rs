@@ -2,7 +2,8 @@
 //! then.
 
 use crate::{
-    choose::{Case, node_ip},
+    choose::node_ip,
+    diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,
@@ -15,7 +16,7 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let unknown = Health::default();
     let health = asked(&case.facts.health, Need::Health)?.value().unwrap_or(&unknown);
     asked(&case.facts.running, Need::Running)?;
@@ -31,7 +32,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     Ok(problems)
 }
 
-fn is_reporting(case: &Case) -> bool {
+fn is_reporting(case: &Review) -> bool {
     case.facts.node.value().is_some_and(Node::is_reporting)
 }
 
@@ -39,7 +40,7 @@ fn error_if(is_error: bool) -> Gravity {
     if is_error { Gravity::Unsound } else { Gravity::Warning }
 }
 
-fn missing_files(case: &Case, health: &Health) -> Vec<Problem> {
+fn missing_files(case: &Review, health: &Health) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let problem = |file| {
         let message =
@@ -49,7 +50,7 @@ fn missing_files(case: &Case, health: &Health) -> Vec<Problem> {
     kubelet.missing_files.iter().map(problem).collect()
 }
 
-fn moved_static_pods(case: &Case, advertised: &Advertised) -> Result<Option<Problem>, Need> {
+fn moved_static_pods(case: &Review, advertised: &Advertised) -> Result<Option<Problem>, Need> {
     let Advertised { ip, is_etcds, files } = advertised;
     if node_ip::absent(case.facts, &[*ip])?.is_empty() {
         return Ok(None);
@@ -72,7 +73,7 @@ fn moved_static_pods(case: &Case, advertised: &Advertised) -> Result<Option<Prob
 }
 
 /// K3s and RKE2 exit unless the address that they find for themselves is their etcd member's.
-fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Need> {
+fn moved_etcd_member(case: &Review, choice: &Choice) -> Result<Option<Problem>, Need> {
     let Some(ip) = case.terms.etcd.as_ref().and_then(|member| member.address) else {
         return Ok(None);
     };
@@ -103,7 +104,7 @@ fn moved_etcd_member(case: &Case, choice: &Choice) -> Result<Option<Problem>, Ne
     ))
 }
 
-fn password(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
+fn password(case: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
     let file = case.terms.password_file?;
     let last_words = health.unit.as_ref().and_then(|unit| unit.last_words.as_deref());
     let is_reinstalled = !case.facts.kubelet.has_credentials()
@@ -139,7 +140,7 @@ fn password(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
     Some(Problem::of(Code::NodePasswordRejected, message).hint(hint))
 }
 
-fn locked_out(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> {
+fn locked_out(case: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let rejection =
         case.facts.node.failed_as(FaultKind::Unauthorized).filter(|_| !health.kubeconfig_is_stale);
@@ -160,7 +161,7 @@ fn locked_out(case: &Case, choice: &Choice, health: &Health) -> Option<Problem> 
 }
 
 /// Before its join, kubelet's unit is meant to fail and loop.
-fn not_running(case: &Case, health: &Health) -> Option<Problem> {
+fn not_running(case: &Review, health: &Health) -> Option<Problem> {
     let kubelet = &case.facts.kubelet;
     let unit = kubelet.unit();
     let has_process = case.facts.running.value().is_some();

@@ -4,6 +4,7 @@ mod addresses;
 mod controller;
 mod delivery;
 mod down;
+pub mod levels;
 mod name;
 mod network;
 pub mod node;
@@ -14,36 +15,49 @@ mod running;
 pub mod supply;
 
 use crate::{
-    choose::{Case, Purpose, choose, levels::Ledger, standing},
-    installer,
+    choose::{choose, notes::Notes},
+    diagnose::levels::{Purpose, Review},
     model::{
         code::Code,
         decision::{Choice, Decision},
         facts::{Facts, Need},
-        finding::Problem,
+        finding::{Failure, Problem},
         step::{Step, settle},
     },
     options::Options,
 };
 
-fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
-    let (standing, problems) = standing::assess(facts, options, purpose)?;
-    let installer = installer::get(&facts.kubelet.installer);
-    let case = Case {
-        facts,
-        options,
-        purpose,
-        installer,
-        terms: installer::terms(&facts.kubelet),
-        standing,
+pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
+    let (case, mut notes, choice) = choose(facts, options, purpose.occasion())?;
+    let case = Review { case, purpose };
+    let reviewed = settle(review(&case, choice.as_ref().ok(), &mut notes))?;
+
+    let for_this_machine = |what: Failure| {
+        if case.terms.etcd.is_some() { what.with_etcd() } else { what }.with_unit(case.unit())
     };
-    let mut ledger = Ledger::new(&case);
-    let choice = settle(choose(&case, problems, &mut ledger))?;
-    let reviewed = settle(review(&case, choice.as_ref().ok(), &mut ledger))?;
-    Ok(ledger.close(reviewed.and(choice)))
+    let mut findings = Vec::new();
+    for Problem { gravity, what } in notes.problems {
+        let finding = for_this_machine(what).into_finding(purpose.level(gravity));
+        if !findings.contains(&finding) {
+            findings.push(finding);
+        }
+    }
+    match purpose {
+        Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code)),
+        _ => findings.sort_by_key(|finding| finding.level),
+    }
+    Ok(Decision {
+        choice: reviewed.and(choice).map_err(for_this_machine),
+        cloud: case.standing.cloud_id.clone(),
+        has_controller: case.has_controller(),
+        disk: case.standing.disk.owner(),
+        sighting: case.standing.sighting.clone(),
+        candidates: notes.rows,
+        findings,
+    })
 }
 
-fn review(case: &Case, choice: Option<&Choice>, ledger: &mut Ledger) -> Step<()> {
+fn review(case: &Review, choice: Option<&Choice>, notes: &mut Notes) -> Step<()> {
     let disabled_by = case.facts.kubelet.disabled_by.as_ref();
     let judges_node = case.purpose == Purpose::Check && disabled_by.is_none();
     if let Some(choice) = choice {
@@ -51,26 +65,26 @@ fn review(case: &Case, choice: Option<&Choice>, ledger: &mut Ledger) -> Step<()>
         if judges_node {
             own_node::fact(case, choice)?;
         }
-        ledger.raise(name::problems(case, choice))?;
-        name::drift(case, choice, ledger)?;
-        ledger.raise(controller::problems(case, choice)?)?;
-        ledger.raise(addresses::problems(case, choice))?;
+        notes.raise(name::problems(case, choice))?;
+        name::drift(case, choice, notes)?;
+        notes.raise(controller::problems(case, choice)?)?;
+        notes.raise(addresses::problems(case, choice))?;
     }
-    ledger.raise(delivery::problems(case, choice))?;
+    notes.raise(delivery::problems(case, choice))?;
     if !case.purpose.is_survey() {
         return Ok(());
     }
-    network::hostnames(case, ledger)?;
+    network::hostnames(case, notes)?;
     let Some(choice) = choice else { return Ok(()) };
-    network::dns(case, choice, ledger)?;
+    network::dns(case, choice, notes)?;
     if let Some(setting) = disabled_by {
         let message = format!("this machine runs no kubelet, and so has no Node: {setting}");
-        ledger.raise([Problem::of(Code::KubeletDisabled, message)])?;
+        notes.raise([Problem::of(Code::KubeletDisabled, message)])?;
     }
     if judges_node {
-        ledger.raise(down::problems(case, choice)?)?;
-        ledger.raise(running::problems(case, choice)?)?;
-        ledger.raise(own_node::problems(case, choice)?)?;
+        notes.raise(down::problems(case, choice)?)?;
+        notes.raise(running::problems(case, choice)?)?;
+        notes.raise(own_node::problems(case, choice)?)?;
     }
     Ok(())
 }

@@ -2,12 +2,13 @@
 
 use crate::{
     choose::{
-        Case, Purpose,
-        levels::Ledger,
-        membership::Membership,
+        alone::name_left_alone,
         name::{installer_chooses, with_suffix},
-        name_left_alone, sources,
+        notes::Notes,
+        sources,
+        state::Membership,
     },
+    diagnose::levels::{Purpose, Review},
     model::{
         code::Code,
         decision::Choice,
@@ -22,7 +23,7 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
+pub fn problems(case: &Review, choice: &Choice) -> Vec<Problem> {
     let name = &choice.name;
     let kubelet = &case.facts.kubelet;
     let mut problems = Vec::from_iter(saved_name(case, choice));
@@ -69,7 +70,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Vec<Problem> {
     problems
 }
 
-fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
+fn saved_name(case: &Review, choice: &Choice) -> Option<Problem> {
     let Some(old) =
         case.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty())
     else {
@@ -102,7 +103,7 @@ fn saved_name(case: &Case, choice: &Choice) -> Option<Problem> {
 }
 
 /// What is left to do about the OS hostname.
-fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
+fn hostname(case: &Review, choice: &Choice) -> Option<Problem> {
     if case.options.all.sets_hostname() {
         let now = case.facts.hostname.value().filter(|hostname| !choice.name.is(hostname))?;
         let problem = Problem::new(
@@ -118,7 +119,7 @@ fn hostname(case: &Case, choice: &Choice) -> Option<Problem> {
     if is_in_cluster { None } else { (case.installer.advice)(case.facts, choice) }
 }
 
-fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
+fn installers_part(case: &Review, choice: &Choice) -> Vec<Problem> {
     let kubelet = &case.facts.kubelet;
     let label = case.installer.label;
     let mut problems = Vec::new();
@@ -159,7 +160,7 @@ fn installers_part(case: &Case, choice: &Choice) -> Vec<Problem> {
     problems
 }
 
-fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem> {
+fn installer_wins(case: &Review, choice: &Choice, option: &str) -> Option<Problem> {
     let is_its_name = choice.basis == Basis::Installer
         || name_left_alone(case.facts).is_none_or(|name| choice.name.is(&name));
     if !installer_chooses(case) || !is_its_name {
@@ -178,7 +179,7 @@ fn installer_wins(case: &Case, choice: &Choice, option: &str) -> Option<Problem>
 }
 
 /// Compares a name that was kept with the one that a new node would get today.
-pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
+pub fn drift(case: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     if matches!(choice.basis, Basis::From(_)) {
         return Ok(());
     }
@@ -199,7 +200,7 @@ pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
         } else {
             &case.options.given.from
         };
-        return Ok(ledger.raise(beaten(from).or(ignored))?);
+        return Ok(notes.raise(beaten(from).or(ignored))?);
     }
     let mut rows = Vec::new();
     let today =
@@ -228,8 +229,8 @@ pub fn drift(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
         }
         Err(_) => beaten(&case.options.all.from),
     };
-    ledger.show_new(rows);
-    Ok(ledger.raise(problem)?)
+    notes.show_new(rows);
+    Ok(notes.raise(problem)?)
 }
 
 #[cfg(test)]

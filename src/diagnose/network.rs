@@ -1,7 +1,8 @@
 //! How DHCP, DNS and the OS hostname relate to the chosen name.
 
 use crate::{
-    choose::{Case, levels::Ledger},
+    choose::notes::Notes,
+    diagnose::levels::Review,
     model::{
         code::Code,
         decision::{Candidate, Choice},
@@ -18,7 +19,7 @@ use crate::{
 };
 use std::collections::BTreeSet;
 
-pub fn hostnames(case: &Case, ledger: &mut Ledger) -> Step<()> {
+pub fn hostnames(case: &Review, notes: &mut Notes) -> Step<()> {
     let facts = case.facts.leases.as_ref().ok_or(Need::Leases)?;
     let leases: Vec<_> =
         facts.iter().filter_map(|fact| Some((fact.value()?, fact.origin()))).collect();
@@ -65,8 +66,8 @@ pub fn hostnames(case: &Case, ledger: &mut Ledger) -> Step<()> {
     rows.push(Candidate::new(Field::Hostname, case.facts.hostname.value(), "kubelet's default"));
     problems.extend(hostname.and_then(|hostname| fused(&hostname, &leases, server.as_ref())));
     rows.extend(domain_rows(&leases));
-    ledger.show_new(rows);
-    Ok(ledger.raise(problems)?)
+    notes.show_new(rows);
+    Ok(notes.raise(problems)?)
 }
 
 /// Some systems run several domains of option 15 together.
@@ -101,13 +102,13 @@ fn domain_rows(leases: &[(&Lease, &str)]) -> Vec<Candidate> {
     rows
 }
 
-pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
+pub fn dns(case: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     let name = choice.name.as_str();
     let interfaces = asked(&case.facts.interfaces, Need::Interfaces)?.value();
     let answer = match case.facts.dns.get(name).ok_or_else(|| Need::Dns(name.into()))? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind != FaultKind::NotRecorded => {
-            return Ok(ledger.raise([Problem::of(Code::DnsUnanswered, fault.to_string())])?);
+            return Ok(notes.raise([Problem::of(Code::DnsUnanswered, fault.to_string())])?);
         }
         _ => return Ok(()),
     };
@@ -115,13 +116,13 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
     own.extend(case.lookup().known_server().into_iter().flat_map(|server| server.addresses));
     let addresses = join(&answer.addresses, " ");
     if answer.addresses.is_empty() {
-        ledger
+        notes
             .raise([Problem::of(Code::DnsUnresolved, format!("{name} does not resolve in DNS"))])?;
     } else if answer.addresses.iter().any(|ip| own.contains(ip)) {
-        ledger.show([Candidate::new("DNS", Some(addresses), "the name resolves to this node")]);
+        notes.show([Candidate::new("DNS", Some(addresses), "the name resolves to this node")]);
     } else {
         let message = format!("{name} resolves to {addresses}, which is not on this machine");
-        ledger.raise([Problem::of(Code::DnsElsewhere, message)])?;
+        notes.raise([Problem::of(Code::DnsElsewhere, message)])?;
     }
     if let Some(reverse) = answer.reverse.as_ref().filter(|reverse| *reverse != name) {
         let verdict = if first_label(reverse) == first_label(name) {
@@ -129,7 +130,7 @@ pub fn dns(case: &Case, choice: &Choice, ledger: &mut Ledger) -> Step<()> {
         } else {
             "is another name"
         };
-        ledger.show([Candidate::new("reverse DNS", Some(reverse), verdict)]);
+        notes.show([Candidate::new("reverse DNS", Some(reverse), verdict)]);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
-    choose::{provider_id::misspelt, signs::weighed},
+    choose::{id_grammar::misspelt, signs::weighed},
     cloud::{self, Cloud, Fate, Search},
     model::{
         code::Code,

@@ -5,9 +5,12 @@ use super::{
     node::{self, Context},
 };
 use crate::{
-    choose::{Case, provider_id},
+    choose::id_grammar,
     cloud,
-    diagnose::ownership::{Ownership, ownership},
+    diagnose::{
+        levels::Review,
+        ownership::{Ownership, ownership},
+    },
     installer::OwnController,
     model::{
         code::Code,
@@ -22,11 +25,11 @@ use crate::{
     },
 };
 
-pub fn fact<'a>(case: &Case<'a>, choice: &Choice) -> Result<&'a Fact<Node>, Need> {
+pub fn fact<'a>(case: &Review<'a>, choice: &Choice) -> Result<&'a Fact<Node>, Need> {
     asked(&case.facts.node, Need::Node(choice.name.to_string()))
 }
 
-pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let name = &choice.name;
     let facts = case.facts;
     let node = match fact(case, choice)? {
@@ -61,7 +64,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let clouds = choice.record.cloud_provider_id.as_ref();
     let expected = match (choice.provider_id.value.as_ref(), clouds) {
         // Kubelet's own may have come along in an image, and is then no standard for the Node's.
-        (Some(id), Some(_)) if provider_id::foreign(cloud, id, clouds).is_some() => clouds,
+        (Some(id), Some(_)) if id_grammar::foreign(cloud, id, clouds).is_some() => clouds,
         (Some(id), _) if case.installer.has_drop_in() || is_external => Some(id),
         // Where we send none, the cloud's own still shows whether the Node's is another instance's.
         _ => node.provider_id.as_ref().and(clouds),
@@ -85,7 +88,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 }
 
 /// `None` if a plain `repair` sets it.
-fn how_to_set_id(case: &Case, choice: &Choice) -> Option<String> {
+fn how_to_set_id(case: &Review, choice: &Choice) -> Option<String> {
     const OR: &str = "see why the controller has set none, or";
     let cloud = case.standing.cloud;
     let detected =
@@ -108,7 +111,7 @@ fn how_to_set_id(case: &Case, choice: &Choice) -> Option<String> {
 }
 
 /// An ID from the installer's own controller is a fault once another controller has taken over.
-fn installers_provider_id(case: &Case, node: &Node) -> Option<Problem> {
+fn installers_provider_id(case: &Review, node: &Node) -> Option<Problem> {
     let label = case.installer.label;
     let id = node.provider_id.as_ref().filter(|id| case.installer.owns_provider_id(id))?;
     let (gravity, state) = match case.terms.own_controller? {
@@ -123,7 +126,7 @@ fn installers_provider_id(case: &Case, node: &Node) -> Option<Problem> {
     Some(Problem::new(gravity, Code::NodeProviderIdWrong, message))
 }
 
-fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
+fn address(case: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
     let listed: Vec<_> = node.ips().collect();
     let ours = choice.node_ips.value.iter().filter(|ip| !ip.is_unspecified());
     if let Some(ip) = ours.clone().find(|ip| !listed.is_empty() && !listed.contains(ip)) {
@@ -159,7 +162,7 @@ fn address(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
     Some(Problem::new(Gravity::Warning, Code::NodeIpDiffers, message))
 }
 
-fn label(case: &Case, choice: &Choice, node: &Node) -> Option<Problem> {
+fn label(case: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
     let now = node.hostname_label.as_ref()?;
     let next = choice.hostname_label.as_deref().unwrap_or(choice.name.as_str());
     let is_ours_to_set = !case.facts.kubelet.flags.hostname_label && case.installer.has_drop_in();

@@ -58,7 +58,7 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
 mod tests {
     use super::*;
     use crate::{
-        choose::Purpose,
+        diagnose::levels::Purpose,
         model::fact::Fact,
         testing::{sketch, world::World},
     };

@@ -1,7 +1,8 @@
 //! Has the running kubelet got the choice?
 
 use crate::{
-    choose::{Case, name::running_name, node_ip},
+    choose::{name::running_name, node_ip},
+    diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,
@@ -13,7 +14,7 @@ use crate::{
 };
 use std::collections::BTreeSet;
 
-pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
         return Ok(Vec::new());
     };
@@ -66,7 +67,7 @@ pub fn problems(case: &Case, choice: &Choice) -> Result<Vec<Problem>, Need> {
 
 /// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it
 /// has.
-fn lacks_our_address(case: &Case, choice: &Choice) -> Option<Problem> {
+fn lacks_our_address(case: &Review, choice: &Choice) -> Option<Problem> {
     let ours = choice.added_node_ip().filter(|_| case.terms.our_file.is_some())?;
     let has: Vec<_> = match case.facts.node.value() {
         Some(node) => node.ips().collect(),

@@ -1,9 +1,8 @@
 //! The loop that decides, supplies the fact that the decision asks for, and decides again.
 
 use crate::{
-    choose::Purpose,
     cloud,
-    diagnose::decide,
+    diagnose::{decide, levels::Purpose},
     model::{
         code::Code,
         decision::{Decision, DiskOwner},

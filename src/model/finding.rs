@@ -34,17 +34,17 @@ pub struct Finding {
     pub remedy: String,
 }
 
-/// How much a problem matters. `decide::levels` turns this and the command into a level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How much a problem matters. `diagnose::levels` says what each command makes of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gravity {
     Note,
     Warning,
     /// The node is not sound, but a name can be chosen and delivered.
     Unsound,
-    /// A new node must not go on. A joined one must.
-    Blocking,
     /// Like `Blocking`, except that a dry run still shows what it can.
     Incomplete,
+    /// A new node must not go on. A joined one must.
+    Blocking,
     /// There is no name to go on with.
     Fatal,
 }

@@ -31,6 +31,7 @@ pub mod labels;
 pub mod name;
 pub mod network;
 pub mod node;
+pub mod occasion;
 pub mod original;
 pub mod own_fields;
 pub mod paths;

@@ -2,7 +2,7 @@
 
 use super::units;
 use crate::{
-    choose::{name_left_alone, start::keeps_name_anyway},
+    choose::{alone::name_left_alone, start::keeps_name_anyway},
     cloud,
     host::systemd::syntax,
     installer::{self, Way},

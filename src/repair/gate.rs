@@ -3,9 +3,9 @@
 //! ID. Our own record is no part of it.
 
 use crate::{
-    choose::Purpose,
     cloud::{self, Listing, lookup::Lookup},
     diagnose::{
+        levels::Purpose,
         ownership::{Ownership, ownership},
         supply::decide_offline,
     },

@@ -6,7 +6,7 @@ pub mod proof;
 pub mod removal;
 
 use crate::{
-    choose::name_left_alone,
+    choose::alone::name_left_alone,
     model::{
         code::{Act, Code, Tag},
         decision::Decision,

@@ -2,9 +2,9 @@
 //! built without its proof.
 
 use crate::{
-    choose::{Purpose, start::name_at_start},
+    choose::start::name_at_start,
     cloud::{self, Involvement, Listing},
-    diagnose::supply::decide_offline,
+    diagnose::{levels::Purpose, supply::decide_offline},
     installer,
     model::{
         code::Code,

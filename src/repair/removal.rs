@@ -2,9 +2,9 @@
 
 use crate::{
     choose::{
+        alone::{heeded_override, is_in_tree, name_left_alone},
         clones,
         fingerprint::{self, Marks},
-        heeded_override, is_in_tree, name_left_alone,
     },
     installer::{self, Way},
     model::{
@@ -160,7 +160,7 @@ fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) ->
 mod tests {
     use super::*;
     use crate::{
-        choose::Purpose,
+        diagnose::levels::Purpose,
         testing::{
             table::{each, run},
             world::World,

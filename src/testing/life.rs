@@ -3,7 +3,7 @@
 
 use super::world::{ALWAYS, World};
 use crate::{
-    choose::Purpose,
+    diagnose::levels::Purpose,
     model::{name::NodeName, paths},
     repair::removal,
 };

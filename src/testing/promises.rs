@@ -6,7 +6,7 @@ use super::{
     world::{ALWAYS, World},
 };
 use crate::{
-    choose::Purpose,
+    diagnose::levels::Purpose,
     host::systemd::syntax,
     model::{name::NodeName, paths},
     output::plan,

@@ -87,7 +87,8 @@ fn protect(world: &mut World, options: &str) {
     world.certify(name.as_str());
     world.apply("");
     world.kubelet.drop_in = DropIn::Installed("drop-in".into());
-    let flags = world.decide(crate::choose::Purpose::PreStart, "").2.choice.unwrap().flags();
+    let flags =
+        world.decide(crate::diagnose::levels::Purpose::PreStart, "").2.choice.unwrap().flags();
     world.running = running(Flags::parse(&flags));
 }
 

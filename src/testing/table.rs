@@ -3,7 +3,7 @@
 
 use super::{sketch::machine, world::World};
 use crate::{
-    choose::Purpose,
+    diagnose::levels::Purpose,
     model::{
         code::Code,
         decision::{Choice, Decision},

@@ -1,12 +1,9 @@
 //! A machine and its cloud in memory, on which tests run the commands.
 
 use crate::{
-    choose::{
-        Purpose,
-        start::{Failed, stops_kubelet},
-    },
+    choose::start::{Failed, stops_kubelet},
     cloud::aws::facts::{AwsFacts, AwsQuestion},
-    diagnose::supply,
+    diagnose::{levels::Purpose, supply},
     model::{
         decision::Decision,
         fact::{Fact, FaultKind},

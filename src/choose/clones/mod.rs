@@ -4,14 +4,9 @@
 mod sighting;
 mod verdict;
 
-use super::{
-    Purpose,
-    fingerprint::Marks,
-    instance::cloud_unreachable,
-    signs,
-    standing::{Disk, Standing},
-};
+use super::{fingerprint::Marks, instance::cloud_unreachable, signs};
 use crate::{
+    choose::state::{Disk, Standing},
     cloud::{self, Cloud, lookup::Lookup},
     installer,
     model::{
@@ -21,6 +16,7 @@ use crate::{
         finding::{Failure, Gravity, Problem},
         kubelet::Kubelet,
         name::NodeName,
+        occasion::Occasion,
         original::Sighting,
         record::Record,
         step::settle,
@@ -36,7 +32,7 @@ const OTHER_FINGERPRINT: &str = "its hardware fingerprint is not the recorded on
 pub struct Suspicion<'a, 'b> {
     pub facts: &'a Facts,
     pub options: &'b Options,
-    pub purpose: Purpose,
+    pub occasion: Occasion,
     pub record: &'a Record,
     pub marks: Marks,
     /// The standing if the record is this machine's.
@@ -136,7 +132,7 @@ impl<'a> Suspicion<'a, '_> {
 
     /// The original may be back by the time that kubelet starts, so that start must judge again.
     fn presumed_restore(&self, warning: Problem) -> Judgement<'a> {
-        let has_later_run = self.purpose != Purpose::PreStart && self.installer().has_drop_in();
+        let has_later_run = !self.occasion.is_start && self.installer().has_drop_in();
         Judgement { keeps_evidence: has_later_run, ..self.restore(warning) }
     }
 

@@ -3,7 +3,10 @@
 use super::{Suspicion, inherited_names};
 use crate::{
     choose::{
-        Purpose, fingerprint::Marks, is_in_tree, membership::Membership, name_left_alone, sources,
+        alone::{is_in_tree, name_left_alone},
+        fingerprint::Marks,
+        sources,
+        state::Membership,
     },
     model::{
         fact::Fact,
@@ -48,7 +51,7 @@ impl<'a> Suspicion<'a, '_> {
         let Some(name) = self.originals_name()? else { return Ok(Verdict::NewMachine) };
         // A name in kubelet's unit came along with the image, so only `apply` can say that a move
         // is meant.
-        if self.purpose != Purpose::PreStart
+        if !self.occasion.is_start
             && self.options.all.name.as_ref().is_some_and(|given| name.is(given))
         {
             return Ok(Verdict::Moved);

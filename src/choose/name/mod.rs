@@ -6,16 +6,23 @@ mod tests;
 
 pub use rules::{installer_chooses, running_name};
 
-use super::{Case, Purpose, levels::Ledger, membership::Membership, sources, standing::Disk};
-use crate::model::{
-    code::Code,
-    decision::Candidate,
-    fact::FaultKind,
-    finding::{Failure, Problem},
-    name::NodeName,
-    record::Basis,
-    step::{Step, settle},
-    values::OnClone,
+use super::sources;
+use crate::{
+    choose::{
+        inputs::Case,
+        notes::{Notes, Pick},
+        state::{Disk, Membership},
+    },
+    model::{
+        code::Code,
+        decision::Candidate,
+        fact::FaultKind,
+        finding::{Failure, Problem},
+        name::NodeName,
+        record::Basis,
+        step::{Step, settle},
+        values::OnClone,
+    },
 };
 use rules::Offer;
 
@@ -48,44 +55,33 @@ struct Rule {
     offer: fn(&Case) -> Step<Offer>,
 }
 
-/// A name, and why.
-pub struct Pick {
-    pub name: NodeName,
-    pub basis: Basis,
-    pub reason: String,
-    /// Says that the cloud did not confirm it, and why.
-    pub unconfirmed: Option<String>,
-}
-
-pub fn pick(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
-    let pick = match by_the_rules(case, ledger)? {
+pub fn pick(case: &Case, notes: &mut Notes) -> Step<Pick> {
+    let pick = match by_the_rules(case, notes)? {
         Some(pick) => pick,
-        None => from_the_sources(case, ledger)?,
+        None => from_the_sources(case, notes)?,
     };
     let pick = with_suffix(case, pick);
-    ledger.raise(risks(case, &pick))?;
+    notes.raise(risks(case, &pick))?;
     Ok(pick)
 }
 
-fn by_the_rules(case: &Case, ledger: &mut Ledger) -> Step<Option<Pick>> {
+fn by_the_rules(case: &Case, notes: &mut Notes) -> Step<Option<Pick>> {
     for (position, rule) in RULES.iter().enumerate() {
         let mut offer = (rule.offer)(case)?;
         if let Offer::Bad { failure, fallback } = offer {
             // This stops a new node. A joined one gets a warning, and goes on.
-            ledger.raise([Problem::blocking(failure)])?;
+            notes.raise([Problem::blocking(failure)])?;
             offer = *fallback;
         }
         match offer {
             Offer::Name(pick) => {
-                ledger.show([Candidate::new(rule.label, Some(&pick.name), "chosen")]);
-                if case.purpose.is_survey() {
-                    compare(case, &RULES[position + 1..], &pick.name, ledger)?;
+                notes.show([Candidate::new(rule.label, Some(&pick.name), "chosen")]);
+                if case.occasion.compares {
+                    compare(case, &RULES[position + 1..], &pick.name, notes)?;
                 }
                 return Ok(Some(pick));
             }
-            Offer::Pass(value, verdict) => {
-                ledger.show([Candidate::new(rule.label, value, verdict)])
-            }
+            Offer::Pass(value, verdict) => notes.show([Candidate::new(rule.label, value, verdict)]),
             Offer::Silent | Offer::Bad { .. } => {}
         }
     }
@@ -93,7 +89,7 @@ fn by_the_rules(case: &Case, ledger: &mut Ledger) -> Step<Option<Pick>> {
 }
 
 /// `explain` and `check` also show what the later rules would have said.
-fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, ledger: &mut Ledger) -> Step<()> {
+fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, notes: &mut Notes) -> Step<()> {
     for Rule { label, offer } in later_rules {
         let row = match settle(offer(case))? {
             Ok(Offer::Name(Pick { name, .. })) if name == *chosen => {
@@ -106,12 +102,12 @@ fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, ledger: &mut Le
             }
             Ok(Offer::Silent) => continue,
         };
-        ledger.show([row]);
+        notes.show([row]);
     }
     Ok(())
 }
 
-fn from_the_sources(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
+fn from_the_sources(case: &Case, notes: &mut Notes) -> Step<Pick> {
     // Credentials that cannot be parsed may still belong to a registered node.
     let kubelet = &case.facts.kubelet;
     let certificates = [&kubelet.client_certificate, &kubelet.serving_certificate];
@@ -125,7 +121,7 @@ fn from_the_sources(case: &Case, ledger: &mut Ledger) -> Step<Pick> {
     }
     let mut rows = Vec::new();
     let pick = sources::pick(case, &case.lookup(), "chosen", &mut rows);
-    ledger.show(rows);
+    notes.show(rows);
     pick
 }
 
@@ -154,7 +150,7 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
         let message = format!("{} gives this clone the original's name, {name}", pick.basis);
         let is_taken = original.joined_with.is_some() || kubelet.kubeconfig.is_some();
         // The hostname that we set on the original must not be made to stick here too.
-        let would_pin = case.options.all.sets_hostname() && case.purpose != Purpose::PreStart;
+        let would_pin = case.options.all.sets_hostname() && !case.occasion.is_start;
         problems.push(if would_pin || (is_taken && case.options.all.on_clone == Some(OnClone::Refuse)) {
             let hint = format!(
                 "give this machine its own hostname or name; if the original is gone, run `kube-nodename apply --name {name}`"

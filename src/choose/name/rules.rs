@@ -1,12 +1,13 @@
 //! What each rule has to say.
 
-use super::Pick;
 use crate::{
     choose::{
-        Case, in_tree_provider, is_in_tree,
-        membership::{Membership, is_set_up_anew},
-        name_left_alone, record, sources,
-        standing::Disk,
+        alone::{in_tree_provider, is_in_tree, name_left_alone},
+        inputs::Case,
+        membership::is_set_up_anew,
+        notes::Pick,
+        sources,
+        state::{Disk, Membership},
     },
     cloud::{self, lookup::Lookup},
     model::{
@@ -320,7 +321,7 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
         return Some("the node has left the cluster that knew it");
     }
     let then = &record.chosen_with;
-    let now = record::naming(case);
+    let now = case.naming();
     let same_cloud_options =
         (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
     if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {

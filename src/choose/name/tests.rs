@@ -1,7 +1,7 @@
 //! The naming rule, by example.
 
 use crate::{
-    choose::Purpose,
+    diagnose::levels::Purpose,
     model::code::Code,
     testing::{
         sketch::machine,

@@ -1,7 +1,6 @@
 //! One round of the chart's pod, on its host. It succeeds when the pod may be Ready.
 
 use crate::{
-    choose::Purpose,
     commands::{
         EXAMINATION_LIMIT, Outcome, Run, Situation,
         check::NodeSource,
@@ -9,6 +8,7 @@ use crate::{
         publish::{Publisher, own_report},
         remove, show,
     },
+    diagnose::levels::Purpose,
     host::{pod, systemd::unit::Units},
     model::{
         code::{Code, Tag},

@@ -1,9 +1,9 @@
 //! One look at the node, and the plan that follows from it.
 
 use crate::{
-    choose::Purpose,
     cluster::{Access, Kubeconfig},
     commands::{EXAMINATION_LIMIT, Run, Situation, bad_input, check::NodeSource},
+    diagnose::levels::Purpose,
     model::{decision::Decision, fact::Fact, facts::Facts, finding::Failure, paths},
     options::Options,
     output::{plan, repair::Shell},

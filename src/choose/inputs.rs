@@ -1,0 +1,141 @@
+//! What each stage of the choice is given.
+
+use super::{
+    signs,
+    state::{Membership, Standing},
+};
+use crate::{
+    cloud::{aws, lookup::Lookup},
+    installer::{Installer, Terms},
+    model::{
+        facts::{Facts, Patience, Reach},
+        name::NodeName,
+        occasion::Occasion,
+        record::{Naming, Open},
+    },
+    options::{Options, Settings},
+};
+
+/// All that a stage may look at. Nothing in it changes.
+pub struct Case<'a> {
+    pub facts: &'a Facts,
+    pub options: &'a Options,
+    pub occasion: Occasion,
+    pub installer: &'static Installer,
+    pub terms: Terms,
+    pub standing: Standing<'a>,
+}
+
+impl<'a> Case<'a> {
+    /// The unit that starts kubelet, as people type it.
+    pub fn unit(&self) -> &'a str {
+        self.facts.kubelet.short_unit()
+    }
+
+    /// The name in the client certificate, unless that is another machine's and about to be
+    /// replaced.
+    pub fn certified_name(&self) -> Option<&'a NodeName> {
+        let is_certified = matches!(self.standing.membership, Membership::Certified(..));
+        self.facts.kubelet.client_certificate.value().filter(|_| is_certified)
+    }
+
+    /// What a name that is chosen now depends on.
+    pub fn naming(&self) -> Naming {
+        Naming {
+            cloud: self.standing.cloud_id.clone(),
+            from: self.options.all.from.clone().map(Open::Known),
+            domain: self.options.all.domain.clone(),
+            ec2_api: Open::Known(aws::api_in_effect(&self.options.for_cloud, self.facts)),
+            hostname: self.facts.real_hostname().map(str::to_owned),
+            later: Default::default(),
+        }
+    }
+
+    pub fn has_controller(&self) -> bool {
+        signs::has_controller(self.facts, self.options)
+    }
+
+    /// The cloud, for something that the choice needs. A joined node waits only briefly, since it
+    /// can start without it.
+    pub fn lookup(&self) -> Lookup<'a> {
+        let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
+        Lookup {
+            cloud: self.standing.cloud,
+            facts: self.facts,
+            options: &self.options.for_cloud,
+            patience,
+            reach: Reach::Api,
+        }
+    }
+
+    /// The cloud, for something that is only compared. `check` may run every minute on every node,
+    /// so it spares the rate-limited API unless the name is still unconfirmed.
+    pub fn survey_lookup(&self) -> Lookup<'a> {
+        let is_confirmed = self.standing.own_record().is_some_and(|record| record.confirmed);
+        let reach =
+            if self.occasion.spares_api && is_confirmed { Reach::Metadata } else { Reach::Api };
+        Lookup { reach, ..self.lookup() }
+    }
+
+    /// The option from the command line, else the fixed value in this machine's record, else the
+    /// configured one. If the configuration has an error, the option may be among those that could
+    /// not be read, so the recorded one is used.
+    pub fn layered<T: Clone + Default>(
+        &self,
+        option: impl Fn(&Settings) -> &Option<T>,
+        recorded: Option<&T>,
+        is_literal: fn(&T) -> bool,
+    ) -> T {
+        let literal = recorded.filter(|option| is_literal(option));
+        let stand_in = if self.options.problems.is_empty() { None } else { recorded };
+        let given = option(&self.options.given).as_ref();
+        given
+            .or(literal)
+            .or(option(&self.options.all).as_ref())
+            .or(stand_in)
+            .cloned()
+            .unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::choose::alone::name_left_alone;
+    use crate::{
+        model::{code::Code, facts::Question},
+        testing::table::{each, run},
+    };
+
+    #[test]
+    fn a_restart_asks_for_nothing() {
+        assert_eq!(run("aws protected | pre-start").needs, []);
+    }
+
+    #[test]
+    fn check_spares_the_clouds_api_once_the_name_is_confirmed() {
+        let follow_ups = |case: &str| {
+            run(case).questions().iter().filter(|it| matches!(it, Question::FollowUp(_))).count()
+        };
+        // The resolver, and then the API.
+        each(
+            follow_ups,
+            &[("aws protected", 1), ("aws protected | explain", 2), ("aws certificate=a", 2)],
+        );
+    }
+
+    #[test]
+    fn only_a_start_can_tell_a_name_that_is_computed_or_comes_from_the_cloud() {
+        let alone =
+            |machine: &str| name_left_alone(&run(machine).facts).unwrap_or("unknown".into());
+        each(
+            alone,
+            &[("", "host"), ("flag=F", "f"), ("computed=%H", "unknown"), ("nodeadm", "unknown")],
+        );
+    }
+
+    #[test]
+    fn a_remedy_names_the_unit() {
+        let remedy = run("protected running=other").finding(Code::RunningNameDiffers).remedy;
+        assert!(remedy.contains("`systemctl restart kubelet`"), "{remedy}");
+    }
+}

@@ -1,0 +1,58 @@
+//! What the stages hand back.
+
+use super::inputs::Case;
+use crate::model::{
+    decision::Candidate,
+    finding::{Failure, Problem},
+    name::NodeName,
+    record::Basis,
+};
+
+/// A name, and why.
+pub struct Pick {
+    pub name: NodeName,
+    pub basis: Basis,
+    pub reason: String,
+    /// Says that the cloud did not confirm it, and why.
+    pub unconfirmed: Option<String>,
+}
+
+/// The problems met so far, and the rows of the table in `explain`.
+pub struct Notes {
+    pub problems: Vec<Problem>,
+    pub rows: Vec<Candidate>,
+    tolerates: fn(&Problem, bool) -> bool,
+    has_registered: bool,
+}
+
+impl Notes {
+    pub fn new(case: &Case) -> Self {
+        Self {
+            problems: Vec::new(),
+            rows: Vec::new(),
+            tolerates: case.occasion.tolerates,
+            has_registered: case.standing.has_joined(),
+        }
+    }
+
+    /// Notes the problems, up to the first that ends the choice, which it returns.
+    pub fn raise(&mut self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Failure> {
+        for problem in problems {
+            if !(self.tolerates)(&problem, self.has_registered) {
+                return Err(problem.what);
+            }
+            self.problems.push(problem);
+        }
+        Ok(())
+    }
+
+    pub fn show(&mut self, rows: impl IntoIterator<Item = Candidate>) {
+        self.rows.extend(rows);
+    }
+
+    /// Like `show`, leaving out the sources that have a row already.
+    pub fn show_new(&mut self, mut rows: Vec<Candidate>) {
+        rows.retain(|row| self.rows.iter().all(|shown| shown.source != row.source));
+        self.show(rows);
+    }
+}
