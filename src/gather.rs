@@ -189,7 +189,7 @@ impl<'a> Gatherer<'a> {
         let access = Access {
             kubeconfig: Kubeconfig::OfKubelet(path.into()),
             context: None,
-            server: installer::terms(&facts.kubelet).api_server,
+            server: installer::rules(&facts.kubelet).api_server,
             root: self.root.clone(),
             dns: Dns::new(self.root, self.options.all.dns_server),
             deadline: self.deadline.min(Instant::now() + TIME_FOR_THE_CLUSTER),

@@ -36,6 +36,6 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
         None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
     };
     let suffix =
-        installer::terms(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
+        installer::rules(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
     (!name.contains(['$', '%'])).then(|| normalise(name) + &suffix)
 }

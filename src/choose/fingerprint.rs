@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Marks {
+pub enum Likeness {
     Same,
     Different,
     /// The record or the machine has no fingerprint, or theirs are not of one kind.
@@ -26,25 +26,25 @@ pub fn of_machine<'a>(facts: &'a Facts, cloud: &Cloud) -> Result<&'a Fact<String
     Ok(&facts.fingerprint)
 }
 
-pub fn compare(facts: &Facts, record: &Record) -> Result<Marks, Need> {
+pub fn compare(facts: &Facts, record: &Record) -> Result<Likeness, Need> {
     let both =
         record.fingerprint.as_ref().zip(of_machine(facts, cloud::get(&record.cloud))?.value());
-    Ok(both.map_or(Marks::Unknown, |(recorded, ours)| {
+    Ok(both.map_or(Likeness::Unknown, |(recorded, ours)| {
         compare_texts(recorded, ours, record.instance_id.is_some())
     }))
 }
 
-fn compare_texts(recorded: &str, ours: &str, has_instance_id: bool) -> Marks {
+fn compare_texts(recorded: &str, ours: &str, has_instance_id: bool) -> Likeness {
     let kind =
         |mark: &str| [BOARD_SERIAL, MACHINE_ID].into_iter().find(|prefix| mark.starts_with(prefix));
     // A machine ID comes along with a copied disk, so it must not keep us from asking a cloud that
     // knows better.
     if kind(recorded) != kind(ours) || (has_instance_id && kind(ours) == Some(MACHINE_ID)) {
-        Marks::Unknown
+        Likeness::Unknown
     } else if is_same_uuid(recorded, ours) {
-        Marks::Same
+        Likeness::Same
     } else {
-        Marks::Different
+        Likeness::Different
     }
 }
 
@@ -54,19 +54,19 @@ mod tests {
 
     #[test]
     fn only_fingerprints_of_one_kind_are_compared() {
-        assert_eq!(compare_texts("machine-id:a", "machine-id:b", false), Marks::Different);
-        assert_eq!(compare_texts("board-serial:a", "board-serial:a", false), Marks::Same);
-        assert_eq!(compare_texts("machine-id:a", "board-serial:a", false), Marks::Unknown);
+        assert_eq!(compare_texts("machine-id:a", "machine-id:b", false), Likeness::Different);
+        assert_eq!(compare_texts("board-serial:a", "board-serial:a", false), Likeness::Same);
+        assert_eq!(compare_texts("machine-id:a", "board-serial:a", false), Likeness::Unknown);
         assert_eq!(
             compare_texts("03000200-0400-0500-0006-000700080009", "machine-id:a", false),
-            Marks::Unknown
+            Likeness::Unknown
         );
     }
 
     #[test]
     fn on_a_cloud_a_machine_id_settles_nothing() {
-        assert_eq!(compare_texts("machine-id:a", "machine-id:a", true), Marks::Unknown);
-        assert_eq!(compare_texts("board-serial:a", "board-serial:a", true), Marks::Same);
+        assert_eq!(compare_texts("machine-id:a", "machine-id:a", true), Likeness::Unknown);
+        assert_eq!(compare_texts("board-serial:a", "board-serial:a", true), Likeness::Same);
     }
 
     #[test]

@@ -2,11 +2,11 @@
 
 use super::{
     signs,
-    state::{Membership, Standing},
+    state::{Membership, NodeState},
 };
 use crate::{
     cloud::{aws, lookup::Lookup},
-    installer::{Installer, Terms},
+    installer::{Installer, InstallerRules},
     model::{
         facts::{Facts, Patience, Reach},
         name::NodeName,
@@ -17,16 +17,16 @@ use crate::{
 };
 
 /// All that a stage may look at. Nothing in it changes.
-pub struct Case<'a> {
+pub struct Inputs<'a> {
     pub facts: &'a Facts,
     pub options: &'a Options,
     pub occasion: Occasion,
     pub installer: &'static Installer,
-    pub terms: Terms,
-    pub standing: Standing<'a>,
+    pub rules: InstallerRules,
+    pub state: NodeState<'a>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Inputs<'a> {
     /// The unit that starts kubelet, as people type it.
     pub fn unit(&self) -> &'a str {
         self.facts.kubelet.short_unit()
@@ -35,14 +35,14 @@ impl<'a> Case<'a> {
     /// The name in the client certificate, unless that is another machine's and about to be
     /// replaced.
     pub fn certified_name(&self) -> Option<&'a NodeName> {
-        let is_certified = matches!(self.standing.membership, Membership::Certified(..));
+        let is_certified = matches!(self.state.membership, Membership::Certified(..));
         self.facts.kubelet.client_certificate.value().filter(|_| is_certified)
     }
 
     /// What a name that is chosen now depends on.
     pub fn naming(&self) -> Naming {
         Naming {
-            cloud: self.standing.cloud_id.clone(),
+            cloud: self.state.cloud_id.clone(),
             from: self.options.all.from.clone().map(Open::Known),
             domain: self.options.all.domain.clone(),
             ec2_api: Open::Known(aws::api_in_effect(&self.options.for_cloud, self.facts)),
@@ -58,9 +58,9 @@ impl<'a> Case<'a> {
     /// The cloud, for something that the choice needs. A joined node waits only briefly, since it
     /// can start without it.
     pub fn lookup(&self) -> Lookup<'a> {
-        let patience = if self.standing.has_joined() { Patience::Brief } else { Patience::Full };
+        let patience = if self.state.has_joined() { Patience::Brief } else { Patience::Full };
         Lookup {
-            cloud: self.standing.cloud,
+            cloud: self.state.cloud,
             facts: self.facts,
             options: &self.options.for_cloud,
             patience,
@@ -71,7 +71,7 @@ impl<'a> Case<'a> {
     /// The cloud, for something that is only compared. `check` may run every minute on every node,
     /// so it spares the rate-limited API unless the name is still unconfirmed.
     pub fn survey_lookup(&self) -> Lookup<'a> {
-        let is_confirmed = self.standing.own_record().is_some_and(|record| record.confirmed);
+        let is_confirmed = self.state.own_record().is_some_and(|record| record.confirmed);
         let reach =
             if self.occasion.spares_api && is_confirmed { Reach::Metadata } else { Reach::Api };
         Lookup { reach, ..self.lookup() }

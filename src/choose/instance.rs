@@ -1,7 +1,7 @@
 //! Which instance this is. Its IDs are recorded even when nothing needs them, so that a later clone
 //! is noticed.
 
-use super::{id_grammar::misspelt, inputs::Case, state::Disk};
+use super::{id_grammar::misspelt, inputs::Inputs, state::Disk};
 use crate::{
     cloud::{Cloud, lookup::Lookup},
     model::{
@@ -18,23 +18,27 @@ pub struct InstanceIds {
 }
 
 /// From the record if that has all that is wanted, and else from the cloud.
-pub fn ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) -> Step<InstanceIds> {
-    let cloud = case.standing.cloud;
-    let recorded = recorded(case);
-    let can_ask = !cloud.is_none() && !matches!(case.standing.disk, Disk::Unverified(_));
-    let is_enough = recorded.id.is_some() && (!wants_provider_id || is_settled(case, &recorded));
+pub fn ids(
+    inputs: &Inputs,
+    wants_provider_id: bool,
+    problems: &mut Vec<Problem>,
+) -> Step<InstanceIds> {
+    let cloud = inputs.state.cloud;
+    let recorded = recorded(inputs);
+    let can_ask = !cloud.is_none() && !matches!(inputs.state.disk, Disk::Unverified(_));
+    let is_enough = recorded.id.is_some() && (!wants_provider_id || is_settled(inputs, &recorded));
     if !can_ask || is_enough {
         return Ok(recorded);
     }
 
     // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
     let must_wait =
-        wants_provider_id && !case.standing.has_joined() && recorded.provider_id.is_none();
+        wants_provider_id && !inputs.state.has_joined() && recorded.provider_id.is_none();
     let details: &[Detail] = if wants_provider_id { &[Detail::ProviderId] } else { &[] };
     let server = if must_wait {
-        case.lookup().server(details)?
+        inputs.lookup().server(details)?
     } else {
-        match (Lookup { patience: Patience::Brief, ..case.lookup() }).try_server(details)? {
+        match (Lookup { patience: Patience::Brief, ..inputs.lookup() }).try_server(details)? {
             Ok(server) => server,
             Err(fault) => {
                 problems.push(cloud_unreachable(cloud, &fault));
@@ -54,11 +58,11 @@ pub fn ids(case: &Case, wants_provider_id: bool, problems: &mut Vec<Problem>) ->
 
 /// An earlier release may have recorded a spelling that we no longer send. Only a joined node must
 /// keep it.
-fn recorded(case: &Case) -> InstanceIds {
+fn recorded(inputs: &Inputs) -> InstanceIds {
     let is_outdated =
-        |id: &ProviderId| case.standing.is_provisional() && misspelt(id.as_str()).is_some();
-    let record = (case.standing.instance_record())
-        .filter(|record| record.cloud == case.standing.cloud_id)
+        |id: &ProviderId| inputs.state.is_provisional() && misspelt(id.as_str()).is_some();
+    let record = (inputs.state.instance_record())
+        .filter(|record| record.cloud == inputs.state.cloud_id)
         .filter(|record| !record.cloud_provider_id.as_ref().is_some_and(is_outdated));
     record.map_or_else(InstanceIds::default, |record| InstanceIds {
         id: record.instance_id.clone(),
@@ -68,11 +72,11 @@ fn recorded(case: &Case) -> InstanceIds {
 
 /// Whether the recorded provider ID, or the lack of one, stands. A restart makes no request, even
 /// on a cloud where the ID may change.
-fn is_settled(case: &Case, recorded: &InstanceIds) -> bool {
+fn is_settled(inputs: &Inputs, recorded: &InstanceIds) -> bool {
     let has_id = recorded.provider_id.is_some();
-    let is_restart = case.occasion.is_start
-        && (case.standing.has_joined() || (has_id && !case.standing.is_rejoining()));
-    is_restart || (has_id && !case.standing.cloud.provider_id_may_change)
+    let is_restart = inputs.occasion.is_start
+        && (inputs.state.has_joined() || (has_id && !inputs.state.is_rejoining()));
+    is_restart || (has_id && !inputs.state.cloud.provider_id_may_change)
 }
 
 pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {

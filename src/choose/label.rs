@@ -2,7 +2,7 @@
 //! hostname.
 
 use super::{
-    inputs::Case,
+    inputs::Inputs,
     notes::{Notes, Pick},
     state::{Disk, Membership},
 };
@@ -31,31 +31,31 @@ pub struct Label {
     pub adopted: Option<NodeName>,
 }
 
-pub fn hostname_label(case: &Case, pick: &Pick, notes: &mut Notes) -> Step<Label> {
+pub fn hostname_label(inputs: &Inputs, pick: &Pick, notes: &mut Notes) -> Step<Label> {
     let name = &pick.name;
     let length = name.as_str().len();
-    if case.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
+    if inputs.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
         let failure =
             Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
         let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
         notes.raise([Problem::blocking(failure.because(cause))])?;
     }
-    let adopted = adopted_label(case, pick)?;
-    if case.facts.kubelet.flags.hostname_label {
+    let adopted = adopted_label(inputs, pick)?;
+    if inputs.facts.kubelet.flags.hostname_label {
         return Ok(Label { delivered: None, adopted });
     }
     // A first label over 63 characters cannot register. A node that has a certificate for such a
     // name has registered all the same, so we do not stop it.
-    let bare = case.terms.without_suffix(name.as_str());
+    let bare = inputs.rules.without_suffix(name.as_str());
     if let Err(cause) = NodeName::fresh(bare)
         && !is_placeholder(name.as_str())
-        && !matches!(case.standing.membership, Membership::Certified(..))
+        && !matches!(inputs.state.membership, Membership::Certified(..))
     {
         let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
         notes.raise([Problem::blocking(failure.because(cause))])?;
     }
     let outgrows_label =
-        case.terms.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
+        inputs.rules.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
     let shortened = name
         .hostname_label()
         .or(Some(first_label(bare)).filter(|it| outgrows_label && it.len() <= LABEL_LIMIT));
@@ -65,31 +65,31 @@ pub fn hostname_label(case: &Case, pick: &Pick, notes: &mut Notes) -> Step<Label
 
 /// Under an in-tree provider the Node has the cloud's name, while the label holds the override or
 /// else the hostname. Our override keeps the name, and would change the label.
-fn adopted_label(case: &Case, pick: &Pick) -> Result<Option<NodeName>, Need> {
-    let moved = match case.standing.disk {
-        Disk::Clone(record) if case.certified_name() == Some(&record.name) => Some(record),
+fn adopted_label(inputs: &Inputs, pick: &Pick) -> Result<Option<NodeName>, Need> {
+    let moved = match inputs.state.disk {
+        Disk::Clone(record) if inputs.certified_name() == Some(&record.name) => Some(record),
         _ => None,
     };
-    if let Some(record) = case.standing.node_record().or(moved) {
+    if let Some(record) = inputs.state.node_record().or(moved) {
         return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
     }
-    if !matches!(case.standing.disk, Disk::New)
-        || case.standing.is_provisional()
+    if !matches!(inputs.state.disk, Disk::New)
+        || inputs.state.is_provisional()
         || pick.basis == Basis::Given
     {
         return Ok(None);
     }
     // The files may already be those of the next start.
     let running =
-        asked(&case.facts.running, Need::Running)?.value().filter(|running| running.joined);
-    let flags = running.map_or(&case.facts.kubelet.flags, |running| &running.flags);
+        asked(&inputs.facts.running, Need::Running)?.value().filter(|running| running.joined);
+    let flags = running.map_or(&inputs.facts.kubelet.flags, |running| &running.flags);
     if cloud::in_tree_source(flags.cloud_provider.as_deref()).is_none() {
         return Ok(None);
     }
     let label = flags
         .hostname_override
         .as_deref()
-        .or(case.facts.real_hostname())
+        .or(inputs.facts.real_hostname())
         .and_then(|raw| raw.parse().ok());
     Ok(label.filter(|label: &NodeName| *label != pick.name && label.as_str().len() <= LABEL_LIMIT))
 }

@@ -36,7 +36,7 @@ pub fn membership<'a>(
 /// removes our file along with its configuration. `kubeadm upgrade` writes the flags anew too, so
 /// this alone ends nothing.
 pub fn is_set_up_anew(facts: &Facts, record: &Record) -> bool {
-    if let Some(file) = installer::terms(&facts.kubelet).our_file {
+    if let Some(file) = installer::rules(&facts.kubelet).our_file {
         return file.content.is_none();
     }
     facts.kubelet.kubeadm_run.is_some_and(|run| match record.kubeadm_flags_written {

@@ -39,35 +39,35 @@ use crate::{
     },
     options::Options,
 };
-use inputs::Case;
+use inputs::Inputs;
 use notes::Notes;
 
 pub fn choose<'a>(
     facts: &'a Facts,
     options: &'a Options,
     occasion: Occasion,
-) -> Result<(Case<'a>, Notes, Result<Choice, Failure>), Need> {
-    let (standing, problems) = standing::assess(facts, options, occasion)?;
+) -> Result<(Inputs<'a>, Notes, Result<Choice, Failure>), Need> {
+    let (state, problems) = standing::assess(facts, options, occasion)?;
     let installer = installer::get(&facts.kubelet.installer);
-    let terms = installer::terms(&facts.kubelet);
-    let case = Case { facts, options, occasion, installer, terms, standing };
-    let mut notes = Notes::new(&case);
-    let choice = settle(in_stages(&case, problems, &mut notes))?;
-    Ok((case, notes, choice))
+    let rules = installer::rules(&facts.kubelet);
+    let inputs = Inputs { facts, options, occasion, installer, rules, state };
+    let mut notes = Notes::new(&inputs);
+    let choice = settle(in_stages(&inputs, problems, &mut notes))?;
+    Ok((inputs, notes, choice))
 }
 
-fn in_stages(case: &Case, standing_problems: Vec<Problem>, notes: &mut Notes) -> Step<Choice> {
-    notes.raise(own_files::problems(case))?;
+fn in_stages(inputs: &Inputs, standing_problems: Vec<Problem>, notes: &mut Notes) -> Step<Choice> {
+    notes.raise(own_files::problems(inputs))?;
     notes.raise(standing_problems)?;
-    let pick = name::pick(case, notes)?;
-    let label = label::hostname_label(case, &pick, notes)?;
-    let node_ips = node_ip::choose(case, notes)?;
+    let pick = name::pick(inputs, notes)?;
+    let label = label::hostname_label(inputs, &pick, notes)?;
+    let node_ips = node_ip::choose(inputs, notes)?;
     // This comes last, because it waits only briefly for metadata that no other stage has needed.
-    let identity = provider_id::identify(case, notes)?;
+    let identity = provider_id::identify(inputs, notes)?;
     Ok(Choice {
-        record: record::build(case, &pick, &label, &node_ips, &identity)?,
-        provisional: case.standing.is_provisional(),
-        has_joined: case.standing.has_joined(),
+        record: record::build(inputs, &pick, &label, &node_ips, &identity)?,
+        provisional: inputs.state.is_provisional(),
+        has_joined: inputs.state.has_joined(),
         name: pick.name,
         basis: pick.basis,
         reason: pick.reason,

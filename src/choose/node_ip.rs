@@ -1,6 +1,6 @@
 //! The node IP, which must be on an interface at every start.
 
-use super::{inputs::Case, notes::Notes, selector::address};
+use super::{inputs::Inputs, notes::Notes, selector::address};
 use crate::model::{
     code::Code,
     decision::Setting,
@@ -33,16 +33,16 @@ enum Decider<'a> {
     OurOption,
 }
 
-pub fn choose(case: &Case, notes: &mut Notes) -> Step<NodeIps> {
-    let before = before(case)?;
+pub fn choose(inputs: &Inputs, notes: &mut Notes) -> Step<NodeIps> {
+    let before = before(inputs)?;
     let option =
-        case.layered(|layer| &layer.node_ip, before.option.as_ref(), NodeIpOption::is_literal);
-    let decider = decider(case, &before)?;
+        inputs.layered(|layer| &layer.node_ip, before.option.as_ref(), NodeIpOption::is_literal);
+    let decider = decider(inputs, &before)?;
     let found = match decider {
         Decider::KubeletsFlag(text) => {
             let up = parse_addresses(text);
             Selection {
-                problems: operators_problems(case, text, &up, &option)?,
+                problems: operators_problems(inputs, text, &up, &option)?,
                 up,
                 remembered: Vec::new(),
             }
@@ -55,8 +55,8 @@ pub fn choose(case: &Case, notes: &mut Notes) -> Step<NodeIps> {
                 (!option.0.is_empty()).then(|| Problem::of(Code::OperatorValueStands, message));
             Selection { problems: Vec::from_iter(problem), ..Selection::default() }
         }
-        Decider::EtcdMember(address) => beside_etcd(case, address, &option, &before)?,
-        Decider::OurOption => find(case, &option, &before)?,
+        Decider::EtcdMember(address) => beside_etcd(inputs, address, &option, &before)?,
+        Decider::OurOption => find(inputs, &option, &before)?,
     };
     notes.raise(found.problems)?;
     let by_operator = matches!(decider, Decider::KubeletsFlag(_) | Decider::InstallersSetting(_));
@@ -67,23 +67,23 @@ pub fn choose(case: &Case, notes: &mut Notes) -> Step<NodeIps> {
     })
 }
 
-fn decider<'a>(case: &'a Case, before: &Before) -> Result<Decider<'a>, Need> {
-    if let Some(text) = &case.facts.kubelet.flags.node_ip {
+fn decider<'a>(inputs: &'a Inputs, before: &Before) -> Result<Decider<'a>, Need> {
+    if let Some(text) = &inputs.facts.kubelet.flags.node_ip {
         return Ok(Decider::KubeletsFlag(text));
     }
-    if case.standing.own_record().is_some()
+    if inputs.state.own_record().is_some()
         && before.option.is_none()
-        && case.options.all.node_ip.is_none()
+        && inputs.options.all.node_ip.is_none()
     {
         return Ok(Decider::LaterRelease);
     }
-    let member = case.terms.etcd.as_ref().filter(|_| case.standing.has_joined());
+    let member = inputs.rules.etcd.as_ref().filter(|_| inputs.state.has_joined());
     let address = member.and_then(|member| member.address);
     // Once the address that we gave it is gone, the installer's own recovery needs one that is
     // here.
     let given = before.ips.first().map(|first| address.unwrap_or(*first));
-    let is_bound = member.is_some() && absent(case.facts, given.as_slice())?.is_empty();
-    Ok(match &case.terms.address_chosen_by {
+    let is_bound = member.is_some() && absent(inputs.facts, given.as_slice())?.is_empty();
+    Ok(match &inputs.rules.address_chosen_by {
         Some(setting) if !is_bound || before.ips.is_empty() => Decider::InstallersSetting(setting),
         _ if is_bound => Decider::EtcdMember(address),
         _ => Decider::OurOption,
@@ -92,7 +92,7 @@ fn decider<'a>(case: &'a Case, before: &Before) -> Result<Decider<'a>, Need> {
 
 /// A joined server gets no address but its etcd member's.
 fn beside_etcd(
-    case: &Case,
+    inputs: &Inputs,
     address: Option<IpAddr>,
     option: &NodeIpOption,
     before: &Before,
@@ -103,9 +103,9 @@ fn beside_etcd(
         return Ok(Selection::of(before.ips.clone()));
     }
     if let Some(address) = address {
-        let found = find(case, option, before)?;
+        let found = find(inputs, option, before)?;
         let by_route =
-            case.facts.interfaces.value().is_some_and(|it| it.default_route.contains(&address));
+            inputs.facts.interfaces.value().is_some_and(|it| it.default_route.contains(&address));
         if found.problems.is_empty()
             && (found.up.contains(&address) || (option.0.is_empty() && by_route))
         {
@@ -117,7 +117,7 @@ fn beside_etcd(
     } else {
         Vec::from_iter(address)
     };
-    let label = case.installer.label;
+    let label = inputs.installer.label;
     let message = format!(
         "--node-ip {option} is not applied, because this {label} server has an etcd member at another address"
     );
@@ -140,8 +140,8 @@ struct Before {
     ips: Vec<IpAddr>,
 }
 
-fn before(case: &Case) -> Result<Before, Need> {
-    if let Some(record) = case.standing.own_record() {
+fn before(inputs: &Inputs) -> Result<Before, Need> {
+    if let Some(record) = inputs.state.own_record() {
         return Ok(Before {
             option: record.node_ip_option.known().cloned(),
             ips: record.node_ips.clone(),
@@ -149,16 +149,17 @@ fn before(case: &Case) -> Result<Before, Need> {
     }
     // The record is lost, but our file among the installer's configuration still shows what the
     // node has.
-    let ips = case.installer.delivered(&case.terms).node_ips;
-    let is_a_members = case.terms.etcd.is_some();
-    if ips.is_empty() || case.standing.is_clone() || !case.standing.has_joined() {
+    let ips = inputs.installer.delivered(&inputs.rules).node_ips;
+    let is_a_members = inputs.rules.etcd.is_some();
+    if ips.is_empty() || inputs.state.is_clone() || !inputs.state.has_joined() {
         return Ok(Before::default());
     }
-    if !is_a_members && !absent(case.facts, &ips)?.is_empty() {
+    if !is_a_members && !absent(inputs.facts, &ips)?.is_empty() {
         return Ok(Before::default());
     }
     let as_literal = NodeIpOption(ips.iter().copied().map(Selector::Address).collect());
-    let stored = case.options.all.node_ip.clone().filter(|_| case.options.given.node_ip.is_none());
+    let stored =
+        inputs.options.all.node_ip.clone().filter(|_| inputs.options.given.node_ip.is_none());
     Ok(Before { option: Some(stored.unwrap_or(as_literal)), ips })
 }
 
@@ -177,7 +178,7 @@ impl Selection {
     }
 }
 
-fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection, Need> {
+fn find(inputs: &Inputs, option: &NodeIpOption, before: &Before) -> Result<Selection, Need> {
     let groups = option.groups();
     let is_named = |family| groups.iter().any(|group| group[0].family() == Some(family));
     // An address that another kind of selector found says nothing about this one.
@@ -190,7 +191,7 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
             group[0].family().map_or(!is_named(Family::of(*ip)), |family| family == Family::of(*ip))
         };
         let kept = before.ips.iter().copied().filter(may_stay).find(is_its);
-        match settle(address(case, group, kept))? {
+        match settle(address(inputs, group, kept))? {
             Ok(ip) if found.up.iter().any(|other| other.is_ipv4() == ip.is_ipv4()) => {}
             Ok(ip) => {
                 found.up.push(ip);
@@ -202,8 +203,8 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
             }
         }
     }
-    if let Some(range) = uncovered_range(case, &found.up) {
-        let label = case.installer.label;
+    if let Some(range) = uncovered_range(inputs, &found.up) {
+        let label = inputs.installer.label;
         let family = Family::of(range.addr());
         let message = format!(
             "--node-ip {option} is not applied: cluster-cidr has {range}, so {label} would exit without an {family} address"
@@ -218,9 +219,9 @@ fn find(case: &Case, option: &NodeIpOption, before: &Before) -> Result<Selection
 }
 
 /// A range of pod addresses whose family these node IPs lack.
-fn uncovered_range(case: &Case, ips: &[IpAddr]) -> Option<IpNet> {
+fn uncovered_range(inputs: &Inputs, ips: &[IpAddr]) -> Option<IpNet> {
     let is_covered = |range: &IpNet| ips.iter().any(|ip| ip.is_ipv4() == range.addr().is_ipv4());
-    case.terms.pod_ranges.iter().copied().find(|range| !ips.is_empty() && !is_covered(range))
+    inputs.rules.pod_ranges.iter().copied().find(|range| !ips.is_empty() && !is_covered(range))
 }
 
 /// Whether both options find this address's family by the same selectors.
@@ -231,12 +232,12 @@ fn is_same_way(old: &NodeIpOption, new: &NodeIpOption, ip: IpAddr) -> bool {
 }
 
 fn operators_problems(
-    case: &Case,
+    inputs: &Inputs,
     text: &str,
     ips: &[IpAddr],
     option: &NodeIpOption,
 ) -> Result<Vec<Problem>, Need> {
-    let facts = case.facts;
+    let facts = inputs.facts;
     let place = facts
         .kubelet
         .node_ip_set_in
@@ -259,7 +260,7 @@ fn operators_problems(
             format!("kubelet's own --node-ip {ip} is on no interface{place}"),
         ));
     }
-    if let Some(range) = uncovered_range(case, ips) {
+    if let Some(range) = uncovered_range(inputs, ips) {
         let family = Family::of(range.addr());
         let message = format!(
             "cluster-cidr has {range}, and node-ip has no {family} address: the two must share the same IP version{place}"

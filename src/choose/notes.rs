@@ -1,6 +1,6 @@
 //! What the stages hand back.
 
-use super::inputs::Case;
+use super::inputs::Inputs;
 use crate::model::{
     decision::Candidate,
     finding::{Failure, Problem},
@@ -26,12 +26,12 @@ pub struct Notes {
 }
 
 impl Notes {
-    pub fn new(case: &Case) -> Self {
+    pub fn new(inputs: &Inputs) -> Self {
         Self {
             problems: Vec::new(),
             rows: Vec::new(),
-            tolerates: case.occasion.tolerates,
-            has_registered: case.standing.has_joined(),
+            tolerates: inputs.occasion.tolerates,
+            has_registered: inputs.state.has_joined(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Whether the files that the answer rests on could be read and understood.
 
-use super::inputs::Case;
+use super::inputs::Inputs;
 use crate::model::{
     code::Code,
     fact::FaultKind,
@@ -9,16 +9,17 @@ use crate::model::{
     join,
 };
 
-pub fn problems(case: &Case) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(unreadable(case.facts));
-    if !case.options.problems.is_empty() {
+pub fn problems(inputs: &Inputs) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(unreadable(inputs.facts));
+    if !inputs.options.problems.is_empty() {
         let failure =
             Failure::new(Exit::Usage, Code::ConfigInvalid, "the configuration is invalid");
-        problems
-            .push(Problem::blocking(case.options.problems.iter().fold(failure, Failure::because)));
+        problems.push(Problem::blocking(
+            inputs.options.problems.iter().fold(failure, Failure::because),
+        ));
     }
     if let Some(fault) =
-        case.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable)
+        inputs.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable)
     {
         problems.push(Problem::blocking(
             Failure::conflict(Code::RecordDamaged, "the record is damaged").because(fault),

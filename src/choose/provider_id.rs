@@ -2,7 +2,7 @@
 
 use super::{
     id_grammar::{foreign, misspelt},
-    inputs::Case,
+    inputs::Inputs,
     instance::{self, InstanceIds},
     notes::Notes,
     signs::weighed,
@@ -42,26 +42,26 @@ enum Origin<'a> {
     Nowhere,
 }
 
-pub fn identify(case: &Case, notes: &mut Notes) -> Step<Identity> {
-    let record = case.standing.instance_record();
+pub fn identify(inputs: &Inputs, notes: &mut Notes) -> Step<Identity> {
+    let record = inputs.state.instance_record();
     let recorded_option = record.and_then(|record| record.provider_id_option.known());
-    let option = case.layered(
+    let option = inputs.layered(
         |layer| &layer.provider_id,
         recorded_option,
         |it| matches!(it, ProviderIdOption::Literal(_)),
     );
-    let origin = origin(case, &option, record);
+    let origin = origin(inputs, &option, record);
     let mut problems = Vec::new();
-    let configured = configured_id(case, &origin, &option, &mut problems)?;
-    let instance = instance::ids(case, matches!(origin, Origin::Cloud), &mut problems)?;
+    let configured = configured_id(inputs, &origin, &option, &mut problems)?;
+    let instance = instance::ids(inputs, matches!(origin, Origin::Cloud), &mut problems)?;
     let (value, adopted) = match (&origin, &instance.provider_id) {
         (Origin::Cloud, Some(clouds)) => {
-            let adopted = nodes_own(case, clouds);
+            let adopted = nodes_own(inputs, clouds);
             (adopted.clone().or(Some(clouds.clone())), adopted)
         }
         _ => (configured, None),
     };
-    problems.extend(value.iter().flat_map(|id| objections(case, id, &instance)));
+    problems.extend(value.iter().flat_map(|id| objections(inputs, id, &instance)));
     notes.raise(problems)?;
     let provider_id = Setting { value, by_operator: matches!(origin, Origin::Kubelet(_)) };
     Ok(Identity { option, instance, provider_id, adopted })
@@ -69,18 +69,18 @@ pub fn identify(case: &Case, notes: &mut Notes) -> Step<Identity> {
 
 /// The ID that needs no word from the cloud, or only that for a template.
 fn configured_id(
-    case: &Case,
+    inputs: &Inputs,
     origin: &Origin,
     option: &ProviderIdOption,
     problems: &mut Vec<Problem>,
 ) -> Result<Option<ProviderId>, Need> {
     Ok(match *origin {
         Origin::Kubelet(text) => {
-            problems.extend(overruled(case, option, text));
+            problems.extend(overruled(inputs, option, text));
             text.parse().ok()
         }
         Origin::Fixed(id) => Some(id.clone()),
-        Origin::Template(template) => match settle(from_template(case, template))? {
+        Origin::Template(template) => match settle(from_template(inputs, template))? {
             Ok(id) => Some(id),
             Err(failure) => {
                 problems.push(Problem::blocking(failure));
@@ -93,11 +93,11 @@ fn configured_id(
 
 /// The first that fits.
 fn origin<'a>(
-    case: &Case<'a>,
+    inputs: &Inputs<'a>,
     option: &'a ProviderIdOption,
     record: Option<&'a Record>,
 ) -> Origin<'a> {
-    let kubelet = &case.facts.kubelet;
+    let kubelet = &inputs.facts.kubelet;
     if let Some(text) = &kubelet.flags.provider_id {
         return Origin::Kubelet(text);
     }
@@ -108,7 +108,7 @@ fn origin<'a>(
         (ProviderIdOption::Literal(id), _) => Origin::Fixed(id),
         // Only a later release can read the recorded option, so its result stands.
         (_, Some(recorded))
-            if recorded_option.is_none() && case.options.all.provider_id.is_none() =>
+            if recorded_option.is_none() && inputs.options.all.provider_id.is_none() =>
         {
             Origin::Fixed(recorded)
         }
@@ -116,37 +116,37 @@ fn origin<'a>(
         // that.
         (ProviderIdOption::Template(template), Some(recorded))
             if recorded_option == Some(option)
-                && (case.standing.has_joined() || !template.uses(Field::is_hostname)) =>
+                && (inputs.state.has_joined() || !template.uses(Field::is_hostname)) =>
         {
             Origin::Fixed(recorded)
         }
         (ProviderIdOption::Template(template), _) => Origin::Template(template),
-        (ProviderIdOption::Auto, _) if is_sent_unasked(case) => Origin::Cloud,
+        (ProviderIdOption::Auto, _) if is_sent_unasked(inputs) => Origin::Cloud,
         (ProviderIdOption::Auto | ProviderIdOption::None, _) => Origin::Nowhere,
     }
 }
 
 /// The ID that the Node had when we adopted it, so that it comes back with that one if it is ever
 /// made again. Only an `apply` that goes through the gate has read the Node.
-fn nodes_own(case: &Case, clouds: &ProviderId) -> Option<ProviderId> {
-    let seen = case.facts.node.value().filter(|_| case.occasion.adopts_node);
-    let record = case.standing.instance_record().filter(|_| !case.standing.is_rejoining());
+fn nodes_own(inputs: &Inputs, clouds: &ProviderId) -> Option<ProviderId> {
+    let seen = inputs.facts.node.value().filter(|_| inputs.occasion.adopts_node);
+    let record = inputs.state.instance_record().filter(|_| !inputs.state.is_rejoining());
     let id = match seen.and_then(|node| node.provider_id.as_ref()) {
         Some(text) => text.parse().ok()?,
         None => record?.adopted_provider_id.clone()?,
     };
-    let has_lost_its_controller = case.installer.owns_provider_id(id.as_str())
-        && case.terms.own_controller != Some(OwnController::On);
+    let has_lost_its_controller = inputs.installer.owns_provider_id(id.as_str())
+        && inputs.rules.own_controller != Some(OwnController::On);
     (id != *clouds
         && !has_lost_its_controller
-        && foreign(case.standing.cloud, &id, Some(clouds)).is_none())
+        && foreign(inputs.state.cloud, &id, Some(clouds)).is_none())
     .then_some(id)
 }
 
-fn overruled(case: &Case, option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
+fn overruled(inputs: &Inputs, option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
     let is_asked_for =
         matches!(option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_));
-    let place = case
+    let place = inputs
         .facts
         .kubelet
         .provider_id_set_in
@@ -158,27 +158,27 @@ fn overruled(case: &Case, option: &ProviderIdOption, kubelets: &str) -> Option<P
 }
 
 fn objections(
-    case: &Case,
+    inputs: &Inputs,
     id: &ProviderId,
     instance: &InstanceIds,
 ) -> impl Iterator<Item = Problem> + use<> {
-    let foreign = foreign(case.standing.cloud, id, instance.provider_id.as_ref());
-    let misspelt = misspelt(id.as_str()).filter(|_| case.standing.is_provisional());
-    let foreign = foreign.map(|problem| weighed(problem, case.has_controller()));
+    let foreign = foreign(inputs.state.cloud, id, instance.provider_id.as_ref());
+    let misspelt = misspelt(id.as_str()).filter(|_| inputs.state.is_provisional());
+    let foreign = foreign.map(|problem| weighed(problem, inputs.has_controller()));
     foreign.into_iter().chain(misspelt.map(|problem| {
         problem.hint("remove this fixed ID, from kubelet's own settings or from --provider-id")
     }))
 }
 
-fn is_sent_unasked(case: &Case) -> bool {
-    let has_sign = case.facts.kubelet.flags.has_external_provider()
-        || case.options.all.named_cloud().is_some();
-    let cloud = case.standing.cloud;
+fn is_sent_unasked(inputs: &Inputs) -> bool {
+    let has_sign = inputs.facts.kubelet.flags.has_external_provider()
+        || inputs.options.all.named_cloud().is_some();
+    let cloud = inputs.state.cloud;
     cloud.controller.id_advice.is_none() && (!cloud.is_optional() || has_sign)
 }
 
-fn from_template(case: &Case, template: &Source) -> Step<ProviderId> {
-    let lookup = case.lookup();
+fn from_template(inputs: &Inputs, template: &Source) -> Step<ProviderId> {
+    let lookup = inputs.lookup();
     // A hostname can stand in for the server's name in a node's name. In an ID it would be a guess
     // that never changes.
     let is_a_guess = template.fields().any(|field| *field == Field::ServerName)

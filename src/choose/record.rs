@@ -1,7 +1,7 @@
 //! The record that a choice leaves.
 
 use super::{
-    alone::heeded_override, fingerprint, inputs::Case, label::Label, membership::is_set_up_anew,
+    alone::heeded_override, fingerprint, inputs::Inputs, label::Label, membership::is_set_up_anew,
     node_ip::NodeIps, notes::Pick, provider_id::Identity, state::Disk,
 };
 use crate::{
@@ -17,13 +17,13 @@ use crate::{
 use std::collections::BTreeMap;
 
 pub fn build(
-    case: &Case,
+    inputs: &Inputs,
     pick: &Pick,
     label: &Label,
     node_ips: &NodeIps,
     identity: &Identity,
 ) -> Result<Record, Need> {
-    let own = case.standing.own_record();
+    let own = inputs.state.own_record();
     // When the recorded name is reused, keep the fields that say how it was first chosen.
     let is_chosen_now = matches!(pick.basis, Basis::Given | Basis::From(_));
     let is_same_name = |record: &Record| {
@@ -31,42 +31,42 @@ pub fn build(
             .name_suffix
             .as_deref()
             .and_then(|suffix| record.name.as_str().strip_suffix(suffix));
-        bare.unwrap_or(case.terms.without_suffix(record.name.as_str()))
-            == case.terms.without_suffix(pick.name.as_str())
+        bare.unwrap_or(inputs.rules.without_suffix(record.name.as_str()))
+            == inputs.rules.without_suffix(pick.name.as_str())
     };
     let first = own.filter(|record| !is_chosen_now && is_same_name(record));
     // A name that somebody had saved before we came is theirs, even where the certificate has it
     // too.
-    let was_saved = matches!(case.standing.disk, Disk::New)
-        && case.facts.saved.name.value().is_some_and(|it| pick.name.is(it));
+    let was_saved = matches!(inputs.state.disk, Disk::New)
+        && inputs.facts.saved.name.value().is_some_and(|it| pick.name.is(it));
     let source = if was_saved && pick.basis == Basis::Credentials {
         Basis::Saved
     } else {
         pick.basis.clone()
     };
-    let join = join(case);
+    let join = join(inputs);
 
-    let fingerprint = match case.standing.disk {
+    let fingerprint = match inputs.state.disk {
         Disk::Unverified(_) => None,
-        _ => fingerprint::of_machine(case.facts, case.standing.cloud)?.value().cloned(),
+        _ => fingerprint::of_machine(inputs.facts, inputs.state.cloud)?.value().cloned(),
     };
-    let hostname = if case.options.all.sets_hostname() {
+    let hostname = if inputs.options.all.sets_hostname() {
         Some(pick.name.as_str())
     } else {
-        case.facts.real_hostname()
+        inputs.facts.real_hostname()
     };
-    let is_detected = case.facts.cloud.value() == Some(&case.standing.cloud_id);
+    let is_detected = inputs.facts.cloud.value() == Some(&inputs.state.cloud_id);
     let is_template = matches!(identity.option, ProviderIdOption::Template(_));
-    let all = &case.options.all;
+    let all = &inputs.options.all;
     let later = own.map(|record| record.later.clone());
-    let inherited = inherited(case).filter(|_| pick.basis != Basis::Given);
+    let inherited = inherited(inputs).filter(|_| pick.basis != Basis::Given);
     let record = Record {
         version: record::VERSION,
         name: pick.name.clone(),
         source: first.map_or(Open::Known(source), |record| record.source.clone()),
         confirmed: first.map_or(pick.unconfirmed.is_none(), |record| record.confirmed),
-        chosen_with: first.map_or_else(|| case.naming(), |record| record.chosen_with.clone()),
-        cloud: case.standing.cloud_id.clone(),
+        chosen_with: first.map_or_else(|| inputs.naming(), |record| record.chosen_with.clone()),
+        cloud: inputs.state.cloud_id.clone(),
         instance_id: identity.instance.id.clone(),
         fingerprint: fingerprint.or_else(|| own?.fingerprint.clone()),
         hostname: hostname.map(str::to_owned).or_else(|| own?.hostname.clone()),
@@ -89,26 +89,26 @@ pub fn build(
             all.node_ip.is_some(),
             &node_ips.option,
         ),
-        retired_names: lingering_names(case, pick),
+        retired_names: lingering_names(inputs, pick),
         joined_with: join.options,
         join_is_presumed: join.is_presumed,
         kubeadm_flags_written: join.flags_written,
-        name_suffix: case
-            .terms
+        name_suffix: inputs
+            .rules
             .drawn_suffix()
             .filter(|suffix| pick.name.as_str().ends_with(suffix))
             .map(String::from),
         adopted_provider_id: identity.adopted.clone(),
         hostname_label: label.adopted.clone(),
-        overruled_name: own.and_then(|record| overruled_name(case, record, pick)),
-        evidence_may_be_late: match own.filter(|record| record.cloud == case.standing.cloud_id) {
+        overruled_name: own.and_then(|record| overruled_name(inputs, record, pick)),
+        evidence_may_be_late: match own.filter(|record| record.cloud == inputs.state.cloud_id) {
             Some(record) => record.evidence_may_be_late,
-            None => is_detected && case.facts.evidence_may_be_late,
+            None => is_detected && inputs.facts.evidence_may_be_late,
         },
         inherited: inherited.cloned().map(Box::new),
         later: later.unwrap_or_default(),
     };
-    Ok(match own.filter(|_| case.standing.keeps_evidence) {
+    Ok(match own.filter(|_| inputs.state.keeps_evidence) {
         Some(old) => on_machine_of(old, record),
         None => record,
     })
@@ -122,16 +122,16 @@ fn on_machine_of(old: &Record, new: Record) -> Record {
 
 /// The record of the joined machine that this disk came from, while its certificate may yet turn
 /// up.
-fn inherited<'a>(case: &Case<'a>) -> Option<&'a Record> {
-    let original = match case.standing.disk {
+fn inherited<'a>(inputs: &Inputs<'a>) -> Option<&'a Record> {
+    let original = match inputs.state.disk {
         Disk::Clone(record) if record.joined_with.is_some() => record,
         Disk::Clone(record) | Disk::Own(record) => record.inherited.as_deref()?,
         Disk::New | Disk::Restored(_) | Disk::Unverified(_) => return None,
     };
-    let kubelet = &case.facts.kubelet;
+    let kubelet = &inputs.facts.kubelet;
     let gets_its_own =
-        case.occasion.is_start && (kubelet.joining || case.installer.reissues_certificates());
-    (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(case.facts, original))
+        inputs.occasion.is_start && (kubelet.joining || inputs.installer.reissues_certificates());
+    (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(inputs.facts, original))
         .then_some(original)
 }
 
@@ -151,32 +151,32 @@ struct Join {
     flags_written: Option<FileTime>,
 }
 
-fn join(case: &Case) -> Join {
-    let kubelet = &case.facts.kubelet;
-    let before = case.standing.node_record().filter(|record| record.joined_with.is_some());
+fn join(inputs: &Inputs) -> Join {
+    let kubelet = &inputs.facts.kubelet;
+    let before = inputs.state.node_record().filter(|record| record.joined_with.is_some());
     let options = match before {
-        Some(before) if !case.options.problems.is_empty() => before.joined_with.clone(),
-        _ => Some(case.options.all.naming_options()),
+        Some(before) if !inputs.options.problems.is_empty() => before.joined_with.clone(),
+        _ => Some(inputs.options.all.naming_options()),
     };
     let flags_written = kubelet.kubeadm_run.map(|run| run.written);
     // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate
     // gets that recorded.
-    let is_seen = if case.standing.has_joined() {
+    let is_seen = if inputs.state.has_joined() {
         kubelet.has_credentials()
     } else {
-        kubelet.kubeconfig.is_some() && !case.standing.is_provisional()
+        kubelet.kubeconfig.is_some() && !inputs.state.is_provisional()
     };
-    let is_start = case.occasion.is_start;
+    let is_start = inputs.occasion.is_start;
     match before {
         _ if is_seen => Join { options, is_presumed: false, flags_written },
-        Some(before) if case.standing.has_joined() || !case.options.problems.is_empty() => Join {
+        Some(before) if inputs.state.has_joined() || !inputs.options.problems.is_empty() => Join {
             options,
             is_presumed: before.join_is_presumed,
             flags_written: before.kubeadm_flags_written,
         },
         // This start is the one that registers the name.
         _ if is_start && kubelet.joining => Join { options, is_presumed: false, flags_written },
-        _ if is_start && case.installer.reissues_certificates() => {
+        _ if is_start && inputs.installer.reissues_certificates() => {
             Join { options, is_presumed: true, flags_written }
         }
         _ => Join::default(),
@@ -184,12 +184,12 @@ fn join(case: &Case) -> Join {
 }
 
 /// The name that we had chosen, if the node's first credentials have another.
-fn overruled_name(case: &Case, record: &Record, pick: &Pick) -> Option<NodeName> {
+fn overruled_name(inputs: &Inputs, record: &Record, pick: &Pick) -> Option<NodeName> {
     if record.name == pick.name {
         return record.overruled_name.clone();
     }
-    let is_ours_to_give =
-        matches!(case.installer.way, Way::Variable(_)) && case.installer.names_node_by.is_none();
+    let is_ours_to_give = matches!(inputs.installer.way, Way::Variable(_))
+        && inputs.installer.names_node_by.is_none();
     let was_ours =
         is_ours_to_give && matches!(record.source.known(), Some(Basis::Given | Basis::From(_)));
     (was_ours && pick.basis == Basis::Credentials && record.joined_with.is_none())
@@ -197,15 +197,15 @@ fn overruled_name(case: &Case, record: &Record, pick: &Pick) -> Option<NodeName>
 }
 
 /// The old names that the next start would otherwise adopt again.
-fn lingering_names(case: &Case, pick: &Pick) -> Vec<NodeName> {
-    let kubelet = &case.facts.kubelet;
-    let flag = heeded_override(case.facts).and_then(|text| text.parse().ok());
+fn lingering_names(inputs: &Inputs, pick: &Pick) -> Vec<NodeName> {
+    let kubelet = &inputs.facts.kubelet;
+    let flag = heeded_override(inputs.facts).and_then(|text| text.parse().ok());
     let replaced =
-        kubelet.client_certificate.value().filter(|_| case.installer.reissues_certificates());
+        kubelet.client_certificate.value().filter(|_| inputs.installer.reissues_certificates());
     let certified = kubelet.serving_certificate.value().into_iter().chain(replaced).cloned();
     let mut names: Vec<NodeName> = flag.into_iter().chain(certified).collect();
     names.retain(|name| {
-        *name != pick.name && (pick.basis == Basis::Given || case.standing.retired.contains(name))
+        *name != pick.name && (pick.basis == Basis::Given || inputs.state.retired.contains(name))
     });
     names.dedup();
     names

@@ -1,6 +1,6 @@
 //! The address that one selector of `--node-ip` means on this machine.
 
-use super::inputs::Case;
+use super::inputs::Inputs;
 use crate::model::{
     code::Code,
     facts::{Need, Wait, asked},
@@ -17,8 +17,8 @@ use std::net::IpAddr;
 const LISTED: usize = 12;
 
 /// The address of the first selector that has one. `kept` stays while it is up.
-pub fn address(case: &Case, selectors: &[&Selector], kept: Option<IpAddr>) -> Step<IpAddr> {
-    let fact = asked(&case.facts.interfaces, Need::Interfaces)?;
+pub fn address(inputs: &Inputs, selectors: &[&Selector], kept: Option<IpAddr>) -> Step<IpAddr> {
+    let fact = asked(&inputs.facts.interfaces, Need::Interfaces)?;
     let interfaces = fact.value().ok_or_else(|| {
         let failure = Failure::conflict(Code::NodeIpMissing, "cannot list the network interfaces");
         fact.fault().into_iter().fold(failure, Failure::because)
@@ -28,13 +28,13 @@ pub fn address(case: &Case, selectors: &[&Selector], kept: Option<IpAddr>) -> St
     }
     let mut reasons = Vec::new();
     for selector in selectors {
-        match select(case, selector, interfaces)? {
+        match select(inputs, selector, interfaces)? {
             Ok(ip) if interfaces.addresses.contains(&ip) => return Ok(ip),
             Ok(ip) => reasons.push(format!("the node IP {ip} is on no interface")),
             Err(why) => reasons.push(why),
         }
     }
-    if !case.facts.waited.contains(&Wait::Address) {
+    if !inputs.facts.waited.contains(&Wait::Address) {
         return Err(Need::Wait(Wait::Address).into());
     }
     let failure = Failure::conflict(Code::NodeIpMissing, reasons.join(", and "));
@@ -43,7 +43,7 @@ pub fn address(case: &Case, selectors: &[&Selector], kept: Option<IpAddr>) -> St
 
 /// The address that a selector means, or why there is none yet.
 fn select(
-    case: &Case,
+    inputs: &Inputs,
     selector: &Selector,
     interfaces: &Interfaces,
 ) -> Step<Result<IpAddr, String>> {
@@ -67,7 +67,7 @@ fn select(
         Selector::Main(family) => {
             let by_route =
                 interfaces.default_route.iter().copied().find(|ip| Family::of(*ip) == *family);
-            let found = clouds_address(case, *family, interfaces)?.or(by_route);
+            let found = clouds_address(inputs, *family, interfaces)?.or(by_route);
             found.ok_or_else(|| {
                 format!("no default route leads to an interface with an {family} address")
             })
@@ -76,12 +76,16 @@ fn select(
 }
 
 /// The best address of the family that the cloud lists, if possible one that is up.
-fn clouds_address(case: &Case, family: Family, interfaces: &Interfaces) -> Step<Option<IpAddr>> {
-    let cloud = case.standing.cloud;
+fn clouds_address(
+    inputs: &Inputs,
+    family: Family,
+    interfaces: &Interfaces,
+) -> Step<Option<IpAddr>> {
+    let cloud = inputs.state.cloud;
     if !cloud.lists_addresses {
         return Ok(None);
     }
-    let mut listed = case
+    let mut listed = inputs
         .lookup()
         .server(&[if family == Family::Ipv4 { Detail::Ipv4 } else { Detail::Ipv6 }])?
         .addresses;
@@ -97,7 +101,7 @@ fn clouds_address(case: &Case, family: Family, interfaces: &Interfaces) -> Step<
             .into());
     }
     // The first address may not be up yet, so we wait for it before we fall back to another.
-    let has_waited = case.facts.waited.contains(&Wait::Address);
+    let has_waited = inputs.facts.waited.contains(&Wait::Address);
     let up = listed.iter().find(|ip| has_waited && interfaces.addresses.contains(ip));
     Ok(up.or(listed.first()).copied())
 }

@@ -1,6 +1,6 @@
 //! The value of each source, and the first of `--from` that makes a valid name.
 
-use super::{inputs::Case, notes::Pick};
+use super::{inputs::Inputs, notes::Pick};
 use crate::{
     cloud::lookup::Lookup,
     model::{
@@ -20,8 +20,13 @@ use crate::{
 };
 
 /// Adds a row for each source that it tries. The winner's row gets this verdict.
-pub fn pick(case: &Case, lookup: &Lookup, verdict: &str, rows: &mut Vec<Candidate>) -> Step<Pick> {
-    let sources = case
+pub fn pick(
+    inputs: &Inputs,
+    lookup: &Lookup,
+    verdict: &str,
+    rows: &mut Vec<Candidate>,
+) -> Step<Pick> {
+    let sources = inputs
         .options
         .all
         .from

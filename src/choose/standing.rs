@@ -2,9 +2,9 @@
 
 use super::{
     clones::{self, Judgement},
-    fingerprint::{self, Marks},
+    fingerprint::{self, Likeness},
     membership::{is_set_up_anew, membership},
-    state::{Disk, Membership, Standing},
+    state::{Disk, Membership, NodeState},
 };
 use crate::{
     cloud::{self, Involvement},
@@ -25,21 +25,21 @@ pub fn assess<'a>(
     facts: &'a Facts,
     options: &Options,
     occasion: Occasion,
-) -> Result<(Standing<'a>, Vec<Problem>), Need> {
+) -> Result<(NodeState<'a>, Vec<Problem>), Need> {
     if occasion.compares {
         asked(&facts.cloud, Need::Evidence)?;
     }
     let Some(record) = record_to_judge(facts) else {
-        return Ok((standing(facts, options, Disk::New, Vec::new())?, Vec::new()));
+        return Ok((state(facts, options, Disk::New, Vec::new())?, Vec::new()));
     };
-    let as_own = standing(facts, options, Disk::Own(record), record.retired_names.clone())?;
+    let as_own = state(facts, options, Disk::Own(record), record.retired_names.clone())?;
     let marks = fingerprint::compare(facts, record)?;
-    if marks == Marks::Same {
+    if marks == Likeness::Same {
         return Ok((as_own, Vec::new()));
     }
     // With another fingerprint this may be another cloud too.
     let suspect = match marks {
-        Marks::Different => standing(facts, options, Disk::Clone(record), Vec::new())?.cloud,
+        Likeness::Different => state(facts, options, Disk::Clone(record), Vec::new())?.cloud,
         _ => as_own.cloud,
     };
     let suspicion = clones::Suspicion {
@@ -61,7 +61,7 @@ pub fn assess<'a>(
         retired.extend(clones::inherited_names(facts, record));
     }
     Ok((
-        Standing { keeps_evidence, sighting, ..standing(facts, options, disk, retired)? },
+        NodeState { keeps_evidence, sighting, ..state(facts, options, disk, retired)? },
         Vec::from_iter(problem),
     ))
 }
@@ -79,18 +79,18 @@ fn record_to_judge(facts: &Facts) -> Option<&Record> {
     record.inherited.as_deref().filter(is_certified_as).or(Some(record))
 }
 
-fn standing<'a>(
+fn state<'a>(
     facts: &'a Facts,
     options: &Options,
     disk: Disk<'a>,
     retired: Vec<NodeName>,
-) -> Result<Standing<'a>, Need> {
+) -> Result<NodeState<'a>, Need> {
     let membership = membership(facts, options, &disk, &retired);
     let cloud_id = cloud_id(facts, options, &disk, membership)?;
     let cloud = cloud::get(&cloud_id);
     let counts = cloud.involvement != Involvement::OnDemand || is_demanded(facts, options, &disk);
     let cloud = if counts { cloud } else { &cloud::NONE };
-    Ok(Standing {
+    Ok(NodeState {
         cloud,
         cloud_id,
         disk,

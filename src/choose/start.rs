@@ -52,7 +52,7 @@ fn joins_as_without_us(facts: &Facts, options: &Options, failure: &Failure) -> b
     let has_waited = facts.real_hostname().is_none() && facts.waited.contains(&Wait::Hostname);
     let would_join =
         kubelet.joining || kubelet.kubeconfig.is_some() || installer.reissues_certificates();
-    let has_stale_name = installer.delivered(&installer::terms(kubelet)).name.is_some();
+    let has_stale_name = installer.delivered(&installer::rules(kubelet)).name.is_some();
     is_default && would_join && !has_stale_name && (has_waited || failure.code == Code::NameInvalid)
 }
 
@@ -94,9 +94,9 @@ pub fn name_at_start(facts: &Facts, choice: &Choice) -> Option<String> {
 /// Whether kubelet takes this name even if this start delivers nothing.
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;
-    let terms = installer::terms(kubelet);
-    let from_last_start = installer::get(&kubelet.installer).delivered(&terms).name;
-    let suffix = terms.drawn_suffix().unwrap_or_default();
+    let rules = installer::rules(kubelet);
+    let from_last_start = installer::get(&kubelet.installer).delivered(&rules).name;
+    let suffix = rules.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))
 }

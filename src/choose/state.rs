@@ -3,11 +3,11 @@
 use crate::{
     cloud::{self, Cloud},
     model::{
-        decision::DiskOwner, instance::CloudId, name::NodeName, original::Sighting, record::Record,
+        decision::DiskOwner, instance::CloudId, name::NodeName, original::LeaseSeen, record::Record,
     },
 };
 
-pub struct Standing<'a> {
+pub struct NodeState<'a> {
     /// The cloud that counts. It is none on a cloud that counts only on demand, until there is a
     /// demand.
     pub cloud: &'static Cloud,
@@ -20,7 +20,7 @@ pub struct Standing<'a> {
     pub retired: Vec<NodeName>,
     /// Whether the record must go on describing the old machine.
     pub keeps_evidence: bool,
-    pub sighting: Option<Sighting>,
+    pub sighting: Option<LeaseSeen>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ impl<'a> Disk<'a> {
     }
 }
 
-impl<'a> Standing<'a> {
+impl<'a> NodeState<'a> {
     /// The record, if it is this node's.
     pub fn own_record(&self) -> Option<&'a Record> {
         self.disk.own_record()

@@ -76,7 +76,7 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
     let decision = situation.clone().decide_offline();
     let kubelet = &situation.facts.kubelet;
     let is_installed = matches!(kubelet.drop_in, DropIn::Installed(_) | DropIn::Broken(..));
-    let has_file = installer::terms(kubelet).our_file.is_some_and(|file| file.content.is_some());
+    let has_file = installer::rules(kubelet).our_file.is_some_and(|file| file.content.is_some());
     if (is_installed && installer::get(&kubelet.installer).has_drop_in()) || has_file {
         warn(&removal::uninstall(&situation.facts, decision.choice.clone().ok(), force)?);
     }
@@ -109,7 +109,7 @@ pub fn read_offline(run: &Run) -> Situation {
 }
 
 fn delivered_file(situation: &Situation) -> Option<String> {
-    installer::terms(&situation.facts.kubelet).our_file.map(|file| file.path)
+    installer::rules(&situation.facts.kubelet).our_file.map(|file| file.path)
 }
 
 fn warn(warnings: &[String]) {

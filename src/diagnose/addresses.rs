@@ -15,26 +15,26 @@ use crate::{
 };
 use std::net::IpAddr;
 
-pub fn problems(case: &Review, choice: &Choice) -> Vec<Problem> {
+pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {
     let ips = &choice.node_ips.value;
-    let mut problems: Vec<_> = ips.iter().filter_map(|ip| unlisted(case, *ip)).collect();
-    problems.extend(public(case, choice));
-    if case.facts.kubelet.flags.has_external_provider() {
-        problems.extend(if ips.is_empty() { unset(case) } else { ipv6_dropped(case, ips) });
-        problems.extend(misread_pair(case, ips));
+    let mut problems: Vec<_> = ips.iter().filter_map(|ip| unlisted(inputs, *ip)).collect();
+    problems.extend(public(inputs, choice));
+    if inputs.facts.kubelet.flags.has_external_provider() {
+        problems.extend(if ips.is_empty() { unset(inputs) } else { ipv6_dropped(inputs, ips) });
+        problems.extend(misread_pair(inputs, ips));
     }
     problems
 }
 
-fn unlisted(case: &Review, ip: IpAddr) -> Option<Problem> {
-    let node = case.facts.node.value();
+fn unlisted(inputs: &Review, ip: IpAddr) -> Option<Problem> {
+    let node = inputs.facts.node.value();
     let is_accepted =
         node.is_some_and(|node| !node.uninitialized && node.ips().any(|its| its == ip));
-    if ip.is_unspecified() || is_accepted || !expects_controller(case) {
+    if ip.is_unspecified() || is_accepted || !expects_controller(inputs) {
         return None;
     }
-    let controller = format!("the {} cloud controller", case.standing.cloud.label);
-    match case.lookup().listing(ip) {
+    let controller = format!("the {} cloud controller", inputs.state.cloud.label);
+    match inputs.lookup().listing(ip) {
         Listing::OnlyIf(condition) => {
             let gravity = if node.is_some_and(|node| node.uninitialized) {
                 Gravity::Warning
@@ -47,7 +47,7 @@ fn unlisted(case: &Review, ip: IpAddr) -> Option<Problem> {
             Some(problem.hint(format!("see that {condition}, or give another --node-ip")))
         }
         Listing::Never(listed) => {
-            let gravity = if case.facts.kubelet.flags.has_external_provider() {
+            let gravity = if inputs.facts.kubelet.flags.has_external_provider() {
                 Gravity::Unsound
             } else {
                 Gravity::Note
@@ -63,9 +63,9 @@ fn unlisted(case: &Review, ip: IpAddr) -> Option<Problem> {
 }
 
 /// Exoscale's controller reads the node IP only of an instance in a private network.
-fn misread_pair(case: &Review, ips: &[IpAddr]) -> Option<Problem> {
-    let is_accepted = case.facts.node.value().is_some_and(|node| !node.uninitialized);
-    let cloud = case.standing.cloud;
+fn misread_pair(inputs: &Review, ips: &[IpAddr]) -> Option<Problem> {
+    let is_accepted = inputs.facts.node.value().is_some_and(|node| !node.uninitialized);
+    let cloud = inputs.state.cloud;
     let gravity =
         if ips.iter().copied().any(is_public_ipv4) { Gravity::Warning } else { Gravity::Unsound };
     let message = format!(
@@ -78,13 +78,13 @@ fn misread_pair(case: &Review, ips: &[IpAddr]) -> Option<Problem> {
 
 /// `--node-ip ipv4` takes a private address where there is one, so a public one may come as a
 /// surprise.
-fn public(case: &Review, choice: &Choice) -> Option<Problem> {
+fn public(inputs: &Review, choice: &Choice) -> Option<Problem> {
     let is_our_pick =
         choice.record.node_ip_option.known()?.0.contains(&Selector::Main(Family::Ipv4));
-    let server = case
+    let server = inputs
         .lookup()
         .known_server()
-        .filter(|_| is_our_pick && case.standing.cloud.lists_addresses)?;
+        .filter(|_| is_our_pick && inputs.state.cloud.lists_addresses)?;
     let ip = choice
         .node_ips
         .value
@@ -96,9 +96,9 @@ fn public(case: &Review, choice: &Choice) -> Option<Problem> {
 }
 
 /// The hint offers an address only together with what the controller must be told about it.
-fn unset(case: &Review) -> Option<Problem> {
-    let cloud = case.standing.cloud;
-    if cloud.controller.needs_node_ip && !case.facts.node.value().is_some_and(Node::has_ip) {
+fn unset(inputs: &Review) -> Option<Problem> {
+    let cloud = inputs.state.cloud;
+    if cloud.controller.needs_node_ip && !inputs.facts.node.value().is_some_and(Node::has_ip) {
         let message = format!(
             "by default the {} cloud controller lists only the address of --node-ip, and there is none",
             cloud.label
@@ -107,20 +107,24 @@ fn unset(case: &Review) -> Option<Problem> {
             Problem::new(Gravity::Warning, Code::NodeIpUnset, message).hint("use --node-ip ipv4"),
         );
     }
-    if case.facts.node.value().is_some() {
+    if inputs.facts.node.value().is_some() {
         return None;
     }
     let message =
         "with no --node-ip, the Node has no address until the cloud controller gives it one";
     let problem = Problem::of(Code::NodeIpUnset, message);
-    let lookup = case.lookup();
+    let lookup = inputs.lookup();
     let listed = lookup
         .known_server()
         .filter(|_| lookup.cloud.lists_addresses)
         .unwrap_or_default()
         .addresses;
-    let routed =
-        case.facts.interfaces.value().into_iter().flat_map(|interfaces| &interfaces.default_route);
+    let routed = inputs
+        .facts
+        .interfaces
+        .value()
+        .into_iter()
+        .flat_map(|interfaces| &interfaces.default_route);
     let Some(ip) = listed.iter().chain(routed).next() else { return Some(problem) };
     let option = Selector::Main(Family::of(*ip));
     Some(match lookup.listing(*ip) {
@@ -132,10 +136,10 @@ fn unset(case: &Review) -> Option<Problem> {
     })
 }
 
-fn ipv6_dropped(case: &Review, ips: &[IpAddr]) -> Option<Problem> {
-    let ipv6 = case.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
+fn ipv6_dropped(inputs: &Review, ips: &[IpAddr]) -> Option<Problem> {
+    let ipv6 = inputs.facts.interfaces.value()?.default_route.iter().find(|ip| ip.is_ipv6())?;
     let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
-    let is_dropped = case.standing.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
+    let is_dropped = inputs.state.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
     is_dropped.then(|| Problem::of(Code::NodeIpv6Dropped, message))
 }
 

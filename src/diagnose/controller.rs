@@ -16,41 +16,42 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let name = choice.name.as_str();
-    let cloud = case.standing.cloud;
-    let flags = &case.facts.kubelet.flags;
+    let cloud = inputs.state.cloud;
+    let flags = &inputs.facts.kubelet.flags;
     // A survey shows what the controller would do even where nothing else has needed the cloud.
-    if case.purpose.is_survey() && !cloud.is_none() {
-        let _ = case.lookup().try_instance(&[])?;
+    if inputs.purpose.is_survey() && !cloud.is_none() {
+        let _ = inputs.lookup().try_instance(&[])?;
     }
     let mut problems = Vec::new();
-    let expected_search = expects_controller(case).then(|| finds(case, name));
+    let expected_search = expects_controller(inputs).then(|| finds(inputs, name));
     if expected_search == Some(Search::Fails) {
-        problems.extend(not_found(case, choice));
+        problems.extend(not_found(inputs, choice));
     }
-    if case.purpose == Purpose::Explain {
-        problems.extend(not_found_without_us(case, name));
+    if inputs.purpose == Purpose::Explain {
+        problems.extend(not_found_without_us(inputs, name));
     }
-    problems.extend(expected_search.and_then(|search| needs_name(case, choice, search)));
+    problems.extend(expected_search.and_then(|search| needs_name(inputs, choice, search)));
     // Only a first start or a survey has the metadata, which keeps this out of the log of every
     // restart.
-    let lookup = case.lookup();
+    let lookup = inputs.lookup();
     if let Some(server) =
         lookup.known_server().filter(|_| flags.has_external_provider() || choice.provisional)
     {
         problems.extend((cloud.controller.caveat)(&lookup, &server, name));
     }
-    problems.extend(unsupported_platform(case, choice));
-    problems
-        .extend(left_to_the_controller(case, choice).filter(|_| case.purpose == Purpose::Explain));
-    problems.extend(would_be_renamed(case, choice));
+    problems.extend(unsupported_platform(inputs, choice));
+    problems.extend(
+        left_to_the_controller(inputs, choice).filter(|_| inputs.purpose == Purpose::Explain),
+    );
+    problems.extend(would_be_renamed(inputs, choice));
     Ok(problems)
 }
 
 /// An error only where kubelet is waiting for the controller.
-fn gravity(case: &Review) -> Gravity {
-    if case.facts.kubelet.flags.has_external_provider() {
+fn gravity(inputs: &Review) -> Gravity {
+    if inputs.facts.kubelet.flags.has_external_provider() {
         Gravity::Unsound
     } else {
         Gravity::Warning
@@ -59,26 +60,27 @@ fn gravity(case: &Review) -> Gravity {
 
 /// For a name that the controller does not find. If the Node has been read, `own_node` reports this
 /// instead, by the Node's actual provider ID.
-fn not_found(case: &Review, choice: &Choice) -> Option<Problem> {
+fn not_found(inputs: &Review, choice: &Choice) -> Option<Problem> {
     let has_id = choice.provider_id.value.is_some() || choice.provider_id.by_operator;
-    (!has_id && case.facts.node.value().is_none())
-        .then(|| cannot_find(gravity(case), case.standing.cloud, choice.name.as_str()))
+    (!has_id && inputs.facts.node.value().is_none())
+        .then(|| cannot_find(gravity(inputs), inputs.state.cloud, choice.name.as_str()))
 }
 
-fn not_found_without_us(case: &Review, name: &str) -> Option<Problem> {
-    let default = name_left_alone(case.facts).filter(|default| default != name)?;
-    let goes_by_name = case.facts.kubelet.flags.provider_id.is_none() && !is_in_tree(case.facts);
+fn not_found_without_us(inputs: &Review, name: &str) -> Option<Problem> {
+    let default = name_left_alone(inputs.facts).filter(|default| default != name)?;
+    let goes_by_name =
+        inputs.facts.kubelet.flags.provider_id.is_none() && !is_in_tree(inputs.facts);
     let message = format!(
         "left alone, kubelet would register as {default}, which the {} cloud controller cannot find",
-        case.standing.cloud.label
+        inputs.state.cloud.label
     );
-    (goes_by_name && finds(case, &default) == Search::Fails)
+    (goes_by_name && finds(inputs, &default) == Search::Fails)
         .then(|| Problem::of(Code::DefaultNameNotFound, message))
 }
 
 /// Whether the controller finds this machine by that name alone. Unknown without metadata.
-pub fn finds(case: &Review, name: &str) -> Search {
-    let lookup = case.lookup();
+pub fn finds(inputs: &Review, name: &str) -> Search {
+    let lookup = inputs.lookup();
     lookup
         .known_server()
         .map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
@@ -86,18 +88,18 @@ pub fn finds(case: &Review, name: &str) -> Search {
 
 /// Until the node has joined, and in a dry run, we also say what a controller would do on a cloud
 /// where most clusters have one.
-pub fn expects_controller(case: &Review) -> bool {
-    let looks_ahead = !case.standing.has_joined() || case.purpose == Purpose::Explain;
-    case.has_controller() || (looks_ahead && !case.standing.cloud.is_optional())
+pub fn expects_controller(inputs: &Review) -> bool {
+    let looks_ahead = !inputs.state.has_joined() || inputs.purpose == Purpose::Explain;
+    inputs.has_controller() || (looks_ahead && !inputs.state.cloud.is_optional())
 }
 
 /// Whether anything goes by a name that the node does not have, whatever its provider ID.
-fn needs_name(case: &Review, choice: &Choice, search: Search) -> Option<Problem> {
+fn needs_name(inputs: &Review, choice: &Choice, search: Search) -> Option<Problem> {
     let name = choice.name.as_str();
-    let cloud = case.standing.cloud;
+    let cloud = inputs.state.cloud;
     let is_in_use = cloud.controller.needs_name_for_disks
-        || case.facts.node.value().is_some_and(|node| node.is_routed);
-    let gravity = if is_in_use { gravity(case) } else { Gravity::Warning };
+        || inputs.facts.node.value().is_some_and(|node| node.is_routed);
+    let gravity = if is_in_use { gravity(inputs) } else { Gravity::Warning };
     let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
         let misfit =
             (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
@@ -110,9 +112,9 @@ fn needs_name(case: &Review, choice: &Choice, search: Search) -> Option<Problem>
     let message = format!("{} {things} go by the server's name, which is not {name}", cloud.label);
     let problem = Problem::new(gravity, Code::ControllerNeedsName, message);
     let servers_name =
-        case.lookup().known_server().and_then(|server| server.name).unwrap_or_default();
+        inputs.lookup().known_server().and_then(|server| server.name).unwrap_or_default();
     let could_be_nodes = NodeName::fresh(&servers_name)
-        .is_ok_and(|valid| finds(case, valid.as_str()) == Search::Finds);
+        .is_ok_and(|valid| finds(inputs, valid.as_str()) == Search::Finds);
     let hint = format!(
         "rename the server to {name}, since no node can be called {}",
         quoted(&servers_name)
@@ -120,23 +122,23 @@ fn needs_name(case: &Review, choice: &Choice, search: Search) -> Option<Problem>
     Some(if could_be_nodes { problem } else { problem.hint(hint) })
 }
 
-fn unsupported_platform(case: &Review, choice: &Choice) -> Option<Problem> {
-    let platform = &case.facts.platform;
+fn unsupported_platform(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    let platform = &inputs.facts.platform;
     let message = format!(
         "this is {} ({}), which we recognise and do not support",
         platform.value()?,
         platform.origin()
     );
-    (case.standing.cloud.is_none() && choice.provider_id.value.is_none())
+    (inputs.state.cloud.is_none() && choice.provider_id.value.is_none())
         .then(|| Problem::of(Code::PlatformUnsupported, message))
 }
 
 /// Why a platform that we know gets no provider ID.
-fn left_to_the_controller(case: &Review, choice: &Choice) -> Option<Problem> {
+fn left_to_the_controller(inputs: &Review, choice: &Choice) -> Option<Problem> {
     if choice.provider_id.value.is_some() {
         return None;
     }
-    if let Some(cloud) = case.standing.unasked_cloud() {
+    if let Some(cloud) = inputs.state.unasked_cloud() {
         let message = format!(
             "nothing shows that a {} cloud controller runs, so the cloud is not asked",
             cloud.label
@@ -146,7 +148,7 @@ fn left_to_the_controller(case: &Review, choice: &Choice) -> Option<Problem> {
                 .hint(format!("if one does, use --cloud {}", cloud.id)),
         );
     }
-    let cloud = case.standing.cloud;
+    let cloud = inputs.state.cloud;
     let message = format!(
         "provider IDs on {} have no one spelling, so the controller is left to set it",
         cloud.label
@@ -158,19 +160,19 @@ fn left_to_the_controller(case: &Review, choice: &Choice) -> Option<Problem> {
 }
 
 /// An in-tree provider ignores the hostname and the override, and an external controller does not.
-fn would_be_renamed(case: &Review, choice: &Choice) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
-    if !case.purpose.is_survey() || !is_in_tree(case.facts) || case.standing.is_provisional() {
+fn would_be_renamed(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    if !inputs.purpose.is_survey() || !is_in_tree(inputs.facts) || inputs.state.is_provisional() {
         return None;
     }
     let then = match (&kubelet.drop_in, &kubelet.delivery) {
         (_, Delivery::Outvoted(name)) => name.clone(),
         (DropIn::Installed(_), Delivery::Works)
-            if case.facts.saved.name.value().is_some() || kubelet.credentials().is_some() =>
+            if inputs.facts.saved.name.value().is_some() || kubelet.credentials().is_some() =>
         {
             return None;
         }
-        _ => name_left_alone(case.facts)?,
+        _ => name_left_alone(inputs.facts)?,
     };
     let message = format!("under an external controller, {} would become {then}", choice.name);
     (!choice.name.is(&then)).then(|| Problem::of(Code::WouldBeRenamed, message))

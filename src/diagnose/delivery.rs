@@ -15,20 +15,20 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Review, choice: Option<&Choice>) -> Vec<Problem> {
-    let mut problems = unclear_settings(&case.facts.kubelet);
-    if choice.is_some_and(|choice| is_pinned(case, choice)) {
+pub fn problems(inputs: &Review, choice: Option<&Choice>) -> Vec<Problem> {
+    let mut problems = unclear_settings(&inputs.facts.kubelet);
+    if choice.is_some_and(|choice| is_pinned(inputs, choice)) {
         let message = format!(
             "kubelet's own --hostname-override protects the name, in {}",
-            case.facts.kubelet.exec_start.origin()
+            inputs.facts.kubelet.exec_start.origin()
         );
         problems.push(Problem::of(Code::NamePinned, message));
-    } else if case.installer.has_drop_in() {
-        problems.extend(through_drop_in(case, choice));
+    } else if inputs.installer.has_drop_in() {
+        problems.extend(through_drop_in(inputs, choice));
     } else if let Some(choice) = choice {
-        problems.extend(through_hostname(case, choice));
+        problems.extend(through_hostname(inputs, choice));
     }
-    problems.extend(other_name(case, choice));
+    problems.extend(other_name(inputs, choice));
     problems
 }
 
@@ -58,23 +58,23 @@ fn unclear_settings(kubelet: &Kubelet) -> Vec<Problem> {
 }
 
 /// An installer that sets the right name itself does not depend on the drop-in.
-fn through_drop_in(case: &Review, choice: Option<&Choice>) -> impl Iterator<Item = Problem> {
-    let needs_no_name = case.installer.names_node_by.is_some()
-        && name_left_alone(case.facts).is_some_and(|name| is_ours(choice, &name));
+fn through_drop_in(inputs: &Review, choice: Option<&Choice>) -> impl Iterator<Item = Problem> {
+    let needs_no_name = inputs.installer.names_node_by.is_some()
+        && name_left_alone(inputs.facts).is_some_and(|name| is_ours(choice, &name));
     let gravity = if needs_no_name { Gravity::Warning } else { Gravity::Unsound };
     let problems = [
-        drop_in(case, gravity),
-        not_loaded(case, gravity),
-        yielded(case, gravity).or_else(|| route(case, choice)),
-        choice.and_then(|choice| left_behind(case, choice)),
+        drop_in(inputs, gravity),
+        not_loaded(inputs, gravity),
+        yielded(inputs, gravity).or_else(|| route(inputs, choice)),
+        choice.and_then(|choice| left_behind(inputs, choice)),
     ];
     problems.into_iter().flatten()
 }
 
 /// What else gives kubelet a name.
-fn other_name(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
-    if let Some(provider) = in_tree_provider(case.facts) {
+fn other_name(inputs: &Review, choice: Option<&Choice>) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    if let Some(provider) = in_tree_provider(inputs.facts) {
         let message = format!("kubelet's in-tree {provider} provider names the node itself");
         return Some(Problem::of(Code::InTreeProvider, message));
     }
@@ -89,15 +89,15 @@ fn other_name(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
 }
 
 /// Whether `check` finds the name safe without us, and no address of ours waiting to be delivered.
-pub fn is_pinned(case: &Review, choice: &Choice) -> bool {
-    case.purpose == Purpose::Check
-        && case.facts.kubelet.is_pinned_to(&choice.name)
+pub fn is_pinned(inputs: &Review, choice: &Choice) -> bool {
+    inputs.purpose == Purpose::Check
+        && inputs.facts.kubelet.is_pinned_to(&choice.name)
         && choice.added_node_ip().is_none()
 }
 
-fn drop_in(case: &Review, gravity: Gravity) -> Option<Problem> {
-    let path = paths::drop_in(case.facts.kubelet.unit());
-    Some(match (&case.facts.kubelet.drop_in, case.purpose) {
+fn drop_in(inputs: &Review, gravity: Gravity) -> Option<Problem> {
+    let path = paths::drop_in(inputs.facts.kubelet.unit());
+    Some(match (&inputs.facts.kubelet.drop_in, inputs.purpose) {
         (DropIn::Masked, _) => {
             Problem::new(gravity, Code::DropInOverridden, format!("{path} is masked"))
         }
@@ -111,10 +111,10 @@ fn drop_in(case: &Review, gravity: Gravity) -> Option<Problem> {
     })
 }
 
-fn not_loaded(case: &Review, gravity: Gravity) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
+fn not_loaded(inputs: &Review, gravity: Gravity) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
     let unit = kubelet.unit();
-    if case.purpose != Purpose::Check {
+    if inputs.purpose != Purpose::Check {
         return None;
     }
     let (gravity, message) = match &kubelet.loaded {
@@ -137,9 +137,9 @@ fn not_loaded(case: &Review, gravity: Gravity) -> Option<Problem> {
 }
 
 /// A unit that takes only the name from us never passes on the rest.
-fn left_behind(case: &Review, choice: &Choice) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let Way::Variable(variable) = case.installer.way else { return None };
+fn left_behind(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    let Way::Variable(variable) = inputs.installer.way else { return None };
     let arrives = choice.arriving(kubelet).flags_beside_the_name();
     let lost: Vec<_> =
         choice.flags_beside_the_name().into_iter().filter(|flag| !arrives.contains(flag)).collect();
@@ -153,9 +153,9 @@ fn left_behind(case: &Review, choice: &Choice) -> Option<Problem> {
 
 /// We have left the installer's variable to a command of the operator's, and no other one takes our
 /// flags.
-fn yielded(case: &Review, gravity: Gravity) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let Way::Variable(variable) = case.installer.way else { return None };
+fn yielded(inputs: &Review, gravity: Gravity) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    let Way::Variable(variable) = inputs.installer.way else { return None };
     let file = kubelet.later_command.as_ref().filter(|_| kubelet.carrier == Carrier::None)?;
     let message = format!(
         "{file} runs a command after ours that may set {variable}, so we add no flag to that"
@@ -168,14 +168,14 @@ fn yielded(case: &Review, gravity: Gravity) -> Option<Problem> {
 }
 
 /// What lies between the drop-in and kubelet.
-fn route(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
+fn route(inputs: &Review, choice: Option<&Choice>) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
     // The line itself is not quoted, since it may hold a token.
     let unused = |message: String, file: &str, change: String| {
         Problem::of(Code::DropInUnused, message)
             .hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
     };
-    Some(match (&kubelet.exec_start, &kubelet.delivery, &case.installer.way) {
+    Some(match (&kubelet.exec_start, &kubelet.delivery, &inputs.installer.way) {
         (Fact::Present { origin, .. }, Delivery::Unused, Way::Variable(variable)) => {
             let message = "kubelet's ExecStart uses none of our variables".into();
             unused(message, origin, format!("add ${variable} to the end of ExecStart"))
@@ -192,10 +192,10 @@ fn route(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
             Code::DropInOverridden,
             format!("kubelet is given --hostname-override={name} after our flags"),
         ),
-        (Fact::Absent { .. }, ..) if case.purpose != Purpose::PreStart => {
+        (Fact::Absent { .. }, ..) if inputs.purpose != Purpose::PreStart => {
             // Naming an installer says that it is still to come.
             let is_expected =
-                case.options.all.named_installer().is_some() && case.purpose != Purpose::Check;
+                inputs.options.all.named_installer().is_some() && inputs.purpose != Purpose::Check;
             let gravity = match kubelet.has_credentials() {
                 _ if is_expected => Gravity::Note,
                 true => Gravity::Unsound,
@@ -213,15 +213,15 @@ fn route(case: &Review, choice: Option<&Choice>) -> Option<Problem> {
 
 /// Only what can be seen counts as delivered: the hostname, and flags that the operator has passed
 /// on.
-fn through_hostname(case: &Review, choice: &Choice) -> Vec<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let label = case.installer.label;
+fn through_hostname(inputs: &Review, choice: &Choice) -> Vec<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    let label = inputs.installer.label;
     let mut problems = Vec::new();
     let has_own_name = kubelet.flags.hostname_override.is_some();
-    let will_be_set = case.options.all.sets_hostname()
+    let will_be_set = inputs.options.all.sets_hostname()
         && !has_own_name
-        && matches!(case.purpose, Purpose::Apply | Purpose::Explain);
-    match name_left_alone(case.facts) {
+        && matches!(inputs.purpose, Purpose::Apply | Purpose::Explain);
+    match name_left_alone(inputs.facts) {
         _ if will_be_set => {}
         Some(name) if !choice.name.is(&name) => {
             let problem = Problem::of(
@@ -229,12 +229,12 @@ fn through_hostname(case: &Review, choice: &Choice) -> Vec<Problem> {
                 format!("{label} takes the name {name}, not {}", choice.name),
             );
             problems.push(problem.hint(if has_own_name {
-                format!("correct --hostname-override in {}", case.installer.flags_go_in)
+                format!("correct --hostname-override in {}", inputs.installer.flags_go_in)
             } else {
-                format!("run `kube-nodename apply --set-hostname`, then restart {}", case.unit())
+                format!("run `kube-nodename apply --set-hostname`, then restart {}", inputs.unit())
             }));
         }
-        _ if !has_own_name && !case.options.all.sets_hostname() => {
+        _ if !has_own_name && !inputs.options.all.sets_hostname() => {
             let problem = Problem::new(
                 Gravity::Warning,
                 Code::NotDelivered,
@@ -253,7 +253,7 @@ fn through_hostname(case: &Review, choice: &Choice) -> Vec<Problem> {
         );
         problems.push(problem.hint(format!(
             "add the output of `kube-nodename print kubelet-args` to {}",
-            case.installer.flags_go_in
+            inputs.installer.flags_go_in
         )));
     }
     problems

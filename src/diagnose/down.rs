@@ -16,32 +16,32 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let unknown = Health::default();
-    let health = asked(&case.facts.health, Need::Health)?.value().unwrap_or(&unknown);
-    asked(&case.facts.running, Need::Running)?;
-    asked(&case.facts.machine_uuid, Need::MachineUuid)?;
-    let mut problems = missing_files(case, health);
+    let health = asked(&inputs.facts.health, Need::Health)?.value().unwrap_or(&unknown);
+    asked(&inputs.facts.running, Need::Running)?;
+    asked(&inputs.facts.machine_uuid, Need::MachineUuid)?;
+    let mut problems = missing_files(inputs, health);
     for advertised in &health.advertised {
-        problems.extend(moved_static_pods(case, advertised)?);
+        problems.extend(moved_static_pods(inputs, advertised)?);
     }
-    problems.extend(moved_etcd_member(case, choice)?);
-    problems.extend(password(case, choice, health));
-    problems.extend(locked_out(case, choice, health));
-    problems.extend(not_running(case, health));
+    problems.extend(moved_etcd_member(inputs, choice)?);
+    problems.extend(password(inputs, choice, health));
+    problems.extend(locked_out(inputs, choice, health));
+    problems.extend(not_running(inputs, health));
     Ok(problems)
 }
 
-fn is_reporting(case: &Review) -> bool {
-    case.facts.node.value().is_some_and(Node::is_reporting)
+fn is_reporting(inputs: &Review) -> bool {
+    inputs.facts.node.value().is_some_and(Node::is_reporting)
 }
 
 fn error_if(is_error: bool) -> Gravity {
     if is_error { Gravity::Unsound } else { Gravity::Warning }
 }
 
-fn missing_files(case: &Review, health: &Health) -> Vec<Problem> {
-    let kubelet = &case.facts.kubelet;
+fn missing_files(inputs: &Review, health: &Health) -> Vec<Problem> {
+    let kubelet = &inputs.facts.kubelet;
     let problem = |file| {
         let message =
             format!("{} requires the environment file {file}, which is absent", kubelet.unit());
@@ -50,16 +50,16 @@ fn missing_files(case: &Review, health: &Health) -> Vec<Problem> {
     kubelet.missing_files.iter().map(problem).collect()
 }
 
-fn moved_static_pods(case: &Review, advertised: &Advertised) -> Result<Option<Problem>, Need> {
+fn moved_static_pods(inputs: &Review, advertised: &Advertised) -> Result<Option<Problem>, Need> {
     let Advertised { ip, is_etcds, files } = advertised;
-    if node_ip::absent(case.facts, &[*ip])?.is_empty() {
+    if node_ip::absent(inputs.facts, &[*ip])?.is_empty() {
         return Ok(None);
     }
     let message = format!(
         "the control plane's address {ip} is on no interface; it is in {}",
         files.join(", ")
     );
-    if !is_etcds && is_reporting(case) {
+    if !is_etcds && is_reporting(inputs) {
         let hint = "nothing to do if a NAT or a load balancer has that address; else give it back to this machine";
         return Ok(Some(
             Problem::new(Gravity::Warning, Code::ControlPlaneMoved, message).hint(hint),
@@ -73,12 +73,12 @@ fn moved_static_pods(case: &Review, advertised: &Advertised) -> Result<Option<Pr
 }
 
 /// K3s and RKE2 exit unless the address that they find for themselves is their etcd member's.
-fn moved_etcd_member(case: &Review, choice: &Choice) -> Result<Option<Problem>, Need> {
-    let Some(ip) = case.terms.etcd.as_ref().and_then(|member| member.address) else {
+fn moved_etcd_member(inputs: &Review, choice: &Choice) -> Result<Option<Problem>, Need> {
+    let Some(ip) = inputs.rules.etcd.as_ref().and_then(|member| member.address) else {
         return Ok(None);
     };
-    if !node_ip::absent(case.facts, &[ip])?.is_empty() {
-        let (unit, program) = (case.unit(), case.installer.id);
+    if !node_ip::absent(inputs.facts, &[ip])?.is_empty() {
+        let (unit, program) = (inputs.unit(), inputs.installer.id);
         let message = format!(
             "etcd's address {ip} is on no interface, so this server is not a member of the etcd cluster"
         );
@@ -90,7 +90,7 @@ fn moved_etcd_member(case: &Review, choice: &Choice) -> Result<Option<Problem>, 
     }
     let follows_route = choice.node_ips.value.is_empty() && !choice.node_ips.by_operator;
     let routed =
-        case.facts.interfaces.value().map_or(&[][..], |interfaces| &interfaces.default_route);
+        inputs.facts.interfaces.value().map_or(&[][..], |interfaces| &interfaces.default_route);
     let Some(other) =
         routed.iter().find(|it| it.is_ipv4() == ip.is_ipv4() && **it != ip && follows_route)
     else {
@@ -104,18 +104,19 @@ fn moved_etcd_member(case: &Review, choice: &Choice) -> Result<Option<Problem>, 
     ))
 }
 
-fn password(case: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
-    let file = case.terms.password_file?;
+fn password(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
+    let file = inputs.rules.password_file?;
     let last_words = health.unit.as_ref().and_then(|unit| unit.last_words.as_deref());
-    let is_reinstalled = !case.facts.kubelet.has_credentials()
-        && case.facts.node.value().is_some_and(|node| {
-            !node.is_reporting() && differ(node.machine_id.as_ref(), case.facts.machine_id.value())
+    let is_reinstalled = !inputs.facts.kubelet.has_credentials()
+        && inputs.facts.node.value().is_some_and(|node| {
+            !node.is_reporting()
+                && differ(node.machine_id.as_ref(), inputs.facts.machine_id.value())
         });
     let evidence = match health.password {
         Some(PasswordTrouble::Gone) => {
             format!("{file} is gone, and the next start draws another password")
         }
-        Some(PasswordTrouble::NewerThanCertificate) if !is_reporting(case) => {
+        Some(PasswordTrouble::NewerThanCertificate) if !is_reporting(inputs) => {
             format!("{file} is newer than the last start that the server accepted")
         }
         _ if is_reinstalled => {
@@ -133,19 +134,22 @@ fn password(case: &Review, choice: &Choice, health: &Health) -> Option<Problem> 
         "restore {file}; or, if no other machine has this name, run `kubectl -n kube-system delete Secret \
          {}.node-password.{}` as an administrator, and then `systemctl restart {}` here",
         choice.name,
-        case.installer.id,
-        case.unit()
+        inputs.installer.id,
+        inputs.unit()
     );
     let message = format!("the server will answer \"Node password rejected\": {evidence}");
     Some(Problem::of(Code::NodePasswordRejected, message).hint(hint))
 }
 
-fn locked_out(case: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let rejection =
-        case.facts.node.failed_as(FaultKind::Unauthorized).filter(|_| !health.kubeconfig_is_stale);
+fn locked_out(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    let rejection = inputs
+        .facts
+        .node
+        .failed_as(FaultKind::Unauthorized)
+        .filter(|_| !health.kubeconfig_is_stale);
     let message = match (&health.expired, rejection) {
-        (Some(time), _) if !is_reporting(case) => {
+        (Some(time), _) if !is_reporting(inputs) => {
             format!(
                 "kubelet's client certificate in {} has expired, at {time}",
                 kubelet.client_certificate.origin()
@@ -156,17 +160,17 @@ fn locked_out(case: &Review, choice: &Choice, health: &Health) -> Option<Problem
     };
     Some(
         Problem::of(Code::LockedOut, message)
-            .hint((case.installer.new_credentials)(kubelet, &choice.name)),
+            .hint((inputs.installer.new_credentials)(kubelet, &choice.name)),
     )
 }
 
 /// Before its join, kubelet's unit is meant to fail and loop.
-fn not_running(case: &Review, health: &Health) -> Option<Problem> {
-    let kubelet = &case.facts.kubelet;
+fn not_running(inputs: &Review, health: &Health) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
     let unit = kubelet.unit();
-    let has_process = case.facts.running.value().is_some();
+    let has_process = inputs.facts.running.value().is_some();
     let mut message = match health.unit.as_ref().map(|trouble| trouble.state) {
-        Some(TroubledState::Looping) if !(has_process && is_reporting(case)) => {
+        Some(TroubledState::Looping) if !(has_process && is_reporting(inputs)) => {
             format!("kubelet is not running: {unit} keeps restarting")
         }
         _ if has_process => return None,
@@ -179,7 +183,7 @@ fn not_running(case: &Review, health: &Health) -> Option<Problem> {
         message += &format!(", and last said: {words}");
     }
     // Where the processes cannot be listed, only systemd's word is proof.
-    let is_proved = health.unit.is_some() || case.facts.running.is_absent();
+    let is_proved = health.unit.is_some() || inputs.facts.running.is_absent();
     let is_error = health.is_booted && kubelet.has_credentials() && is_proved;
     Some(Problem::new(error_if(is_error), Code::KubeletNotRunning, message))
 }

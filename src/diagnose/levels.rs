@@ -1,7 +1,7 @@
 //! What each command makes of a problem.
 
 use crate::{
-    choose::inputs::Case,
+    choose::inputs::Inputs,
     model::{
         finding::{Gravity, Level},
         occasion::Occasion,
@@ -56,15 +56,15 @@ impl Purpose {
 
 /// The inputs of the choice, and the command that reviews it.
 pub struct Review<'a> {
-    pub case: Case<'a>,
+    pub inputs: Inputs<'a>,
     pub purpose: Purpose,
 }
 
 impl<'a> Deref for Review<'a> {
-    type Target = Case<'a>;
+    type Target = Inputs<'a>;
 
-    fn deref(&self) -> &Case<'a> {
-        &self.case
+    fn deref(&self) -> &Inputs<'a> {
+        &self.inputs
     }
 }
 

@@ -28,12 +28,12 @@ use crate::{
 };
 
 pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Decision, Need> {
-    let (case, mut notes, choice) = choose(facts, options, purpose.occasion())?;
-    let case = Review { case, purpose };
-    let reviewed = settle(review(&case, choice.as_ref().ok(), &mut notes))?;
+    let (inputs, mut notes, choice) = choose(facts, options, purpose.occasion())?;
+    let inputs = Review { inputs, purpose };
+    let reviewed = settle(review(&inputs, choice.as_ref().ok(), &mut notes))?;
 
     let for_this_machine = |what: Failure| {
-        if case.terms.etcd.is_some() { what.with_etcd() } else { what }.with_unit(case.unit())
+        if inputs.rules.etcd.is_some() { what.with_etcd() } else { what }.with_unit(inputs.unit())
     };
     let mut findings = Vec::new();
     for Problem { gravity, what } in notes.problems {
@@ -48,43 +48,43 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
     }
     Ok(Decision {
         choice: reviewed.and(choice).map_err(for_this_machine),
-        cloud: case.standing.cloud_id.clone(),
-        has_controller: case.has_controller(),
-        disk: case.standing.disk.owner(),
-        sighting: case.standing.sighting.clone(),
+        cloud: inputs.state.cloud_id.clone(),
+        has_controller: inputs.has_controller(),
+        disk: inputs.state.disk.owner(),
+        sighting: inputs.state.sighting.clone(),
         candidates: notes.rows,
         findings,
     })
 }
 
-fn review(case: &Review, choice: Option<&Choice>, notes: &mut Notes) -> Step<()> {
-    let disabled_by = case.facts.kubelet.disabled_by.as_ref();
-    let judges_node = case.purpose == Purpose::Check && disabled_by.is_none();
+fn review(inputs: &Review, choice: Option<&Choice>, notes: &mut Notes) -> Step<()> {
+    let disabled_by = inputs.facts.kubelet.disabled_by.as_ref();
+    let judges_node = inputs.purpose == Purpose::Check && disabled_by.is_none();
     if let Some(choice) = choice {
         // The Node is asked for first, so that a silent cloud or DNS server cannot use up its time.
         if judges_node {
-            own_node::fact(case, choice)?;
+            own_node::fact(inputs, choice)?;
         }
-        notes.raise(name::problems(case, choice))?;
-        name::drift(case, choice, notes)?;
-        notes.raise(controller::problems(case, choice)?)?;
-        notes.raise(addresses::problems(case, choice))?;
+        notes.raise(name::problems(inputs, choice))?;
+        name::drift(inputs, choice, notes)?;
+        notes.raise(controller::problems(inputs, choice)?)?;
+        notes.raise(addresses::problems(inputs, choice))?;
     }
-    notes.raise(delivery::problems(case, choice))?;
-    if !case.purpose.is_survey() {
+    notes.raise(delivery::problems(inputs, choice))?;
+    if !inputs.purpose.is_survey() {
         return Ok(());
     }
-    network::hostnames(case, notes)?;
+    network::hostnames(inputs, notes)?;
     let Some(choice) = choice else { return Ok(()) };
-    network::dns(case, choice, notes)?;
+    network::dns(inputs, choice, notes)?;
     if let Some(setting) = disabled_by {
         let message = format!("this machine runs no kubelet, and so has no Node: {setting}");
         notes.raise([Problem::of(Code::KubeletDisabled, message)])?;
     }
     if judges_node {
-        notes.raise(down::problems(case, choice)?)?;
-        notes.raise(running::problems(case, choice)?)?;
-        notes.raise(own_node::problems(case, choice)?)?;
+        notes.raise(down::problems(inputs, choice)?)?;
+        notes.raise(running::problems(inputs, choice)?)?;
+        notes.raise(own_node::problems(inputs, choice)?)?;
     }
     Ok(())
 }

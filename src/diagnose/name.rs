@@ -23,10 +23,10 @@ use crate::{
     },
 };
 
-pub fn problems(case: &Review, choice: &Choice) -> Vec<Problem> {
+pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {
     let name = &choice.name;
-    let kubelet = &case.facts.kubelet;
-    let mut problems = Vec::from_iter(saved_name(case, choice));
+    let kubelet = &inputs.facts.kubelet;
+    let mut problems = Vec::from_iter(saved_name(inputs, choice));
     for certificate in [&kubelet.client_certificate, &kubelet.serving_certificate] {
         let fault = certificate.failed_as(FaultKind::Damaged);
         problems
@@ -43,7 +43,7 @@ pub fn problems(case: &Review, choice: &Choice) -> Vec<Problem> {
             format!("the name is over 63 characters, so kubernetes.io/hostname is {label}");
         problems.push(Problem::of(Code::NameLong, message));
     }
-    let cloud = case.standing.cloud;
+    let cloud = inputs.state.cloud;
     let may_repeat = |field: &Field| {
         matches!(field, Field::Tag(_)) || (*field == Field::ServerName && !cloud.names_are_unique)
     };
@@ -56,37 +56,37 @@ pub fn problems(case: &Review, choice: &Choice) -> Vec<Problem> {
             format!("{} does not keep {} unique", cloud.label, choice.basis),
         ));
     }
-    if case.purpose.is_survey()
+    if inputs.purpose.is_survey()
         && let Some(ours) = &choice.record.overruled_name
     {
         let message = format!(
             "we chose {ours}, but the node joined as {name}: {} was not given our name",
-            case.installer.label
+            inputs.installer.label
         );
         problems.push(Problem::of(Code::NameOverruled, message));
     }
-    problems.extend(hostname(case, choice));
-    problems.extend(installers_part(case, choice));
+    problems.extend(hostname(inputs, choice));
+    problems.extend(installers_part(inputs, choice));
     problems
 }
 
-fn saved_name(case: &Review, choice: &Choice) -> Option<Problem> {
+fn saved_name(inputs: &Review, choice: &Choice) -> Option<Problem> {
     let Some(old) =
-        case.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty())
+        inputs.facts.saved.name.value().map(|text| normalise(text)).filter(|text| !text.is_empty())
     else {
-        return (case.purpose == Purpose::Check && !super::delivery::is_pinned(case, choice))
+        return (inputs.purpose == Purpose::Check && !super::delivery::is_pinned(inputs, choice))
             .then(|| Problem::of(Code::NotSaved, format!("{} has no name", paths::NAME)));
     };
     // Choosing again before the node has joined is routine.
     let is_routine = match choice.basis {
         Basis::From(_) => true,
-        _ if case.standing.is_rejoining()
-            || case.terms.without_suffix(choice.name.as_str()) == old =>
+        _ if inputs.state.is_rejoining()
+            || inputs.rules.without_suffix(choice.name.as_str()) == old =>
         {
             true
         }
-        Basis::Installer | Basis::Override => case
-            .standing
+        Basis::Installer | Basis::Override => inputs
+            .state
             .own_record()
             .is_some_and(|it| it.joined_with.is_none() || it.join_is_presumed),
         _ => false,
@@ -98,37 +98,37 @@ fn saved_name(case: &Review, choice: &Choice) -> Option<Problem> {
         choice.name,
         choice.reason
     );
-    (!choice.name.is(&old) && !case.standing.is_clone() && !is_routine)
+    (!choice.name.is(&old) && !inputs.state.is_clone() && !is_routine)
         .then(|| Problem::of(Code::SavedNameDiffers, message))
 }
 
 /// What is left to do about the OS hostname.
-fn hostname(case: &Review, choice: &Choice) -> Option<Problem> {
-    if case.options.all.sets_hostname() {
-        let now = case.facts.hostname.value().filter(|hostname| !choice.name.is(hostname))?;
+fn hostname(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    if inputs.options.all.sets_hostname() {
+        let now = inputs.facts.hostname.value().filter(|hostname| !choice.name.is(hostname))?;
         let problem = Problem::new(
             Gravity::Warning,
             Code::HostnameNotSet,
             format!("set-hostname is on, but the hostname is {}", quoted(now)),
         );
-        return matches!(case.purpose, Purpose::Check | Purpose::PreStart)
+        return matches!(inputs.purpose, Purpose::Check | Purpose::PreStart)
             .then(|| problem.hint("run `kube-nodename apply`"));
     }
     let is_in_cluster =
-        case.facts.kubelet.joined || matches!(case.standing.membership, Membership::Certified(..));
-    if is_in_cluster { None } else { (case.installer.advice)(case.facts, choice) }
+        inputs.facts.kubelet.joined || matches!(inputs.state.membership, Membership::Certified(..));
+    if is_in_cluster { None } else { (inputs.installer.advice)(inputs.facts, choice) }
 }
 
-fn installers_part(case: &Review, choice: &Choice) -> Vec<Problem> {
-    let kubelet = &case.facts.kubelet;
-    let label = case.installer.label;
+fn installers_part(inputs: &Review, choice: &Choice) -> Vec<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    let label = inputs.installer.label;
     let mut problems = Vec::new();
-    if let Some(registered) = case
+    if let Some(registered) = inputs
         .certified_name()
-        .filter(|it| **it != choice.name && case.installer.reissues_certificates())
+        .filter(|it| **it != choice.name && inputs.installer.reissues_certificates())
     {
-        let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(case
-            .terms
+        let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(inputs
+            .rules
             .name_suffix
             .as_ref()
             .map(|it| &it.setting));
@@ -139,13 +139,14 @@ fn installers_part(case: &Review, choice: &Choice) -> Vec<Problem> {
         );
         problems.push(Problem::of(Code::InstallerRenames, message));
     }
-    if let Some(suffix) = case.terms.name_suffix.as_ref().filter(|suffix| suffix.value.is_none()) {
+    if let Some(suffix) = inputs.rules.name_suffix.as_ref().filter(|suffix| suffix.value.is_none())
+    {
         let change = format!(
             "{label} will append an ID that it has not drawn yet, because of {}",
             suffix.setting
         );
         problems.push(
-            match case.certified_name().filter(|registered| **registered == choice.name) {
+            match inputs.certified_name().filter(|registered| **registered == choice.name) {
                 Some(name) => Problem::of(
                     Code::InstallerRenames,
                     format!("this node is registered as {name}, and {change}"),
@@ -154,23 +155,23 @@ fn installers_part(case: &Review, choice: &Choice) -> Vec<Problem> {
             },
         );
     }
-    if let Some(given) = case.options.all.name.as_ref().filter(|given| !choice.name.is(given)) {
-        problems.extend(installer_wins(case, choice, &format!("--name {given}")));
+    if let Some(given) = inputs.options.all.name.as_ref().filter(|given| !choice.name.is(given)) {
+        problems.extend(installer_wins(inputs, choice, &format!("--name {given}")));
     }
     problems
 }
 
-fn installer_wins(case: &Review, choice: &Choice, option: &str) -> Option<Problem> {
+fn installer_wins(inputs: &Review, choice: &Choice, option: &str) -> Option<Problem> {
     let is_its_name = choice.basis == Basis::Installer
-        || name_left_alone(case.facts).is_none_or(|name| choice.name.is(&name));
-    if !installer_chooses(case) || !is_its_name {
+        || name_left_alone(inputs.facts).is_none_or(|name| choice.name.is(&name));
+    if !installer_chooses(inputs) || !is_its_name {
         return None;
     }
-    let set = case.facts.kubelet.installer_name.as_ref().map(|set| set.setting.as_str());
-    let setting = set.or(case.installer.names_node_by)?;
+    let set = inputs.facts.kubelet.installer_name.as_ref().map(|set| set.setting.as_str());
+    let setting = set.or(inputs.installer.names_node_by)?;
     let message = format!(
         "{option} has no effect: {} names this node {}, by {setting}",
-        case.installer.label, choice.name
+        inputs.installer.label, choice.name
     );
     Some(
         Problem::of(Code::InstallerNameWins, message)
@@ -179,38 +180,46 @@ fn installer_wins(case: &Review, choice: &Choice, option: &str) -> Option<Proble
 }
 
 /// Compares a name that was kept with the one that a new node would get today.
-pub fn drift(case: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
+pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     if matches!(choice.basis, Basis::From(_)) {
         return Ok(());
     }
     let beaten = |from: &Option<_>| {
-        installer_wins(case, choice, &format!("--from {}", from.as_ref().map(ToString::to_string)?))
+        installer_wins(
+            inputs,
+            choice,
+            &format!("--from {}", from.as_ref().map(ToString::to_string)?),
+        )
     };
-    if !case.purpose.is_survey() {
-        let recorded = case
-            .standing
+    if !inputs.purpose.is_survey() {
+        let recorded = inputs
+            .state
             .own_record()
             .and_then(|record| record.chosen_with.from.as_ref())
             .and_then(Open::known);
-        let is_new = case.options.given.from.as_ref().filter(|from| Some(*from) != recorded);
+        let is_new = inputs.options.given.from.as_ref().filter(|from| Some(*from) != recorded);
         let message = |from| format!("--from {from} does not rename this node: {}", choice.reason);
         let ignored = is_new.map(|from| Problem::of(Code::NameDrift, message(from)));
-        let from = if case.purpose == Purpose::Apply {
-            &case.options.all.from
+        let from = if inputs.purpose == Purpose::Apply {
+            &inputs.options.all.from
         } else {
-            &case.options.given.from
+            &inputs.options.given.from
         };
         return Ok(notes.raise(beaten(from).or(ignored))?);
     }
     let mut rows = Vec::new();
-    let today =
-        match settle(sources::pick(case, &case.survey_lookup(), "a new node's name", &mut rows)) {
-            Err(Need::Wait(_)) => return Ok(()),
-            result => result?,
-        };
-    let problem = match today.map(|pick| with_suffix(case, pick)) {
+    let today = match settle(sources::pick(
+        inputs,
+        &inputs.survey_lookup(),
+        "a new node's name",
+        &mut rows,
+    )) {
+        Err(Need::Wait(_)) => return Ok(()),
+        result => result?,
+    };
+    let problem = match today.map(|pick| with_suffix(inputs, pick)) {
         Ok(today) if today.name == choice.name => None,
-        Ok(today) => beaten(&case.options.all.from).or_else(|| {
+        Ok(today) => beaten(&inputs.options.all.from).or_else(|| {
             // A name that never came from a source is expected to differ from it.
             let came_from_source =
                 matches!(choice.record.source.known(), Some(Basis::From(_) | Basis::Saved));
@@ -227,7 +236,7 @@ pub fn drift(case: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
         Err(failure) if matches!(failure.code, Code::SourceUnanswered | Code::SourceFailed) => {
             Some(Problem::of(Code::CloudUnreachable, failure.in_one_line()))
         }
-        Err(_) => beaten(&case.options.all.from),
+        Err(_) => beaten(&inputs.options.all.from),
     };
     notes.show_new(rows);
     Ok(notes.raise(problem)?)

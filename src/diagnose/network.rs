@@ -19,12 +19,12 @@ use crate::{
 };
 use std::collections::BTreeSet;
 
-pub fn hostnames(case: &Review, notes: &mut Notes) -> Step<()> {
-    let facts = case.facts.leases.as_ref().ok_or(Need::Leases)?;
+pub fn hostnames(inputs: &Review, notes: &mut Notes) -> Step<()> {
+    let facts = inputs.facts.leases.as_ref().ok_or(Need::Leases)?;
     let leases: Vec<_> =
         facts.iter().filter_map(|fact| Some((fact.value()?, fact.origin()))).collect();
-    let hostname = case.facts.hostname.value().map(|name| normalise(name));
-    let lookup = case.lookup();
+    let hostname = inputs.facts.hostname.value().map(|name| normalise(name));
+    let lookup = inputs.lookup();
     let mut problems = Vec::new();
     let mut rows = Vec::new();
     let server = lookup.known_server().filter(|server| server.hostname.is_some());
@@ -63,7 +63,7 @@ pub fn hostnames(case: &Review, notes: &mut Notes) -> Step<()> {
             }
         }
     }
-    rows.push(Candidate::new(Field::Hostname, case.facts.hostname.value(), "kubelet's default"));
+    rows.push(Candidate::new(Field::Hostname, inputs.facts.hostname.value(), "kubelet's default"));
     problems.extend(hostname.and_then(|hostname| fused(&hostname, &leases, server.as_ref())));
     rows.extend(domain_rows(&leases));
     notes.show_new(rows);
@@ -102,10 +102,10 @@ fn domain_rows(leases: &[(&Lease, &str)]) -> Vec<Candidate> {
     rows
 }
 
-pub fn dns(case: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
+pub fn dns(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     let name = choice.name.as_str();
-    let interfaces = asked(&case.facts.interfaces, Need::Interfaces)?.value();
-    let answer = match case.facts.dns.get(name).ok_or_else(|| Need::Dns(name.into()))? {
+    let interfaces = asked(&inputs.facts.interfaces, Need::Interfaces)?.value();
+    let answer = match inputs.facts.dns.get(name).ok_or_else(|| Need::Dns(name.into()))? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind != FaultKind::NotRecorded => {
             return Ok(notes.raise([Problem::of(Code::DnsUnanswered, fault.to_string())])?);
@@ -113,7 +113,7 @@ pub fn dns(case: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
         _ => return Ok(()),
     };
     let mut own: Vec<_> = interfaces.iter().flat_map(|it| it.addresses.iter().copied()).collect();
-    own.extend(case.lookup().known_server().into_iter().flat_map(|server| server.addresses));
+    own.extend(inputs.lookup().known_server().into_iter().flat_map(|server| server.addresses));
     let addresses = join(&answer.addresses, " ");
     if answer.addresses.is_empty() {
         notes

@@ -25,14 +25,14 @@ use crate::{
     },
 };
 
-pub fn fact<'a>(case: &Review<'a>, choice: &Choice) -> Result<&'a Fact<Node>, Need> {
-    asked(&case.facts.node, Need::Node(choice.name.to_string()))
+pub fn fact<'a>(inputs: &Review<'a>, choice: &Choice) -> Result<&'a Fact<Node>, Need> {
+    asked(&inputs.facts.node, Need::Node(choice.name.to_string()))
 }
 
-pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
+pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     let name = &choice.name;
-    let facts = case.facts;
-    let node = match fact(case, choice)? {
+    let facts = inputs.facts;
+    let node = match fact(inputs, choice)? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind == FaultKind::NotRecorded => return Ok(Vec::new()),
         Fact::Failed(fault) => {
@@ -54,45 +54,45 @@ pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     }
     asked(&facts.machine_uuid, Need::MachineUuid)?;
     asked(&facts.interfaces, Need::Interfaces)?;
-    if let Ownership::Anothers(mark) = ownership(facts, case.standing.disk.owner(), choice, node) {
+    if let Ownership::Anothers(mark) = ownership(facts, inputs.state.disk.owner(), choice, node) {
         let message = format!("the Node {name} was last reported by a machine with {mark}");
         return Ok(vec![Problem::of(Code::NodeOtherMachine, message)]);
     }
 
     let is_external = facts.kubelet.flags.has_external_provider();
-    let cloud = case.standing.cloud;
+    let cloud = inputs.state.cloud;
     let clouds = choice.record.cloud_provider_id.as_ref();
     let expected = match (choice.provider_id.value.as_ref(), clouds) {
         // Kubelet's own may have come along in an image, and is then no standard for the Node's.
         (Some(id), Some(_)) if id_grammar::foreign(cloud, id, clouds).is_some() => clouds,
-        (Some(id), _) if case.installer.has_drop_in() || is_external => Some(id),
+        (Some(id), _) if inputs.installer.has_drop_in() || is_external => Some(id),
         // Where we send none, the cloud's own still shows whether the Node's is another instance's.
         _ => node.provider_id.as_ref().and(clouds),
     };
     let context = Context {
         cloud,
-        has_controller: case.has_controller(),
-        search_by_name: controller::finds(case, &node.name),
+        has_controller: inputs.has_controller(),
+        search_by_name: controller::finds(inputs, &node.name),
         provider_id: expected.map(ProviderId::as_str),
         is_regional: expected.is_some_and(|id| node::names_region(id.as_str())),
-        how_to_set_id: how_to_set_id(case, choice),
+        how_to_set_id: how_to_set_id(inputs, choice),
     };
     let mut problems = node::judge(node, &context);
-    if let Some(problem) = installers_provider_id(case, node) {
+    if let Some(problem) = installers_provider_id(inputs, node) {
         problems.retain(|other| other.what.code != Code::NodeProviderIdOther);
         problems.push(problem);
     }
-    problems.extend(address(case, &choice.arriving(&facts.kubelet), node));
-    problems.extend(label(case, choice, node));
+    problems.extend(address(inputs, &choice.arriving(&facts.kubelet), node));
+    problems.extend(label(inputs, choice, node));
     Ok(problems)
 }
 
 /// `None` if a plain `repair` sets it.
-fn how_to_set_id(case: &Review, choice: &Choice) -> Option<String> {
+fn how_to_set_id(inputs: &Review, choice: &Choice) -> Option<String> {
     const OR: &str = "see why the controller has set none, or";
-    let cloud = case.standing.cloud;
+    let cloud = inputs.state.cloud;
     let detected =
-        case.facts.cloud.value().map(cloud::get).filter(|_| case.options.all.cloud.is_none());
+        inputs.facts.cloud.value().map(cloud::get).filter(|_| inputs.options.all.cloud.is_none());
     let option = match (choice.record.provider_id_option.known(), cloud.controller.id_advice) {
         (Some(ProviderIdOption::Template(template)), _) => {
             format!("--provider-id {}", shell_words([template.braced().as_str()]))
@@ -111,10 +111,10 @@ fn how_to_set_id(case: &Review, choice: &Choice) -> Option<String> {
 }
 
 /// An ID from the installer's own controller is a fault once another controller has taken over.
-fn installers_provider_id(case: &Review, node: &Node) -> Option<Problem> {
-    let label = case.installer.label;
-    let id = node.provider_id.as_ref().filter(|id| case.installer.owns_provider_id(id))?;
-    let (gravity, state) = match case.terms.own_controller? {
+fn installers_provider_id(inputs: &Review, node: &Node) -> Option<Problem> {
+    let label = inputs.installer.label;
+    let id = node.provider_id.as_ref().filter(|id| inputs.installer.owns_provider_id(id))?;
+    let (gravity, state) = match inputs.rules.own_controller? {
         OwnController::On => return None,
         OwnController::ProbablyOff => (Gravity::Warning, "kubelet expects another controller"),
         OwnController::Off => (Gravity::Unsound, "that controller is off"),
@@ -126,22 +126,22 @@ fn installers_provider_id(case: &Review, node: &Node) -> Option<Problem> {
     Some(Problem::new(gravity, Code::NodeProviderIdWrong, message))
 }
 
-fn address(case: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
+fn address(inputs: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
     let listed: Vec<_> = node.ips().collect();
     let ours = choice.node_ips.value.iter().filter(|ip| !ip.is_unspecified());
     if let Some(ip) = ours.clone().find(|ip| !listed.is_empty() && !listed.contains(ip)) {
         let message = format!("the Node has {}, and not the node IP {ip}", join(&listed, ", "));
         let hint = format!(
             "restart {}; if the address stays, see the cloud controller's log, since it must know the node IP",
-            case.unit()
+            inputs.unit()
         );
         return Some(Problem::of(Code::NodeIpDiffers, message).hint(hint));
     }
     // The first one is what the API server dials.
     let first = node.internal_ips().next()?;
-    let interfaces = case.facts.interfaces.value()?;
+    let interfaces = inputs.facts.interfaces.value()?;
     let is_clouds =
-        case.lookup().known_server().is_some_and(|server| server.addresses.contains(&first));
+        inputs.lookup().known_server().is_some_and(|server| server.addresses.contains(&first));
     if is_clouds || ours.clone().any(|ip| *ip == first) {
         return None;
     }
@@ -162,10 +162,11 @@ fn address(case: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
     Some(Problem::new(Gravity::Warning, Code::NodeIpDiffers, message))
 }
 
-fn label(case: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
+fn label(inputs: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
     let now = node.hostname_label.as_ref()?;
     let next = choice.hostname_label.as_deref().unwrap_or(choice.name.as_str());
-    let is_ours_to_set = !case.facts.kubelet.flags.hostname_label && case.installer.has_drop_in();
+    let is_ours_to_set =
+        !inputs.facts.kubelet.flags.hostname_label && inputs.installer.has_drop_in();
     let message = format!(
         "the label kubernetes.io/hostname is {}, and kubelet's next start makes it {next}",
         quoted(now)

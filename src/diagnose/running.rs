@@ -14,22 +14,22 @@ use crate::{
 };
 use std::collections::BTreeSet;
 
-pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
-    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
+pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
+    let Some(running) = asked(&inputs.facts.running, Need::Running)?.value() else {
         return Ok(Vec::new());
     };
     if running.is_embedded {
-        return Ok(Vec::from_iter(lacks_our_address(case, choice)));
+        return Ok(Vec::from_iter(lacks_our_address(inputs, choice)));
     }
     let mut problems = Vec::new();
-    if let Ok(Some(name)) = settle(running_name(&case.survey_lookup(), running))?
+    if let Ok(Some(name)) = settle(running_name(&inputs.survey_lookup(), running))?
         && name != choice.name
     {
         let message = format!("the running kubelet calls itself {name}, not {}", choice.name);
         problems.push(Problem::of(Code::RunningNameDiffers, message));
     }
-    if case.installer.has_drop_in() {
-        let choice = &choice.arriving(&case.facts.kubelet);
+    if inputs.installer.has_drop_in() {
+        let choice = &choice.arriving(&inputs.facts.kubelet);
         let lacks = |flag: &str, has: &Option<String>, ours: Option<String>| {
             let ours = ours.filter(|ours| has.as_ref() != Some(ours))?;
             Some(Problem::of(
@@ -39,7 +39,7 @@ pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
         };
         // Kubelet sends the provider ID only when it creates the Node, so a restart is of no use to
         // one that exists.
-        if case.facts.node.value().is_none() && case.has_controller() {
+        if inputs.facts.node.value().is_none() && inputs.has_controller() {
             problems.extend(lacks(
                 "--provider-id",
                 &running.flags.provider_id,
@@ -55,7 +55,7 @@ pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
     // The address may have gone since kubelet started with it.
     let mut ips = parse_addresses(running.flags.node_ip.as_deref().unwrap_or_default());
     ips.retain(|ip| !choice.node_ips.value.contains(ip));
-    for ip in node_ip::absent(case.facts, &ips)? {
+    for ip in node_ip::absent(inputs.facts, &ips)? {
         problems.push(Problem::new(
             Gravity::Unsound,
             Code::NodeIpMissing,
@@ -67,13 +67,13 @@ pub fn problems(case: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
 
 /// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it
 /// has.
-fn lacks_our_address(case: &Review, choice: &Choice) -> Option<Problem> {
-    let ours = choice.added_node_ip().filter(|_| case.terms.our_file.is_some())?;
-    let has: Vec<_> = match case.facts.node.value() {
+fn lacks_our_address(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    let ours = choice.added_node_ip().filter(|_| inputs.rules.our_file.is_some())?;
+    let has: Vec<_> = match inputs.facts.node.value() {
         Some(node) => node.ips().collect(),
-        None => case.installer.delivered(&case.terms).node_ips,
+        None => inputs.installer.delivered(&inputs.rules).node_ips,
     };
-    let message = format!("{} has not started with the node IP {ours}", case.installer.label);
+    let message = format!("{} has not started with the node IP {ours}", inputs.installer.label);
     choice
         .node_ips
         .value

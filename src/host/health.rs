@@ -30,7 +30,7 @@ pub fn read(root: &Root, kubelet: &Kubelet, deadline: Instant) -> Fact<Health> {
         kubelet.kubeconfig.as_ref().and_then(|path| credentials::expiry(root, path));
     let has_unit = manager::is_reachable(root) && kubelet.exec_start.value().is_some();
     let state = has_unit.then(|| manager::trouble(root, kubelet.unit(), deadline)).flatten();
-    let password_file = installer::terms(kubelet).password_file;
+    let password_file = installer::rules(kubelet).password_file;
     let health = Health {
         is_booted: manager::is_booted(root),
         expired: expiry.filter(|end| *end < SystemTime::now()).map(timestamp),

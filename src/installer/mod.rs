@@ -53,7 +53,7 @@ pub struct Installer {
     pub read: fn(&Probe) -> Kubelet,
     pub way: Way,
     /// What its settings mean for the name and the address.
-    pub terms: fn(&Kubelet) -> Terms,
+    pub rules: fn(&Kubelet) -> InstallerRules,
     /// The units that start kubelet in a usual installation.
     pub units: &'static [&'static str],
     /// The setting by which it chooses the name itself, if it always does.
@@ -90,7 +90,7 @@ pub enum Way {
 /// What an installer's settings mean for us, beyond kubelet's flags. Most installers have none of
 /// this.
 #[derive(Default)]
-pub struct Terms {
+pub struct InstallerRules {
     /// What it appends to any name.
     pub name_suffix: Option<Suffix>,
     /// Our file among its configuration, where that is the way to deliver.
@@ -134,7 +134,7 @@ pub struct Delivered {
     pub node_ips: Vec<IpAddr>,
 }
 
-impl Terms {
+impl InstallerRules {
     /// What it appends to a name, once it has drawn that.
     pub fn drawn_suffix(&self) -> Option<&str> {
         self.name_suffix.as_ref()?.value.as_deref()
@@ -147,8 +147,8 @@ impl Terms {
 }
 
 /// The terms of the installer that runs this kubelet.
-pub fn terms(kubelet: &Kubelet) -> Terms {
-    (get(&kubelet.installer).terms)(kubelet)
+pub fn rules(kubelet: &Kubelet) -> InstallerRules {
+    (get(&kubelet.installer).rules)(kubelet)
 }
 
 /// What an installer has unless it says otherwise.
@@ -158,7 +158,7 @@ const USUAL: Installer = Installer {
     is_here: |_| false,
     read: |_| Kubelet::default(),
     way: Way::Hostname,
-    terms: |_| Terms::default(),
+    rules: |_| InstallerRules::default(),
     units: &[KUBELET_UNIT],
     names_node_by: None,
     takes_clouds_name: false,
@@ -189,8 +189,8 @@ fn delete_credentials(kubelet: &Kubelet) -> String {
 
 impl Installer {
     /// What our file among the installer's configuration holds.
-    pub fn delivered(&self, terms: &Terms) -> Delivered {
-        match (&self.way, terms.our_file.as_ref().and_then(|file| file.content.as_deref())) {
+    pub fn delivered(&self, rules: &InstallerRules) -> Delivered {
+        match (&self.way, rules.our_file.as_ref().and_then(|file| file.content.as_deref())) {
             (Way::ConfigFile { read_back, .. }, Some(content)) => read_back(content),
             _ => Delivered::default(),
         }

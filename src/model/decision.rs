@@ -7,7 +7,7 @@ use super::{
     join,
     kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
     name::{HOSTNAME_LABEL, NodeName},
-    original::Sighting,
+    original::LeaseSeen,
     record::{Basis, Record},
     report::Protection,
     values::ProviderId,
@@ -22,7 +22,7 @@ pub struct Decision {
     pub has_controller: bool,
     pub disk: DiskOwner,
     /// What a refused run has seen of the original, for the next one.
-    pub sighting: Option<Sighting>,
+    pub sighting: Option<LeaseSeen>,
     pub candidates: Vec<Candidate>,
     /// The gravest first.
     pub findings: Vec<Finding>,

@@ -10,7 +10,7 @@ use super::{
     name::is_placeholder,
     network::{DnsAnswer, Interfaces, Lease},
     node::Node,
-    original::{Original, Sighting},
+    original::{LeaseSeen, Original},
     own_fields::OwnFields,
     record::Record,
 };
@@ -90,7 +90,7 @@ pub struct Saved {
     #[serde(default)]
     pub record_written: Option<FileTime>,
     #[serde(default)]
-    pub sighting: Fact<Sighting>,
+    pub sighting: Fact<LeaseSeen>,
 }
 
 impl Saved {

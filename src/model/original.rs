@@ -15,7 +15,7 @@ pub struct Original {
 /// `node.clone.json`: what earlier runs on this machine have seen. The times are only compared, so
 /// no clock matters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct LeaseSeen {
     /// The fingerprint or instance ID of the machine that has looked. A copy of its disk has seen
     /// nothing.
     pub seen_from: String,

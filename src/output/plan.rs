@@ -59,7 +59,7 @@ pub fn apply(
     changes.extend(node_env(facts, choice));
     changes.extend(hostname_files(facts, options, choice));
     // The installer's own tools read this file too, and they run outside its unit.
-    if installer::terms(&facts.kubelet).our_file.is_some() {
+    if installer::rules(&facts.kubelet).our_file.is_some() {
         changes.extend(delivery(facts, choice));
     }
 
@@ -235,7 +235,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
             Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice) + &flags))
         }
         Way::ConfigFile { render, .. } => {
-            let file = installer::terms(kubelet).our_file?;
+            let file = installer::rules(kubelet).our_file?;
             if kubelet.delivery != Delivery::Withheld {
                 return Change::unless_same(
                     &file.path,

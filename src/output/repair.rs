@@ -90,7 +90,7 @@ fn way_back(approved: &Approved) -> Option<String> {
     let follows_hostname = installer::get(&kubelet.installer).reissues_certificates()
         && kubelet.installer_name.is_none();
     (follows_hostname && choice.has_joined && facts.saved.name.is_absent()).then(|| {
-        let undo = match installer::terms(kubelet).etcd {
+        let undo = match installer::rules(kubelet).etcd {
             Some(_) => "Leave the new Node: deleting it would take this server out of etcd.".into(),
             None => format!("Then run `kubectl delete node {}`, which loses its labels and taints.", choice.name),
         };

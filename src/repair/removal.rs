@@ -4,7 +4,7 @@ use crate::{
     choose::{
         alone::{heeded_override, is_in_tree, name_left_alone},
         clones,
-        fingerprint::{self, Marks},
+        fingerprint::{self, Likeness},
     },
     installer::{self, Way},
     model::{
@@ -69,7 +69,7 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);
     if let Some(record) = facts.saved.usable_record()
-        && fingerprint::compare(facts, record) == Ok(Marks::Different)
+        && fingerprint::compare(facts, record) == Ok(Likeness::Different)
     {
         return format!(
             "this disk was on another machine before; {}",
@@ -151,7 +151,7 @@ fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) ->
     // An etcd member cannot follow the default route, so its address must stay fixed even while the
     // two agree.
     let ips = gate::delivered_ips(facts, choice);
-    let has_member = installer::terms(&facts.kubelet).etcd.is_some();
+    let has_member = installer::rules(&facts.kubelet).etcd.is_some();
     let would_move = !gate::is_kubelets_own_pick(facts, &ips) || (has_member && !ips.is_empty());
     would_move.then(|| format!("its address, since only we give it {}", join(&ips, ",")))
 }

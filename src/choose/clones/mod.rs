@@ -4,9 +4,9 @@
 mod sighting;
 mod verdict;
 
-use super::{fingerprint::Marks, instance::cloud_unreachable, signs};
+use super::{fingerprint::Likeness, instance::cloud_unreachable, signs};
 use crate::{
-    choose::state::{Disk, Standing},
+    choose::state::{Disk, NodeState},
     cloud::{self, Cloud, lookup::Lookup},
     installer,
     model::{
@@ -17,7 +17,7 @@ use crate::{
         kubelet::Kubelet,
         name::NodeName,
         occasion::Occasion,
-        original::Sighting,
+        original::LeaseSeen,
         record::Record,
         step::settle,
         values::OnClone,
@@ -34,9 +34,9 @@ pub struct Suspicion<'a, 'b> {
     pub options: &'b Options,
     pub occasion: Occasion,
     pub record: &'a Record,
-    pub marks: Marks,
+    pub marks: Likeness,
     /// The standing if the record is this machine's.
-    pub as_own: &'b Standing<'a>,
+    pub as_own: &'b NodeState<'a>,
     /// The cloud that this machine is on, which need not be the recorded one.
     pub cloud: &'static Cloud,
 }
@@ -49,7 +49,7 @@ pub struct Judgement<'a> {
     /// Whether the record must go on describing the old machine, so that kubelet's own start judges
     /// again.
     pub keeps_evidence: bool,
-    pub sighting: Option<Sighting>,
+    pub sighting: Option<LeaseSeen>,
 }
 
 impl<'a> Judgement<'a> {
@@ -65,13 +65,13 @@ impl<'a> Suspicion<'a, '_> {
         let Self { record, marks, cloud, .. } = *self;
         let own = Judgement::new(Disk::Own(record), None);
         let Some(recorded) = record.instance_id.as_ref().filter(|_| !cloud.is_none()) else {
-            return if marks == Marks::Different {
+            return if marks == Likeness::Different {
                 self.on_other_machine(OTHER_FINGERPRINT, None)
             } else {
                 Ok(own)
             };
         };
-        let may_go_on = marks == Marks::Unknown && self.is_in_cluster();
+        let may_go_on = marks == Likeness::Unknown && self.is_in_cluster();
         match self.lookup().try_server(&[])? {
             Ok(server) if server.id == *recorded || (server.id.is_empty() && may_go_on) => Ok(own),
             Ok(server) => self.on_other_machine(
@@ -212,8 +212,8 @@ pub fn inherited_names(facts: &Facts, record: &Record) -> Vec<NodeName> {
 /// The record's name, and that with the ID of `with-node-id`, which k3s draws only after its first
 /// start has made the record.
 pub fn recorded_names(facts: &Facts, record: &Record) -> Vec<NodeName> {
-    let terms = installer::terms(&facts.kubelet);
-    let suffix = terms.drawn_suffix().filter(|suffix| !record.name.as_str().ends_with(suffix));
+    let rules = installer::rules(&facts.kubelet);
+    let suffix = rules.drawn_suffix().filter(|suffix| !record.name.as_str().ends_with(suffix));
     let completed = suffix.and_then(|suffix| format!("{}{suffix}", record.name).parse().ok());
     [record.name.clone()].into_iter().chain(completed).collect()
 }

@@ -2,8 +2,8 @@
 
 use super::Suspicion;
 use crate::{
-    choose::fingerprint::{self, Marks},
-    model::{facts::Need, original::Sighting},
+    choose::fingerprint::{self, Likeness},
+    model::{facts::Need, original::LeaseSeen},
 };
 
 impl<'a> Suspicion<'a, '_> {
@@ -11,24 +11,25 @@ impl<'a> Suspicion<'a, '_> {
     fn own_mark(&self) -> Result<String, Need> {
         let instance = self.lookup().known_server().map(|server| server.id);
         let fingerprint = fingerprint::of_machine(self.facts, self.cloud)?.value().cloned();
-        Ok(if self.marks == Marks::Different { fingerprint } else { instance }.unwrap_or_default())
+        Ok(if self.marks == Likeness::Different { fingerprint } else { instance }
+            .unwrap_or_default())
     }
 
-    pub(super) fn earlier_sighting(&self) -> Result<Option<&'a Sighting>, Need> {
+    pub(super) fn earlier_sighting(&self) -> Result<Option<&'a LeaseSeen>, Need> {
         let mark = self.own_mark()?;
         Ok(self.facts.saved.sighting.value().filter(|sighting| sighting.seen_from == mark))
     }
 
     /// The earlier sighting with this run's added. Kubelet does not run here, so whoever renews the
     /// Lease is another.
-    pub(super) fn sighting(&self) -> Result<Option<Sighting>, Need> {
+    pub(super) fn sighting(&self) -> Result<Option<LeaseSeen>, Need> {
         let earlier = self.earlier_sighting()?;
         let renewals = self.facts.original.value().map_or(&[][..], |original| &original.renewals);
         let Some(last) = renewals.last() else { return Ok(earlier.cloned()) };
         let has_moved_on =
             earlier.is_some_and(|it| it.is_original_alive || it.last_renewal != *last);
         let is_original_alive = has_moved_on || renewals.len() > 1;
-        Ok(Some(Sighting {
+        Ok(Some(LeaseSeen {
             seen_from: self.own_mark()?,
             last_renewal: last.clone(),
             is_original_alive,
@@ -39,13 +40,13 @@ impl<'a> Suspicion<'a, '_> {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{original::Sighting, paths},
+        model::{original::LeaseSeen, paths},
         testing::table::run_changed,
     };
 
     /// Whether the original is now known to be alive, after this earlier sighting.
     fn is_alive(seen_from: &str, was_alive: bool, renewals: &str) -> bool {
-        let earlier = Sighting {
+        let earlier = LeaseSeen {
             seen_from: seen_from.into(),
             last_renewal: "1".into(),
             is_original_alive: was_alive,

@@ -4,7 +4,7 @@ use super::{Suspicion, inherited_names};
 use crate::{
     choose::{
         alone::{is_in_tree, name_left_alone},
-        fingerprint::Marks,
+        fingerprint::Likeness,
         sources,
         state::Membership,
     },
@@ -185,7 +185,7 @@ impl<'a> Suspicion<'a, '_> {
         let Facts { machine_uuid, fingerprint, boot_id, .. } = self.facts;
         let new_uuid = machine_uuid
             .value()
-            .filter(|uuid| self.marks == Marks::Different && Some(*uuid) == fingerprint.value());
+            .filter(|uuid| self.marks == Likeness::Different && Some(*uuid) == fingerprint.value());
         match new_uuid.zip(node.firmware_uuid()) {
             Some((ours, theirs)) => is_same_uuid(ours, theirs),
             None => {

@@ -9,7 +9,7 @@ pub use rules::{installer_chooses, running_name};
 use super::sources;
 use crate::{
     choose::{
-        inputs::Case,
+        inputs::Inputs,
         notes::{Notes, Pick},
         state::{Disk, Membership},
     },
@@ -52,22 +52,22 @@ const RULES: &[Rule] = &[
 struct Rule {
     /// Its row's name in the table of `explain`.
     label: &'static str,
-    offer: fn(&Case) -> Step<Offer>,
+    offer: fn(&Inputs) -> Step<Offer>,
 }
 
-pub fn pick(case: &Case, notes: &mut Notes) -> Step<Pick> {
-    let pick = match by_the_rules(case, notes)? {
+pub fn pick(inputs: &Inputs, notes: &mut Notes) -> Step<Pick> {
+    let pick = match by_the_rules(inputs, notes)? {
         Some(pick) => pick,
-        None => from_the_sources(case, notes)?,
+        None => from_the_sources(inputs, notes)?,
     };
-    let pick = with_suffix(case, pick);
-    notes.raise(risks(case, &pick))?;
+    let pick = with_suffix(inputs, pick);
+    notes.raise(risks(inputs, &pick))?;
     Ok(pick)
 }
 
-fn by_the_rules(case: &Case, notes: &mut Notes) -> Step<Option<Pick>> {
+fn by_the_rules(inputs: &Inputs, notes: &mut Notes) -> Step<Option<Pick>> {
     for (position, rule) in RULES.iter().enumerate() {
-        let mut offer = (rule.offer)(case)?;
+        let mut offer = (rule.offer)(inputs)?;
         if let Offer::Bad { failure, fallback } = offer {
             // This stops a new node. A joined one gets a warning, and goes on.
             notes.raise([Problem::blocking(failure)])?;
@@ -76,8 +76,8 @@ fn by_the_rules(case: &Case, notes: &mut Notes) -> Step<Option<Pick>> {
         match offer {
             Offer::Name(pick) => {
                 notes.show([Candidate::new(rule.label, Some(&pick.name), "chosen")]);
-                if case.occasion.compares {
-                    compare(case, &RULES[position + 1..], &pick.name, notes)?;
+                if inputs.occasion.compares {
+                    compare(inputs, &RULES[position + 1..], &pick.name, notes)?;
                 }
                 return Ok(Some(pick));
             }
@@ -89,9 +89,14 @@ fn by_the_rules(case: &Case, notes: &mut Notes) -> Step<Option<Pick>> {
 }
 
 /// `explain` and `check` also show what the later rules would have said.
-fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, notes: &mut Notes) -> Step<()> {
+fn compare(
+    inputs: &Inputs,
+    later_rules: &[Rule],
+    chosen: &NodeName,
+    notes: &mut Notes,
+) -> Step<()> {
     for Rule { label, offer } in later_rules {
-        let row = match settle(offer(case))? {
+        let row = match settle(offer(inputs))? {
             Ok(Offer::Name(Pick { name, .. })) if name == *chosen => {
                 Candidate::new(label, Some(name), "agrees")
             }
@@ -107,9 +112,9 @@ fn compare(case: &Case, later_rules: &[Rule], chosen: &NodeName, notes: &mut Not
     Ok(())
 }
 
-fn from_the_sources(case: &Case, notes: &mut Notes) -> Step<Pick> {
+fn from_the_sources(inputs: &Inputs, notes: &mut Notes) -> Step<Pick> {
     // Credentials that cannot be parsed may still belong to a registered node.
-    let kubelet = &case.facts.kubelet;
+    let kubelet = &inputs.facts.kubelet;
     let certificates = [&kubelet.client_certificate, &kubelet.serving_certificate];
     if let Some(fault) = certificates.iter().find_map(|it| it.failed_as(FaultKind::Damaged)) {
         return Err(Failure::conflict(
@@ -120,14 +125,14 @@ fn from_the_sources(case: &Case, notes: &mut Notes) -> Step<Pick> {
         .into());
     }
     let mut rows = Vec::new();
-    let pick = sources::pick(case, &case.lookup(), "chosen", &mut rows);
+    let pick = sources::pick(inputs, &inputs.lookup(), "chosen", &mut rows);
     notes.show(rows);
     pick
 }
 
 /// The name as the installer will make it.
-pub fn with_suffix(case: &Case, pick: Pick) -> Pick {
-    let suffix = case.terms.drawn_suffix();
+pub fn with_suffix(inputs: &Inputs, pick: Pick) -> Pick {
+    let suffix = inputs.rules.drawn_suffix();
     match suffix
         .filter(|suffix| pick.basis == Basis::Installer || !pick.name.as_str().ends_with(*suffix))
     {
@@ -138,20 +143,20 @@ pub fn with_suffix(case: &Case, pick: Pick) -> Pick {
     }
 }
 
-fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
+fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
     let name = &pick.name;
-    let kubelet = &case.facts.kubelet;
+    let kubelet = &inputs.facts.kubelet;
     let mut problems = Vec::new();
-    if let Disk::Clone(original) = case.standing.disk
+    if let Disk::Clone(original) = inputs.state.disk
         && pick.basis != Basis::Given
         && original.name == *name
-        && case.certified_name().is_none()
+        && inputs.certified_name().is_none()
     {
         let message = format!("{} gives this clone the original's name, {name}", pick.basis);
         let is_taken = original.joined_with.is_some() || kubelet.kubeconfig.is_some();
         // The hostname that we set on the original must not be made to stick here too.
-        let would_pin = case.options.all.sets_hostname() && !case.occasion.is_start;
-        problems.push(if would_pin || (is_taken && case.options.all.on_clone == Some(OnClone::Refuse)) {
+        let would_pin = inputs.options.all.sets_hostname() && !inputs.occasion.is_start;
+        problems.push(if would_pin || (is_taken && inputs.options.all.on_clone == Some(OnClone::Refuse)) {
             let hint = format!(
                 "give this machine its own hostname or name; if the original is gone, run `kube-nodename apply --name {name}`"
             );
@@ -162,7 +167,7 @@ fn risks(case: &Case, pick: &Pick) -> Vec<Problem> {
     }
     problems.extend(pick.unconfirmed.iter().map(|doubt| Problem::of(Code::NameUnconfirmed, doubt)));
     if let (Disk::New, Membership::Unknown, Basis::From(_) | Basis::Stopped) =
-        (&case.standing.disk, case.standing.membership, &pick.basis)
+        (&inputs.state.disk, inputs.state.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig
     {
         let message = format!(

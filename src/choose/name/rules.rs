@@ -3,7 +3,7 @@
 use crate::{
     choose::{
         alone::{in_tree_provider, is_in_tree, name_left_alone},
-        inputs::Case,
+        inputs::Inputs,
         membership::is_set_up_anew,
         notes::Pick,
         sources,
@@ -67,49 +67,49 @@ fn written(raw: &str, place: &str, code: Code) -> Result<NodeName, Failure> {
     })
 }
 
-pub fn given_name(case: &Case) -> Step<Offer> {
-    let Some(raw) = &case.options.all.name else { return Ok(Offer::Silent) };
+pub fn given_name(inputs: &Inputs) -> Step<Offer> {
+    let Some(raw) = &inputs.options.all.name else { return Ok(Offer::Silent) };
     let name = match written(raw, "--name", Code::NameInvalid) {
         Ok(name) => name,
         Err(failure) => return Ok(refused(raw, failure.hint("correct --name"))),
     };
-    if let Some(registered) = case.certified_name().filter(|registered| **registered != name) {
+    if let Some(registered) = inputs.certified_name().filter(|registered| **registered != name) {
         let message = format!("--name is {name}, but this node is registered as {registered}");
         let cause =
-            format!("{} names {registered}", case.facts.kubelet.client_certificate.origin());
+            format!("{} names {registered}", inputs.facts.kubelet.client_certificate.origin());
         return Ok(refused(
             raw,
             Failure::conflict(Code::CredentialsDiffer, message).because(cause),
         ));
     }
-    if installer_chooses(case)
-        && case.certified_name().is_none()
-        && name_left_alone(case.facts).is_none_or(|it| !name.is(&it))
+    if installer_chooses(inputs)
+        && inputs.certified_name().is_none()
+        && name_left_alone(inputs.facts).is_none_or(|it| !name.is(&it))
     {
-        return Ok(pass(name, format!("{} chooses the name", case.installer.label)));
+        return Ok(pass(name, format!("{} chooses the name", inputs.installer.label)));
     }
     Ok(offer(name, Basis::Given, "it was given with --name"))
 }
 
 /// Whether the installer is here, and sets a name or insists on its own.
-pub fn installer_chooses(case: &Case) -> bool {
-    let kubelet = &case.facts.kubelet;
+pub fn installer_chooses(inputs: &Inputs) -> bool {
+    let kubelet = &inputs.facts.kubelet;
     kubelet.installer_name.is_some()
-        || (case.installer.names_node_by.is_some() && kubelet.exec_start.value().is_some())
+        || (inputs.installer.names_node_by.is_some() && kubelet.exec_start.value().is_some())
 }
 
-pub fn credentials(case: &Case) -> Step<Offer> {
-    let kubelet = &case.facts.kubelet;
-    if let Membership::Certified(name, path) = case.standing.membership {
+pub fn credentials(inputs: &Inputs) -> Step<Offer> {
+    let kubelet = &inputs.facts.kubelet;
+    if let Membership::Certified(name, path) = inputs.state.membership {
         let is_reissued =
-            case.installer.reissues_certificates() && kubelet.installer_name.is_some();
-        if is_reissued && name_left_alone(case.facts).is_some_and(|next| !name.is(&next)) {
+            inputs.installer.reissues_certificates() && kubelet.installer_name.is_some();
+        if is_reissued && name_left_alone(inputs.facts).is_some_and(|next| !name.is(&next)) {
             return Ok(pass(
                 name,
-                format!("{} replaces them at its next start", case.installer.label),
+                format!("{} replaces them at its next start", inputs.installer.label),
             ));
         }
-        if let Some(joined_as) = misissued_for(case, name) {
+        if let Some(joined_as) = misissued_for(inputs, name) {
             let message = format!(
                 "this node has joined as {joined_as}, but its certificate now names {name}"
             );
@@ -139,42 +139,42 @@ pub fn credentials(case: &Case) -> Step<Offer> {
 
 /// The name under which the node has joined, if nothing but its certificate speaks of another.
 /// Without us, kubelet would not become that other Node either.
-fn misissued_for<'a>(case: &Case<'a>, certified: &NodeName) -> Option<&'a NodeName> {
-    let record = case
-        .standing
+fn misissued_for<'a>(inputs: &Inputs<'a>, certified: &NodeName) -> Option<&'a NodeName> {
+    let record = inputs
+        .state
         .own_record()
         .filter(|record| record.joined_with.is_some() && record.name != *certified)?;
-    let is_meant = case.installer.reissues_certificates()
-        || is_in_tree(case.facts)
-        || is_set_up_anew(case.facts, record)
-        || case.facts.saved.name.value().is_some_and(|saved| certified.is(saved))
-        || name_left_alone(case.facts).is_none_or(|alone| certified.is(&alone));
+    let is_meant = inputs.installer.reissues_certificates()
+        || is_in_tree(inputs.facts)
+        || is_set_up_anew(inputs.facts, record)
+        || inputs.facts.saved.name.value().is_some_and(|saved| certified.is(saved))
+        || name_left_alone(inputs.facts).is_none_or(|alone| certified.is(&alone));
     (!is_meant).then_some(&record.name)
 }
 
-pub fn installers_name(case: &Case) -> Step<Offer> {
-    let label = case.installer.label;
-    let is_new = !case.standing.has_joined();
-    let (raw, setting) = match &case.facts.kubelet.installer_name {
-        _ if is_in_tree(case.facts) || !installer_chooses(case) => return Ok(Offer::Silent),
+pub fn installers_name(inputs: &Inputs) -> Step<Offer> {
+    let label = inputs.installer.label;
+    let is_new = !inputs.state.has_joined();
+    let (raw, setting) = match &inputs.facts.kubelet.installer_name {
+        _ if is_in_tree(inputs.facts) || !installer_chooses(inputs) => return Ok(Offer::Silent),
         Some(set) => match &set.value {
             Some(value) => (value.clone(), set.setting.as_str()),
             None if is_new => (
-                case.lookup().server(&[Detail::Hostname])?.hostname.unwrap_or_default(),
+                inputs.lookup().server(&[Detail::Hostname])?.hostname.unwrap_or_default(),
                 set.setting.as_str(),
             ),
             None => return Ok(Offer::Silent),
         },
-        None if !is_new || case.facts.kubelet.flags.hostname_override.is_some() => {
+        None if !is_new || inputs.facts.kubelet.flags.hostname_override.is_some() => {
             return Ok(Offer::Silent);
         }
-        None if case.installer.takes_clouds_name => {
-            match sources::field(&case.lookup(), &case.standing.cloud.default_source)? {
+        None if inputs.installer.takes_clouds_name => {
+            match sources::field(&inputs.lookup(), &inputs.state.cloud.default_source)? {
                 Answer::Found(value) => (value.raw, "the cloud's name for this machine"),
                 Answer::Missing(_) => return Ok(Offer::Silent),
             }
         }
-        None => (sources::os_hostname(case.facts)?.into(), "the OS hostname"),
+        None => (sources::os_hostname(inputs.facts)?.into(), "the OS hostname"),
     };
     Ok(match written(&raw, &format!("the name that {label} sets"), Code::NameInvalid) {
         Ok(name) => offer(name, Basis::Installer, format!("{label} takes it from {setting}")),
@@ -190,30 +190,30 @@ enum Override {
 }
 
 /// Kubelet's own override, or the offer that says why it does not count.
-fn override_in_force<'a>(case: &'a Case, wanted: Override) -> Result<&'a str, Offer> {
-    let kubelet = &case.facts.kubelet;
+fn override_in_force<'a>(inputs: &'a Inputs, wanted: Override) -> Result<&'a str, Offer> {
+    let kubelet = &inputs.facts.kubelet;
     let raw = kubelet.flags.hostname_override.as_deref().ok_or(Offer::Silent)?;
     if kubelet.override_is_computed != (wanted == Override::Computed) {
         return Err(Offer::Silent);
     }
-    if let Some(provider) = in_tree_provider(case.facts) {
+    if let Some(provider) = in_tree_provider(inputs.facts) {
         return Err(pass(raw, format!("the in-tree {provider} provider ignores it")));
     }
     match kubelet.installer_name {
         Some(_) => Err(Offer::Silent),
-        None if case.standing.is_retired(raw) => Err(pass(raw, "an old name, ignored")),
+        None if inputs.state.is_retired(raw) => Err(pass(raw, "an old name, ignored")),
         None => Ok(raw),
     }
 }
 
 const OVERRIDE_REASON: &str = "kubelet is already given this --hostname-override";
 
-pub fn written_override(case: &Case) -> Step<Offer> {
+pub fn written_override(inputs: &Inputs) -> Step<Offer> {
     let hint = format!(
         "correct or remove that flag; `systemctl cat {}` shows where it is set",
-        case.unit()
+        inputs.unit()
     );
-    let raw = match override_in_force(case, Override::Written) {
+    let raw = match override_in_force(inputs, Override::Written) {
         Ok(raw) => raw,
         Err(why_not) => return Ok(why_not),
     };
@@ -223,8 +223,8 @@ pub fn written_override(case: &Case) -> Step<Offer> {
     })
 }
 
-pub fn computed_override(case: &Case) -> Step<Offer> {
-    let raw = match override_in_force(case, Override::Computed) {
+pub fn computed_override(inputs: &Inputs) -> Step<Offer> {
+    let raw = match override_in_force(inputs, Override::Computed) {
         Ok(raw) => raw,
         Err(why_not) => return Ok(why_not),
     };
@@ -235,27 +235,28 @@ pub fn computed_override(case: &Case) -> Step<Offer> {
 }
 
 /// A default must not fail a join that would have worked without us.
-pub fn kubeadms_name(case: &Case) -> Step<Offer> {
-    let is_awaited = case.standing.is_provisional()
-        && case.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
-    let saved = case.facts.saved.name.value().filter(|_| !case.standing.is_clone());
+pub fn kubeadms_name(inputs: &Inputs) -> Step<Offer> {
+    let is_awaited = inputs.state.is_provisional()
+        && inputs.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
+    let saved = inputs.facts.saved.name.value().filter(|_| !inputs.state.is_clone());
     let is_our_default = |text: &String| {
         let is_default = |source: &Basis| source.is_adopted() || matches!(source, Basis::From(_));
-        case.standing
+        inputs
+            .state
             .own_record()
             .is_some_and(|it| it.name.is(text) && it.source.known().is_some_and(is_default))
     };
     let is_chosen =
-        case.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
-    if !is_awaited || is_chosen || case.standing.cloud.default_source.is_hostname() {
+        inputs.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
+    if !is_awaited || is_chosen || inputs.state.cloud.default_source.is_hostname() {
         return Ok(Offer::Silent);
     }
     let reason = "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
-    let still_saved = case
-        .standing
+    let still_saved = inputs
+        .state
         .own_record()
-        .filter(|record| saved.is_some() && outdated(case, record).is_none());
-    Ok(match NodeName::fresh(sources::os_hostname(case.facts)?) {
+        .filter(|record| saved.is_some() && outdated(inputs, record).is_none());
+    Ok(match NodeName::fresh(sources::os_hostname(inputs.facts)?) {
         Ok(name) if still_saved.is_none_or(|record| record.name != name) => {
             offer(name, Basis::Installer, reason)
         }
@@ -263,29 +264,29 @@ pub fn kubeadms_name(case: &Case) -> Step<Offer> {
     })
 }
 
-pub fn saved_name(case: &Case) -> Step<Offer> {
-    let file = &case.facts.saved.name;
-    let record = case.standing.own_record();
+pub fn saved_name(inputs: &Inputs) -> Step<Offer> {
+    let file = &inputs.facts.saved.name;
+    let record = inputs.state.own_record();
     let text = file.value().filter(|text| !normalise(text).is_empty());
-    if case.standing.is_clone() {
+    if inputs.state.is_clone() {
         return Ok(Offer::Pass(text.map(|text| normalise(text)), "another machine's".into()));
     }
     let saved = |name: &NodeName| {
         let record = record.filter(|record| record.name == *name);
-        if let Some(why) = record.and_then(|record| outdated(case, record)) {
+        if let Some(why) = record.and_then(|record| outdated(inputs, record)) {
             return pass(name, format!("provisional, and {why}"));
         }
         // A machine that is set up again may draw another ID.
         let suffix = record
             .and_then(|record| record.name_suffix.as_deref())
-            .filter(|_| case.standing.is_provisional());
+            .filter(|_| inputs.state.is_provisional());
         let bare = suffix.and_then(|suffix| name.as_str().strip_suffix(suffix)?.parse().ok());
         offer(bare.unwrap_or(name.clone()), Basis::Saved, format!("it is saved in {}", paths::NAME))
     };
     // The record is written before the name file, so its name is the fallback if that file is lost
     // or damaged.
     let recorded =
-        record.filter(|record| case.standing.has_joined() || record.has_source(&Basis::Given));
+        record.filter(|record| inputs.state.has_joined() || record.has_source(&Basis::Given));
     let failure = match (text, file.fault()) {
         (Some(text), _) => match written(text, paths::NAME, Code::SavedNameInvalid) {
             Ok(name) => return Ok(saved(&name)),
@@ -306,8 +307,8 @@ pub fn saved_name(case: &Case) -> Step<Offer> {
 }
 
 /// Why a name that no cluster knows should be chosen again.
-fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
-    if !case.standing.is_provisional() {
+fn outdated(inputs: &Inputs, record: &Record) -> Option<&'static str> {
+    if !inputs.state.is_provisional() {
         return None;
     }
     let was_default = |source: &Basis| {
@@ -315,20 +316,20 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
             && record.chosen_with.from.is_none()
             && record.joined_with.is_some()
     };
-    if case.standing.is_rejoining()
+    if inputs.state.is_rejoining()
         && record.source.known().is_some_and(|source| source.is_adopted() || was_default(source))
     {
         return Some("the node has left the cluster that knew it");
     }
     let then = &record.chosen_with;
-    let now = case.naming();
+    let now = inputs.naming();
     let same_cloud_options =
         (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
     if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {
         return Some("the options have changed");
     }
     let follows_hostname = record.source_uses(Field::is_hostname)
-        || (record.has_source(&Basis::Override) && case.facts.kubelet.override_is_computed);
+        || (record.has_source(&Basis::Override) && inputs.facts.kubelet.override_is_computed);
     // Under `--set-hostname` we change the hostname ourselves, which is no reason to choose again.
     let is_our_doing = now.hostname.as_deref().is_some_and(|hostname| record.name.is(hostname));
     if follows_hostname && then.hostname != now.hostname && !is_our_doing {
@@ -337,8 +338,8 @@ fn outdated(case: &Case, record: &Record) -> Option<&'static str> {
     (!record.confirmed).then_some("unconfirmed")
 }
 
-pub fn running_kubelet(case: &Case) -> Step<Offer> {
-    let Some(running) = asked(&case.facts.running, Need::Running)?.value() else {
+pub fn running_kubelet(inputs: &Inputs) -> Step<Offer> {
+    let Some(running) = asked(&inputs.facts.running, Need::Running)?.value() else {
         return Ok(Offer::Silent);
     };
     if running.is_embedded {
@@ -348,25 +349,25 @@ pub fn running_kubelet(case: &Case) -> Step<Offer> {
         return Ok(nothing("it has no kubeconfig"));
     }
     // Where an earlier rule has a name, this one is only compared.
-    let lookup = if case.standing.has_joined() { case.survey_lookup() } else { case.lookup() };
+    let lookup = if inputs.state.has_joined() { inputs.survey_lookup() } else { inputs.lookup() };
     Ok(match running_name(&lookup, running)? {
-        Some(name) if case.standing.retired.contains(&name) => pass(name, "an old name, ignored"),
+        Some(name) if inputs.state.retired.contains(&name) => pass(name, "an old name, ignored"),
         Some(name) => offer(name, Basis::Running, "the running kubelet uses it"),
         None => nothing("its name is unknown"),
     })
 }
 
 /// With no certificate, only kubelet's own state shows that it has used its kubeconfig.
-pub fn stopped_kubelet(case: &Case) -> Step<Offer> {
-    let kubelet = &case.facts.kubelet;
+pub fn stopped_kubelet(inputs: &Inputs) -> Step<Offer> {
+    let kubelet = &inputs.facts.kubelet;
     let is_adopted =
-        matches!((&case.standing.disk, case.standing.membership), (Disk::New, Membership::Unknown));
+        matches!((&inputs.state.disk, inputs.state.membership), (Disk::New, Membership::Unknown));
     if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() {
         return Ok(Offer::Silent);
     }
-    sources::os_hostname(case.facts)?;
+    sources::os_hostname(inputs.facts)?;
     let next = Running { flags: kubelet.flags.clone(), ..Running::default() };
-    Ok(match running_name(&case.lookup(), &next)? {
+    Ok(match running_name(&inputs.lookup(), &next)? {
         Some(name) => offer(
             name,
             Basis::Stopped,

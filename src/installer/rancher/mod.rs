@@ -30,7 +30,7 @@ use std::{cmp::Reverse, net::IpAddr, path::Path};
 
 pub const FAMILY: Installer = Installer {
     way: Way::ConfigFile { render: our_file::render, read_back: our_file::read_back },
-    terms: state::terms,
+    rules: state::rules,
     leave: state::leave,
     detach: state::detach,
     destroys: state::destroys,

@@ -1,6 +1,6 @@
 //! Our file in `config.yaml.d`.
 
-use super::state::{State, terms};
+use super::state::{State, rules};
 use crate::{
     installer::Delivered,
     model::{decision::Choice, join, kubelet::Kubelet, network::parse_addresses},
@@ -16,7 +16,7 @@ const HEADING: &str =
 /// because as kubelet's arguments they would part kubelet from its certificate, and drop the
 /// operator's labels.
 pub fn render(choice: &Choice, kubelet: &Kubelet) -> String {
-    let name = terms(kubelet).without_suffix(choice.name.as_str());
+    let name = rules(kubelet).without_suffix(choice.name.as_str());
     let arguments = kubelet_arguments(choice, kubelet);
     let settings = [
         ("node-name", kubelet.installer_name.is_none().then(|| json!(name))),
@@ -40,7 +40,7 @@ fn kubelet_arguments(choice: &Choice, kubelet: &Kubelet) -> Vec<String> {
     if may_be_withheld && choice.added_node_ip().is_some() && choice.node_ips.value.len() > 1 {
         let mut ips = choice.node_ips.value.clone();
         // K3s puts the family of the first pod range first.
-        if let Some(range) = terms(kubelet).pod_ranges.first() {
+        if let Some(range) = rules(kubelet).pod_ranges.first() {
             ips.sort_by_key(|ip| ip.is_ipv4() != range.addr().is_ipv4());
         }
         arguments.push(format!("node-ip={}", join(ips, ",")));

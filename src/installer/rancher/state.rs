@@ -2,7 +2,7 @@
 //! cluster.
 
 use crate::{
-    installer::{EtcdMember, OwnController, Terms},
+    installer::{EtcdMember, InstallerRules, OwnController},
     model::{
         kubelet::{Kubelet, OurFile, Suffix},
         name::NodeName,
@@ -48,7 +48,7 @@ impl State {
     }
 }
 
-pub fn terms(kubelet: &Kubelet) -> Terms {
+pub fn rules(kubelet: &Kubelet) -> InstallerRules {
     let state = State::of(kubelet);
     let own_controller = if state.controller_is_off {
         OwnController::Off
@@ -57,7 +57,7 @@ pub fn terms(kubelet: &Kubelet) -> Terms {
     } else {
         OwnController::On
     };
-    Terms {
+    InstallerRules {
         name_suffix: state.name_suffix,
         our_file: state.our_file,
         etcd: state.address_is_fixed.then_some(EtcdMember { address: state.etcd_address }),
