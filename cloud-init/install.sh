@@ -22,7 +22,7 @@ fi
 put() { mkdir -p "${1%/*}" && printf %s "$2" >"$1" && chmod 644 "$1"; }
 install -D -m 755 "$download" /usr/local/bin/kube-nodename
 [ -z "$config" ] || put /etc/kube-nodename.toml "$config"
-for name in $units; do put "/etc/systemd/system/$name.d/90-kube-nodename.conf" "$drop_in"; done
+for name in $units; do put "/etc/systemd/system/$name.d/zzzz-kube-nodename.conf" "$drop_in"; done
 put /etc/systemd/system/kube-nodename.service "$unit"
 # This boot's transaction was made before these files existed.
 systemctl daemon-reload

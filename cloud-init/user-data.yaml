@@ -29,7 +29,7 @@ bootcmd:
     put() { mkdir -p "${1%/*}" && printf %s "$2" >"$1" && chmod 644 "$1"; }
     install -D -m 755 "$download" /usr/local/bin/kube-nodename
     [ -z "$config" ] || put /etc/kube-nodename.toml "$config"
-    for name in $units; do put "/etc/systemd/system/$name.d/90-kube-nodename.conf" "$drop_in"; done
+    for name in $units; do put "/etc/systemd/system/$name.d/zzzz-kube-nodename.conf" "$drop_in"; done
     put /etc/systemd/system/kube-nodename.service "$unit"
     # This boot's transaction was made before these files existed.
     systemctl daemon-reload
@@ -41,14 +41,17 @@ bootcmd:
   - |
     node-ip = "ipv4"
   - |
-    # Hands kubelet its node name. This file holds no name, so it is safe in an image.
+    # Hands kubelet its node name. This file holds no name, so it is safe in an image. It must sort last.
     [Service]
     # Systemd reads this file anew for each command, so ExecStart sees what pre-start wrote.
     EnvironmentFile=-/run/kube-nodename/kubelet.env
     # With the last output gone, pre-start gets the operator's own KUBELET_EXTRA_ARGS.
-    ExecStartPre=-/bin/rm -f /run/kube-nodename/kubelet.env
-    # If this fails, kubelet's own Restart= tries again. A failed Requires= would be final.
-    ExecStartPre=/usr/local/bin/kube-nodename pre-start
+    ExecStartPre=-+/bin/rm -f /run/kube-nodename/kubelet.env
+    ExecStopPost=-/bin/rm -f /run/kube-nodename/kubelet.env
+    # Exit codes 1 to 4 hold kubelet until its Restart= tries again. Any other is a failure to run, which stops nothing.
+    ExecStartPre=+/bin/sh -c '"$$0" pre-start; code=$$?; [ $$code -gt 4 ] || exit $$code' /usr/local/bin/kube-nodename
+    # Systemd before 231 drops the lines with a +, and sets no INVOCATION_ID. A sandbox may forbid this line, so it holds by waiting.
+    ExecStartPre=-/bin/sh -c 'while [ -z "$$INVOCATION_ID" ]; do "$$0" pre-start; case $$? in [1-4]) sleep 10 ;; *) break; esac; done' /usr/local/bin/kube-nodename
   - |
     # Saves the name at boot for what needs it before kubelet: kubeadm, kube-proxy, and the hostname under set-hostname.
     # Kubelet does not depend on this unit: its drop-in chooses and saves at each start.
@@ -66,9 +69,9 @@ bootcmd:
     RemainAfterExit=yes
     ExecStart=/usr/local/bin/kube-nodename apply
 
-    # It writes the name, its configuration and the drop-in in /etc, and node.env in /run.
+    # It writes the name, its configuration and the drop-in in /etc, node.env in /run, and the pin beside kubelet's credentials.
     ProtectSystem=strict
-    ReadWritePaths=/etc
+    ReadWritePaths=/etc -/var/lib/kubelet -/var/lib/rancher -/var/lib/k0s
     RuntimeDirectory=kube-nodename
     RuntimeDirectoryPreserve=yes
     # It reads kubelet's files whoever owns them, and a config drive from any disk.

@@ -4,7 +4,7 @@
 
 use crate::{
     cloud::{self, Cloud, asking::Asking},
-    cluster::{Access, Kubeconfig, original},
+    cluster::{Access, Kubeconfig},
     console::{self, SILENT_WAIT},
     diagnose::supply,
     host::{dhcp, health, interfaces, machine, process},
@@ -13,6 +13,8 @@ use crate::{
         fact::{Fact, Fault, FaultKind},
         facts::{Facts, Need, Patience, Question, Saved, Wait},
         instance::Detail,
+        original::Original,
+        own_fields::OwnFields,
         paths,
         record::Record,
     },
@@ -28,20 +30,27 @@ use tokio::runtime::Runtime;
 
 /// How long a joined node waits for something that it can do without.
 pub const BRIEF: Duration = Duration::from_secs(2);
-const TIME_FOR_THE_CLUSTER: Duration = Duration::from_secs(5);
+/// How long a new node waits for a provider ID that nothing has asked for.
+const BOUNDED: Duration = Duration::from_secs(20);
+const HOSTNAME_WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(25);
 
+fn read_record(root: &Root, path: &str) -> Fact<Record> {
+    root.text(path).parse(|text| Record::parse(&text).map(Some))
+}
+
 pub fn saved(root: &Root) -> Saved {
-    let read_record = |path| root.text(path).parse(|text| Record::parse(&text).map(Some));
+    let name = root.text(paths::NAME);
     Saved {
+        lacks_folder: name.is_absent() && !root.has(paths::FOLDER),
+        name,
         config: root.text(paths::CONFIG),
         chart_config: root.text(paths::CHART_CONFIG),
-        name: root.text(paths::NAME),
-        record: read_record(paths::RECORD),
-        spare_record: read_record(paths::SPARE_RECORD),
-        record_written: root.written(paths::RECORD),
-        sighting: root
-            .text(paths::SIGHTING)
+        record: read_record(root, paths::RECORD),
+        spare_record: read_record(root, paths::SPARE_RECORD),
+        other: OwnFields::default(),
+        lease_seen: root
+            .text(paths::LEASE_SEEN)
             .parse(|text| serde_json::from_str(&text).map_err(|error| error.to_string())),
         node_env: root.text(paths::NODE_ENV),
     }
@@ -57,10 +66,21 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
     let probe = Probe::new(root, hostname.value().map_or("", String::as_str), named, vantage);
     let for_hostname =
         |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
+    let kubelet = probe.read();
+    let is_guest = options.all.named_cloud().is_none() && machine::is_container(root);
+    // A container that was once taken for its host's instance keeps that mark.
+    let has_hosts_mark = saved.record.value().is_some_and(|record| record.instance_id.is_some());
     let mut facts = Facts {
         saved,
-        fingerprint: cloud::usual_fingerprint(root),
-        kubelet: probe.read(),
+        fingerprint: if is_guest && !has_hosts_mark {
+            machine::mark_of_system(root)
+        } else {
+            cloud::usual_fingerprint(root)
+        },
+        pin: read_record(root, &installer::pin_path(&kubelet)),
+        fallback_hostname: machine::fallback_hostname(root),
+        is_guest,
+        kubelet,
         static_hostname: for_hostname(paths::STATIC_HOSTNAME),
         keep_hostname: for_hostname(paths::KEEP_HOSTNAME),
         hostname: hostname.clone(),
@@ -109,6 +129,7 @@ impl<'a> Gatherer<'a> {
             Need::Original(name) => self.ask_cluster(name, facts),
             // Only the commands that may talk to the API server supply the Node.
             Need::Node(_) | Need::Wait(Wait::Later) => Err(Fault::not_recorded()),
+            Need::Evidence if facts.is_guest => return facts.cloud = Fact::absent("a container"),
             Need::Evidence => {
                 return cloud::detect::detect(
                     root,
@@ -119,7 +140,8 @@ impl<'a> Gatherer<'a> {
             Need::MachineUuid => {
                 facts.machine_id = machine::machine_id(root);
                 facts.boot_id = machine::boot_id(root);
-                return facts.machine_uuid = machine::uuid(root);
+                return facts.machine_uuid =
+                    if facts.is_guest { Fact::absent("a container") } else { machine::uuid(root) };
             }
             Need::Serial => return facts.serial = machine::serial(root),
             Need::Interfaces => return facts.interfaces = interfaces::read(root),
@@ -148,9 +170,15 @@ impl<'a> Gatherer<'a> {
         let mut deadline = self.deadline;
         if let Question::Instance(patience, details) = question {
             self.wants.extend(details);
-            if *patience == Patience::Brief {
-                deadline = deadline.min(Instant::now() + BRIEF);
-            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            // A copy needs the other half for the cluster.
+            let limit = match patience {
+                Patience::Full => left,
+                Patience::Bounded => BOUNDED,
+                Patience::Brief if self.dry_run => BRIEF,
+                Patience::Brief => BRIEF.min(left / 2),
+            };
+            deadline = deadline.min(Instant::now() + limit);
         }
         let Self { root, dry_run, .. } = *self;
         let options = &self.options.for_cloud;
@@ -189,13 +217,17 @@ impl<'a> Gatherer<'a> {
         let access = Access {
             kubeconfig: Kubeconfig::OfKubelet(path.into()),
             context: None,
-            server: installer::rules(&facts.kubelet).api_server,
+            server: None,
             root: self.root.clone(),
             dns: Dns::new(self.root, self.options.all.dns_server),
-            deadline: self.deadline.min(Instant::now() + TIME_FOR_THE_CLUSTER),
+            deadline: self.deadline,
         };
+        let watch = |server| Access { server, ..access.clone() }.watch_lease(name);
+        let mut servers = installer::rules(&facts.kubelet).api_servers.into_iter();
+        let first = watch(servers.next());
+        let renewals = servers.fold(first, |seen, next| seen.or_else(|_| watch(Some(next))))?;
         facts.original =
-            Fact::present("the API server", original::watch(&access, name, self.dry_run)?);
+            Fact::present("the API server", Original { renewals, ..Original::default() });
         Ok(())
     }
 
@@ -237,8 +269,10 @@ impl<'a> Gatherer<'a> {
 
     fn await_hostname(&self, facts: &mut Facts) {
         let start = Instant::now();
+        let deadline =
+            start + HOSTNAME_WAIT.min(self.deadline.saturating_duration_since(start) / 2);
         let mut announced = false;
-        while facts.real_hostname().is_none() && Instant::now() + POLL < self.deadline {
+        while facts.real_hostname().is_none() && Instant::now() + POLL < deadline {
             if !announced && start.elapsed() > SILENT_WAIT {
                 console::say("waiting for the OS hostname to be set");
                 announced = true;

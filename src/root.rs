@@ -1,9 +1,6 @@
 //! The file system as `--root` shows it, and reads with a size limit.
 
-use crate::model::{
-    FileTime,
-    fact::{Fact, Fault, FaultKind},
-};
+use crate::model::fact::{Fact, Fault, FaultKind};
 use std::{
     fs::{self, File},
     io::{self, ErrorKind, Read},
@@ -58,12 +55,6 @@ impl Root {
     /// Like `has`, for the link itself if `path` is one.
     pub fn has_entry(&self, path: impl AsRef<Path>) -> bool {
         self.locate_entry(path).and_then(fs::symlink_metadata).is_ok()
-    }
-
-    pub fn written(&self, path: impl AsRef<Path>) -> Option<FileTime> {
-        let time =
-            self.locate(path).and_then(fs::metadata).and_then(|file| file.modified()).ok()?;
-        time.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis().try_into().ok().map(FileTime)
     }
 
     /// Whether the file system that has this path, or would have it, is mounted read-only.

@@ -1,8 +1,9 @@
 //! What kubelet would do without us.
 
 use crate::{
-    cloud, installer,
-    model::{facts::Facts, name::normalise},
+    cloud,
+    installer::{self, Way},
+    model::{facts::Facts, kubelet::Kubelet, name::normalise},
 };
 
 /// Kubelet's in-tree provider, if it has one that names the node and so ignores the override.
@@ -38,4 +39,11 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
     let suffix =
         installer::rules(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
     (!name.contains(['$', '%'])).then(|| normalise(name) + &suffix)
+}
+
+/// Whether the unit names no kubeconfig, and so may start a script that has kubelet's real flags.
+pub fn is_wrapped(kubelet: &Kubelet) -> bool {
+    matches!(installer::get(&kubelet.installer).way, Way::Variable(_))
+        && kubelet.exec_start.value().is_some()
+        && kubelet.flags.kubeconfig.is_none()
 }

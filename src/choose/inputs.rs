@@ -55,17 +55,18 @@ impl<'a> Inputs<'a> {
         signs::has_controller(self.facts, self.options)
     }
 
-    /// The cloud, for something that the choice needs. A joined node waits only briefly, since it
-    /// can start without it.
+    /// The cloud, for something that the choice needs.
     pub fn lookup(&self) -> Lookup<'a> {
-        let patience = if self.state.has_joined() { Patience::Brief } else { Patience::Full };
+        let Self { facts, options, occasion, state, .. } = self;
+        let patience = patience(facts, options, state.has_registered());
         Lookup {
-            cloud: self.state.cloud,
-            facts: self.facts,
-            options: &self.options.for_cloud,
-            patience,
-            reach: Reach::Api,
+            awaits_hostname: occasion.is_start && state.registers,
+            ..Lookup::new(state.cloud, facts, &options.for_cloud, patience)
         }
+    }
+
+    pub fn is_name_asked_for(&self) -> bool {
+        is_name_asked_for(self.facts, self.options)
     }
 
     /// The cloud, for something that is only compared. `check` may run every minute on every node,
@@ -95,6 +96,25 @@ impl<'a> Inputs<'a> {
             .or(stand_in)
             .cloned()
             .unwrap_or_default()
+    }
+}
+
+fn is_name_asked_for(facts: &Facts, options: &Options) -> bool {
+    options.all.has_name_option() || facts.kubelet.reads_our_name
+}
+
+/// A registered node can start without the cloud, and so can a new one that nothing obliges.
+pub fn patience(facts: &Facts, options: &Options, has_registered: bool) -> Patience {
+    let has_address_option = options.all.node_ip.as_ref().is_some_and(|it| !it.0.is_empty());
+    if has_registered {
+        Patience::Brief
+    } else if signs::has_controller(facts, options)
+        || is_name_asked_for(facts, options)
+        || has_address_option
+    {
+        Patience::Full
+    } else {
+        Patience::Bounded
     }
 }
 

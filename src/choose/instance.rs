@@ -3,9 +3,9 @@
 
 use super::{id_grammar::misspelt, inputs::Inputs, state::Disk};
 use crate::{
-    cloud::{Cloud, lookup::Lookup},
+    cloud::lookup::Lookup,
     model::{
-        code::Code, fact::Fault, facts::Patience, finding::Problem, instance::Detail, step::Step,
+        code::Code, facts::Patience, finding::Problem, instance::Detail, step::Step,
         values::ProviderId,
     },
 };
@@ -27,23 +27,29 @@ pub fn ids(
     let recorded = recorded(inputs);
     let can_ask = !cloud.is_none() && !matches!(inputs.state.disk, Disk::Unverified(_));
     let is_enough = recorded.id.is_some() && (!wants_provider_id || is_settled(inputs, &recorded));
-    if !can_ask || is_enough {
+    // Kubelet sends the provider ID only when it creates the Node, so a restart has no use for one.
+    let is_restart = inputs.occasion.is_start
+        && inputs.state.has_registered()
+        && inputs.state.instance_record().is_some();
+    if !can_ask || is_enough || is_restart {
         return Ok(recorded);
     }
 
-    // Kubelet sends the provider ID only when it creates the Node, so a new node must wait for it.
-    let must_wait =
-        wants_provider_id && !inputs.state.has_joined() && recorded.provider_id.is_none();
+    let is_due =
+        wants_provider_id && !inputs.state.has_registered() && recorded.provider_id.is_none();
     let details: &[Detail] = if wants_provider_id { &[Detail::ProviderId] } else { &[] };
-    let server = if must_wait {
-        inputs.lookup().server(details)?
-    } else {
-        match (Lookup { patience: Patience::Brief, ..inputs.lookup() }).try_server(details)? {
-            Ok(server) => server,
-            Err(fault) => {
-                problems.push(cloud_unreachable(cloud, &fault));
-                return Ok(recorded);
-            }
+    let patience = match (is_due, inputs.has_controller()) {
+        (true, true) => Patience::Full,
+        (true, false) => Patience::Bounded,
+        (false, _) => Patience::Brief,
+    };
+    let lookup = Lookup { patience, ..inputs.lookup() };
+    let server = match lookup.try_server(details)? {
+        Ok(server) => server,
+        Err(fault) if patience == Patience::Full => return Err(lookup.lacking(&fault).into()),
+        Err(fault) => {
+            problems.push(lookup.unreachable(&fault));
+            return Ok(recorded);
         }
     };
     let text = server.provider_id.as_deref().ok_or("the machine does not tell it".to_owned());
@@ -60,7 +66,7 @@ pub fn ids(
 /// keep it.
 fn recorded(inputs: &Inputs) -> InstanceIds {
     let is_outdated =
-        |id: &ProviderId| inputs.state.is_provisional() && misspelt(id.as_str()).is_some();
+        |id: &ProviderId| !inputs.state.has_joined() && misspelt(id.as_str()).is_some();
     let record = (inputs.state.instance_record())
         .filter(|record| record.cloud == inputs.state.cloud_id)
         .filter(|record| !record.cloud_provider_id.as_ref().is_some_and(is_outdated));
@@ -70,17 +76,13 @@ fn recorded(inputs: &Inputs) -> InstanceIds {
     })
 }
 
-/// Whether the recorded provider ID, or the lack of one, stands. A restart makes no request, even
-/// on a cloud where the ID may change.
+/// Whether the recorded provider ID stands. Where it may change, a start asks again only if the
+/// node has left a cluster since.
 fn is_settled(inputs: &Inputs, recorded: &InstanceIds) -> bool {
-    let has_id = recorded.provider_id.is_some();
-    let is_restart = inputs.occasion.is_start
-        && (inputs.state.has_joined() || (has_id && !inputs.state.is_rejoining()));
-    is_restart || (has_id && !inputs.state.cloud.provider_id_may_change)
-}
-
-pub fn cloud_unreachable(cloud: &Cloud, fault: &Fault) -> Problem {
-    Problem::of(Code::CloudUnreachable, format!("cannot get {} metadata: {fault}", cloud.label))
+    let has_left = !inputs.state.has_joined()
+        && inputs.state.own_record().is_some_and(|it| !it.is_provisional);
+    let is_fresh = inputs.occasion.is_start && !has_left;
+    recorded.provider_id.is_some() && (is_fresh || !inputs.state.cloud.provider_id_may_change)
 }
 
 #[cfg(test)]
@@ -114,10 +116,7 @@ mod tests {
                 ("azure protected | apply", true),
                 ("azure protected | pre-start", false),
                 ("azure applied | pre-start", false),
-                (
-                    "azure kubeadm-run --name=a protected no-kubeconfig kubeadm-run=2 | pre-start",
-                    true,
-                ),
+                ("azure kubeadm-run --name=a protected left | pre-start", true),
             ],
         );
     }
@@ -127,7 +126,9 @@ mod tests {
         choices(
             Choice::provider_id_text,
             &[
-                ("hetzner silent | apply --name=a", "source-unanswered"),
+                ("hetzner external silent | apply --name=a", "source-unanswered"),
+                ("hetzner external silent issued=a | pre-start", "source-unanswered"),
+                ("hetzner silent | apply --name=a", ""),
                 ("hetzner silent | apply --name=a --provider-id=none", ""),
                 ("hetzner silent certificate=a | apply", ""),
             ],
@@ -142,6 +143,22 @@ mod tests {
             &[
                 ("hetzner clouds-id= | apply", "warning"),
                 ("hetzner clouds-id= | apply --provider-id=none", "none"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_start_that_registers_waits_for_its_id_and_a_restart_does_not_ask() {
+        let ids = |patience| {
+            vec![Question::Instance(patience, vec![crate::model::instance::Detail::ProviderId])]
+        };
+        each(
+            |case| run(case).questions(),
+            &[
+                ("hetzner joining | pre-start", ids(Patience::Bounded)),
+                ("hetzner issued=a | pre-start", ids(Patience::Bounded)),
+                ("hetzner issued=a external | pre-start", ids(Patience::Full)),
+                ("hetzner silent certificate=a started | pre-start", Vec::new()),
             ],
         );
     }

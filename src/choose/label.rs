@@ -3,7 +3,8 @@
 
 use super::{
     inputs::Inputs,
-    notes::{Notes, Pick},
+    notes::Notes,
+    sources::Pick,
     state::{Disk, Membership},
 };
 use crate::{
@@ -66,22 +67,19 @@ pub fn hostname_label(inputs: &Inputs, pick: &Pick, notes: &mut Notes) -> Step<L
 /// Under an in-tree provider the Node has the cloud's name, while the label holds the override or
 /// else the hostname. Our override keeps the name, and would change the label.
 fn adopted_label(inputs: &Inputs, pick: &Pick) -> Result<Option<NodeName>, Need> {
-    let moved = match inputs.state.disk {
-        Disk::Clone(record) if inputs.certified_name() == Some(&record.name) => Some(record),
-        _ => None,
-    };
-    if let Some(record) = inputs.state.node_record().or(moved) {
+    if let Some(record) = inputs.state.own_record().filter(|_| inputs.state.has_joined()) {
         return Ok(if record.name == pick.name { record.hostname_label.clone() } else { None });
     }
     if !matches!(inputs.state.disk, Disk::New)
-        || inputs.state.is_provisional()
+        || (!inputs.state.has_joined() && pick.basis != Basis::Running)
         || pick.basis == Basis::Given
     {
         return Ok(None);
     }
     // The files may already be those of the next start.
-    let running =
-        asked(&inputs.facts.running, Need::Running)?.value().filter(|running| running.joined);
+    let running = asked(&inputs.facts.running, Need::Running)?
+        .value()
+        .filter(|running| running.has_kubeconfig);
     let flags = running.map_or(&inputs.facts.kubelet.flags, |running| &running.flags);
     if cloud::in_tree_source(flags.cloud_provider.as_deref()).is_none() {
         return Ok(None);

@@ -1,174 +1,137 @@
-//! Whether the cluster knows this machine, and when that ends.
+//! Whether the node has joined: the table under "Joined" in the manual's rules.
 
-use super::state::{Disk, Membership};
+use super::{
+    alone::is_wrapped,
+    state::{Disk, Membership},
+};
 use crate::{
     installer,
-    model::{facts::Facts, kubelet::Kubelet, name::NodeName, record::Record},
-    options::Options,
+    model::{
+        facts::Facts,
+        kubelet::{Credentials, Kubelet},
+        name::NodeName,
+    },
 };
 
-pub fn membership<'a>(
-    facts: &'a Facts,
-    options: &Options,
-    disk: &Disk,
-    retired: &[NodeName],
-) -> Membership<'a> {
+pub fn membership<'a>(facts: &'a Facts, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
     let kubelet = &facts.kubelet;
-    if has_retired_credentials(kubelet, retired) {
-        return Membership::NotJoined;
-    }
-    if let Some((name, path)) = certificate(kubelet, retired) {
-        return Membership::Certified(name, path);
-    }
-    let has_saved_name =
-        facts.saved.name.value().is_some_and(|text| text.parse::<NodeName>().is_ok());
-    match disk.own_record() {
-        Some(_) if kubelet.joined => Membership::Joined,
-        Some(record) if is_set_up_anew(facts, record) => Membership::Rejoining,
-        Some(record) if had_joined(record, kubelet, options) => Membership::Joined,
-        None if kubelet.joined && has_saved_name && matches!(disk, Disk::New) => Membership::Joined,
-        None if kubelet.joined => Membership::Unknown,
-        _ => Membership::NotJoined,
+    let has_record = disk.own_record().is_some();
+    let is_clone = matches!(disk, Disk::Clone(_));
+    let has_saved_name = has_record
+        || (!is_clone && facts.saved.name.value().is_some_and(|it| it.parse::<NodeName>().is_ok()));
+    let serving = serving_name(kubelet, retired);
+    match kubelet.credentials() {
+        Some(Credentials::Certificate(name)) => {
+            Membership::Certified(name, kubelet.client_certificate.origin())
+        }
+        // Whatever else a copy holds, it has not joined with it.
+        _ if is_clone => Membership::New,
+        Some(_) => serving.unwrap_or(Membership::Joined),
+        None if is_wrapped(kubelet) && (has_saved_name || serving.is_some()) => {
+            serving.unwrap_or(Membership::Joined)
+        }
+        None if has_record && facts.pin.value().is_some() => Membership::Renewing,
+        None if kubelet.kubeconfig.is_some() && kubelet.lacks_config_file => {
+            Membership::AwaitingMount
+        }
+        None => Membership::New,
     }
 }
 
-/// Whether the installer has set the machine up since this record was made. K3s's uninstall script
-/// removes our file along with its configuration. `kubeadm upgrade` writes the flags anew too, so
-/// this alone ends nothing.
-pub fn is_set_up_anew(facts: &Facts, record: &Record) -> bool {
-    if let Some(file) = installer::rules(&facts.kubelet).our_file {
-        return file.content.is_none();
-    }
-    facts.kubelet.kubeadm_run.is_some_and(|run| match record.kubeadm_flags_written {
-        Some(then) => run.written != then,
-        None => facts.saved.record_written.is_some_and(|recorded| run.written > recorded),
-    })
-}
-
-/// Missing credentials may be on a disk that is not mounted yet, so the node still counts as
-/// joined. It stops counting once the operator changes the naming options, or once k3s's folder
-/// shows that its first start got no certificate.
-fn had_joined(record: &Record, kubelet: &Kubelet, options: &Options) -> bool {
-    let has_same_options =
-        |then| !options.problems.is_empty() || then == &options.all.naming_options();
-    record.joined_with.as_ref().is_some_and(has_same_options)
-        && !(record.join_is_presumed && kubelet.has_run)
-}
-
-/// Whether k3s or RKE2 holds another machine's credentials, which it will replace with its own.
-pub fn has_retired_credentials(kubelet: &Kubelet, retired: &[NodeName]) -> bool {
-    installer::get(&kubelet.installer).reissues_certificates()
-        && kubelet.client_certificate.value().is_some_and(|name| retired.contains(name))
-}
-
-/// Kubelet acts under its client certificate. A serving certificate only shows an earlier name,
-/// which may have been given up since.
-fn certificate<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<(&'a NodeName, &'a str)> {
-    let (name, path) = kubelet.credentials()?;
+/// A serving certificate makes no node joined. It shows the name of one that is, unless that name
+/// has been given up since.
+fn serving_name<'a>(kubelet: &'a Kubelet, retired: &[NodeName]) -> Option<Membership<'a>> {
+    let name = kubelet.serving_certificate.value()?;
     let installers = kubelet.installer_name.as_ref().and_then(|set| set.value.as_ref());
     let is_given_up = retired.contains(name) || installers.is_some_and(|other| !name.is(other));
-    (kubelet.client_certificate.value().is_some() || !is_given_up).then_some((name, path))
+    (!is_given_up).then(|| Membership::Certified(name, kubelet.serving_certificate.origin()))
+}
+
+/// Whether kubelet has the means to register, and has never run with credentials. K3s needs no
+/// file for that, so its first start is what shows that it is set up.
+pub fn registers(kubelet: &Kubelet, membership: Membership, is_start: bool) -> bool {
+    if membership != Membership::New {
+        return kubelet.has_credentials() && !kubelet.has_run;
+    }
+    let joins_by_itself = installer::get(&kubelet.installer).reissues_certificates();
+    kubelet.has_bootstrap_token
+        || kubelet.has_credentials()
+        || (joins_by_itself && (is_start || kubelet.has_run))
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::testing::table::{each, run};
     use crate::{
-        model::{FileTime, kubelet::KubeadmRun},
-        testing::world::World,
+        model::code::Code,
+        testing::table::{each, levels, run, starts},
     };
 
-    fn joined_as_old() -> World {
-        let mut world = World::new("old");
-        world.kubelet.kubeadm_run =
-            Some(KubeadmRun { written: FileTime(1), needs_own_name: false });
-        world.certify("old");
-        world.apply("");
-        world.hostname = "new".into();
-        world
-    }
-
-    fn write_flags_anew(world: &mut World) {
-        world.kubelet.kubeadm_run =
-            Some(KubeadmRun { written: FileTime(2), needs_own_name: false });
-    }
-
     #[test]
-    fn missing_credentials_alone_end_nothing() {
-        let mut world = joined_as_old();
-        world.remove_credentials();
-        assert_eq!(world.start().unwrap().as_str(), "old");
-    }
-
-    #[test]
-    fn new_flags_alone_end_nothing() {
-        let mut world = joined_as_old();
-        write_flags_anew(&mut world);
-        assert_eq!(world.start().unwrap().as_str(), "old");
-    }
-
-    #[test]
-    fn both_together_begin_a_new_life() {
-        let mut world = joined_as_old();
-        world.remove_credentials();
-        write_flags_anew(&mut world);
-        assert_eq!(world.start().unwrap().as_str(), "new");
-    }
-
-    fn has_joined(case: &str) -> bool {
-        run(case).choice().has_joined
-    }
-
-    #[test]
-    fn a_kubeconfig_counts_only_together_with_a_saved_name() {
+    fn the_first_row_that_fits_says_whether_it_has_joined() {
         each(
-            has_joined,
+            |case| run(case).choice().has_joined,
             &[
-                ("kubeconfig", false),
-                ("saved=a", false),
-                ("kubeconfig saved=a", true),
-                ("kubeconfig applied", true),
-                ("kubeconfig applied cloned hostname=new", false),
-            ],
-        );
-    }
-
-    #[test]
-    fn without_credentials_a_node_stays_joined_until_its_options_change() {
-        each(
-            has_joined,
-            &[
+                ("certificate=a", true),
+                ("issued=a", true),
+                ("kubeconfig", true),
+                ("kubeconfig plugin", true),
+                ("kubeconfig bootstrap-login", false),
+                ("wrapper", false),
+                ("wrapper saved=a", true),
                 ("protected no-kubeconfig", true),
-                ("protected no-kubeconfig | check --from=short-hostname", false),
-                ("--from=hostname protected no-kubeconfig bad-config", true),
+                ("protected no-kubeconfig | check --from=short-hostname", true),
+                ("protected no-kubeconfig no-name no-record", false),
+                ("protected unmounted", true),
+                ("protected left", false),
+                ("saved=a", false),
+                ("joining started has-run", false),
+                ("k3s started has-run", false),
+                ("kubeconfig has-run applied cloned plugin", false),
             ],
         );
     }
 
     #[test]
-    fn k3s_has_not_joined_if_it_has_run_without_a_certificate_or_lost_our_file() {
-        each(
-            has_joined,
+    fn a_serving_certificate_names_only_a_node_that_has_joined() {
+        starts(&[
+            ("serving=a joining", "host"),
+            ("serving=a kubeconfig plugin has-run", "a"),
+            ("serving=a wrapper", "a"),
+            ("serving=a kubeconfig kubespray=b", "b"),
+            ("certificate=a kubespray=b", "a"),
+        ]);
+    }
+
+    #[test]
+    fn the_pin_keeps_a_name_until_the_installer_removes_it() {
+        starts(&[
+            ("protected hostname=new no-kubeconfig joining", "host"),
+            ("protected hostname=new left joining", "new"),
+            ("protected hostname=new unmounted", "host"),
+            ("protected hostname=new no-kubeconfig no-name no-record joining", "new"),
+            (
+                "protected hostname=new no-kubeconfig no-name no-record joining started hostname=x",
+                "x",
+            ),
+            ("joining started has-run hostname=new", "new"),
+            ("kubeconfig has-run started bad-record saved=a_b hostname=new", "host"),
+        ]);
+        levels(
+            Code::NameKept,
             &[
-                ("k3s started our-file=host", true),
-                ("k3s started our-file=host has-run", false),
-                ("k3s protected no-kubeconfig our-file=host has-run", true),
-                ("k3s protected no-kubeconfig our-file", false),
-                ("k3s protected cloned hostname=new", false),
+                ("protected no-kubeconfig | pre-start", "warning"),
+                ("protected | pre-start", "none"),
             ],
         );
     }
 
     #[test]
-    fn a_serving_certificate_counts_unless_its_name_was_given_up() {
-        each(
-            has_joined,
-            &[
-                ("serving=a", true),
-                ("serving=a kubespray=a", true),
-                ("serving=a kubespray=b", false),
-                ("certificate=a kubespray=b", true),
-            ],
-        );
+    fn nothing_changes_while_it_waits_for_a_mount() {
+        let mut world = crate::testing::sketch::machine("protected unmounted hostname=new");
+        world.files.retain(|path, _| path.starts_with("/etc/"));
+        let before = world.files.clone();
+        world.apply("node-ip=ipv4").unwrap();
+        world.files.retain(|path, _| !path.starts_with("/run/"));
+        assert_eq!(world.files, before);
     }
 }

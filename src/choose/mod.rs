@@ -1,31 +1,31 @@
-//! The decision: a pure function of facts and options.
+//! The choice: which name, provider ID and address kubelet gets. It is a pure function of facts
+//! and options.
 //!
-//! It works out the machine's standing first. Each later stage takes that, returns its value, and
-//! reports its problems to the notes, which says which of them stop this command.
-//!
-//! When a stage meets a fact that has not been gathered, it stops with a `Need`. `supply` gets that
-//! fact and decides again. So the rules alone say what is fetched, and a replay takes the same path
-//! as a live run.
+//! `assess` works out the node's state first. Each later stage takes that, returns its value, and
+//! notes its problems. When a stage meets a fact that has not been gathered, it stops with a
+//! `Need`, and the caller gets that fact and asks again. So the rules alone say what is fetched,
+//! and a replay takes the same path as a live run.
 
 pub mod alone;
-pub mod clones;
+mod assess;
+pub mod copies;
+pub mod default_name;
+pub mod ending;
 pub mod fingerprint;
 pub mod id_grammar;
 pub mod inputs;
-pub mod instance;
-pub mod label;
-pub mod membership;
+mod instance;
+mod label;
+mod membership;
 pub mod name;
 pub mod node_ip;
 pub mod notes;
-pub mod own_files;
-pub mod provider_id;
-pub mod record;
-pub mod selector;
+mod own_files;
+mod provider_id;
+mod record;
+mod selector;
 pub mod signs;
 pub mod sources;
-pub mod standing;
-pub mod start;
 pub mod state;
 
 use crate::{
@@ -35,30 +35,32 @@ use crate::{
         facts::{Facts, Need},
         finding::{Failure, Problem},
         occasion::Occasion,
+        paths,
         step::{Step, settle},
     },
     options::Options,
 };
 use inputs::Inputs;
 use notes::Notes;
+use state::Membership;
 
 pub fn choose<'a>(
     facts: &'a Facts,
     options: &'a Options,
     occasion: Occasion,
 ) -> Result<(Inputs<'a>, Notes, Result<Choice, Failure>), Need> {
-    let (state, problems) = standing::assess(facts, options, occasion)?;
+    let (state, problem) = assess::assess(facts, options, occasion)?;
     let installer = installer::get(&facts.kubelet.installer);
     let rules = installer::rules(&facts.kubelet);
     let inputs = Inputs { facts, options, occasion, installer, rules, state };
     let mut notes = Notes::new(&inputs);
-    let choice = settle(in_stages(&inputs, problems, &mut notes))?;
+    let choice = settle(in_stages(&inputs, problem, &mut notes))?;
     Ok((inputs, notes, choice))
 }
 
-fn in_stages(inputs: &Inputs, standing_problems: Vec<Problem>, notes: &mut Notes) -> Step<Choice> {
+fn in_stages(inputs: &Inputs, about_the_disk: Option<Problem>, notes: &mut Notes) -> Step<Choice> {
     notes.raise(own_files::problems(inputs))?;
-    notes.raise(standing_problems)?;
+    notes.raise(about_the_disk)?;
     let pick = name::pick(inputs, notes)?;
     let label = label::hostname_label(inputs, &pick, notes)?;
     let node_ips = node_ip::choose(inputs, notes)?;
@@ -66,8 +68,9 @@ fn in_stages(inputs: &Inputs, standing_problems: Vec<Problem>, notes: &mut Notes
     let identity = provider_id::identify(inputs, notes)?;
     Ok(Choice {
         record: record::build(inputs, &pick, &label, &node_ips, &identity)?,
-        provisional: inputs.state.is_provisional(),
         has_joined: inputs.state.has_joined(),
+        awaits_mount: inputs.state.membership == Membership::AwaitingMount
+            || has_lost_our_folder(inputs.facts),
         name: pick.name,
         basis: pick.basis,
         reason: pick.reason,
@@ -75,4 +78,18 @@ fn in_stages(inputs: &Inputs, standing_problems: Vec<Problem>, notes: &mut Notes
         node_ips: node_ips.delivered,
         hostname_label: label.delivered,
     })
+}
+
+/// `/etc/kubernetes` has been moved aside, or is not mounted. If we made it anew, the old one could
+/// not be moved back.
+fn has_lost_our_folder(facts: &Facts) -> bool {
+    facts.saved.lacks_folder
+        && facts.pin.value().is_some()
+        && facts
+            .kubelet
+            .flags
+            .kubeconfig
+            .as_ref()
+            .is_some_and(|path| path.starts_with(paths::FOLDER))
+        && facts.kubelet.has_credentials()
 }

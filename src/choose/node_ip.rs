@@ -1,6 +1,6 @@
 //! The node IP, which must be on an interface at every start.
 
-use super::{inputs::Inputs, notes::Notes, selector::address};
+use super::{inputs::Inputs, notes::Notes, selector::address, state::Disk};
 use crate::model::{
     code::Code,
     decision::Setting,
@@ -56,7 +56,15 @@ pub fn choose(inputs: &Inputs, notes: &mut Notes) -> Step<NodeIps> {
             Selection { problems: Vec::from_iter(problem), ..Selection::default() }
         }
         Decider::EtcdMember(address) => beside_etcd(inputs, address, &option, &before)?,
-        Decider::OurOption => find(inputs, &option, &before)?,
+        Decider::OurOption => {
+            let found = find(inputs, &option, &before)?;
+            // A member's address may only be late, and nothing but the record knows it.
+            let is_members = inputs.rules.etcd.is_some()
+                && inputs.state.has_joined()
+                && before.option.as_ref() == Some(&option)
+                && !before.ips.is_empty();
+            if is_members { Selection { remembered: before.ips.clone(), ..found } } else { found }
+        }
     };
     notes.raise(found.problems)?;
     let by_operator = matches!(decider, Decider::KubeletsFlag(_) | Decider::InstallersSetting(_));
@@ -78,10 +86,14 @@ fn decider<'a>(inputs: &'a Inputs, before: &Before) -> Result<Decider<'a>, Need>
         return Ok(Decider::LaterRelease);
     }
     let member = inputs.rules.etcd.as_ref().filter(|_| inputs.state.has_joined());
-    let address = member.and_then(|member| member.address);
+    // K3s writes the address of each start into etcd's configuration, also of one that has failed
+    // for want of ours. So an address that we have given it counts for more.
+    let written = member.and_then(|member| member.address);
+    let is_ours = written.is_some_and(|ip| before.ips.contains(&ip));
+    let address = before.ips.first().copied().filter(|_| !is_ours).or(written);
     // Once the address that we gave it is gone, the installer's own recovery needs one that is
     // here.
-    let given = before.ips.first().map(|first| address.unwrap_or(*first));
+    let given = address.filter(|_| !before.ips.is_empty());
     let is_bound = member.is_some() && absent(inputs.facts, given.as_slice())?.is_empty();
     Ok(match &inputs.rules.address_chosen_by {
         Some(setting) if !is_bound || before.ips.is_empty() => Decider::InstallersSetting(setting),
@@ -142,10 +154,12 @@ struct Before {
 
 fn before(inputs: &Inputs) -> Result<Before, Need> {
     if let Some(record) = inputs.state.own_record() {
-        return Ok(Before {
-            option: record.node_ip_option.known().cloned(),
-            ips: record.node_ips.clone(),
-        });
+        let mut ips = record.node_ips.clone();
+        if matches!(inputs.state.disk, Disk::Restored(_)) {
+            let left_behind = absent(inputs.facts, &ips)?;
+            ips.retain(|ip| !left_behind.contains(ip));
+        }
+        return Ok(Before { option: record.node_ip_option.known().cloned(), ips });
     }
     // The record is lost, but our file among the installer's configuration still shows what the
     // node has.
@@ -403,7 +417,13 @@ mod tests {
                 (&format!("{given} etcd=10.1.0.5 | apply --node-ip=ipv4"), "10.1.0.5"),
                 (&format!("{given} etcd=10.1.0.5 | apply --node-ip=none"), "10.1.0.5"),
                 (&format!("{given} etcd=10.1.0.5 flannel-iface | pre-start"), "10.1.0.5"),
-                (&format!("{given} etcd=10.0.0.5 | pre-start"), "10.0.0.5"),
+                (&format!("{given} etcd=10.0.0.5 | pre-start"), "10.1.0.5"),
+                (
+                    &format!(
+                        "{given} etcd=10.1.0.5 ips=10.0.0.5 started etcd=10.0.0.5 eth1=10.1.0.5 | pre-start"
+                    ),
+                    "10.1.0.5",
+                ),
                 (
                     &format!("{given} etcd=10.1.0.5 ips=10.0.0.5 eth1=10.1.0.6 | pre-start"),
                     "10.1.0.6",

@@ -1,21 +1,10 @@
-//! What the stages hand back.
+//! What the stages report along the way.
 
 use super::inputs::Inputs;
 use crate::model::{
     decision::Candidate,
     finding::{Failure, Problem},
-    name::NodeName,
-    record::Basis,
 };
-
-/// A name, and why.
-pub struct Pick {
-    pub name: NodeName,
-    pub basis: Basis,
-    pub reason: String,
-    /// Says that the cloud did not confirm it, and why.
-    pub unconfirmed: Option<String>,
-}
 
 /// The problems met so far, and the rows of the table in `explain`.
 pub struct Notes {
@@ -31,7 +20,7 @@ impl Notes {
             problems: Vec::new(),
             rows: Vec::new(),
             tolerates: inputs.occasion.tolerates,
-            has_registered: inputs.state.has_joined(),
+            has_registered: inputs.state.has_registered(),
         }
     }
 

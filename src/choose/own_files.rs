@@ -37,7 +37,7 @@ fn unreadable(facts: &Facts) -> Option<Problem> {
         saved.name.fault(),
         saved.record.fault(),
     ];
-    if saved.usable_record().is_some() {
+    if facts.record().is_some() {
         faults.extend([facts.fingerprint.fault(), facts.serial.fault()]);
     }
     faults.push(kubelet.client_certificate.fault());
@@ -78,8 +78,8 @@ mod tests {
     }
 
     #[test]
-    fn a_record_that_cannot_be_parsed_stops_a_new_node() {
-        let outcome = run_changed("| pre-start", |world| world.write(paths::RECORD, "{"));
+    fn a_record_that_cannot_be_parsed_stops_apply() {
+        let outcome = run_changed("| apply", |world| world.write(paths::RECORD, "{"));
         assert_eq!(outcome.level(Code::RecordDamaged), "stops");
     }
 

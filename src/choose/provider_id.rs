@@ -130,7 +130,7 @@ fn origin<'a>(
 /// made again. Only an `apply` that goes through the gate has read the Node.
 fn nodes_own(inputs: &Inputs, clouds: &ProviderId) -> Option<ProviderId> {
     let seen = inputs.facts.node.value().filter(|_| inputs.occasion.adopts_node);
-    let record = inputs.state.instance_record().filter(|_| !inputs.state.is_rejoining());
+    let record = inputs.state.instance_record().filter(|_| inputs.state.has_joined());
     let id = match seen.and_then(|node| node.provider_id.as_ref()) {
         Some(text) => text.parse().ok()?,
         None => record?.adopted_provider_id.clone()?,
@@ -163,7 +163,7 @@ fn objections(
     instance: &InstanceIds,
 ) -> impl Iterator<Item = Problem> + use<> {
     let foreign = foreign(inputs.state.cloud, id, instance.provider_id.as_ref());
-    let misspelt = misspelt(id.as_str()).filter(|_| inputs.state.is_provisional());
+    let misspelt = misspelt(id.as_str()).filter(|_| !inputs.state.has_registered());
     let foreign = foreign.map(|problem| weighed(problem, inputs.has_controller()));
     foreign.into_iter().chain(misspelt.map(|problem| {
         problem.hint("remove this fixed ID, from kubelet's own settings or from --provider-id")

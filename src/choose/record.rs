@@ -1,20 +1,25 @@
 //! The record that a choice leaves.
 
 use super::{
-    alone::heeded_override, fingerprint, inputs::Inputs, label::Label, membership::is_set_up_anew,
-    node_ip::NodeIps, notes::Pick, provider_id::Identity, state::Disk,
+    alone::heeded_override,
+    copies::is_name_of,
+    fingerprint,
+    inputs::Inputs,
+    label::Label,
+    node_ip::NodeIps,
+    provider_id::Identity,
+    sources::Pick,
+    state::{Disk, Membership, Watch},
 };
 use crate::{
     installer::Way,
     model::{
-        FileTime,
         facts::Need,
         name::NodeName,
         record::{self, Basis, Open, Record},
         values::ProviderIdOption,
     },
 };
-use std::collections::BTreeMap;
 
 pub fn build(
     inputs: &Inputs,
@@ -24,17 +29,20 @@ pub fn build(
     identity: &Identity,
 ) -> Result<Record, Need> {
     let own = inputs.state.own_record();
+    let kubelet = &inputs.facts.kubelet;
     // When the recorded name is reused, keep the fields that say how it was first chosen.
     let is_chosen_now = matches!(pick.basis, Basis::Given | Basis::From(_));
-    let is_same_name = |record: &Record| {
-        let bare = record
-            .name_suffix
-            .as_deref()
-            .and_then(|suffix| record.name.as_str().strip_suffix(suffix));
-        bare.unwrap_or(inputs.rules.without_suffix(record.name.as_str()))
-            == inputs.rules.without_suffix(pick.name.as_str())
+    let is_outdated = |record: &Record| {
+        pick.basis.is_adopted() && !inputs.state.has_joined() && !record.has_source(&Basis::Given)
     };
-    let first = own.filter(|record| !is_chosen_now && is_same_name(record));
+    // What the cloud said of the old machine is no word on this one.
+    let has_moved = matches!(inputs.state.disk, Disk::Restored(_))
+        && inputs.state.watch != Watch::LeftToTheStart;
+    let own_choice =
+        own.filter(|record| !(has_moved && record.source_uses(|it| !it.is_hostname())));
+    let first = own_choice.filter(|record| {
+        !is_chosen_now && !is_outdated(record) && is_name_of(record, &pick.name, kubelet)
+    });
     // A name that somebody had saved before we came is theirs, even where the certificate has it
     // too.
     let was_saved = matches!(inputs.state.disk, Disk::New)
@@ -44,7 +52,6 @@ pub fn build(
     } else {
         pick.basis.clone()
     };
-    let join = join(inputs);
 
     let fingerprint = match inputs.state.disk {
         Disk::Unverified(_) => None,
@@ -58,6 +65,8 @@ pub fn build(
     let is_detected = inputs.facts.cloud.value() == Some(&inputs.state.cloud_id);
     let is_template = matches!(identity.option, ProviderIdOption::Template(_));
     let all = &inputs.options.all;
+    let has_left_its_pin = inputs.state.membership == Membership::Renewing
+        && own.is_some_and(|it| !is_name_of(it, &pick.name, kubelet));
     let later = own.map(|record| record.later.clone());
     let inherited = inherited(inputs).filter(|_| pick.basis != Basis::Given);
     let record = Record {
@@ -90,9 +99,9 @@ pub fn build(
             &node_ips.option,
         ),
         retired_names: lingering_names(inputs, pick),
-        joined_with: join.options,
-        join_is_presumed: join.is_presumed,
-        kubeadm_flags_written: join.flags_written,
+        is_provisional: !kubelet.has_credentials()
+            && (!inputs.state.has_joined() || has_left_its_pin),
+        owes_watch: inputs.state.watch == Watch::Owed,
         name_suffix: inputs
             .rules
             .drawn_suffix()
@@ -108,7 +117,7 @@ pub fn build(
         inherited: inherited.cloned().map(Box::new),
         later: later.unwrap_or_default(),
     };
-    Ok(match own.filter(|_| inputs.state.keeps_evidence) {
+    Ok(match own.filter(|_| inputs.state.watch == Watch::LeftToTheStart) {
         Some(old) => on_machine_of(old, record),
         None => record,
     })
@@ -120,19 +129,15 @@ fn on_machine_of(old: &Record, new: Record) -> Record {
     Record { cloud, instance_id, fingerprint, hostname, cloud_provider_id, ..new }
 }
 
-/// The record of the joined machine that this disk came from, while its certificate may yet turn
-/// up.
+/// The record of the machine that this disk came from, while its certificate may yet turn up.
 fn inherited<'a>(inputs: &Inputs<'a>) -> Option<&'a Record> {
     let original = match inputs.state.disk {
-        Disk::Clone(record) if record.joined_with.is_some() => record,
-        Disk::Clone(record) | Disk::Own(record) => record.inherited.as_deref()?,
+        Disk::Clone(record) => record.inherited.as_deref().unwrap_or(record),
+        Disk::Own(record) => record.inherited.as_deref()?,
         Disk::New | Disk::Restored(_) | Disk::Unverified(_) => return None,
     };
-    let kubelet = &inputs.facts.kubelet;
-    let gets_its_own =
-        inputs.occasion.is_start && (kubelet.joining || inputs.installer.reissues_certificates());
-    (kubelet.credentials().is_none() && !gets_its_own && !is_set_up_anew(inputs.facts, original))
-        .then_some(original)
+    let gets_its_own = inputs.occasion.is_start && inputs.state.registers;
+    (!inputs.facts.kubelet.has_credentials() && !gets_its_own).then_some(original)
 }
 
 /// An option that only a later release can read stays until another is set.
@@ -143,56 +148,17 @@ fn option<T: Clone>(recorded: Option<&Open<T>>, is_set: bool, in_force: &T) -> O
         .unwrap_or(Open::Known(in_force.clone()))
 }
 
-/// What the record says of the node's join.
-#[derive(Default)]
-struct Join {
-    options: Option<BTreeMap<String, String>>,
-    is_presumed: bool,
-    flags_written: Option<FileTime>,
-}
-
-fn join(inputs: &Inputs) -> Join {
-    let kubelet = &inputs.facts.kubelet;
-    let before = inputs.state.node_record().filter(|record| record.joined_with.is_some());
-    let options = match before {
-        Some(before) if !inputs.options.problems.is_empty() => before.joined_with.clone(),
-        _ => Some(inputs.options.all.naming_options()),
-    };
-    let flags_written = kubelet.kubeadm_run.map(|run| run.written);
-    // A unit that runs a wrapper script is assumed to have joined. Only a kubeconfig or certificate
-    // gets that recorded.
-    let is_seen = if inputs.state.has_joined() {
-        kubelet.has_credentials()
-    } else {
-        kubelet.kubeconfig.is_some() && !inputs.state.is_provisional()
-    };
-    let is_start = inputs.occasion.is_start;
-    match before {
-        _ if is_seen => Join { options, is_presumed: false, flags_written },
-        Some(before) if inputs.state.has_joined() || !inputs.options.problems.is_empty() => Join {
-            options,
-            is_presumed: before.join_is_presumed,
-            flags_written: before.kubeadm_flags_written,
-        },
-        // This start is the one that registers the name.
-        _ if is_start && kubelet.joining => Join { options, is_presumed: false, flags_written },
-        _ if is_start && inputs.installer.reissues_certificates() => {
-            Join { options, is_presumed: true, flags_written }
-        }
-        _ => Join::default(),
-    }
-}
-
-/// The name that we had chosen, if the node's first credentials have another.
+/// The name that was asked for, if the node's first credentials have another.
 fn overruled_name(inputs: &Inputs, record: &Record, pick: &Pick) -> Option<NodeName> {
     if record.name == pick.name {
         return record.overruled_name.clone();
     }
     let is_ours_to_give = matches!(inputs.installer.way, Way::Variable(_))
         && inputs.installer.names_node_by.is_none();
-    let was_ours =
-        is_ours_to_give && matches!(record.source.known(), Some(Basis::Given | Basis::From(_)));
-    (was_ours && pick.basis == Basis::Credentials && record.joined_with.is_none())
+    let was_asked_for = record.has_source(&Basis::Given)
+        || (record.chosen_with.from.is_some()
+            && matches!(record.source.known(), Some(Basis::From(_))));
+    (is_ours_to_give && was_asked_for && pick.basis == Basis::Credentials && record.is_provisional)
         .then(|| record.name.clone())
 }
 
@@ -200,9 +166,7 @@ fn overruled_name(inputs: &Inputs, record: &Record, pick: &Pick) -> Option<NodeN
 fn lingering_names(inputs: &Inputs, pick: &Pick) -> Vec<NodeName> {
     let kubelet = &inputs.facts.kubelet;
     let flag = heeded_override(inputs.facts).and_then(|text| text.parse().ok());
-    let replaced =
-        kubelet.client_certificate.value().filter(|_| inputs.installer.reissues_certificates());
-    let certified = kubelet.serving_certificate.value().into_iter().chain(replaced).cloned();
+    let certified = kubelet.serving_certificate.value().cloned();
     let mut names: Vec<NodeName> = flag.into_iter().chain(certified).collect();
     names.retain(|name| {
         *name != pick.name && (pick.basis == Basis::Given || inputs.state.retired.contains(name))
@@ -214,7 +178,7 @@ fn lingering_names(inputs: &Inputs, pick: &Pick) -> Vec<NodeName> {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{decision::Choice, join, paths},
+        model::{join, paths},
         testing::table::{choices, each, run, run_changed},
     };
 
@@ -233,35 +197,19 @@ mod tests {
     }
 
     #[test]
-    fn a_join_is_recorded_on_credentials_or_at_the_start_that_registers() {
-        let join =
-            |choice: &Choice| match (&choice.record.joined_with, choice.record.join_is_presumed) {
-                (None, _) => "no".into(),
-                (Some(_), false) => "yes".into(),
-                (Some(_), true) => "presumed".into(),
-            };
-        choices(
-            join,
+    fn a_record_is_provisional_until_a_run_sees_credentials() {
+        each(
+            |case| run(case).choice().record.is_provisional,
             &[
-                ("| pre-start", "no"),
-                ("certificate=a | apply", "yes"),
-                ("kubeconfig | apply", "yes"),
-                ("joining | pre-start", "yes"),
-                ("joining | apply", "no"),
-                ("k3s | pre-start", "presumed"),
-                ("k3s | apply", "no"),
-                ("k3s protected cloned hostname=new | apply", "no"),
-                ("k3s started | apply", "presumed"),
-                ("protected no-kubeconfig | pre-start", "yes"),
-                ("protected no-kubeconfig | apply --from=short-hostname", "no"),
+                ("| pre-start", true),
+                ("joining | pre-start", true),
+                ("k3s | pre-start", true),
+                ("certificate=a | apply", false),
+                ("kubeconfig | apply", false),
+                ("protected no-kubeconfig | pre-start", false),
+                ("protected left | pre-start", true),
             ],
         );
-    }
-
-    #[test]
-    fn a_bad_configuration_does_not_change_the_options_of_the_join() {
-        let outcome = run("--from=hostname protected bad-config | pre-start");
-        assert_eq!(outcome.choice().record.joined_with.as_ref().unwrap()["from"], "hostname");
     }
 
     #[test]
@@ -291,11 +239,9 @@ mod tests {
                 ("joining | apply", true),
                 ("joining | pre-start", false),
                 ("certificate=new | pre-start", false),
-                ("kubeadm-run=2 | pre-start", false),
                 ("| apply --name=new", false),
             ],
         );
-        assert!(run("applied cloned | pre-start").choice().record.inherited.is_none());
     }
 
     #[test]
@@ -303,8 +249,9 @@ mod tests {
         choices(
             |choice| join(&choice.record.overruled_name, ""),
             &[
-                ("applied certificate=a | pre-start", "host"),
-                ("applied certificate=a started | pre-start", "host"),
+                ("applied certificate=a | pre-start", ""),
+                ("--from=hostname applied certificate=a | pre-start", "host"),
+                ("--from=hostname applied certificate=a started | pre-start", "host"),
                 ("applied | apply --name=a", ""),
                 ("flag=f applied certificate=a | pre-start", ""),
                 ("k3s applied certificate=a | pre-start", ""),
@@ -324,12 +271,6 @@ mod tests {
                 ("flag=f --name=a applied flag= | pre-start", ""),
             ],
         );
-    }
-
-    #[test]
-    fn a_joined_nodes_new_options_are_recorded_as_those_of_the_join() {
-        let outcome = run("protected | apply --from=short-hostname");
-        assert_eq!(outcome.choice().record.joined_with.as_ref().unwrap()["from"], "short-hostname");
     }
 
     #[test]

@@ -28,7 +28,7 @@ const EMBEDDED: [&str; 2] = ["k3s", "rke2"];
 /// By kubelet's flags, by the operator's word, or by the Node if that has been read.
 pub fn has_controller(facts: &Facts, options: &Options) -> bool {
     let flags = &facts.kubelet.flags;
-    let recorded = facts.saved.usable_record().and_then(|record| record.provider_id_option.known());
+    let recorded = facts.record().and_then(|record| record.provider_id_option.known());
     let is_told = options.all.named_cloud().is_some_and(|named| !cloud::get(&named).is_none())
         || options.all.provider_id.as_ref().is_some_and(|option| *option != ProviderIdOption::None)
         || matches!(recorded, Some(ProviderIdOption::Literal(_)));

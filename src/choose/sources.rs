@@ -1,17 +1,16 @@
 //! The value of each source, and the first of `--from` that makes a valid name.
 
-use super::{inputs::Inputs, notes::Pick};
 use crate::{
     cloud::lookup::Lookup,
     model::{
         code::Code,
         decision::Candidate,
         fact::Fact,
-        facts::{Facts, Need, Wait, asked},
+        facts::{Need, Wait, asked},
         finding::{Exit, Failure},
         instance::Detail,
         join,
-        name::{NodeName, first_label, is_placeholder, normalise},
+        name::{NodeName, first_label, normalise},
         quoted,
         record::Basis,
         source::{Field, Part, Source, Sources},
@@ -19,19 +18,22 @@ use crate::{
     },
 };
 
+/// A name, and why.
+pub struct Pick {
+    pub name: NodeName,
+    pub basis: Basis,
+    pub reason: String,
+    /// Says that the cloud did not confirm it, and why.
+    pub unconfirmed: Option<String>,
+}
+
 /// Adds a row for each source that it tries. The winner's row gets this verdict.
 pub fn pick(
-    inputs: &Inputs,
     lookup: &Lookup,
+    sources: &Sources,
     verdict: &str,
     rows: &mut Vec<Candidate>,
 ) -> Step<Pick> {
-    let sources = inputs
-        .options
-        .all
-        .from
-        .clone()
-        .unwrap_or_else(|| Sources::from(lookup.cloud.default_source.clone()));
     let mut failure = Failure::conflict(Code::NameInvalid, "no source gives a valid node name");
     for source in sources.iter() {
         let answer = match source.parts() {
@@ -93,9 +95,9 @@ pub fn field(lookup: &Lookup, field: &Field) -> Step<Answer> {
         return answer;
     }
     match field {
-        Field::Hostname => found(os_hostname(lookup.facts)?, "it is the OS hostname"),
+        Field::Hostname => found(os_hostname(lookup)?, "it is the OS hostname"),
         Field::ShortHostname => {
-            let hostname = os_hostname(lookup.facts)?;
+            let hostname = os_hostname(lookup)?;
             found(
                 hostname.split('.').next().unwrap_or(hostname),
                 "it is the first label of the OS hostname",
@@ -117,27 +119,23 @@ pub fn field(lookup: &Lookup, field: &Field) -> Step<Answer> {
 }
 
 /// The OS hostname, once it is no placeholder.
-pub fn os_hostname(facts: &Facts) -> Step<&str> {
-    match &facts.hostname {
-        Fact::Present { value, .. } if !is_placeholder(value) => Ok(value),
-        Fact::Failed(fault) => Err(Failure::lacking("the OS hostname", fault)
-            .hint("see with `findmnt /proc` that /proc is mounted")
-            .into()),
-        _ if !facts.waited.contains(&Wait::Hostname) => Err(Need::Wait(Wait::Hostname).into()),
-        fact => {
-            let value = quoted(fact.value().map_or("", String::as_str));
-            Err(Failure::new(
-                Exit::Unanswered,
-                Code::SourceUnanswered,
-                "the OS hostname was not set in time",
-            )
-            .because(format!("it is still the placeholder {value}"))
-            .hint(
-                "set the hostname (`hostnamectl set-hostname`, or DHCP option 12), or give --name",
-            )
-            .into())
-        }
+pub fn os_hostname<'a>(lookup: &Lookup<'a>) -> Step<&'a str> {
+    let facts = lookup.facts;
+    if let Some(hostname) = facts.real_hostname() {
+        return Ok(hostname);
     }
+    if let Some(fault) = facts.hostname.fault() {
+        let hint = "see with `findmnt /proc` that /proc is mounted";
+        return Err(Failure::lacking("the OS hostname", fault).hint(hint).into());
+    }
+    if lookup.awaits_hostname && !facts.waited.contains(&Wait::Hostname) {
+        return Err(Need::Wait(Wait::Hostname).into());
+    }
+    let value = quoted(facts.hostname.value().map_or("", String::as_str));
+    Err(Failure::new(Exit::Unanswered, Code::SourceUnanswered, "the OS hostname is not set")
+        .because(format!("it is still the placeholder {value}"))
+        .hint("set the hostname (`hostnamectl set-hostname`, or DHCP option 12), or give --name")
+        .into())
 }
 
 /// Clouds allow names that Kubernetes does not. Such a name gives way to the hostname that the

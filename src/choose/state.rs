@@ -1,9 +1,12 @@
-//! Which cloud this is, whose disk this is, and what the cluster knows.
+//! Which cloud this is, whose disk this is, and whether the node has joined.
 
 use crate::{
     cloud::{self, Cloud},
     model::{
-        decision::DiskOwner, instance::CloudId, name::NodeName, original::LeaseSeen, record::Record,
+        decision::{DiskOwner, Refusal},
+        instance::CloudId,
+        name::NodeName,
+        record::Record,
     },
 };
 
@@ -15,12 +18,14 @@ pub struct NodeState<'a> {
     pub cloud_id: CloudId,
     pub disk: Disk<'a>,
     pub membership: Membership<'a>,
+    /// Whether kubelet's next start is going to create the Node.
+    pub registers: bool,
     /// Names that this machine has given up. They are ignored where a flag or a serving certificate
     /// still has them.
     pub retired: Vec<NodeName>,
-    /// Whether the record must go on describing the old machine.
-    pub keeps_evidence: bool,
-    pub sighting: Option<LeaseSeen>,
+    pub watch: Watch,
+    /// What becomes of a copy that does not get the original's name.
+    pub refusal: Option<Refusal>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +33,7 @@ pub enum Disk<'a> {
     /// There is no record.
     New,
     Own(&'a Record),
-    /// The record is this node's, which now runs on another instance.
+    /// The record is this node's, which now runs on another machine.
     Restored(&'a Record),
     /// The record is taken for this machine's, though the cloud could not be asked.
     Unverified(&'a Record),
@@ -36,20 +41,33 @@ pub enum Disk<'a> {
     Clone(&'a Record),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Membership<'a> {
+    New,
+    /// It has credentials, or a wrapper hides them.
+    Joined,
+    /// This file certifies it as this node.
+    Certified(&'a NodeName, &'a str),
+    /// Only the pin shows that it has joined.
+    Renewing,
+    AwaitingMount,
+}
+
+/// The watch of the original's Lease, which a disk on another machine owes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Watch {
+    NotOwed,
+    /// This run is no start, so the record must go on describing the old machine.
+    LeftToTheStart,
+    /// The cluster has not answered a start yet.
+    Owed,
+}
+
 impl<'a> Disk<'a> {
     pub fn own_record(&self) -> Option<&'a Record> {
         match self {
             Self::Own(record) | Self::Restored(record) | Self::Unverified(record) => Some(record),
             Self::New | Self::Clone(_) => None,
-        }
-    }
-
-    pub fn owner(&self) -> DiskOwner {
-        match self {
-            Self::New => DiskOwner::Unrecorded,
-            Self::Own(_) | Self::Restored(_) => DiskOwner::ThisNode,
-            Self::Unverified(_) => DiskOwner::Unverified,
-            Self::Clone(_) => DiskOwner::Another,
         }
     }
 }
@@ -70,48 +88,31 @@ impl<'a> NodeState<'a> {
         Some(cloud::get(&self.cloud_id)).filter(|cloud| cloud.id != self.cloud.id)
     }
 
+    pub fn owner(&self) -> DiskOwner {
+        match self.disk {
+            Disk::New => DiskOwner::Unrecorded,
+            Disk::Clone(_) => DiskOwner::Another,
+            Disk::Own(_) | Disk::Restored(_) if self.watch != Watch::LeftToTheStart => {
+                DiskOwner::ThisNode
+            }
+            _ => DiskOwner::Unverified,
+        }
+    }
+
     pub fn is_clone(&self) -> bool {
         matches!(self.disk, Disk::Clone(_))
     }
 
     pub fn has_joined(&self) -> bool {
-        self.membership.has_joined()
+        self.membership != Membership::New
     }
 
-    /// Whether the name may still be chosen again.
-    pub fn is_provisional(&self) -> bool {
-        matches!(self.membership, Membership::NotJoined | Membership::Rejoining)
-    }
-
-    pub fn is_rejoining(&self) -> bool {
-        matches!(self.membership, Membership::Rejoining)
-    }
-
-    /// The record, if what it says of the Node holds too.
-    pub fn node_record(&self) -> Option<&'a Record> {
-        self.own_record().filter(|_| !self.is_rejoining())
+    /// Credentials that were issued beforehand do not make a Node.
+    pub fn has_registered(&self) -> bool {
+        self.has_joined() && !self.registers
     }
 
     pub fn is_retired(&self, name: &str) -> bool {
         self.retired.iter().any(|old| old.is(name))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Membership<'a> {
-    NotJoined,
-    /// It has left its cluster, and is being set up again.
-    Rejoining,
-    /// Kubelet has a kubeconfig, and nothing tells whether it has used it, or under which name.
-    Unknown,
-    /// It has joined under the saved name, with no certificate to show for it.
-    Joined,
-    /// This file certifies it as this node.
-    Certified(&'a NodeName, &'a str),
-}
-
-impl Membership<'_> {
-    pub fn has_joined(self) -> bool {
-        matches!(self, Self::Joined | Self::Certified(..))
     }
 }

@@ -3,9 +3,10 @@
 use super::{Cloud, Listing};
 use crate::model::{
     cloud_options::CloudOptions,
+    code::Code,
     fact::{Fact, Fault, FaultKind},
     facts::{Facts, Need, Patience, Question, Reach},
-    finding::{Exit, Failure},
+    finding::{Exit, Failure, Problem},
     instance::{Detail, Instance, Server},
     own_fields::OwnFields,
     step::Step,
@@ -20,9 +21,28 @@ pub struct Lookup<'a> {
     pub options: &'a CloudOptions,
     pub patience: Patience,
     pub reach: Reach,
+    /// Whether a placeholder hostname is waited out.
+    pub awaits_hostname: bool,
 }
 
 impl<'a> Lookup<'a> {
+    pub fn new(
+        cloud: &'static Cloud,
+        facts: &'a Facts,
+        options: &'a CloudOptions,
+        patience: Patience,
+    ) -> Self {
+        Self { cloud, facts, options, patience, reach: Reach::Api, awaits_hostname: false }
+    }
+
+    /// For a run that goes on without the answer.
+    pub fn unreachable(&self, fault: &Fault) -> Problem {
+        Problem::of(
+            Code::CloudUnreachable,
+            format!("cannot get {} metadata: {fault}", self.cloud.label),
+        )
+    }
+
     /// The need for a question that only this cloud has.
     pub fn follow_up(&self, question: &impl Serialize) -> Need {
         Need::Cloud(self.cloud.cloud_id(), Question::FollowUp(OwnFields::new(question)))

@@ -60,17 +60,6 @@ impl Access {
         read.unwrap_or_else(Fact::Failed)
     }
 
-    /// When the Lease of this Node was last renewed, as the API server spells it.
-    pub fn last_renewal(&self, name: &str) -> Result<Option<String>, Fault> {
-        let leases = Request::new("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases");
-        let request = leases.get(name, &GetParams::default());
-        self.run(async move |server| {
-            let lease: serde_json::Value =
-                server.parse(&server.send(request).await?, "get leases")?;
-            Ok(lease["spec"]["renewTime"].as_str().map(String::from))
-        })
-    }
-
     pub fn nodes(&self) -> Result<NodeList, Fault> {
         self.run(async |server| {
             let mut list = NodeList::default();

@@ -10,7 +10,7 @@ use crate::{
 use http::{Uri, header::HOST, uri::Authority};
 use kube::{
     Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{Cluster, KubeConfigOptions, Kubeconfig},
 };
 use std::{
     env,
@@ -38,9 +38,6 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
     plugin::resolve(&mut config.auth_info).map_err(unusable)?;
-    if let Some(server) = &access.server {
-        config.cluster_url = server.parse().map_err(|_| unusable(format!("{server} is no URL")))?;
-    }
     // Kube would send the file's last newline as a part of the token.
     if let Some(path) = config.auth_info.token_file.take() {
         let token = Root::new(None).line(&path);
@@ -135,7 +132,10 @@ async fn config(access: &Access) -> Result<(Config, String), Fault> {
         );
     }
     let config = match merged {
-        Some(kubeconfig) => {
+        Some(mut kubeconfig) => {
+            for cluster in kubeconfig.clusters.iter_mut().filter_map(|it| it.cluster.as_mut()) {
+                redirect(cluster, access.server.as_ref());
+            }
             let options = KubeConfigOptions {
                 context: access.context.clone(),
                 ..KubeConfigOptions::default()
@@ -150,6 +150,14 @@ async fn config(access: &Access) -> Result<(Config, String), Fault> {
         None => return Err(unusable("there is no kubeconfig".into())),
     };
     Ok((config, source))
+}
+
+/// K3s's agent reaches every server through a proxy on loopback, and verifies that name.
+fn redirect(cluster: &mut Cluster, server: Option<&String>) {
+    let own = server.and_then(|server| cluster.server.replace(server.clone()));
+    if let Some(host) = own.and_then(|url| url.parse::<Uri>().ok()?.host().map(String::from)) {
+        cluster.tls_server_name.get_or_insert(host.trim_matches(['[', ']']).into());
+    }
 }
 
 fn usual_paths() -> Vec<PathBuf> {

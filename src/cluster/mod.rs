@@ -6,8 +6,9 @@ mod api;
 #[cfg(feature = "cluster")]
 mod connect;
 pub mod file;
+#[cfg(feature = "cluster")]
+mod lease;
 mod object;
-pub mod original;
 #[cfg(feature = "cluster")]
 mod plugin;
 #[cfg(feature = "cluster")]
@@ -22,7 +23,7 @@ use std::{path::PathBuf, time::Instant};
 pub struct Access {
     pub kubeconfig: Kubeconfig,
     pub context: Option<String>,
-    /// A URL to use in place of the kubeconfig's.
+    /// A URL to connect to in place of the kubeconfig's, whose host is still the name to verify.
     pub server: Option<String>,
     pub root: Root,
     pub dns: Dns,
@@ -58,7 +59,7 @@ mod absent {
             Fact::Failed(not_built())
         }
 
-        pub fn last_renewal(&self, _name: &str) -> Result<Option<String>, Fault> {
+        pub fn watch_lease(&self, _name: &str) -> Result<Vec<String>, Fault> {
             Err(not_built())
         }
 

@@ -1,10 +1,15 @@
 //! `explain` and `print`, which write nothing.
 
-use super::{Outcome, Run, Situation, emit, log_warnings, read_input, show, unusable};
+use super::{
+    Outcome, Run, Situation, emit, log_warnings, read_input, save::tolerate, show, unusable,
+};
 use crate::{
     cli::{Explain, Format, Printable},
+    console,
     diagnose::levels::Purpose,
     model::{
+        code::Code,
+        decision::Refusal,
         facts::{FORMAT, Facts},
         finding::{Exit, Failure},
     },
@@ -35,10 +40,11 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
     let files = decision.choice.as_ref().map_err(Failure::clone).and_then(|choice| {
         // Only the names of the files are shown, so a replay needs no path for the drop-in.
         let binary = || if is_replay { Ok(String::new()) } else { units::binary_path(&run.root) };
-        let changes = plan::apply(&facts, &options, choice, binary)?;
+        let mut changes = plan::apply(&facts, &options, choice, binary)?;
         if !is_replay {
             write::refuse_read_only(&run.root, &changes)?;
         }
+        changes.extend(plan::pin(&facts, choice)?);
         Ok(plan::written(&changes, plan::running_hostname(&facts, &options, choice)))
     });
     match arguments.output {
@@ -49,9 +55,22 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
 }
 
 pub fn print(run: &Run, value: Printable) -> Outcome {
-    let decision = run.read_machine(Purpose::Apply).decide(&run.root);
+    let is_for_kubelet = matches!(value, Printable::KubeletArgs);
+    let purpose = if is_for_kubelet { Purpose::PrintFlags } else { Purpose::Apply };
+    let decision = run.read_machine(purpose).decide(&run.root);
     log_warnings(&decision);
-    let choice = decision.choice?;
+    for doubt in decision.findings.iter().filter(|it| it.code == Code::NameProvisional) {
+        console::say(report::finding(doubt, false));
+    }
+    let is_held = decision.is_owed || matches!(decision.refusal, Some(Refusal::Hold(_)));
+    let choice = match decision.choice {
+        // Where `pre-start` steps aside, kubelet gets no flags.
+        Err(failure) if is_for_kubelet && !is_held && failure.code != Code::Incomplete => {
+            tolerate(Err(failure));
+            return emit("\n");
+        }
+        choice => choice?,
+    };
     let text = match value {
         Printable::Name => choice.name.to_string(),
         Printable::ProviderId => choice.provider_id_text(),
@@ -69,6 +88,10 @@ fn parse_facts(text: &str) -> Result<Facts, String> {
             Err(format!("it has format version {version}, and this release reads version {FORMAT}"))
         }
         (Some(_), Some(facts)) => {
+            // Release 0.1.0 tells only whether the kubeconfig exists.
+            if let Some(kubelet) = facts.get_mut("kubelet").filter(|it| it["joined"] == true && it.get("kubeconfig").is_none()) {
+                kubelet["kubeconfig"] = kubelet["flags"]["kubeconfig"].clone();
+            }
             serde_json::from_value(facts.take()).map_err(|error| error.to_string())
         }
         _ => Err("it has no version and facts".into()),

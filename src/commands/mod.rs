@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod generate;
 mod inspect;
+mod pre_start;
 mod protect;
 mod publish;
 mod remove;
@@ -17,6 +18,7 @@ use crate::{
     console,
     diagnose::{levels::Purpose, supply},
     gather::{self, Gatherer},
+    host::process,
     installer::Vantage,
     model::{
         code::Code,
@@ -41,8 +43,8 @@ use std::{
 
 type Outcome = Result<Exit, Failure>;
 
-/// Azure's metadata service may be away for 70 seconds, and systemd gives a unit 90 to start.
-const START_TIMEOUT: Duration = Duration::from_secs(80);
+/// Fedora kills a start at 45 seconds, and the writing comes after this.
+const START_TIMEOUT: Duration = Duration::from_secs(39);
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(5);
 /// For one look at a node before we change it. A silent server must not use up the time of the
 /// whole run.
@@ -80,8 +82,8 @@ pub fn run(cli: Cli) -> Outcome {
         Command::Apply { dry_run: true, output, facts, .. } => {
             inspect::explain(&run, Explain { output: output.unwrap_or_default(), facts })
         }
-        Command::Apply { output, .. } => show(&save::apply(&run, output.unwrap_or_default())?),
-        Command::PreStart => save::pre_start(&run),
+        Command::Apply { output, .. } => save::apply(&run, output.unwrap_or_default()),
+        Command::PreStart => pre_start::pre_start(&run),
         Command::Print { value } => inspect::print(&run, value),
         Command::Check(arguments) => check::check(&run, arguments),
         Command::Repair { node, yes, remote: None } => repair::repair(&run, node, yes),
@@ -198,7 +200,11 @@ impl Run {
             Vantage::Outside(deadline)
         };
         let facts = gather::local(&self.root, saved, &options, vantage);
-        Situation { options: Options::for_machine(&self.given(), &facts), facts, purpose, deadline }
+        let is_unattended = purpose == Purpose::Apply
+            && process::unit_of(&self.root, "/proc/self")
+                .is_some_and(|unit| unit == units::BOOT_UNIT);
+        let options = Options { is_unattended, ..Options::for_machine(&self.given(), &facts) };
+        Situation { options, facts, purpose, deadline }
     }
 }
 

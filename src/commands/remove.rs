@@ -30,12 +30,13 @@ pub fn reset(run: &Run) -> Outcome {
         paths::NAME,
         paths::RECORD,
         paths::SPARE_RECORD,
-        paths::SIGHTING,
+        paths::LEASE_SEEN,
         paths::NODE_ENV,
         paths::KEEP_HOSTNAME,
     ]
     .map(String::from);
-    remove(run, &situation, ours.into_iter().chain(delivered_file(&situation)))?;
+    let pin = [installer::pin_path(&situation.facts.kubelet)];
+    remove(run, &situation, pin.into_iter().chain(ours).chain(delivered_file(&situation)))?;
     warn(&warnings);
     Ok(Exit::Done)
 }

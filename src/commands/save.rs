@@ -1,18 +1,17 @@
-//! `apply` and `pre-start`.
+//! `apply`, and the writing that it shares with `pre-start`, `repair` and the chart.
 
-use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, log_warnings};
+use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, log_warnings, show};
 use crate::{
-    choose::start::{Failed, stops_kubelet},
     cli::{Format, TypedOptions},
     console,
     diagnose::levels::Purpose,
     gather::{self, BRIEF},
     model::{
         code::Code,
-        decision::{Choice, Decision},
+        decision::{Choice, Decision, Refusal},
         facts::Facts,
         finding::{Exit, Failure, Level},
-        paths::DROP_IN_NAME,
+        paths,
     },
     options::{Given, Options},
     output::{
@@ -25,44 +24,87 @@ use crate::{
 };
 use std::time::Instant;
 
+/// How often a run decides again because others keep changing our files.
+const ROUNDS: usize = 100;
+
 /// Decides without the lock, and then takes it. If another run has changed our files meanwhile, it
 /// decides again.
-fn decide_and_lock(run: &Run, purpose: Purpose) -> (Situation, Decision, Result<Lock, Failure>) {
+pub fn decide_and_lock(
+    run: &Run,
+    purpose: Purpose,
+) -> (Situation, Decision, Result<Lock, Failure>) {
+    let mut rounds = 0;
     loop {
         let mut situation = run.read_machine(purpose);
         let decision = situation.decide(&run.root);
-        let lock = match &decision.choice {
+        let mut lock = match &decision.choice {
             Err(failure) => Err(failure.clone()),
-            Ok(choice) if choice.has_joined && purpose == Purpose::PreStart => {
-                Lock::take(&run.root, Instant::now() + BRIEF)
+            Ok(_) if purpose == Purpose::PreStart && !decision.is_owed => {
+                Lock::take(&run.root, situation.deadline.min(Instant::now() + BRIEF))
             }
             Ok(_) => Lock::take(&run.root, situation.deadline),
         };
-        if let Ok(lock) = &lock {
-            // Another run has saved something since we looked, and its choice now counts.
-            if gather::saved(&run.root) != situation.facts.saved {
+        // Another run has saved something since we looked, and its choice now counts.
+        if lock.is_ok() && gather::saved(&run.root) != situation.facts.saved {
+            rounds += 1;
+            if rounds < ROUNDS {
                 continue;
             }
+            lock = Err(changed_meanwhile());
+        }
+        if let Ok(lock) = &lock {
             write::sweep(&run.root, &situation.facts.kubelet, lock);
         }
-        if let Some(change) = plan::sighting(&situation.facts, &decision)
-            && let Err(failure) = write::commit(&run.root, &[change], None)
-        {
-            console::say(report::finding(&failure.into_finding(Level::Warning), false));
-        }
+        tolerate(note_refusal(run, &decision));
         log_warnings(&decision);
         return (situation, decision, lock);
     }
 }
 
-/// Returns the report.
-pub fn apply(run: &Run, format: Format) -> Result<String, Failure> {
+/// All that a copy writes which does not get the original's name.
+fn note_refusal(run: &Run, decision: &Decision) -> Result<(), Failure> {
+    match &decision.refusal {
+        Some(Refusal::Hold(Some(seen))) => {
+            write::commit(&run.root, &[Change::write_json(paths::LEASE_SEEN, seen)?], None)
+        }
+        Some(Refusal::StepAside(Some(name))) => {
+            write::set_running_hostname(&run.root, name.as_str())?;
+            let hostname = Change::write(paths::STATIC_HOSTNAME, format!("{name}\n"));
+            write::commit(&run.root, &[hostname], None)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Turns a failure into a warning.
+pub fn tolerate(result: Result<(), Failure>) {
+    if let Err(failure) = result {
+        console::say(report::finding(&failure.into_finding(Level::Warning), false));
+    }
+}
+
+fn changed_meanwhile() -> Failure {
+    let message = "another run has changed our files meanwhile";
+    Failure::new(Exit::Unanswered, Code::WriteFailed, message).hint("run it again")
+}
+
+pub fn apply(run: &Run, format: Format) -> Outcome {
     let (Situation { facts, options, deadline, .. }, decision, lock) =
         decide_and_lock(run, Purpose::Apply);
-    let choice = decision.choice.as_ref().map_err(Failure::clone)?;
+    let choice = match &decision.choice {
+        Ok(choice) => choice,
+        // What is only late is no reason for a failed unit, since kubelet's own start asks again.
+        Err(failure)
+            if options.is_unattended && failure.exit == Exit::Unanswered && !decision.is_owed =>
+        {
+            tolerate(Err(failure.clone()));
+            return Ok(Exit::Done);
+        }
+        Err(failure) => return Err(failure.clone()),
+    };
     let Written { files, has_changed } =
         write_choice(run, (&facts, &options, choice), lock?, deadline)?;
-    Ok(match format {
+    show(&match format {
         Format::Text => report::applied(&decision, &files),
         Format::Json => json::applied(&decision, &files, has_changed, &facts),
     })
@@ -76,12 +118,7 @@ pub fn write_approved(run: &Run, approved: &Approved) -> Result<Written, Failure
     let deadline = Instant::now() + EXAMINATION_LIMIT;
     let lock = Lock::take(&run.root, deadline)?;
     if gather::saved(&run.root) != facts.saved {
-        let failure = Failure::new(
-            Exit::Unanswered,
-            Code::WriteFailed,
-            "another run has changed our files meanwhile",
-        );
-        return Err(failure.hint("run it again"));
+        return Err(changed_meanwhile());
     }
     write::sweep(&run.root, &facts.kubelet, &lock);
     if run.pod_on.is_some() {
@@ -102,15 +139,17 @@ fn write_choice(
     deadline: Instant,
 ) -> Result<Written, Failure> {
     let mut changes = plan::apply(facts, options, choice, || run.binary_path())?;
-    let is_drop_in = |change: &Change| change.path.ends_with(DROP_IN_NAME);
+    let is_drop_in = |change: &Change| change.path.ends_with("-kube-nodename.conf");
     // A run that held the lock before us may have installed the drop-in.
     changes.retain(|change| {
         !is_drop_in(change) || run.root.text(&change.path).value() != change.content.as_ref()
     });
     write::commit(&run.root, &changes, Some(&lock))?;
+    let pin = plan::pin(facts, choice)?;
+    tolerate(write::commit(&run.root, &pin, Some(&lock)).map(|()| changes.extend(pin)));
     let hostname = plan::running_hostname(facts, options, choice);
     if let Some(name) = hostname {
-        write::set_running_hostname(&run.root, name, &lock)?;
+        write::set_running_hostname(&run.root, name)?;
     }
     drop(lock);
 
@@ -136,41 +175,4 @@ fn bring_binary(run: &Run, facts: &Facts, lock: &Lock) -> Result<(), Failure> {
     let options = TypedOptions(settings.over(chart)).words();
     binary::update(&run.root, &options, lock)?;
     binary::try_out(&run.root, &run.binary_path()?, &options)
-}
-
-pub fn pre_start(run: &Run) -> Outcome {
-    let (Situation { facts, options, .. }, decision, lock) =
-        decide_and_lock(run, Purpose::PreStart);
-    let tolerate = |failed, result: Result<(), Failure>| match result {
-        Err(failure) if !stops_kubelet(&facts, &options, &decision, failed) => {
-            console::say(report::finding(&failure.into_finding(Level::Warning), false));
-            Ok(())
-        }
-        result => result,
-    };
-    let choice = match &decision.choice {
-        Ok(choice) => choice,
-        Err(failure) => {
-            return tolerate(Failed::Choosing, Err(failure.clone())).map(|()| Exit::Done);
-        }
-    };
-    let commit_locked = |changes: &[Change]| {
-        lock.as_ref()
-            .map_err(Failure::clone)
-            .and_then(|lock| write::commit(&run.root, changes, Some(lock)))
-    };
-    let mut saved = plan::saved_files(&facts, choice);
-    let delivered: Vec<_> =
-        plan::node_env(&facts, choice).into_iter().chain(plan::delivery(&facts, choice)).collect();
-
-    if stops_kubelet(&facts, &options, &decision, Failed::Saving) {
-        // All or nothing, so that a full disk changes no file.
-        saved.extend(delivered);
-        commit_locked(&saved)?;
-    } else {
-        tolerate(Failed::Saving, commit_locked(&saved))?;
-        tolerate(Failed::Delivering, write::commit(&run.root, &delivered, lock.as_ref().ok()))?;
-    }
-    console::say(format!("node name {}: {}", choice.name, console::one_line(&choice.reason)));
-    Ok(Exit::Done)
 }

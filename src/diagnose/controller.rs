@@ -37,7 +37,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     // restart.
     let lookup = inputs.lookup();
     if let Some(server) =
-        lookup.known_server().filter(|_| flags.has_external_provider() || choice.provisional)
+        lookup.known_server().filter(|_| flags.has_external_provider() || !choice.has_joined)
     {
         problems.extend((cloud.controller.caveat)(&lookup, &server, name));
     }
@@ -162,13 +162,13 @@ fn left_to_the_controller(inputs: &Review, choice: &Choice) -> Option<Problem> {
 /// An in-tree provider ignores the hostname and the override, and an external controller does not.
 fn would_be_renamed(inputs: &Review, choice: &Choice) -> Option<Problem> {
     let kubelet = &inputs.facts.kubelet;
-    if !inputs.purpose.is_survey() || !is_in_tree(inputs.facts) || inputs.state.is_provisional() {
+    if !inputs.purpose.is_survey() || !is_in_tree(inputs.facts) || !inputs.state.has_joined() {
         return None;
     }
     let then = match (&kubelet.drop_in, &kubelet.delivery) {
         (_, Delivery::Outvoted(name)) => name.clone(),
         (DropIn::Installed(_), Delivery::Works)
-            if inputs.facts.saved.name.value().is_some() || kubelet.credentials().is_some() =>
+            if inputs.facts.saved.name.value().is_some() || kubelet.certified_name().is_some() =>
         {
             return None;
         }

@@ -9,7 +9,7 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         finding::{Gravity, Problem},
-        kubelet::{Carrier, Delivery, DropIn, Kubelet, Loaded},
+        kubelet::{Delivery, DropIn, Kubelet, Loaded},
         paths::{self, DROP_IN_NAME},
         quoted,
     },
@@ -98,9 +98,11 @@ pub fn is_pinned(inputs: &Review, choice: &Choice) -> bool {
 fn drop_in(inputs: &Review, gravity: Gravity) -> Option<Problem> {
     let path = paths::drop_in(inputs.facts.kubelet.unit());
     Some(match (&inputs.facts.kubelet.drop_in, inputs.purpose) {
-        (DropIn::Masked, _) => {
-            Problem::new(gravity, Code::DropInOverridden, format!("{path} is masked"))
-        }
+        (DropIn::Masked, _) => Problem::new(
+            gravity,
+            Code::DropInOverridden,
+            format!("our drop-in for {} is masked", inputs.unit()),
+        ),
         (DropIn::Missing, Purpose::Check) => {
             Problem::new(gravity, Code::DropInMissing, format!("{path} is missing"))
         }
@@ -151,12 +153,11 @@ fn left_behind(inputs: &Review, choice: &Choice) -> Option<Problem> {
         .then(|| Problem::new(Gravity::Warning, Code::NotDelivered, message).hint(hint))
 }
 
-/// We have left the installer's variable to a command of the operator's, and no other one takes our
-/// flags.
+/// We have left the installer's variable to a command of the operator's.
 fn yielded(inputs: &Review, gravity: Gravity) -> Option<Problem> {
     let kubelet = &inputs.facts.kubelet;
     let Way::Variable(variable) = inputs.installer.way else { return None };
-    let file = kubelet.later_command.as_ref().filter(|_| kubelet.carrier == Carrier::None)?;
+    let file = kubelet.later_command.as_ref()?;
     let message = format!(
         "{file} runs a command after ours that may set {variable}, so we add no flag to that"
     );
@@ -380,7 +381,6 @@ mod tests {
     fn a_later_command_that_may_set_the_variable_is_named() {
         let outcome = run_changed("delivery=unused", |world| {
             world.kubelet.later_command = Some("99-theirs.conf".into());
-            world.kubelet.carrier = Carrier::None;
         });
         assert!(outcome.finding(Code::NotDelivered).message.starts_with("99-theirs.conf runs"));
     }

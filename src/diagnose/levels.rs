@@ -3,7 +3,8 @@
 use crate::{
     choose::inputs::Inputs,
     model::{
-        finding::{Gravity, Level},
+        code::Code,
+        finding::{Gravity, Level, Problem},
         occasion::Occasion,
     },
 };
@@ -11,8 +12,10 @@ use std::ops::Deref;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// Never stops a joined node.
+    /// Goes on past all that it can, on a node that has registered.
     PreStart,
+    /// Like `PreStart`, for a script that starts kubelet itself. It may be run at any time.
+    PrintFlags,
     Apply,
     /// Like `Apply`, with a look at every source.
     Explain,
@@ -32,9 +35,10 @@ impl Purpose {
             spares_api: self == Self::Check,
             adopts_node: self == Self::Apply,
             tolerates: match self {
-                Self::PreStart => |problem, has_registered| match problem.gravity {
-                    Gravity::Blocking | Gravity::Incomplete => has_registered,
-                    gravity => gravity != Gravity::Fatal,
+                Self::PreStart => starts_in_spite_of,
+                Self::PrintFlags => |problem, has_registered| {
+                    problem.gravity != Gravity::Incomplete
+                        && starts_in_spite_of(problem, has_registered)
                 },
                 Self::Apply => |problem, _| problem.gravity < Gravity::Incomplete,
                 Self::Explain => |problem, _| problem.gravity < Gravity::Blocking,
@@ -52,6 +56,13 @@ impl Purpose {
             _ => Level::Warning,
         }
     }
+}
+
+/// A file of ours that is damaged or cannot be read keeps no kubelet from starting.
+fn starts_in_spite_of(problem: &Problem, has_registered: bool) -> bool {
+    let is_our_file = matches!(problem.what.code, Code::RecordDamaged | Code::SavedNameInvalid);
+    problem.gravity < Gravity::Blocking
+        || (problem.gravity == Gravity::Blocking && (has_registered || is_our_file))
 }
 
 /// The inputs of the choice, and the command that reviews it.

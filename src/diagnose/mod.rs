@@ -15,7 +15,7 @@ mod running;
 pub mod supply;
 
 use crate::{
-    choose::{choose, notes::Notes},
+    choose::{choose, ending, notes::Notes},
     diagnose::levels::{Purpose, Review},
     model::{
         code::Code,
@@ -47,11 +47,12 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
         _ => findings.sort_by_key(|finding| finding.level),
     }
     Ok(Decision {
+        is_owed: ending::is_owed(&inputs, choice.as_ref().err()),
         choice: reviewed.and(choice).map_err(for_this_machine),
         cloud: inputs.state.cloud_id.clone(),
         has_controller: inputs.has_controller(),
-        disk: inputs.state.disk.owner(),
-        sighting: inputs.state.sighting.clone(),
+        disk: inputs.state.owner(),
+        refusal: inputs.state.refusal.clone(),
         candidates: notes.rows,
         findings,
     })
@@ -66,6 +67,7 @@ fn review(inputs: &Review, choice: Option<&Choice>, notes: &mut Notes) -> Step<(
             own_node::fact(inputs, choice)?;
         }
         notes.raise(name::problems(inputs, choice))?;
+        notes.raise(name::provisional(inputs, choice)?)?;
         name::drift(inputs, choice, notes)?;
         notes.raise(controller::problems(inputs, choice)?)?;
         notes.raise(addresses::problems(inputs, choice))?;

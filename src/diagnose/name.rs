@@ -3,10 +3,10 @@
 use crate::{
     choose::{
         alone::name_left_alone,
+        default_name,
         name::{installer_chooses, with_suffix},
         notes::Notes,
         sources,
-        state::Membership,
     },
     diagnose::levels::{Purpose, Review},
     model::{
@@ -78,19 +78,14 @@ fn saved_name(inputs: &Review, choice: &Choice) -> Option<Problem> {
             .then(|| Problem::of(Code::NotSaved, format!("{} has no name", paths::NAME)));
     };
     // Choosing again before the node has joined is routine.
-    let is_routine = match choice.basis {
-        Basis::From(_) => true,
-        _ if inputs.state.is_rejoining()
-            || inputs.rules.without_suffix(choice.name.as_str()) == old =>
-        {
-            true
-        }
-        Basis::Installer | Basis::Override => inputs
-            .state
-            .own_record()
-            .is_some_and(|it| it.joined_with.is_none() || it.join_is_presumed),
-        _ => false,
-    };
+    let is_provisional =
+        inputs.facts.saved.record.value().is_some_and(|it| it.is_provisional && it.name.is(&old));
+    let was_asked_for = choice.record.overruled_name.is_some();
+    let is_routine = matches!(choice.basis, Basis::From(_))
+        || inputs.rules.without_suffix(choice.name.as_str()) == old
+        || (is_provisional && !was_asked_for)
+        || (!inputs.state.has_joined()
+            && inputs.state.own_record().is_some_and(|it| it.name.is(&old)));
     let message = format!(
         "{} has {}, but the name is {}: {}",
         paths::NAME,
@@ -114,9 +109,7 @@ fn hostname(inputs: &Review, choice: &Choice) -> Option<Problem> {
         return matches!(inputs.purpose, Purpose::Check | Purpose::PreStart)
             .then(|| problem.hint("run `kube-nodename apply`"));
     }
-    let is_in_cluster =
-        inputs.facts.kubelet.joined || matches!(inputs.state.membership, Membership::Certified(..));
-    if is_in_cluster { None } else { (inputs.installer.advice)(inputs.facts, choice) }
+    if inputs.state.has_joined() { None } else { (inputs.installer.advice)(inputs.facts, choice) }
 }
 
 fn installers_part(inputs: &Review, choice: &Choice) -> Vec<Problem> {
@@ -179,6 +172,25 @@ fn installer_wins(inputs: &Review, choice: &Choice, option: &str) -> Option<Prob
     )
 }
 
+/// The cloud's name is given on a fresh instance, whose kubelet may yet turn out not to need it.
+pub fn provisional(inputs: &Review, choice: &Choice) -> Result<Option<Problem>, Need> {
+    let is_default = choice.record.chosen_with.from.is_none()
+        && choice.record.source_uses(|field| !field.is_hostname());
+    let is_put_in_settings =
+        inputs.installer.reissues_certificates() && !inputs.options.is_unattended;
+    let is_open = !inputs.state.has_joined() && !inputs.state.registers && !is_put_in_settings;
+    let is_said = inputs.purpose != Purpose::PreStart && is_default && is_open;
+    let Some(hostname) = inputs.facts.real_hostname().filter(|it| is_said && !choice.name.is(it))
+    else {
+        return Ok(None);
+    };
+    let message = format!(
+        "with no sign of a cloud controller, a join that is given no name takes the hostname {}",
+        normalise(hostname)
+    );
+    Ok(default_name::hostname_will_do(inputs)?.then(|| Problem::of(Code::NameProvisional, message)))
+}
+
 /// Compares a name that was kept with the one that a new node would get today.
 pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     if matches!(choice.basis, Basis::From(_)) {
@@ -207,16 +219,15 @@ pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
         };
         return Ok(notes.raise(beaten(from).or(ignored))?);
     }
-    let mut rows = Vec::new();
-    let today = match settle(sources::pick(
-        inputs,
-        &inputs.survey_lookup(),
-        "a new node's name",
-        &mut rows,
-    )) {
-        Err(Need::Wait(_)) => return Ok(()),
-        result => result?,
+    let is_default = choice.record.chosen_with.from.is_none() && !inputs.has_controller();
+    let sources = match (&inputs.options.all.from, choice.record.source.known()) {
+        (Some(sources), _) => sources.clone(),
+        (None, Some(Basis::From(source))) if is_default => source.clone().into(),
+        (None, _) => inputs.state.cloud.default_source.clone().into(),
     };
+    let mut rows = Vec::new();
+    let today =
+        settle(sources::pick(&inputs.survey_lookup(), &sources, "a new node's name", &mut rows))?;
     let problem = match today.map(|pick| with_suffix(inputs, pick)) {
         Ok(today) if today.name == choice.name => None,
         Ok(today) => beaten(&inputs.options.all.from).or_else(|| {
@@ -259,7 +270,7 @@ mod tests {
                 ("kubeconfig applied flag=b", "error"),
                 ("k3s started k3s=b", "none"),
                 ("protected cloned certificate=own", "none"),
-                ("kubeadm-run protected no-kubeconfig kubeadm-run=2 flag=b", "none"),
+                ("kubeadm-run protected left flag=b", "none"),
                 ("k3s applied with-node-id=-0a certificate=host-0a", "none"),
             ],
         );

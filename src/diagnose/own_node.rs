@@ -20,7 +20,9 @@ use crate::{
         finding::{Gravity, Problem},
         join,
         node::Node,
-        quoted, shell_words,
+        quoted,
+        record::Basis,
+        shell_words,
         values::{ProviderId, ProviderIdOption},
     },
 };
@@ -54,7 +56,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     }
     asked(&facts.machine_uuid, Need::MachineUuid)?;
     asked(&facts.interfaces, Need::Interfaces)?;
-    if let Ownership::Anothers(mark) = ownership(facts, inputs.state.disk.owner(), choice, node) {
+    if let Ownership::Anothers(mark) = ownership(facts, inputs.state.owner(), choice, node) {
         let message = format!("the Node {name} was last reported by a machine with {mark}");
         return Ok(vec![Problem::of(Code::NodeOtherMachine, message)]);
     }
@@ -83,8 +85,27 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
         problems.push(problem);
     }
     problems.extend(address(inputs, &choice.arriving(&facts.kubelet), node));
+    problems.extend(went_without_id(inputs, choice, node));
     problems.extend(label(inputs, choice, node));
     Ok(problems)
+}
+
+/// We named this Node, and metadata was away when it registered. With a controller, that is an error
+/// among the Node's own.
+fn went_without_id(inputs: &Review, choice: &Choice, node: &Node) -> Option<Problem> {
+    let is_ours = matches!(choice.record.source.known(), Some(Basis::From(_) | Basis::Given));
+    let is_lacking = is_ours
+        && node.provider_id.is_none()
+        && !inputs.has_controller()
+        && inputs.installer.has_drop_in();
+    let id = choice.arriving(&inputs.facts.kubelet).added_provider_id().filter(|_| is_lacking)?;
+    let problem = Problem::of(
+        Code::ProviderIdUnknown,
+        format!("the Node has registered without its provider ID, {id}"),
+    );
+    Some(problem.hint(
+        "before you deploy a cloud controller, run `kube-nodename repair --yes --provider-id auto`",
+    ))
 }
 
 /// `None` if a plain `repair` sets it.

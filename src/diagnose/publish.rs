@@ -26,8 +26,8 @@ const OPTION_LIMIT: usize = 120;
 
 /// The name under which kubelet acts in the cluster, also when no name could be chosen.
 pub fn own_name<'a>(facts: &'a Facts, decision: &'a Decision) -> Option<&'a str> {
-    let certified = facts.kubelet.credentials().map(|(name, _)| name);
-    let recorded = facts.saved.usable_record().map(|record| &record.name);
+    let certified = facts.kubelet.certified_name();
+    let recorded = facts.record().map(|record| &record.name);
     certified
         .or(decision.choice.as_ref().ok().map(|choice| &choice.name))
         .or(recorded)

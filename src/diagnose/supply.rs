@@ -84,7 +84,8 @@ fn stuck(need: &Need) -> Decision {
         cloud: cloud::NONE.cloud_id(),
         has_controller: false,
         disk: DiskOwner::Unrecorded,
-        sighting: None,
+        refusal: None,
+        is_owed: false,
         candidates: Vec::new(),
         findings: Vec::new(),
     }

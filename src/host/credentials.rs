@@ -4,7 +4,7 @@
 use crate::{
     model::{
         fact::{Fact, FaultKind},
-        kubelet::Flags,
+        kubelet::{Flags, Login},
         name::NodeName,
         quoted,
     },
@@ -12,8 +12,11 @@ use crate::{
     yaml,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::Deserialize;
-use std::{path::Path, time::SystemTime};
+use serde::{Deserialize, de::IgnoredAny};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 use x509_cert::{
     certificate::{CertificateInner, Raw},
     der::Decode,
@@ -23,12 +26,17 @@ fn cert_dir(flags: &Flags) -> &Path {
     Path::new(flags.certificate_folder())
 }
 
+/// Only kubelet itself writes it.
+pub fn rotated_file(flags: &Flags) -> PathBuf {
+    cert_dir(flags).join("kubelet-client-current.pem")
+}
+
 pub fn client(root: &Root, flags: &Flags, kubeconfig: Option<&str>) -> Fact<NodeName> {
     // Without rotation kubelet never opens the rotated file, which may then be stale.
     if let (Some(path), Some(false)) = (kubeconfig, flags.rotate_certificates) {
         return from_kubeconfig(root, path);
     }
-    let rotated = from_file(root, &cert_dir(flags).join("kubelet-client-current.pem"));
+    let rotated = from_file(root, &rotated_file(flags));
     match kubeconfig {
         Some(path) if rotated.failed_as(FaultKind::Unreadable).is_none() => {
             rotated.or_else(|| from_kubeconfig(root, path))
@@ -115,6 +123,9 @@ struct Context {
 struct User {
     client_certificate: Option<String>,
     client_certificate_data: Option<String>,
+    token: Option<String>,
+    exec: Option<IgnoredAny>,
+    auth_provider: Option<IgnoredAny>,
 }
 
 impl Kubeconfig {
@@ -132,6 +143,31 @@ impl Kubeconfig {
             None if users.len() == 1 => users.pop()?.user,
             None => None,
         }
+    }
+}
+
+/// How a kubeconfig that holds no node certificate logs in.
+pub fn login(root: &Root, path: &str) -> Login {
+    let text = root.text(path);
+    let Some(user) = text.value().and_then(|text| yaml::parse::<Kubeconfig>(text).ok()?.user())
+    else {
+        return Login::Token;
+    };
+    let is_bootstrap = |token: &String| {
+        let parts = token.trim().split_once('.').map(|(id, secret)| (id.len(), secret.len()));
+        parts == Some((6, 16))
+    };
+    let is_absent = |file: &String| !root.has(Path::new(path).with_file_name("").join(file));
+    let filled = |value: Option<String>| value.filter(|text| !text.is_empty());
+    match (
+        filled(user.token),
+        filled(user.client_certificate_data),
+        filled(user.client_certificate),
+    ) {
+        _ if user.exec.is_some() || user.auth_provider.is_some() => Login::Plugin,
+        (Some(token), ..) if is_bootstrap(&token) => Login::BootstrapToken,
+        (None, None, Some(file)) if is_absent(&file) => Login::Nothing,
+        _ => Login::Token,
     }
 }
 

@@ -4,7 +4,7 @@ use super::credentials;
 use crate::{
     model::{
         fact::{Fact, Fault, FaultKind},
-        kubelet::{Flags, Kubelet},
+        kubelet::{Flags, Kubelet, Login},
     },
     root::Root,
     yaml,
@@ -28,14 +28,18 @@ pub fn follow(root: &Root, mut flags: Flags, usual_kubeconfigs: &[&str]) -> Kube
             true
         }
     });
+    let client_certificate = credentials::client(root, &flags, kubeconfig);
+    let nameless = kubeconfig.filter(|_| client_certificate.is_absent());
+    let login = nameless.map(|path| credentials::login(root, path)).unwrap_or_default();
+    let pods = format!("{}/pods", flags.root_dir.as_deref().unwrap_or("/var/lib/kubelet"));
     Kubelet {
-        client_certificate: credentials::client(root, &flags, kubeconfig),
+        client_certificate,
         serving_certificate: credentials::serving(root, &flags),
-        has_run: root
-            .has(format!("{}/pods", flags.root_dir.as_deref().unwrap_or("/var/lib/kubelet"))),
-        joined: kubeconfig.is_some(),
-        joining: kubeconfig.is_none()
-            && flags.bootstrap_kubeconfig.as_ref().is_some_and(|path| root.has(path)),
+        login,
+        has_run: root.has(pods) || root.has(credentials::rotated_file(&flags)),
+        has_bootstrap_token: login == Login::BootstrapToken
+            || flags.bootstrap_kubeconfig.as_ref().is_some_and(|path| root.has(path)),
+        lacks_config_file: flags.config.as_ref().is_some_and(|path| root.exists(path) == Ok(false)),
         kubeconfig: kubeconfig.map(str::to_owned),
         flags,
         faults,

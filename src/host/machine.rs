@@ -1,5 +1,6 @@
 //! The hostname, and the marks that tell one machine from another.
 
+use super::systemd::syntax;
 use crate::{
     model::{
         fact::{Fact, FaultKind},
@@ -17,6 +18,21 @@ pub fn hostname(root: &Root) -> Fact<String> {
         Fact::Absent { origin } => Fact::Failed(FaultKind::Damaged.at(origin, "no such file")),
         fact => fact.parse(|text| Ok(Some(text.trim().to_owned()))),
     }
+}
+
+/// What systemd calls a machine that has no static hostname, as Fedora's `fedora`.
+pub fn fallback_hostname(root: &Root) -> Option<String> {
+    if !root.line(paths::STATIC_HOSTNAME).is_absent() {
+        return None;
+    }
+    let release = root.text("/etc/os-release").or_else(|| root.text("/usr/lib/os-release"));
+    let settings = syntax::assignments(release.value()?);
+    settings.into_iter().rfind(|it| it.key == "DEFAULT_HOSTNAME").map(|it| it.value)
+}
+
+/// Whether the node is a system container. Our own process may be in one on any node.
+pub fn is_container(root: &Root) -> bool {
+    root.has("/run/systemd/container")
 }
 
 pub fn boot_id(root: &Root) -> Fact<String> {
@@ -65,9 +81,12 @@ pub fn mark_without_dmi(root: &Root) -> Fact<String> {
             Ok(serial.contains(|c| c != '0').then(|| format!("{BOARD_SERIAL}{serial}")))
         })
     };
-    let of_system = || machine_id(root).parse(|id| Ok(Some(format!("{MACHINE_ID}{id}"))));
     let mark = serial("/sys/firmware/devicetree/base")
         .or_else(|| serial("/proc/device-tree"))
-        .or_else(of_system);
+        .or_else(|| mark_of_system(root));
     Fact::new(mark.origin(), Ok(mark.value().cloned()))
+}
+
+pub fn mark_of_system(root: &Root) -> Fact<String> {
+    machine_id(root).parse(|id| Ok(Some(format!("{MACHINE_ID}{id}"))))
 }

@@ -40,6 +40,21 @@ pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
     embedded
 }
 
+/// The service that this process runs in, by its cgroup. `process` is its folder in `/proc`.
+pub fn unit_of(root: &Root, process: &str) -> Option<String> {
+    let cgroups = root.plain_text(format!("{process}/cgroup"));
+    let paths =
+        |controller| cgroups.value()?.lines().find_map(|line| Some(line.split_once(controller)?.1));
+    let path = paths(":name=systemd:").or_else(|| paths("0::"))?;
+    path.rsplit('/').find(|name| name.ends_with(".service")).map(String::from)
+}
+
+/// The same for the kubelet that is running now.
+pub fn kubelets_unit(root: &Root) -> Option<String> {
+    let running = running(root, &[]);
+    running.value().and_then(|_| unit_of(root, running.origin().strip_suffix("/cmdline")?))
+}
+
 fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {
     let command = root.plain_text(format!("/proc/{pid}/cmdline"));
     let words: Vec<_> = command.value()?.split('\0').map(str::to_owned).collect();
@@ -50,8 +65,9 @@ fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {
         return None;
     }
     let flags = Flags::parse(&words);
-    let joined = flags.kubeconfig.as_ref().is_some_and(|path| root.exists(path) != Ok(false));
-    Some(Fact::present(command.origin(), Running { flags, joined, is_embedded: false }))
+    let has_kubeconfig =
+        flags.kubeconfig.as_ref().is_some_and(|path| root.exists(path) != Ok(false));
+    Some(Fact::present(command.origin(), Running { flags, has_kubeconfig, is_embedded: false }))
 }
 
 /// A kubelet in a container with its own hostname is another node. One that shares the host's

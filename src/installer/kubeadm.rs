@@ -62,15 +62,9 @@ const LAYOUT: Layout = Layout {
 /// flag. Every version marks a control plane's Node, and has written the static pods before it
 /// starts kubelet.
 fn last_run(root: &Root) -> Option<KubeadmRun> {
-    let written = root.written(FLAGS_FILE)?;
-    let annotates = root
-        .plain_text(FLAGS_FILE)
-        .value()
-        .is_some_and(|text| text.contains("--container-runtime-endpoint"));
-    Some(KubeadmRun {
-        written,
-        needs_own_name: annotates || root.has("/etc/kubernetes/manifests/kube-apiserver.yaml"),
-    })
+    let annotates = root.plain_text(FLAGS_FILE).value()?.contains("--container-runtime-endpoint");
+    let needs_own_name = annotates || root.has("/etc/kubernetes/manifests/kube-apiserver.yaml");
+    Some(KubeadmRun { needs_own_name, ..KubeadmRun::default() })
 }
 
 /// kubeadm names the node after the hostname, whatever kubelet is given.

@@ -11,6 +11,7 @@ use crate::model::{
     finding::Problem,
     kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
     name::NodeName,
+    paths::PIN_NAME,
 };
 use ipnet::IpNet;
 pub use probe::{Named, Probe, Vantage};
@@ -107,7 +108,9 @@ pub struct InstallerRules {
     pub own_controller: Option<OwnController>,
     /// Where the API server is while the installer's unit is down. Its kubeconfig names a proxy
     /// inside that unit.
-    pub api_server: Option<String>,
+    pub api_servers: Vec<String>,
+    /// Where it keeps kubelet's credentials, if not in kubelet's own folder.
+    pub agent_folder: Option<String>,
     /// The file with the password by which its server knows this node's name.
     pub password_file: Option<&'static str>,
 }
@@ -149,6 +152,13 @@ impl InstallerRules {
 /// The terms of the installer that runs this kubelet.
 pub fn rules(kubelet: &Kubelet) -> InstallerRules {
     (get(&kubelet.installer).rules)(kubelet)
+}
+
+/// The pin lies in the folder that the installer empties when the node leaves its cluster.
+pub fn pin_path(kubelet: &Kubelet) -> String {
+    let kubelets = kubelet.flags.certificate_folder().strip_suffix("/pki");
+    let kubelets = kubelets.filter(|it| it.ends_with("/kubelet")).unwrap_or("/var/lib/kubelet");
+    format!("{}/{PIN_NAME}", rules(kubelet).agent_folder.as_deref().unwrap_or(kubelets))
 }
 
 /// What an installer has unless it says otherwise.

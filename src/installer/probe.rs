@@ -13,11 +13,13 @@ use crate::{
     },
     model::{
         fact::{Fact, Fault},
-        kubelet::{KUBELET_UNIT, Kubelet},
+        kubelet::{DropIn, KUBELET_UNIT, Kubelet, NAME_VARIABLE},
     },
     root::Root,
 };
 use std::{cell::OnceCell, time::Instant};
+
+const PROXY_UNIT: &str = "kube-proxy.service";
 
 /// Where this process stands.
 #[derive(Clone, Copy)]
@@ -49,14 +51,9 @@ pub struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub fn new(root: &'a Root, hostname: &'a str, named: Named<'a>, vantage: Vantage) -> Self {
-        Self {
-            root,
-            hostname,
-            units: Units::new(root),
-            named,
-            vantage,
-            kubelet_unit: OnceCell::new(),
-        }
+        let mut units = Units::new(root);
+        units.as_it_runs = matches!(vantage, Vantage::InsideUnit);
+        Self { root, hostname, units, named, vantage, kubelet_unit: OnceCell::new() }
     }
 
     /// The unit of `--unit`, if it starts this installer's own program.
@@ -64,8 +61,8 @@ impl<'a> Probe<'a> {
         self.named.unit.filter(|name| self.units.read(name).starts(installer.id)).map(String::from)
     }
 
-    /// The unit that runs kubelet itself: the one of `--unit`, else `kubelet.service`, else the one
-    /// that we find.
+    /// The unit that runs kubelet itself: the one of `--unit`, else the one that it runs in, else
+    /// `kubelet.service`, else the one that we find.
     pub(super) fn kubelet_unit(&self) -> &Unit {
         self.kubelet_unit.get_or_init(|| {
             let with_own_units =
@@ -75,9 +72,12 @@ impl<'a> Probe<'a> {
                 .unit
                 .filter(|_| with_own_units().all(|it| self.named_unit_of(it).is_none()))
             {
-                return self.units.read_kubelets(name);
+                return self.units.read_kubelets(&self.units.real_name(name));
             }
-            let usual = self.units.read_kubelets(KUBELET_UNIT);
+            if let Some(unit) = self.unit_in_use() {
+                return unit;
+            }
+            let usual = self.units.read_kubelets(&self.units.real_name(KUBELET_UNIT));
             if usual.exec_start.is_some()
                 || with_own_units().any(|installer| (installer.is_here)(self))
             {
@@ -85,6 +85,19 @@ impl<'a> Probe<'a> {
             }
             self.search_for_kubelet().unwrap_or(usual)
         })
+    }
+
+    /// A kubelet or a `pre-start` may also run in a login session, or in the unit of k3s or k0s.
+    fn unit_in_use(&self) -> Option<Unit> {
+        let name = match self.vantage {
+            Vantage::InsideUnit => process::unit_of(self.root, "/proc/self"),
+            Vantage::Outside(_) => process::kubelets_unit(self.root),
+        };
+        let unit = self.units.read_kubelets(&name?);
+        let is_kubelets = unit.runs_kubelet()
+            || unit.name.contains("kubelet")
+            || matches!(unit.drop_in, DropIn::Installed(_));
+        (is_kubelets && unit.exec_start.is_some()).then_some(unit)
     }
 
     /// Most are named after kubelet, which spares reading every unit. Of several, only one that is
@@ -153,6 +166,11 @@ impl<'a> Probe<'a> {
         {
             kubelet.loaded = Fact::new("systemd", state.map(|state| Some(state.loaded)));
         }
+        // Kube-proxy starts with the name that the boot unit has left, so that one must hold.
+        if !(kubelet.has_credentials() && kubelet.has_run) && self.units.find(PROXY_UNIT).is_some()
+        {
+            kubelet.reads_our_name |= self.units.read(PROXY_UNIT).exec_start_has(NAME_VARIABLE);
+        }
         kubelet
     }
 
@@ -163,7 +181,7 @@ impl<'a> Probe<'a> {
     /// Another installer with which the machine has joined since this one was stored.
     fn successor_of(&self, stored: &Kubelet) -> Option<Kubelet> {
         let other = self.detect();
-        if other.unit() == stored.unit() || !(other.has_credentials() || other.joining) {
+        if other.unit() == stored.unit() || !is_set_up(&other) {
             return None;
         }
         let is_gone = stored.exec_start.value().is_none() && !stored.has_credentials();
@@ -177,8 +195,7 @@ impl<'a> Probe<'a> {
             .iter()
             .filter(|installer| (installer.is_here)(self))
             .map(|installer| self.read_as(installer));
-        let (mut joined, mut unused): (Vec<_>, Vec<_>) =
-            here.partition(|it| it.has_credentials() || it.joining);
+        let (mut joined, mut unused): (Vec<_>, Vec<_>) = here.partition(is_set_up);
         if joined.len() > 1 {
             let evidence: Vec<_> =
                 joined.iter().map(|kubelet| self.evidence_of_use(kubelet)).collect();
@@ -217,4 +234,8 @@ impl<'a> Probe<'a> {
             .is_some_and(|it| it.is_embedded || it.flags.kubeconfig == kubelet.kubeconfig);
         (activity == Activity::Starting, has_process, activity)
     }
+}
+
+fn is_set_up(kubelet: &Kubelet) -> bool {
+    kubelet.has_credentials() || kubelet.kubeconfig.is_some() || kubelet.has_bootstrap_token
 }

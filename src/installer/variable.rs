@@ -12,9 +12,12 @@ use crate::{
             unit::Unit,
         },
     },
-    model::kubelet::{
-        Carrier, Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE,
-        NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
+    model::{
+        kubelet::{
+            Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE,
+            PROVIDER_ID_VARIABLE,
+        },
+        paths,
     },
 };
 
@@ -40,23 +43,17 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
     let mut environment = probe.environment(&unit);
     let mut kubelet = from_command(probe, &unit, exec_start, &environment, layout.kubeconfigs);
 
-    // A unit that names no kubeconfig may start a wrapper that does, so its node may have joined.
-    kubelet.joined |= has_unit && kubelet.flags.kubeconfig.is_none();
     kubelet.own_variables = OUR_VARIABLES
         .into_iter()
         .filter(|name| environment.get(name).is_some())
         .map(String::from)
         .collect();
     kubelet.later_command = unit.later_command.clone().filter(|_| environment.has_earlier_file);
-    if let Way::Variable(usual) = installer.way {
+    kubelet.reads_our_name = exec_start.contains(paths::NAME)
+        || (exec_start.contains(NAME_VARIABLE) && environment.get(NAME_VARIABLE).is_none());
+    if let Way::Variable(variable) = installer.way {
         let line = unit.expand_specifiers(exec_start, Some(probe.hostname));
-        let carrier = if kubelet.later_command.is_some() {
-            spare_carrier(&line, &environment, usual)
-        } else {
-            Carrier::Usual
-        };
-        let variable = carrier.variable(usual).unwrap_or(usual);
-        environment.gets_flags &= carrier != Carrier::None;
+        environment.gets_flags &= kubelet.later_command.is_none();
         kubelet.whole_extra_args = environment.get(variable).unwrap_or_default().into();
         kubelet.extra_args =
             Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
@@ -64,7 +61,6 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
         if kubelet.delivery == Delivery::Works {
             kubelet.unused_variables = unused_variables(&line, &environment, variable);
         }
-        kubelet.carrier = carrier;
     }
     if let Some(setting) = installer.names_node_by {
         take_as_installers(&mut kubelet, setting);
@@ -111,6 +107,7 @@ pub fn from_command(
         exec_start: unit.program(),
         unit: Some(unit.name.clone()).filter(|name| name != KUBELET_UNIT),
         drop_in: unit.drop_in.clone(),
+        stale_drop_ins: Vec::from_iter(unit.stale_drop_in.clone()),
         ..kubelet
     }
 }
@@ -134,25 +131,6 @@ pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
         kubelet.installer_name =
             Some(InstallerName { value: Some(value), setting: setting.into() });
     }
-}
-
-/// The last variable of `ExecStart` that the unit itself sets and no environment file does, such as
-/// kubeadm's `KUBELET_CONFIG_ARGS`. A unit that does not use the usual variable has not asked for
-/// our flags at all.
-fn spare_carrier(exec_start: &str, environment: &Environment, usual: &str) -> Carrier {
-    if !exec_start.contains(usual) {
-        return Carrier::None;
-    }
-    let is_fixed = |name: &&str| {
-        environment.set_in.contains_key(*name) && !environment.from_files.contains(*name)
-    };
-    let words = syntax::split_setting(exec_start);
-    let mut spare = words
-        .iter()
-        .filter_map(|word| word.strip_prefix('$'))
-        .filter(|name| *name != usual)
-        .filter(is_fixed);
-    spare.next_back().map_or(Carrier::None, |name| Carrier::Other(name.into()))
 }
 
 /// None if the unit passes on `variable`, which holds all of our flags.

@@ -21,11 +21,21 @@ pub struct Decision {
     pub cloud: CloudId,
     pub has_controller: bool,
     pub disk: DiskOwner,
-    /// What a refused run has seen of the original, for the next one.
-    pub sighting: Option<LeaseSeen>,
+    pub refusal: Option<Refusal>,
+    /// Whether the node has not registered, and must not do so without this choice.
+    pub is_owed: bool,
     pub candidates: Vec<Candidate>,
     /// The gravest first.
     pub findings: Vec<Finding>,
+}
+
+/// What becomes of a copy that has the original's credentials, and does not get its name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Refusal {
+    /// With what this start has seen of the original, for the next one.
+    Hold(Option<LeaseSeen>),
+    /// With the hostname that must take the place of the one that we gave the original.
+    StepAside(Option<NodeName>),
 }
 
 /// Whose disk this is, by the record on it.
@@ -33,7 +43,7 @@ pub struct Decision {
 pub enum DiskOwner {
     Unrecorded,
     ThisNode,
-    /// The cloud could not be asked.
+    /// The cloud could not be asked, or no start has watched the Lease yet.
     Unverified,
     Another,
 }
@@ -73,10 +83,10 @@ pub struct Choice {
     pub name: NodeName,
     pub basis: Basis,
     pub reason: String,
-    /// Whether the name may still be chosen again, because the node has not joined.
-    pub provisional: bool,
-    /// Whether the node is, as far as we can tell, part of a cluster under this name.
+    /// If not, the name may still be chosen again.
     pub has_joined: bool,
+    /// Whether kubelet's files are not there yet, so that none of ours may change.
+    pub awaits_mount: bool,
     pub provider_id: Setting<Option<ProviderId>>,
     pub node_ips: Setting<Vec<IpAddr>>,
     /// The value that we give `kubernetes.io/hostname`.

@@ -33,6 +33,8 @@ pub struct Fault {
 pub enum FaultKind {
     /// Time ran out. A retry may help.
     Unanswered,
+    /// Time ran out, and the service was never heard from.
+    Unreachable,
     /// The service said no, for good.
     Refused,
     /// The API server does not accept the credentials.

@@ -2,7 +2,6 @@
 //! it.
 
 use super::{
-    FileTime,
     fact::Fact,
     health::Health,
     instance::{CloudId, Detail, Instance},
@@ -27,6 +26,15 @@ pub struct Facts {
     pub hostname: Fact<String>,
     pub fingerprint: Fact<String>,
     pub kubelet: Kubelet,
+    /// The copy of the record beside kubelet's credentials.
+    #[serde(default)]
+    pub pin: Fact<Record>,
+    /// What the distribution calls a machine that has no static hostname, as this one has none.
+    #[serde(default)]
+    pub fallback_hostname: Option<String>,
+    /// Whether this is a system container, whose DMI and metadata are its host's.
+    #[serde(default)]
+    pub is_guest: bool,
 
     /// These two are read only if `--set-hostname` is on or off.
     #[serde(default)]
@@ -85,20 +93,17 @@ pub struct Saved {
     pub name: Fact<String>,
     pub record: Fact<Record>,
     pub node_env: Fact<String>,
+    /// What releases up to 0.4.0 kept in place of the pin.
     #[serde(default)]
     pub spare_record: Fact<Record>,
+    #[serde(default, rename = "sighting")]
+    pub lease_seen: Fact<LeaseSeen>,
+    /// Whether the folder of the name and the record is absent.
     #[serde(default)]
-    pub record_written: Option<FileTime>,
-    #[serde(default)]
-    pub sighting: Fact<LeaseSeen>,
-}
-
-impl Saved {
-    /// Whoever has removed both the name and the record wants the spare forgotten too.
-    pub fn usable_record(&self) -> Option<&Record> {
-        let is_forgotten = self.record.is_absent() && self.name.is_absent();
-        self.record.value().or(self.spare_record.value().filter(|_| !is_forgotten))
-    }
+    pub lacks_folder: bool,
+    /// Fields of another release.
+    #[serde(flatten)]
+    pub other: OwnFields,
 }
 
 /// A fact that the decision cannot go on without.
@@ -114,7 +119,7 @@ pub enum Need {
     Leases,
     Dns(String),
     Node(String),
-    /// The Node of this name, and its Lease.
+    /// A watch of the Lease of this Node.
     Original(String),
     Wait(Wait),
 }
@@ -132,6 +137,8 @@ pub enum Question {
 pub enum Patience {
     /// Until the deadline.
     Full,
+    /// Twenty seconds: a new node is better off with the answer, and can do without.
+    Bounded,
     /// Two seconds: the answer is not needed, or a joined node is waiting.
     Brief,
 }
@@ -164,6 +171,20 @@ pub fn asked<T>(fact: &Fact<T>, need: Need) -> Result<&Fact<T>, Need> {
 impl Facts {
     /// The OS hostname, unless it is a placeholder.
     pub fn real_hostname(&self) -> Option<&str> {
-        self.hostname.value().map(String::as_str).filter(|name| !is_placeholder(name))
+        let is_real = |name: &&String| {
+            !is_placeholder(name) && Some(*name) != self.fallback_hostname.as_ref()
+        };
+        self.hostname.value().filter(is_real).map(String::as_str)
+    }
+
+    /// The pin stands in for a record that is lost, or that a run before the mount has replaced.
+    /// Whoever has removed both the name and the record wants it forgotten too.
+    pub fn record(&self) -> Option<&Record> {
+        let Saved { record, name, spare_record, .. } = &self.saved;
+        if record.is_absent() && name.is_absent() {
+            return None;
+        }
+        let settled = record.value().filter(|record| !record.is_provisional);
+        settled.or(self.pin.value()).or(record.value()).or(spare_record.value())
     }
 }

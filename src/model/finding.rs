@@ -130,7 +130,9 @@ impl Failure {
     /// A fact is needed, and its source failed.
     pub fn lacking(what: &str, fault: &Fault) -> Self {
         let (exit, code) = match fault.kind {
-            FaultKind::Unanswered => (Exit::Unanswered, Code::SourceUnanswered),
+            FaultKind::Unanswered | FaultKind::Unreachable => {
+                (Exit::Unanswered, Code::SourceUnanswered)
+            }
             FaultKind::Refused | FaultKind::Unauthorized | FaultKind::Damaged => {
                 (Exit::Other, Code::SourceFailed)
             }

@@ -1,7 +1,6 @@
 //! Kubelet's effective settings, leaving out what we add, and the state of our delivery.
 
 use super::{
-    FileTime,
     fact::{Fact, Fault},
     join,
     name::{HOSTNAME_LABEL, NodeName},
@@ -50,8 +49,6 @@ pub struct Kubelet {
     /// Units that may take its place, such as an agent's beside a server's.
     pub other_units: Vec<(String, DropIn)>,
     pub delivery: Delivery,
-    /// The variable that carries our flags.
-    pub carrier: Carrier,
     /// Those of our three variables that the unit sets for its own use.
     pub own_variables: Vec<String>,
     /// A drop-in whose command runs after ours, and may write an environment file that ours would
@@ -61,10 +58,17 @@ pub struct Kubelet {
     pub unused_variables: Vec<String>,
     /// The kubeconfig that kubelet uses, if it exists.
     pub kubeconfig: Option<String>,
-    /// Whether it exists, or may: a wrapper script can name one that we do not see.
-    pub joined: bool,
-    /// Whether kubelet has bootstrap credentials, and so registers when it starts.
-    pub joining: bool,
+    /// How it logs in, if it has no node certificate.
+    pub login: Login,
+    /// In its kubeconfig or its bootstrap file.
+    #[serde(rename = "joining")]
+    pub has_bootstrap_token: bool,
+    /// Whether the config file that its flags name is absent.
+    pub lacks_config_file: bool,
+    /// Whether its unit, or kube-proxy's, takes the name from our variable or file.
+    pub reads_our_name: bool,
+    /// Copies of our drop-in that `apply` replaces.
+    pub stale_drop_ins: Vec<StaleDropIn>,
     /// Whether kubelet has left its state on this disk, as it does once it runs.
     pub has_run: bool,
     /// What `kubeadm init` or `join` has left, until `kubeadm reset`.
@@ -82,12 +86,43 @@ pub struct Kubelet {
     pub own: OwnFields,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Login {
+    /// Or anything else that lasts, such as a certificate that is no node's.
+    #[default]
+    Token,
+    Plugin,
+    BootstrapToken,
+    /// By a certificate file that is absent.
+    Nothing,
+}
+
+/// What kubelet could act in a cluster with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Credentials<'a> {
+    Certificate(&'a NodeName),
+    Plugin,
+    /// A token, or a certificate that tells us no name.
+    Nameless,
+}
+
+/// A drop-in that works, and that nobody has edited. It has an earlier release's name, or runs a
+/// binary in a home folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StaleDropIn {
+    pub unit: String,
+    pub path: String,
+    pub binary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KubeadmRun {
-    /// When it wrote `kubeadm-flags.env`.
-    pub written: FileTime,
     /// Whether it fails unless a Node of its own name appears.
     pub needs_own_name: bool,
+    /// Fields of another release.
+    #[serde(flatten)]
+    pub other: OwnFields,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,7 +169,8 @@ pub struct Flags {
 pub struct Running {
     pub flags: Flags,
     /// Whether the kubeconfig that its flags name exists.
-    pub joined: bool,
+    #[serde(rename = "joined")]
+    pub has_kubeconfig: bool,
     /// Whether it is part of the installer's own process, so that its flags cannot be seen.
     #[serde(default)]
     pub is_embedded: bool,
@@ -166,28 +202,6 @@ pub enum Loaded {
     WithoutUs,
 }
 
-/// Our environment file holds the operator's value of a variable as it was when `pre-start` ran. If
-/// a later command may write that value anew, we must use a variable that no file sets.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Carrier {
-    /// The installer's variable for extra flags.
-    #[default]
-    Usual,
-    Other(String),
-    None,
-}
-
-impl Carrier {
-    pub fn variable<'a>(&'a self, usual: &'a str) -> Option<&'a str> {
-        match self {
-            Self::Usual => Some(usual),
-            Self::Other(name) => Some(name),
-            Self::None => None,
-        }
-    }
-}
-
 /// Whether our values reach kubelet once the drop-in is installed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -207,17 +221,23 @@ pub enum Delivery {
 }
 
 impl Kubelet {
-    /// The certificate that names this node.
-    pub fn credentials(&self) -> Option<(&NodeName, &str)> {
-        [&self.client_certificate, &self.serving_certificate]
-            .iter()
-            .find_map(|it| Some((it.value()?, it.origin())))
+    pub fn credentials(&self) -> Option<Credentials<'_>> {
+        match (&self.client_certificate, self.kubeconfig.as_ref().map(|_| self.login)) {
+            (Fact::Present { value, .. }, _) => Some(Credentials::Certificate(value)),
+            (Fact::Failed(_), _) | (_, Some(Login::Token)) => Some(Credentials::Nameless),
+            (_, Some(Login::Plugin)) => Some(Credentials::Plugin),
+            (_, Some(Login::BootstrapToken | Login::Nothing) | None) => None,
+        }
     }
 
-    /// Whether it has a certificate or a kubeconfig right now, with which it could act in a
-    /// cluster.
     pub fn has_credentials(&self) -> bool {
-        self.credentials().is_some() || self.kubeconfig.is_some()
+        self.credentials().is_some()
+    }
+
+    /// The name in its client certificate or, beside other credentials, in its serving certificate.
+    pub fn certified_name(&self) -> Option<&NodeName> {
+        let serving = self.serving_certificate.value().filter(|_| self.has_credentials());
+        self.client_certificate.value().or(serving)
     }
 
     /// Whether the unit gives kubelet this name as a literal flag, and has no variable for ours.

@@ -45,12 +45,6 @@ pub mod values;
 use std::time::{Duration, SystemTime};
 use uuid::{Uuid, fmt::Hyphenated};
 
-/// When a file was last written, in milliseconds since 1970.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-pub struct FileTime(pub u64);
-
 /// Outside text made fit for a message: quoted, escaped and cut to a readable length.
 pub fn quoted(text: &str) -> String {
     quoted_up_to(text, 100)

@@ -1,19 +1,19 @@
 //! What a disk that is on another machine has learnt about the machine that it came from.
 
-use super::node::Node;
+use super::own_fields::OwnFields;
 use serde::{Deserialize, Serialize};
 
-/// The cluster's answer in this run.
+/// What one whole watch of its Lease has shown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Original {
-    /// `None` if the cluster has no Node of this name.
-    pub node: Option<Node>,
-    /// Each `renewTime` that its Lease has had while we looked.
+    /// Each `renewTime` that it has had. The times are only compared, so no clock matters.
     pub renewals: Vec<String>,
+    /// Fields of another release.
+    #[serde(flatten)]
+    pub other: OwnFields,
 }
 
-/// `node.clone.json`: what earlier runs on this machine have seen. The times are only compared, so
-/// no clock matters.
+/// `node.clone.json`: what an earlier start on this machine has seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LeaseSeen {
     /// The fingerprint or instance ID of the machine that has looked. A copy of its disk has seen

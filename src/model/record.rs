@@ -1,7 +1,6 @@
 //! The record, `node.json`: which machine the saved name belongs to, and how it was chosen.
 
 use super::{
-    FileTime,
     instance::CloudId,
     is_default,
     name::NodeName,
@@ -10,7 +9,7 @@ use super::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::{collections::BTreeMap, fmt, net::IpAddr, str::FromStr};
+use std::{fmt, net::IpAddr, str::FromStr};
 
 pub const VERSION: u32 = 1;
 
@@ -42,17 +41,13 @@ pub struct Record {
     /// Names that a clone inherited or `--name` overruled, while kubelet's flags or serving
     /// certificate still hold them.
     pub retired_names: Vec<NodeName>,
-    /// Present once the node has joined: the naming options when it was last seen to be in a
-    /// cluster.
+    /// Whether it was saved before kubelet had credentials.
+    #[serde(default, rename = "provisional", skip_serializing_if = "is_default")]
+    pub is_provisional: bool,
+    /// Whether the disk came from another machine, and the cluster has not told a start since
+    /// whether that one is alive.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub joined_with: Option<BTreeMap<String, String>>,
-    /// Whether k3s or RKE2 has only been started under this name, and we have not seen its
-    /// credentials yet.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub join_is_presumed: bool,
-    /// When kubeadm had last written its flags, at that time.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub kubeadm_flags_written: Option<FileTime>,
+    pub owes_watch: bool,
     /// The end of the name, if k3s or RKE2 has appended it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name_suffix: Option<String>,
@@ -73,7 +68,7 @@ pub struct Record {
     /// that is not mounted yet, so this is kept until this machine joins.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited: Option<Box<Record>>,
-    /// Fields of a later release, which are written back as they are.
+    /// Fields of another release, which are written back as they are.
     #[serde(flatten)]
     pub later: Map<String, Value>,
 }
@@ -119,17 +114,6 @@ impl Record {
                 "it has format version {other}, and this release reads version {VERSION}"
             )),
         }
-    }
-
-    /// Whether a joined node has a label, address or provider ID that only this record knows.
-    pub fn is_irreplaceable(&self) -> bool {
-        let has_fixed_id =
-            matches!(self.provider_id_option.known(), Some(ProviderIdOption::Literal(_)));
-        self.joined_with.is_some()
-            && (self.hostname_label.is_some()
-                || self.adopted_provider_id.is_some()
-                || !self.node_ips.is_empty()
-                || has_fixed_id)
     }
 
     pub fn has_source(&self, basis: &Basis) -> bool {

@@ -117,6 +117,12 @@ impl From<Field> for Source {
     }
 }
 
+impl From<Source> for Sources {
+    fn from(source: Source) -> Self {
+        Self(vec![source])
+    }
+}
+
 impl From<Field> for Sources {
     fn from(field: Field) -> Self {
         Self(vec![field.into()])

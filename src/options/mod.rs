@@ -83,13 +83,13 @@ impl Settings {
         self.set_hostname == Some(true)
     }
 
-    /// The options that decide a name, leaving out those that say `auto`.
-    pub fn naming_options(&self) -> BTreeMap<String, String> {
-        let mut options = self.storable(None);
-        options.retain(|key, value| {
-            ["cloud", "from", "domain", "ec2-api"].contains(&key.as_str()) && value != "auto"
-        });
-        options
+    /// Whether an option says what the name is to be. `auto` says nothing.
+    pub fn has_name_option(&self) -> bool {
+        self.name.is_some()
+            || self.from.is_some()
+            || self.domain.is_some()
+            || self.ec2_api.is_some_and(|it| it != Ec2Api::Auto)
+            || self.sets_hostname()
     }
 
     /// Only the options that say how to look at the machine, and none that would change what
@@ -128,6 +128,8 @@ pub struct Options {
     /// What could not be understood, each with its place. The rest still applies.
     pub problems: Vec<String>,
     pub for_cloud: CloudOptions,
+    /// Whether this run is the boot unit, which nobody has asked for anything.
+    pub is_unattended: bool,
 }
 
 impl Options {
@@ -147,7 +149,7 @@ impl Options {
             config_drive: all.config_drive.clone(),
             dns_server: all.dns_server,
         };
-        Self { given, all, new_from_chart: chart, problems, for_cloud }
+        Self { given, all, new_from_chart: chart, problems, for_cloud, is_unattended: false }
     }
 
     /// The same over the configuration among these facts, for the binary that gathered them.

@@ -154,7 +154,7 @@ options! {
         spell: |time| humantime::format_duration(*time).to_string().replace(' ', ""),
         heading: Heading::Run,
         takes: Text("DURATION"),
-        help: "One deadline for the whole run [default: 80s; 5s for explain and check; 60s for repair; 2m for audit]",
+        help: "One deadline for the whole run [default: 39s; 5s for explain and check; 60s for repair; 2m for audit]",
         stored: Never,
         used_by: &[Examining, Starting, Removing, Auditing],
     }

@@ -26,7 +26,7 @@ fn summary(decision: &Decision, facts: &Facts) -> Value {
         "name": choice.map(|it| &it.name),
         "source": choice.map(|it| &it.basis),
         "reason": choice.map(|it| &it.reason),
-        "provisional": choice.map(|it| it.provisional),
+        "provisional": choice.map(|it| it.record.is_provisional),
         "cloud": decision.cloud,
         "installer": installer::get(&facts.kubelet.installer).id,
         "provider_id": choice.map(|it| &it.provider_id.value),

@@ -2,13 +2,13 @@
 
 use super::units;
 use crate::{
-    choose::{alone::name_left_alone, start::keeps_name_anyway},
+    choose::{alone::name_left_alone, ending::keeps_name_anyway},
     cloud,
-    host::systemd::syntax,
+    host::systemd::{environment::OUR_VARIABLES, syntax},
     installer::{self, Way},
     model::{
         code::Code,
-        decision::{Choice, Decision},
+        decision::Choice,
         fact::Fact,
         facts::Facts,
         finding::{Exit, Failure},
@@ -20,8 +20,7 @@ use crate::{
     },
     options::{Options, file},
 };
-
-const KEEP_HOSTNAME: &str = "# Written by kube-nodename, which has set the hostname to the node name.\npreserve_hostname: true\n";
+use serde::Serialize;
 
 #[derive(Debug, PartialEq)]
 pub struct Change {
@@ -39,6 +38,18 @@ impl Change {
         Self { path: path.into(), content: None }
     }
 
+    pub fn write_json(path: &str, value: &impl Serialize) -> Result<Self, Failure> {
+        let text = serde_json::to_string_pretty(value).map_err(|error| {
+            Failure::new(Exit::Other, Code::WriteFailed, format!("cannot write {path}"))
+                .because(error)
+        })?;
+        Ok(Self::write(path, text + "\n"))
+    }
+
+    fn remove_if_there<T>(path: &str, file: &Fact<T>) -> Option<Self> {
+        matches!(file, Fact::Present { .. } | Fact::Failed(_)).then(|| Self::remove(path))
+    }
+
     fn unless_same(path: &str, now: Option<&String>, content: String) -> Option<Self> {
         (now != Some(&content)).then(|| Self::write(path, content))
     }
@@ -51,33 +62,55 @@ pub fn apply(
     choice: &Choice,
     binary: impl FnOnce() -> Result<String, Failure>,
 ) -> Result<Vec<Change>, Failure> {
+    if choice.awaits_mount {
+        return Ok(Vec::from_iter(node_env(facts, Some(choice))));
+    }
     // The options go first: a name must not be saved under options that the next start does not
     // have.
     let mut changes = Vec::from_iter(chart_config(facts, options, choice));
     changes.extend(config(facts, options, choice)?);
-    changes.extend(saved_files(facts, choice));
-    changes.extend(node_env(facts, choice));
+    changes.extend(saved_files(facts, choice)?);
+    changes.extend(node_env(facts, Some(choice)));
     changes.extend(hostname_files(facts, options, choice));
-    // The installer's own tools read this file too, and they run outside its unit.
-    if installer::rules(&facts.kubelet).our_file.is_some() {
+    // The installer's own tools read this file too, and they run outside its unit. A name in it
+    // counts as asked for, which the boot unit's is not.
+    if installer::rules(&facts.kubelet).our_file.is_some() && !options.is_unattended {
         changes.extend(delivery(facts, choice));
     }
 
-    let installer = installer::get(&facts.kubelet.installer);
-    let lacking = facts
-        .kubelet
-        .drop_ins()
-        .filter(|(_, state)| matches!(state, DropIn::Missing | DropIn::Broken(..)));
-    let lacking: Vec<_> = lacking.map(|(unit, _)| unit).collect();
-    if installer.has_drop_in() && !lacking.is_empty() {
-        let binary = binary()?;
-        let drop_in = |unit| {
-            Some(Change::write(
-                &paths::drop_in(unit),
-                units::drop_in(&installer.way, unit, &binary)?,
-            ))
-        };
-        changes.extend(lacking.into_iter().filter_map(drop_in));
+    changes.extend(drop_ins(&facts.kubelet, binary)?);
+    Ok(changes)
+}
+
+/// A new drop-in is there before an old one goes.
+fn drop_ins(
+    kubelet: &Kubelet,
+    binary: impl FnOnce() -> Result<String, Failure>,
+) -> Result<Vec<Change>, Failure> {
+    let installer = installer::get(&kubelet.installer);
+    let stale = |unit: &str| kubelet.stale_drop_ins.iter().find(|it| it.unit == unit);
+    let is_due = |(unit, state): &(&str, &DropIn)| match state {
+        DropIn::Missing | DropIn::Broken(..) => true,
+        DropIn::Installed(_) => stale(unit).is_some(),
+        DropIn::Masked => false,
+    };
+    let due: Vec<_> = kubelet.drop_ins().filter(is_due).collect();
+    if due.is_empty() || !installer.has_drop_in() {
+        return Ok(Vec::new());
+    }
+    let binary = binary()?;
+    let mut changes = Vec::new();
+    for (unit, _) in due {
+        let path = paths::drop_in(unit);
+        let old = stale(unit).filter(|old| old.path != path);
+        if old.is_some() || stale(unit).is_none_or(|stale| stale.binary != binary) {
+            let text = units::drop_in(&installer.way, unit, &binary);
+            changes.extend(text.map(|text| Change::write(&path, text)));
+        }
+        changes.extend(
+            old.filter(|old| old.path.ends_with(paths::OLD_DROP_IN_NAME))
+                .map(|old| Change::remove(&old.path)),
+        );
     }
     Ok(changes)
 }
@@ -119,72 +152,65 @@ fn may_hold_charts_keys(facts: &Facts) -> bool {
 }
 
 /// The old name goes before the record changes, and the new one comes after. Whenever both files
-/// exist, they belong together. A damaged record stays for a person to see, and the spare takes its
-/// place. A record that could not be made again has a spare at all times.
-pub fn saved_files(facts: &Facts, choice: &Choice) -> Vec<Change> {
+/// exist, they belong together. A damaged record stays for a person to see.
+pub fn saved_files(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Failure> {
     let saved = &facts.saved;
     let is_damaged = saved.record.fault().is_some();
-    let (path, old) = if is_damaged {
-        (paths::SPARE_RECORD, &saved.spare_record)
-    } else {
-        (paths::RECORD, &saved.record)
-    };
-    let write_record =
-        |path| Some(Change::write(path, serde_json::to_string_pretty(&choice.record).ok()? + "\n"));
+    // With no record, a new node's name would pass for one that a person has saved.
+    if choice.awaits_mount || (is_damaged && !choice.has_joined) {
+        return Ok(Vec::new());
+    }
     let mut changes = Vec::new();
-    if old.value() != Some(&choice.record) {
+    // An earlier life's pin goes first, since it would outrank the new record.
+    if choice.record.is_provisional {
+        changes.extend(Change::remove_if_there(&installer::pin_path(&facts.kubelet), &facts.pin));
+        changes.extend(Change::remove_if_there(paths::SPARE_RECORD, &saved.spare_record));
+    }
+    if !is_damaged && saved.record.value() != Some(&choice.record) {
         if !saved.name.is_absent() && !saved.name.value().is_some_and(|old| choice.name.is(old)) {
             changes.push(Change::remove(paths::NAME));
         }
-        changes.extend(write_record(path));
+        changes.push(Change::write_json(paths::RECORD, &choice.record)?);
     }
     changes.extend(Change::unless_same(
         paths::NAME,
         saved.name.value(),
         format!("{}\n", choice.name),
     ));
-    if !saved.sighting.is_absent()
-        && !saved.sighting.is_unasked()
-        && choice.record.inherited.is_none()
-    {
-        changes.push(Change::remove(paths::SIGHTING));
+    // The original's certificate may yet turn up, and the copy is then held as before.
+    if !choice.record.is_provisional && !choice.record.owes_watch {
+        changes.extend(Change::remove_if_there(paths::LEASE_SEEN, &saved.lease_seen));
     }
-    match &saved.spare_record {
-        _ if is_damaged => {}
-        spare if choice.record.is_irreplaceable() => {
-            changes.extend(
-                write_record(paths::SPARE_RECORD).filter(|_| spare.value() != Some(&choice.record)),
-            );
-        }
-        Fact::Present { .. } | Fact::Failed(_) => changes.push(Change::remove(paths::SPARE_RECORD)),
-        Fact::Absent { .. } | Fact::Unasked => {}
-    }
-    changes
+    Ok(changes)
 }
 
-/// The one file that a refused run writes.
-pub fn sighting(facts: &Facts, decision: &Decision) -> Option<Change> {
-    let new = decision.sighting.as_ref().filter(|new| facts.saved.sighting.value() != Some(new))?;
-    Some(Change::write(paths::SIGHTING, serde_json::to_string_pretty(new).ok()? + "\n"))
+/// Apart from the other files, since a pin that cannot be written stops nothing.
+pub fn pin(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Failure> {
+    let mut changes = Vec::new();
+    if choice.awaits_mount || choice.record.is_provisional {
+        return Ok(changes);
+    }
+    if facts.pin.value() != Some(&choice.record) {
+        changes.push(Change::write_json(&installer::pin_path(&facts.kubelet), &choice.record)?);
+    }
+    changes.extend(Change::remove_if_there(paths::SPARE_RECORD, &facts.saved.spare_record));
+    Ok(changes)
+}
+
+/// What a start writes that has no choice. Those who read `node.env` then take the hostname, as
+/// kubelet does.
+pub fn step_aside(facts: &Facts) -> Vec<Change> {
+    let our_file = installer::rules(&facts.kubelet).our_file.filter(|file| file.content.is_some());
+    let ours = our_file.map(|file| Change::remove(&file.path));
+    let emptied = node_env(facts, None).filter(|_| facts.saved.node_env.value().is_some());
+    ours.into_iter().chain(emptied).collect()
 }
 
 fn hostname_files(facts: &Facts, options: &Options, choice: &Choice) -> Vec<Change> {
-    if !options.all.sets_hostname() {
-        return Vec::from_iter(
-            facts.keep_hostname.value().map(|_| Change::remove(paths::KEEP_HOSTNAME)),
-        );
-    }
-    let keep = Change::unless_same(
-        paths::KEEP_HOSTNAME,
-        facts.keep_hostname.value(),
-        KEEP_HOSTNAME.into(),
-    );
-    let name = Change::unless_same(
-        paths::STATIC_HOSTNAME,
-        facts.static_hostname.value(),
-        format!("{}\n", choice.name),
-    );
-    keep.into_iter().chain(name).collect()
+    let name = format!("{}\n", choice.name);
+    let hostname = Change::unless_same(paths::STATIC_HOSTNAME, facts.static_hostname.value(), name);
+    let old = Change::remove_if_there(paths::KEEP_HOSTNAME, &facts.keep_hostname);
+    hostname.filter(|_| options.all.sets_hostname()).into_iter().chain(old).collect()
 }
 
 /// The name that `apply` gives the running kernel, if it has another.
@@ -194,8 +220,10 @@ pub fn running_hostname<'a>(
     choice: &'a Choice,
 ) -> Option<&'a str> {
     let name = choice.name.as_str();
-    (options.all.sets_hostname() && facts.hostname.value().is_none_or(|now| now != name))
-        .then_some(name)
+    (options.all.sets_hostname()
+        && !choice.awaits_mount
+        && facts.hostname.value().is_none_or(|now| now != name))
+    .then_some(name)
 }
 
 /// Each of our variables with its value, and whether that value is ours to give.
@@ -207,9 +235,11 @@ fn variables(choice: &Choice) -> [(&'static str, String, bool); 3] {
     ]
 }
 
-pub fn node_env(facts: &Facts, choice: &Choice) -> Option<Change> {
-    let lines = variables(choice).map(|(name, value, _)| format!("{name}={value}\n"));
-    Change::unless_same(paths::NODE_ENV, facts.saved.node_env.value(), lines.concat())
+pub fn node_env(facts: &Facts, choice: Option<&Choice>) -> Option<Change> {
+    let values =
+        choice.map(|choice| variables(choice).map(|(_, value, _)| value)).unwrap_or_default();
+    let lines = OUR_VARIABLES.iter().zip(values).map(|(name, value)| format!("{name}={value}\n"));
+    Change::unless_same(paths::NODE_ENV, facts.saved.node_env.value(), lines.collect())
 }
 
 /// Kubelet's unit gets none that it sets itself, or that its later command may be about to set.
@@ -226,12 +256,9 @@ fn variables_for_unit(kubelet: &Kubelet, choice: &Choice) -> String {
 pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
     let kubelet = &facts.kubelet;
     match &installer::get(&kubelet.installer).way {
-        Way::Variable(usual) => {
-            let value = syntax::quote_value(&arguments(facts, choice));
-            let flags = kubelet
-                .carrier
-                .variable(usual)
-                .map_or(String::new(), |variable| format!("{variable}={value}\n"));
+        // Our copy of the variable would overrule what a later command writes.
+        Way::Variable(variable) if kubelet.later_command.is_none() => {
+            let flags = format!("{variable}={}\n", syntax::quote_value(&arguments(facts, choice)));
             Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice) + &flags))
         }
         Way::ConfigFile { render, .. } => {
@@ -247,7 +274,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
             is_stale.then(|| Change::remove(&file.path))
         }
         // A drop-in from the packages may still run us, and units may read our variables.
-        Way::Hostname => {
+        Way::Variable(_) | Way::Hostname => {
             Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice)))
         }
     }

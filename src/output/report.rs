@@ -27,7 +27,10 @@ pub fn explanation(decision: &Decision, files: Option<&[String]>, facts: &Facts)
 }
 
 pub fn applied(decision: &Decision, files: &[String]) -> String {
-    let advice = decision.findings.iter().filter(|finding| finding.code == Code::KubeadmNodeName);
+    let advice = decision
+        .findings
+        .iter()
+        .filter(|finding| [Code::KubeadmNodeName, Code::NameProvisional].contains(&finding.code));
     page(vec![
         headline(decision) + &file_list("Wrote", files),
         advice.map(|it| finding(it, false) + "\n").collect(),

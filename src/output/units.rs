@@ -26,8 +26,8 @@ pub fn drop_in(way: &Way, unit: &str, binary: &str) -> Option<String> {
     let is_usual = installer::ALL.iter().any(|installer| installer.units.contains(&unit));
     let order = if is_usual { String::new() } else { format!("\n[Unit]\nAfter={BOOT_UNIT}\n") };
     let text = match way {
-        Way::Variable(_) => include_str!("../../systemd/90-kube-nodename.conf"),
-        Way::ConfigFile { .. } => include_str!("../../systemd/config-file/90-kube-nodename.conf"),
+        Way::Variable(_) => include_str!("../../systemd/zzzz-kube-nodename.conf"),
+        Way::ConfigFile { .. } => include_str!("../../systemd/config-file/zzzz-kube-nodename.conf"),
         Way::Hostname => return None,
     };
     Some(text.replace(PACKAGED, &command_word(binary)) + &order)
@@ -63,6 +63,11 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
     {
         return Ok(path.into());
     }
+    // A build folder does not last, and SELinux keeps systemd from running what is in a home.
+    let installed = [LOCAL, OPT, PACKAGED].into_iter().find(|path| root.has(path));
+    if let Some(path) = installed.filter(|_| own.starts_with("/root") || own.starts_with("/home")) {
+        return Ok(path.into());
+    }
     // Systemd refuses the first kind of path, and the second is gone after a reboot.
     let is_fit = |path: &&str| {
         !path.contains(|c: char| c.is_control() || "\"'\\$".contains(c))
@@ -76,8 +81,8 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
         .ok_or_else(|| failure(format!("{own:?} is temporary, or unfit for a unit file")))
 }
 
-/// An image may get its binary after its drop-in. On a running system, the next start of kubelet
-/// would fail.
+/// An image may get its binary after its drop-in. On a running system, it would
+/// protect nothing.
 fn binary_to_come(root: &Root) -> Result<String, Failure> {
     let failure =
         Failure::new(Exit::Other, Code::BinaryMissing, format!("the drop-in would run {PACKAGED}"))

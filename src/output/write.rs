@@ -137,7 +137,12 @@ fn target(root: &Root, path: &str) -> io::Result<PathBuf> {
 pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
     let our_file = installer::rules(kubelet).our_file.map(|file| file.path);
     let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
-    for path in paths::WRITTEN.map(String::from).into_iter().chain(drop_ins).chain(our_file.clone())
+    for path in paths::WRITTEN
+        .map(String::from)
+        .into_iter()
+        .chain(drop_ins)
+        .chain(our_file.clone())
+        .chain([installer::pin_path(kubelet)])
     {
         let _ = target(root, &path).and_then(|target| fs::remove_file(temporary(&target, None)));
     }
@@ -159,13 +164,9 @@ pub(super) fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBu
 }
 
 /// Under `--root` the running hostname is only a file.
-pub fn set_running_hostname(root: &Root, name: &str, lock: &Lock) -> Result<(), Failure> {
+pub fn set_running_hostname(root: &Root, name: &str) -> Result<(), Failure> {
     if !root.is_live() {
-        return commit(
-            root,
-            &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))],
-            Some(lock),
-        );
+        return commit(root, &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))], None);
     }
     rustix::system::sethostname(name.as_bytes()).map_err(|error| {
         let failure =
@@ -221,6 +222,7 @@ impl<'a> PendingChange<'a> {
         let mut file =
             in_folder(&temporary, |path| for_writing().truncate(true).mode(mode).open(path))?;
         file.set_permissions(Permissions::from_mode(mode))?;
+        keep_label(&pending.target, &file);
         file.write_all(content.as_bytes())?;
         if pending.is_durable() {
             file.sync_all()?;
@@ -252,6 +254,18 @@ impl Drop for PendingChange<'_> {
         if let Some(temporary) = &self.temporary {
             let _ = fs::remove_file(temporary);
         }
+    }
+}
+
+/// A new file gets its folder's SELinux label, and hostnamed may not replace an `/etc/hostname` that
+/// has that one.
+fn keep_label(old: &Path, new: &File) {
+    const LABEL: &str = "security.selinux";
+    let mut label = [0; 256];
+    if let Ok(length) = rustix::fs::getxattr(old, LABEL, &mut label) {
+        // A policy that forbids this has given the file a label of its own choosing.
+        let _ =
+            rustix::fs::fsetxattr(new, LABEL, &label[..length], rustix::fs::XattrFlags::empty());
     }
 }
 

@@ -141,12 +141,12 @@ pub fn own_or_gone<'a>(
     if !exam.facts.node.is_absent() {
         return own_node(exam).map(Some);
     }
-    match exam.facts.kubelet.credentials() {
+    match exam.facts.kubelet.certified_name() {
         _ if exam.decision.disk == DiskOwner::Unverified => {
             lacking("this disk may be a copy of another machine's")
         }
-        Some((certified, _)) if certified == name => Ok(None),
-        Some((certified, _)) => {
+        Some(certified) if certified == name => Ok(None),
+        Some(certified) => {
             lacking(format!("that would turn the node {certified} into a second Node, {name}"))
         }
         None => lacking_but(
@@ -236,11 +236,8 @@ pub fn lookup<'a>(exam: Examination<'a>) -> Lookup<'a> {
     let Examination { facts, options, decision } = exam;
     let cloud = cloud::get(&decision.cloud);
     Lookup {
-        cloud,
-        facts,
-        options: &options.for_cloud,
-        patience: Patience::Brief,
         reach: Reach::Metadata,
+        ..Lookup::new(cloud, facts, &options.for_cloud, Patience::Brief)
     }
 }
 
@@ -376,7 +373,7 @@ mod tests {
                 ("certificate=a uuid=a node node.uuid=b", false),
                 ("certificate=a node node.name=b", false),
                 ("certificate=a no-node", true),
-                ("serving=a no-node | check --name=b", false),
+                ("kubeconfig serving=a no-node | check --name=b", false),
                 ("kubeconfig no-node", false),
                 ("protected no-kubeconfig no-node", false),
                 ("hetzner fingerprint= protected silent no-node", false),

@@ -12,6 +12,7 @@ use crate::{
         decision::Decision,
         facts::Facts,
         finding::{Finding, Level},
+        record::Basis,
     },
     repair::gate::{Actor, Approved, Examination, Unproven},
 };
@@ -165,8 +166,9 @@ pub fn lacks_the_clouds_word(facts: &Facts, decision: &Decision) -> bool {
 /// and not under ours.
 pub fn other_name_to_try(exam: Examination) -> Option<String> {
     let choice = exam.decision.choice.as_ref().ok()?;
-    let is_a_guess =
-        !choice.has_joined && exam.facts.node.is_absent() && exam.options.all.name.is_none();
+    let is_a_guess = (!choice.has_joined || matches!(choice.basis, Basis::From(_)))
+        && exam.facts.node.is_absent()
+        && exam.options.all.name.is_none();
     name_left_alone(exam.facts).filter(|name| is_a_guess && !choice.name.is(name))
 }
 
@@ -305,7 +307,7 @@ mod tests {
         each(
             |case| other_name_to_try(run(case).exam()).unwrap_or_default(),
             &[
-                ("hetzner kubeconfig no-node", "host"),
+                ("hetzner external kubeconfig no-node", "host"),
                 ("hetzner kubeconfig", ""),
                 ("hetzner kubeconfig no-node | check --name=a", ""),
                 ("hetzner certificate=vm no-node", ""),

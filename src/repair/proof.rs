@@ -2,7 +2,7 @@
 //! built without its proof.
 
 use crate::{
-    choose::start::name_at_start,
+    choose::ending::name_at_start,
     cloud::{self, Involvement, Listing},
     diagnose::{levels::Purpose, supply::decide_offline},
     installer,
@@ -204,6 +204,7 @@ fn as_applied(applied: &Approved) -> (Facts, Options) {
     let (facts, options, choice) = applied.parts();
     let mut facts = facts.clone();
     facts.saved.name = Fact::present("apply", choice.name.to_string());
+    facts.pin = Fact::present("apply", choice.record.clone());
     facts.saved.record = Fact::present("apply", choice.record.clone());
     if options.all.sets_hostname() {
         facts.hostname = facts.saved.name.clone();

@@ -2,8 +2,8 @@
 
 use crate::{
     choose::{
-        alone::{heeded_override, is_in_tree, name_left_alone},
-        clones,
+        alone::{heeded_override, is_in_tree, is_wrapped, name_left_alone},
+        copies,
         fingerprint::{self, Likeness},
     },
     installer::{self, Way},
@@ -42,8 +42,9 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
         }
         _ => {}
     }
-    let has_name = facts.saved.name.value().is_some() || facts.saved.usable_record().is_some();
-    let warning = if let Some((name, path)) = kubelet.credentials() {
+    let has_name = facts.saved.name.value().is_some() || facts.record().is_some();
+    let warning = if let Some(name) = kubelet.certified_name() {
+        let path = kubelet.serving_certificate.origin();
         format!(
             "{path} still names {name}, and the next start adopts that name unless you delete it"
         )
@@ -68,12 +69,12 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
 fn rename_steps(facts: &Facts, name: &str) -> String {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);
-    if let Some(record) = facts.saved.usable_record()
+    if let Some(record) = facts.record()
         && fingerprint::compare(facts, record) == Ok(Likeness::Different)
     {
         return format!(
             "this disk was on another machine before; {}",
-            clones::steps_for_a_clone(kubelet, &record.name)
+            copies::steps_for_a_clone(kubelet, &record.name)
         );
     }
     format!(
@@ -99,10 +100,12 @@ pub fn uninstall(
 ) -> Result<Vec<String>, Failure> {
     let kubelet = &facts.kubelet;
     let choice = choice.filter(|choice| !matches!(choice.basis, Basis::From(_)));
-    let certified = kubelet.credentials().map(|(name, _)| name.clone());
+    let certified = kubelet.certified_name().cloned();
     let known = certified.or_else(|| facts.saved.name.value()?.parse().ok());
     let name = choice.as_ref().map(|choice| choice.name.clone()).or(known);
-    let Some(name) = name.filter(|_| kubelet.joined || kubelet.has_credentials()) else {
+    let Some(name) = name.filter(|_| {
+        kubelet.has_credentials() || kubelet.kubeconfig.is_some() || is_wrapped(kubelet)
+    }) else {
         return Ok(Vec::new());
     };
     let others = choice
@@ -203,7 +206,7 @@ mod tests {
             is_refused,
             &[
                 ("--name=a applied", false),
-                ("serving=a", true),
+                ("kubeconfig serving=a", true),
                 ("kubeconfig saved=a", true),
                 ("aws in-tree certificate=a", false),
                 ("aws in-tree certificate=a applied external flag=a", true),
@@ -221,7 +224,7 @@ mod tests {
         each(
             warnings,
             &[
-                ("serving=a", 1),
+                ("kubeconfig serving=a", 1),
                 ("flag=a", 1),
                 ("computed=a", 0),
                 ("kubeconfig saved=a", 1),

@@ -4,14 +4,17 @@
 pub mod audits;
 pub mod fuzz;
 #[cfg(test)]
-mod life;
-#[cfg(test)]
 mod parsers;
 #[cfg(test)]
 mod promises;
 #[cfg(test)]
+mod search;
+#[cfg(test)]
 pub mod sketch;
 #[cfg(test)]
 pub mod table;
+#[cfg(test)]
+#[path = "../../tests/twins/mod.rs"]
+mod twins;
 #[cfg(test)]
 pub mod world;

@@ -3,7 +3,7 @@
 
 use super::{
     parsers::{for_all, hostile_text},
-    world::{ALWAYS, World},
+    world::{ALWAYS, Ending, World},
 };
 use crate::{
     diagnose::levels::Purpose,
@@ -45,12 +45,13 @@ prop_compose! {
 #[test]
 fn a_joined_node_keeps_its_name_whatever_changes() {
     for_all(0.25, (world(), world(), 0..4usize), |(mut before, mut after, answers)| {
+        before.give_kubeconfig();
         let Some(name) = before.apply("") else { return false };
         after.files.extend(before.files.into_iter().filter(|(path, _)| path != paths::CONFIG));
         after.kubelet = before.kubelet;
         after.answers = answers;
-        after.give_kubeconfig();
-        assert_eq!(after.start(), Some(name));
+        after.kubelet.has_run = true;
+        assert_eq!(after.start(), Ending::Delivers(name.to_string()));
         true
     });
 }

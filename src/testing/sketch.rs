@@ -4,11 +4,10 @@ use super::world::{UNREADABLE, World};
 use crate::{
     cloud,
     model::{
-        FileTime,
         fact::{Fact, FaultKind},
         health::{Health, TroubledState, UnitTrouble},
         instance::{CloudId, Server},
-        kubelet::{Delivery, DropIn, Flags, InstallerName, KubeadmRun, Running},
+        kubelet::{Delivery, DropIn, Flags, InstallerName, KubeadmRun, Login, Running},
         network::{Address, Interfaces, parse_addresses},
         node::{Node, NodeAddress},
         original::Original,
@@ -93,12 +92,13 @@ fn protect(world: &mut World, options: &str) {
 }
 
 fn running(flags: Flags) -> Option<Running> {
-    Some(Running { flags, joined: true, is_embedded: false })
+    Some(Running { flags, has_kubeconfig: true, is_embedded: false })
 }
 
 fn hardware(world: &mut World, key: &str, value: &str) -> Option<()> {
     match key {
         "hostname" => world.hostname = value.into(),
+        "fallback" => world.known.fallback_hostname = filled(value),
         "fingerprint" => world.fingerprint = filled(value),
         "uuid" => world.known.machine_uuid = present(value),
         "machine-id" => world.known.machine_id = present(value),
@@ -186,7 +186,27 @@ fn kubelet(world: &mut World, key: &str, value: &str) -> Option<()> {
         "no-kubeconfig" => world.remove_credentials(),
         "certificate" => world.certify(value),
         "serving" => kubelet.serving_certificate = present(value),
-        "joining" => kubelet.joining = true,
+        "joining" => kubelet.has_bootstrap_token = true,
+        "plugin" => kubelet.login = Login::Plugin,
+        "bootstrap-login" => kubelet.login = Login::BootstrapToken,
+        "wrapper" => kubelet.flags.kubeconfig = None,
+        "reads-name" => kubelet.reads_our_name = true,
+        "issued" => {
+            world.certify(value);
+            world.kubelet.has_run = false;
+        }
+        "unmounted" => {
+            kubelet.client_certificate = Fact::absent("pki");
+            (kubelet.login, kubelet.lacks_config_file, kubelet.has_run) =
+                (Login::Nothing, true, false);
+            world.files.retain(|path, _| !path.starts_with("/var/"));
+        }
+        "left" => {
+            kubelet.has_run = false;
+            world.running = None;
+            world.remove_credentials();
+            world.files.retain(|path, _| !path.starts_with("/var/"));
+        }
         "has-run" => kubelet.has_run = true,
         "flag" | "computed" => {
             kubelet.flags.hostname_override = filled(value);
@@ -198,9 +218,8 @@ fn kubelet(world: &mut World, key: &str, value: &str) -> Option<()> {
         "node-ip" => kubelet.flags.node_ip = filled(value),
         "own-label" => kubelet.flags.hostname_label = true,
         "kubeadm-run" | "kubeadm-waits" => {
-            let written = FileTime(value.parse().unwrap_or(1));
             let needs_own_name = key == "kubeadm-waits";
-            kubelet.kubeadm_run = Some(KubeadmRun { written, needs_own_name });
+            kubelet.kubeadm_run = Some(KubeadmRun { needs_own_name, ..KubeadmRun::default() });
         }
         "running" => {
             world.running = running(Flags { hostname_override: filled(value), ..Flags::default() });
@@ -242,6 +261,9 @@ fn our_part(world: &mut World, key: &str, value: &str) -> Option<()> {
         "saved" => world.write(paths::NAME, value),
         "unreadable-name" => world.write(paths::NAME, UNREADABLE),
         "bad-config" => world.write(paths::CONFIG, "="),
+        "bad-record" => world.write(paths::RECORD, ""),
+        "masked" => kubelet.drop_in = DropIn::Masked,
+        "no-record" => drop(world.files.remove(paths::RECORD)),
         "no-name" => drop(world.files.remove(paths::NAME)),
         "drop-in" => kubelet.drop_in = DropIn::Installed("drop-in".into()),
         "no-drop-in" => kubelet.drop_in = DropIn::Missing,
@@ -273,8 +295,8 @@ fn k3s(world: &mut World, key: &str, value: &str) -> Option<()> {
     Some(())
 }
 
-/// `node` is this machine's Node, and `node.KEY=VALUE` changes it. `original` makes it the Node that
-/// a copy sees, with these renewals of its Lease.
+/// `node` is this machine's Node, and `node.KEY=VALUE` changes it. `lease` gives the renewals that
+/// a copy sees of the original's Lease.
 fn cluster(world: &mut World, key: &str, value: &str) -> Option<()> {
     let known = &mut world.known;
     match (key, key.strip_prefix("node."), &mut known.node) {
@@ -285,10 +307,9 @@ fn cluster(world: &mut World, key: &str, value: &str) -> Option<()> {
         (_, Some(key), Fact::Present { value: node, .. }) => change_node(node, key, value),
         ("no-node", ..) => known.node = Fact::absent("API"),
         ("rejected", ..) => known.node = Fact::Failed(FaultKind::Unauthorized.at("API", "401")),
-        ("original", _, node) => {
+        ("lease", ..) => {
             let renewals = value.split_terminator(',').map(String::from).collect();
-            let node = std::mem::take(node).value().cloned();
-            known.original = Fact::present("API", Original { node, renewals });
+            known.original = Fact::present("API", Original { renewals, ..Original::default() });
         }
         _ => return None,
     }

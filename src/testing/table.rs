@@ -1,7 +1,10 @@
-//! Tables of examples for the rules in `decide/`. A case is a [`machine`], then `|`, and then a
+//! Tables of examples for the rules in `choose/` and `diagnose/`. A case is a [`machine`], then `|`, and then a
 //! command with its options: `aws certificate=old | check --node-ip=ipv4`.
 
-use super::{sketch::machine, world::World};
+use super::{
+    sketch::machine,
+    world::{Ending, World},
+};
 use crate::{
     diagnose::levels::Purpose,
     model::{
@@ -114,4 +117,15 @@ pub fn choices(part: impl Fn(&Choice) -> String, table: &[(&str, &str)]) {
 #[track_caller]
 pub fn names(table: &[(&str, &str)]) {
     choices(|choice| choice.name.to_string(), table);
+}
+
+/// How the start of each machine ends: with a name, `steps aside` or `holds`.
+#[track_caller]
+pub fn starts(table: &[(&str, &str)]) {
+    let ending = |description: &str| match machine(description).start() {
+        Ending::Delivers(name) => name,
+        Ending::StepsAside => "steps aside".into(),
+        Ending::Holds => "holds".into(),
+    };
+    each(ending, table);
 }

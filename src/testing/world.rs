@@ -1,15 +1,16 @@
 //! A machine and its cloud in memory, on which tests run the commands.
 
 use crate::{
-    choose::start::{Failed, stops_kubelet},
+    choose::ending,
     cloud::aws::facts::{AwsFacts, AwsQuestion},
     diagnose::{levels::Purpose, supply},
+    installer,
     model::{
-        decision::Decision,
+        decision::{Decision, Refusal},
         fact::{Fact, FaultKind},
         facts::{Facts, Need, Question, Saved},
         instance::{CloudId, Instance, Server},
-        kubelet::{Kubelet, Running},
+        kubelet::{Flags, Kubelet, Running},
         name::NodeName,
         network::Interfaces,
         own_fields::OwnFields,
@@ -38,10 +39,18 @@ pub struct World {
     pub tag: Option<String>,
     /// How many questions the cloud answers in one run.
     pub answers: usize,
+    pub is_boot_unit: bool,
     /// Facts that need not be asked for, such as the Node.
     pub known: Facts,
     /// What the last run has asked for.
     pub needs: RefCell<Vec<Need>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Delivers(String),
+    StepsAside,
+    Holds,
 }
 
 pub const ALWAYS: usize = usize::MAX;
@@ -61,6 +70,7 @@ impl World {
                 client_certificate,
                 serving_certificate,
                 exec_start,
+                flags: Flags { kubeconfig: Some("kubeconfig".into()), ..Flags::default() },
                 ..Kubelet::default()
             },
             running: None,
@@ -71,6 +81,7 @@ impl World {
             private_dns: "ip-1.us-west-2.compute.internal".into(),
             tag: None,
             answers: ALWAYS,
+            is_boot_unit: false,
             known: Facts::default(),
             needs: RefCell::default(),
         }
@@ -82,18 +93,17 @@ impl World {
 
     pub fn give_kubeconfig(&mut self) {
         self.kubelet.kubeconfig = Some("kubeconfig".into());
-        self.kubelet.joined = true;
-        self.kubelet.joining = false;
+        self.kubelet.has_bootstrap_token = false;
     }
 
     pub fn certify(&mut self, name: &str) {
         self.give_kubeconfig();
+        self.kubelet.has_run = true;
         self.kubelet.client_certificate = Fact::present("pki", name.parse().unwrap());
     }
 
     pub fn remove_credentials(&mut self) {
         self.kubelet.kubeconfig = None;
-        self.kubelet.joined = false;
         self.kubelet.client_certificate = Fact::absent("pki");
     }
 
@@ -112,10 +122,12 @@ impl World {
                 name: file(paths::NAME),
                 record: record(paths::RECORD),
                 spare_record: record(paths::SPARE_RECORD),
-                record_written: None,
-                sighting: file(paths::SIGHTING).parse(|text| Ok(serde_json::from_str(&text).ok())),
+                lease_seen: file(paths::LEASE_SEEN)
+                    .parse(|text| Ok(serde_json::from_str(&text).ok())),
                 node_env: file(paths::NODE_ENV),
+                ..Saved::default()
             },
+            pin: record(&installer::pin_path(&self.kubelet)),
             hostname: Fact::present("kernel", self.hostname.clone()),
             fingerprint: Fact::new("DMI", Ok(self.fingerprint.clone())),
             kubelet: self.kubelet.clone(),
@@ -133,7 +145,8 @@ impl World {
         for (key, value) in flags.split_whitespace().map(|flag| flag.split_once('=').unwrap()) {
             given.settings.set(key, value).unwrap();
         }
-        let options = Options::for_machine(&given, &facts);
+        let options =
+            Options { is_unattended: self.is_boot_unit, ..Options::for_machine(&given, &facts) };
         let decision = supply::decide_with(&mut facts, &options, purpose, |need, facts| {
             asked += usize::from(matches!(need, Need::Cloud(..)));
             self.needs.borrow_mut().push(need.clone());
@@ -193,27 +206,40 @@ impl World {
 
     pub fn apply(&mut self, flags: &str) -> Option<NodeName> {
         let (facts, options, decision) = self.decide(Purpose::Apply, flags);
+        self.note_refusal(&decision);
         let choice = decision.choice.ok()?;
         self.commit(plan::apply(&facts, &options, &choice, || Ok("kube-nodename".into())).ok()?);
+        self.commit(plan::pin(&facts, &choice).unwrap());
         if let Some(name) = plan::running_hostname(&facts, &options, &choice) {
             self.hostname = name.into();
         }
         Some(choice.name)
     }
 
-    /// The name that kubelet gets, or `None` if it is stopped.
-    pub fn start(&mut self) -> Option<NodeName> {
-        let (facts, options, decision) = self.decide(Purpose::PreStart, "");
+    pub fn start(&mut self) -> Ending {
+        let (facts, _, decision) = self.decide(Purpose::PreStart, "");
+        self.note_refusal(&decision);
         let Ok(choice) = &decision.choice else {
-            let is_stopped = stops_kubelet(&facts, &options, &decision, Failed::Choosing);
-            assert!(
-                is_stopped || facts.real_hostname().is_none(),
-                "kubelet starts with no name from us"
-            );
-            return None;
+            if ending::holds(&facts, &decision) {
+                return Ending::Holds;
+            }
+            self.commit(plan::step_aside(&facts));
+            return Ending::StepsAside;
         };
-        self.commit(plan::saved_files(&facts, choice));
-        Some(choice.name.clone())
+        self.commit(plan::saved_files(&facts, choice).unwrap());
+        self.commit(plan::pin(&facts, choice).unwrap());
+        self.commit(Vec::from_iter(plan::delivery(&facts, choice)));
+        Ending::Delivers(choice.name.to_string())
+    }
+
+    fn note_refusal(&mut self, decision: &Decision) {
+        match &decision.refusal {
+            Some(Refusal::Hold(Some(seen))) => {
+                self.write(paths::LEASE_SEEN, &json!(seen).to_string())
+            }
+            Some(Refusal::StepAside(Some(name))) => self.hostname = name.to_string(),
+            _ => {}
+        }
     }
 
     fn commit(&mut self, changes: Vec<Change>) {

@@ -44,17 +44,18 @@ fn an_inherited_override_is_ignored_at_every_later_start_too() {
 }
 
 #[test]
-fn a_clone_with_the_originals_credentials_is_refused_unless_the_move_is_deliberate() {
+fn a_clone_with_the_originals_credentials_gets_nothing_unless_the_move_is_deliberate() {
     let (aws, machine) = default_vpc();
     machine.register(PDN);
     machine.start();
-    machine.move_to_other_instance(&aws);
+    machine.move_and_rename(&aws);
+    assert_eq!(machine.print("kubelet-args"), "");
     machine
-        .run_unchanged("pre-start", 4)
+        .steps_aside("")
         .logs("clone of node")
         .logs(OTHER_ID)
         .logs(&format!("apply --name {PDN}"));
-    machine.run_unchanged(&format!("pre-start --name {PDN}"), 4);
+    machine.steps_aside(&format!("--name {PDN}"));
     machine.run("check -o json").exits(4).finds("error clone-credentials");
 
     machine.run(&format!("apply --name {PDN}")).ok().logs("moves to this machine");
@@ -86,17 +87,19 @@ fn on_a_cloud_the_instance_id_settles_a_changed_or_missing_fingerprint() {
 }
 
 #[test]
-fn with_no_answer_only_credentials_and_no_fingerprint_let_a_node_go_on() {
+fn with_no_answer_the_recorded_id_is_sent_only_while_no_fingerprint_differs() {
     let (aws, machine) = default_vpc();
     machine.start();
     aws.imds.stop();
     without_fingerprint(&machine);
-    machine.run_unchanged("pre-start --timeout 300ms", 3).logs("whether this is a clone");
+    machine.steps_aside("--timeout 300ms").logs("whether this is a clone");
+    machine.run_unchanged("pre-start --timeout 300ms --cloud aws", 3);
     machine.register(PDN);
     machine.run("pre-start").ok().logs("warning: cannot get AWS metadata");
     assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID);
     machine.write(ASSET_TAG, OTHER_ID);
-    machine.run_unchanged("pre-start --timeout 300ms", 3);
+    machine.run("pre-start --timeout 300ms").ok().logs("taken for a restore");
+    assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), "");
 }
 
 #[test]
@@ -114,40 +117,37 @@ fn with_no_cloud_a_template_clone_is_told_from_a_replaced_board() {
     assert_eq!(changed("vm-2", false).start(), "vm-2");
     assert_eq!(changed("vm-1", false).start(), "vm-1");
     changed("node-1", false).run("pre-start").ok().logs("the original's name");
-    changed("vm-2", true).run_unchanged("pre-start", 4).logs("fingerprint");
+    changed("vm-2", true).steps_aside("").logs("fingerprint");
 
     let repaired = changed("localhost", true);
-    while_waiting(&repaired, "pre-start", "the OS hostname to be set", || {
-        repaired.set_hostname("vm-1")
-    })
-    .ok();
+    repaired.steps_aside("");
+    repaired.set_hostname("vm-1");
+    repaired.start();
     repaired.set_hostname("renamed-later");
     assert_eq!(repaired.start(), "node-1");
 }
 
 #[test]
-fn an_outage_lets_no_suspected_clone_start_as_the_original() {
+fn an_outage_of_metadata_holds_no_restore_and_lends_it_no_id() {
     for installer in ["kops", "nodeadm", "kubespray"] {
         let (aws, machine) = default_vpc();
         machine.install(installer);
-        machine.write(installer::get(installer).certificate, certificate("system:node:theirs"));
+        let name = machine.print("name");
+        machine.write(
+            installer::get(installer).certificate,
+            certificate(&format!("system:node:{name}")),
+        );
         machine.start();
         machine.move_to_other_instance(&aws);
         aws.imds.stop();
-        machine.run_unchanged("pre-start --timeout 200ms", 3).logs("whether this is a clone");
+        machine.run("pre-start --timeout 200ms").ok().logs("taken for a restore");
+        assert!(machine.record()["cloud_provider_id"].is_null(), "{installer}");
     }
-    let (aws, machine) = default_vpc();
-    without_fingerprint(&machine);
-    machine.register(PDN);
-    machine.start();
-    machine.remove_all(&["var/lib/kubelet", KUBECONFIG]);
-    aws.imds.stop();
-    machine.run_unchanged("pre-start --timeout 200ms", 3);
 }
 
 #[test]
-fn with_no_provider_id_a_new_machine_under_the_same_hostname_is_a_restore() {
-    for (has_controller, code) in [(false, 0), (true, 4)] {
+fn a_new_machine_under_the_same_hostname_is_a_restore() {
+    for has_controller in [false, true] {
         let (cloud, machine) = Cloud::start("vsphere");
         machine.install("rke2");
         has_controller.then(|| {
@@ -157,11 +157,9 @@ fn with_no_provider_id_a_new_machine_under_the_same_hostname_is_a_restore() {
         machine.run("pre-start").ok();
         cloud.clone_onto_other_instance(&machine);
         machine.set_hostname("os-hostname");
-        machine.run("pre-start").exits(code).logs("restore");
-        if code == 0 {
-            assert_eq!(machine.record()["instance_id"], cloud.expected().id);
-            machine.run("pre-start").ok().lacks("warning");
-        }
+        machine.run("pre-start").ok().logs("restore");
+        assert_eq!(machine.record()["instance_id"], cloud.expected().id);
+        machine.run("pre-start").ok().lacks("warning");
     }
 }
 
@@ -177,6 +175,7 @@ fn on_clone_warn_starts_a_restore_anywhere_but_never_with_the_old_provider_id() 
         machine.run("pre-start --timeout 200ms").ok().logs("warning");
         assert_eq!(machine.delivered("KUBELET_NODE_NAME"), PDN);
         is_outage.then(|| aws.imds.resume());
+        machine.run("apply").ok();
         machine.start();
         assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID.replace(ID, OTHER_ID));
     }
@@ -201,8 +200,15 @@ fn advice_that_destroys_data_comes_last_and_says_what_is_lost() {
         machine.write(installer.certificate, certificate("system:node:theirs"));
         machine.run("pre-start").ok();
         machine.run("reset").exits(4).logs("labels and taints").logs("step 2 deletes");
-        machine.move_to_other_instance(&aws);
-        let hint = machine.run("apply").exits(4).stderr.split_once("hint: ").unwrap().1.to_owned();
+        machine.move_and_rename(&aws);
+        let hint = machine
+            .run("apply --on-clone refuse")
+            .exits(4)
+            .stderr
+            .split_once("hint: ")
+            .unwrap()
+            .1
+            .to_owned();
         assert!(hint.starts_with("is this a restore") && hint.contains("It deletes"), "{hint}");
     }
 }

@@ -76,6 +76,8 @@ const IN_JSON: &[(&str, Raise)] = &[
         afresh(it, "")
     }),
     ("warning name-may-change", |_, it| { afresh(it, ""); after(it, KUBECONFIG, &kubeconfig("token: secret")) }),
+    ("note name-provisional", |_, it| { it.write(EXTRA_ARGS, ""); afresh(it, "") }),
+    ("warning name-kept", |_, it| { it.start(); it.remove_all(&[KUBECONFIG, "var/lib/kubelet/pki"]); check(it) }),
     ("note name-long", |_, it| afresh(it, &format!("--name {0}.{0}", "a".repeat(40)))),
     ("note name-not-unique", |_, _| Cloud::start("digitalocean").1.run("explain -o json")),
     ("warning name-drift", |aws, it| { aws.set("local-hostname", OTHER_PDN); check(it) }),
@@ -83,7 +85,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("warning credentials-damaged", |_, it| after(it, "var/lib/kubelet/pki/kubelet-server-current.pem", "?")),
     ("warning override-differs", |_, it| with_flags(it, "--hostname-override=other")),
     ("note kubeadm-node-name", |_, it| afresh(it, "")),
-    ("warning name-overruled", |_, it| { it.register("other"); check(it) }),
+    ("warning name-overruled", |_, it| { afresh(it, ""); it.run("apply --from private-dns"); it.register("other"); check(it) }),
     ("warning installer-name-wins", |_, it| on_k3s(it, &format!("node-name: {PDN}"))),
     ("error installer-renames", |_, it| on_k3s(it, "node-name: other")),
     ("warning name-incomplete", |_, it| { on_k3s(it, "with-node-id: true"); it.remove("var/lib/rancher"); afresh(it, "") }),
@@ -95,7 +97,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("error ghost-node", |_, _| audit(&[down::machine("old", "Unknown"), down::machine("new", "True")], "-o json")),
     ("warning duplicate-machine-id", |_, _| audit(&[down::machine("a", "True"), down::machine("b", "True")], "-o json")),
     ("warning clone", |aws, it| { it.move_to_other_instance(aws); it.register("own"); check(it) }),
-    ("error clone-credentials", |aws, it| { it.move_to_other_instance(aws); check(it) }),
+    ("error clone-credentials", |aws, it| { it.move_and_rename(aws); check(it) }),
     ("warning clone-same-name", |aws, it| {
         it.move_to_other_instance(aws);
         aws.set("local-hostname", PDN);
@@ -142,7 +144,7 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("note node-ip-unlisted", |_, _| Cloud::start("hetzner").1.run("explain -o json --node-ip ipv4")),
     ("warning node-ip-kept", |_, it| {
         it.write("var/lib/rancher/k3s/server/db/etcd/member/wal", "");
-        it.write(CONFIG, "node-ip = \"10.0.0.0/8\"");
+        it.write(CONFIG, "node-ip = \"192.0.2.0/24\"");
         on_k3s(it, "")
     }),
     ("note dhcp-domain", |aws, it| { it.set_dhcp_domain(aws, "corp.example"); check(it) }),

@@ -94,7 +94,7 @@ fn a_reboot_makes_no_request() {
 }
 
 #[test]
-fn a_clone_gets_its_own_name_and_is_refused_with_the_originals_credentials() {
+fn a_clone_gets_its_own_name_and_none_with_the_originals_credentials() {
     for has_credentials in [false, true] {
         for_each_cloud(|cloud, machine| {
             let original = cloud.expected();
@@ -102,7 +102,8 @@ fn a_clone_gets_its_own_name_and_is_refused_with_the_originals_credentials() {
             cloud.clone_onto_other_instance(machine);
             if has_credentials {
                 machine.register(&original.name);
-                machine.run_unchanged("pre-start", 4).logs("carries its credentials");
+                machine.set_hostname("a-copy");
+                machine.steps_aside("").logs("carries its credentials");
             } else {
                 machine.run("pre-start").ok().logs(&format!("clone of {}", original.name));
                 assert!(

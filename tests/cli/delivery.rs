@@ -2,13 +2,13 @@
 
 use crate::harness::*;
 
-const LATE: &str = "etc/systemd/system/kubelet.service.d/99-late.conf";
+const LATE: &str = "etc/systemd/system/kubelet.service.d/zzzzz-late.conf";
 const EARLY: &str = "etc/systemd/system/kubelet.service.d/20-early.conf";
 
 #[test]
 fn apply_installs_the_shipped_drop_in_and_leaves_a_working_one_alone() {
     let machine = Machine::new("host");
-    let shipped = include_str!("../../systemd/90-kube-nodename.conf");
+    let shipped = include_str!("../../systemd/zzzz-kube-nodename.conf");
     machine.run("apply").ok();
     assert_eq!(machine.read(DROP_IN).unwrap(), shipped);
     machine.write(DROP_IN, format!("{shipped}TimeoutStartSec=5min\n"));
@@ -166,7 +166,7 @@ fn a_drop_in_needs_its_binary_under_that_root() {
 
     // An image may get its binary later.
     machine.remove_all(&["run", DROP_IN]);
-    machine.run("apply").ok().logs("Kubelet cannot start until it is there");
+    machine.run("apply").ok().logs("Kubelet gets nothing from us until it is there");
 }
 
 #[test]
@@ -190,16 +190,127 @@ fn apply_says_whether_it_has_changed_anything() {
 const OPERATORS_COMMAND: &str = "[Service]\nExecStartPre=/usr/local/bin/write-node-ip\n";
 
 #[test]
-fn a_variable_that_a_later_command_may_write_is_not_frozen() {
+fn whatever_the_operators_override_conf_does_our_flags_arrive() {
+    for text in [
+        OPERATORS_COMMAND,
+        "[Service]\nExecStartPre=\n",
+        "[Service]\nEnvironmentFile=/etc/default/kubelet\n",
+    ] {
+        let machine = Machine::new("host");
+        machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--v=2\n");
+        machine.write(OVERRIDE, text);
+        machine.run("apply").ok().lacks("warning");
+        machine.start();
+        assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"--v=2 --hostname-override=host\"");
+        assert_eq!(machine.run("check -o json").ok().json()["protection"], "protected");
+    }
+}
+
+const OVERRIDE: &str = "etc/systemd/system/kubelet.service.d/override.conf";
+const OLD_DROP_IN: &str = "etc/systemd/system/kubelet.service.d/90-kube-nodename.conf";
+const OF_0_4: &str = include_str!("../fixtures/90-kube-nodename.conf");
+
+#[test]
+fn the_drop_in_of_0_4_works_until_apply_replaces_it_and_an_edited_one_stays() {
     let machine = Machine::new("host");
-    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.5\n");
-    machine.write(LATE, OPERATORS_COMMAND);
-    machine.run("apply").ok().lacks("warning");
-    machine.start();
-    assert_eq!(
-        machine.read(KUBELET_ENV).unwrap(),
-        "KUBELET_NODE_NAME=host\nKUBELET_CONFIG_ARGS=\"--config=/var/lib/kubelet/config.yaml --hostname-override=host\"\n"
-    );
+    machine.write(OLD_DROP_IN, OF_0_4);
+    assert_eq!(machine.start(), "host");
+    machine.run("check").ok();
+    machine.write(OVERRIDE, OPERATORS_COMMAND);
+    machine.run("check").exits(4).prints("override.conf comes after it");
+    // User data may write it again beside the new one.
+    for _ in 0..2 {
+        machine.write(OLD_DROP_IN, OF_0_4);
+        machine.run("apply").ok();
+        assert!(machine.read(OLD_DROP_IN).is_none() && machine.read(DROP_IN).is_some());
+    }
+    machine.remove_all(&[DROP_IN, OVERRIDE]);
+    machine.write(OLD_DROP_IN, format!("{OF_0_4}TimeoutStartSec=5min\n"));
+    machine.run_unchanged("apply", 0);
+}
+
+#[test]
+fn a_mask_of_the_old_name_still_turns_us_off() {
+    let machine = Machine::new("host");
+    machine.run("apply").ok();
+    machine.link(OLD_DROP_IN, "/dev/null");
+    machine.steps_aside("");
+    machine.run("check").exits(4).prints("masked");
+    machine.remove(DROP_IN);
+    machine.run("apply").ok();
+    assert_eq!(machine.read(DROP_IN), None);
+}
+
+#[test]
+fn a_drop_in_that_runs_a_build_in_a_home_folder_gets_the_installed_binary() {
+    let machine = Machine::new("host");
+    machine.run("apply").ok();
+    let installed = machine.read(DROP_IN).unwrap();
+    machine.write(DROP_IN, installed.replace("/usr/bin/", "/root/build/"));
+    machine.run("apply").ok();
+    assert_eq!(machine.read(DROP_IN).unwrap(), installed);
+}
+
+/// Runs each command as systemd would, around a program that ends in this way.
+#[test]
+fn the_drop_in_tells_a_hold_from_a_failure_to_run() {
+    let machine = Machine::new("host");
+    let shipped = include_str!("../../systemd/zzzz-kube-nodename.conf");
+    let script = |prefix: &str| {
+        let line = shipped
+            .lines()
+            .find_map(|it| it.strip_prefix(&format!("ExecStartPre={prefix}/bin/sh -c '")));
+        line.unwrap().rsplit_once('\'').unwrap().0.replace("$$", "$")
+    };
+    let run = |prefix: &str, ending: &str, invocation: &str| {
+        // `sh pre-start` reads this file, and `sleep` ends the wait of an old systemd.
+        machine.write("pre-start", format!("echo ran; {ending}"));
+        let program = if ending == "absent" { "/absent" } else { "/bin/sh" };
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.args(["-c", &format!("sleep() {{ exit 99; }}; {}", script(prefix)), program]);
+        let run = Run::of(shell.env("INVOCATION_ID", invocation).current_dir(machine.root()));
+        (run.code.unwrap(), run.stdout.lines().count())
+    };
+    for (ending, code) in [
+        ("exit 0", 0),
+        ("exit 1", 1),
+        ("exit 4", 4),
+        ("exit 101", 0),
+        ("kill -9 $$", 0),
+        ("absent", 0),
+    ] {
+        let runs = usize::from(ending != "absent");
+        assert_eq!(run("+", ending, "id"), (code, runs), "{ending}");
+        assert_eq!(run("-", ending, "id"), (0, 0), "{ending}");
+        assert_eq!(run("-", ending, ""), (if code == 0 { 0 } else { 99 }, runs), "{ending}");
+    }
+}
+
+#[test]
+fn the_unit_is_the_one_that_kubelet_runs_in_and_an_alias_is_followed() {
+    const REAL: &str = "etc/systemd/system/kube-kubelet.service";
+    for is_alias in [false, true] {
+        let machine = Machine::new("host");
+        machine.write(REAL, "[Service]\nExecStart=/opt/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf $KUBELET_EXTRA_ARGS\n");
+        machine.write(
+            &format!("{REAL}.d/name.conf"),
+            "[Service]\nEnvironment=KUBELET_EXTRA_ARGS=--hostname-override=real\n",
+        );
+        if is_alias {
+            machine.remove("usr/lib/systemd");
+            machine.link("etc/systemd/system/kubelet.service", &format!("/{REAL}"));
+        } else {
+            machine.start_kubelet("");
+            for process in ["812", "self"] {
+                machine.write(
+                    &format!("proc/{process}/cgroup"),
+                    "0::/system.slice/kube-kubelet.service\n",
+                );
+            }
+        }
+        machine.run("apply").ok().prints("kube-kubelet.service.d/zzzz");
+        assert_eq!((machine.start(), machine.read(DROP_IN)), ("real".into(), None));
+    }
 }
 
 #[test]
@@ -219,17 +330,17 @@ fn an_earlier_or_harmless_command_changes_nothing() {
 }
 
 #[test]
-fn with_no_other_variable_we_deliver_less_and_say_how_to_get_it_all() {
+fn after_a_later_command_we_deliver_less_and_say_how_to_get_it_all() {
     let machine = Machine::new("host");
     machine.set_exec_start("/opt/kubelet $KUBELET_EXTRA_ARGS");
     machine.write(LATE, OPERATORS_COMMAND);
-    machine.run("apply").ok().logs("sorts before 90-kube-nodename.conf");
+    machine.run("apply").ok().logs("sorts before zzzz-kube-nodename.conf");
     machine.start();
     assert_eq!(machine.read(KUBELET_ENV).unwrap(), "KUBELET_NODE_NAME=host\n");
     machine.run("check -o json").exits(4).finds("error not-delivered");
 
     machine.remove(LATE);
-    machine.write(&LATE.replace("99", "80"), OPERATORS_COMMAND);
+    machine.write(&LATE.replace("zzzzz", "80"), OPERATORS_COMMAND);
     machine.run("check").ok();
 }
 

@@ -27,11 +27,12 @@ fn run_with(machine: &Machine, line: &str, faults: &[(&str, String)]) -> Run {
 type Scenario = (fn(&Aws, &Machine), &'static str, &'static str);
 
 const SCENARIOS: [Scenario; 4] = [
-    (|_, _| {}, "pre-start", PDN),
+    (|_, machine| machine.expect_controller(), "pre-start", PDN),
     (|_, _| {}, "apply --node-ip ipv4", PDN),
     (|_, machine| drop(machine.start()), "apply --from instance-id", ID),
     (
         |aws, machine| {
+            machine.expect_controller();
             machine.start();
             machine.move_to_other_instance(aws);
         },
@@ -93,9 +94,12 @@ fn a_kill_at_any_step_leaves_whole_files_that_belong_together() {
             } else if machine.read(RECORD).is_some() {
                 assert_eq!(machine.record()["version"], 1);
             }
-            for (file, end) in
-                [(DROP_IN, "pre-start\n"), (CONFIG, "\n"), (KUBELET_ENV, "\"\n"), (NODE_ENV, "\n")]
-            {
+            for (file, end) in [
+                (DROP_IN, "/kube-nodename\n"),
+                (CONFIG, "\n"),
+                (KUBELET_ENV, "\"\n"),
+                (NODE_ENV, "\n"),
+            ] {
                 assert!(
                     machine.read(file).is_none_or(|text| text.ends_with(end)),
                     "{file} is partial"
@@ -114,9 +118,11 @@ fn a_full_disk_at_any_step_changes_nothing() {
 }
 
 #[test]
-fn a_read_only_etc_stops_only_a_node_that_has_no_name_yet() {
+fn a_read_only_etc_stops_only_a_node_that_is_owed_a_name() {
     let (_aws, machine) = default_vpc();
     let read_only = [("FAULT_READ_ONLY", machine.path("etc").display().to_string())];
+    run_with(&machine, "pre-start", &read_only).ok().logs("as it would without");
+    machine.expect_controller();
     run_with(&machine, "pre-start", &read_only).exits(1).logs("Read-only file system");
     assert_eq!(machine.read(KUBELET_ENV), None);
 
@@ -129,7 +135,7 @@ fn a_read_only_etc_stops_only_a_node_that_has_no_name_yet() {
 }
 
 #[test]
-fn an_unwritable_run_stops_a_working_node_only_if_it_would_lose_its_name() {
+fn an_unwritable_run_stops_no_joined_node() {
     let machine = Machine::new("registered");
     machine.register("registered");
     let read_only = [("FAULT_READ_ONLY", machine.path("run").display().to_string())];
@@ -137,9 +143,7 @@ fn an_unwritable_run_stops_a_working_node_only_if_it_would_lose_its_name() {
         .ok()
         .logs("warning: cannot write /run/kube-nodename/node.env");
     machine.set_hostname("renamed");
-    run_with(&machine, "pre-start", &read_only)
-        .exits(1)
-        .logs("error: cannot write /run/kube-nodename/node.env");
+    run_with(&machine, "pre-start", &read_only).ok().logs("as it would without");
 }
 
 #[test]

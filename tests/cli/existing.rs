@@ -57,6 +57,7 @@ fn a_certificate_that_is_no_nodes_is_passed_over_and_a_damaged_one_is_not() {
     machine.write(SERVING, certificate("host@1700000000"));
     assert_eq!(machine.print("name"), "host");
     machine.write(SERVING, "-----BEGIN CERTIFICATE-----\nsecret==\n-----END CERTIFICATE-----\n");
+    machine.write(KUBECONFIG, kubeconfig("token: secret"));
     machine.run_unchanged("apply", 4).logs("credentials are damaged").logs(SERVING);
     machine.remove(SERVING);
     machine.write(KUBECONFIG, "users: secret-token\n");
@@ -169,6 +170,8 @@ fn a_registered_node_starts_without_metadata_or_its_address() {
 
     machine.env.remove("KUBE_NODENAME_NAME");
     aws.imds.resume();
+    machine.run("apply --node-ip none").ok();
+    machine.write(CONFIG, "node-ip = \"ipv4\"\n");
     machine.set_addresses(&["10.0.0.6"]);
     machine.run("pre-start").ok().logs("warning: the node IP 10.0.0.5 is on no interface");
     assert_eq!(
@@ -184,7 +187,7 @@ fn a_held_lock_does_not_stop_a_registered_node() {
     machine.run("apply").ok();
     let lock = fs::File::open(machine.path("run/kube-nodename/lock")).unwrap();
     lock.lock().unwrap();
-    machine.run_unchanged("pre-start --timeout 100ms", 3).logs("another run");
+    machine.run_unchanged("pre-start --timeout 100ms --from hostname", 3).logs("another run");
     machine.register("host");
     machine.write("run/kube-nodename/.kubelet.env.tmp", "the holder's");
     assert_eq!(machine.start(), "host");
@@ -251,6 +254,7 @@ fn stored_files_of_format_1_still_open() {
     machine.write(RECORD, record);
     machine.write(CONFIG, include_str!("../fixtures/format-1/kube-nodename.toml"));
     machine.write(NAME, format!("tools-{ID}\n"));
+    machine.register(&format!("tools-{ID}"));
     assert_eq!(machine.start(), format!("tools-{ID}"));
     assert_eq!((machine.record(), aws.request_count()), (serde_json::from_str(record).unwrap(), 0));
     let facts = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/explain.json");

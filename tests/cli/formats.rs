@@ -69,9 +69,17 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
 fn saved_facts_open_whole_and_give_the_same_answer() {
     for folder in of_0_1().into_iter().chain(of_0_2()).chain(of_0_3()).chain(of_0_4()) {
         let (old, place) = (json(folder.join("explain.json")), folder.display().to_string());
-        let run =
-            Machine::new("laptop").run(&format!("explain -o json --facts {place}/explain.json"));
-        let new = run.exits(old["error"]["exit_code"].as_i64().unwrap_or(0) as i32).json();
+        // Today only a start can refuse a copy that has kept its hostname, unless we are told to.
+        let option = if place.ends_with("refused-clone") { "--on-clone refuse" } else { "" };
+        let run = Machine::new("laptop")
+            .run(&format!("explain -o json --facts {place}/explain.json {option}"));
+        assert_eq!(
+            run.code.map(i64::from),
+            old["error"]["exit_code"].as_i64().or(Some(0)),
+            "{place}: {}",
+            run.stderr
+        );
+        let new = run.json();
         for key in [
             "name",
             "source",

@@ -206,7 +206,33 @@ impl Machine {
     /// Leaves a kubeconfig with no certificate, and starts kubelet once.
     pub fn join_with_token(&self) -> String {
         self.write(KUBECONFIG, kubeconfig("token: secret"));
-        self.start()
+        let name = self.start();
+        self.write("var/lib/kubelet/pods/.keep", "");
+        name
+    }
+
+    /// Runs `pre-start` as the drop-in does. It must deliver nothing, and let kubelet start.
+    #[track_caller]
+    pub fn steps_aside(&self, options: &str) -> Run {
+        let _ = fs::remove_file(self.path(KUBELET_ENV));
+        let before = [NAME, RECORD].map(|file| self.read(file));
+        let run = self.run(&format!("pre-start {options}"));
+        run.ok().logs("as it would without");
+        assert_eq!(
+            (self.read(KUBELET_ENV), [NAME, RECORD].map(|file| self.read(file))),
+            (None, before)
+        );
+        run
+    }
+
+    pub fn expect_controller(&self) {
+        self.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+    }
+
+    /// Moves this disk to another EC2 instance, where DHCP gives it a new hostname.
+    pub fn move_and_rename(&self, aws: &Aws) {
+        self.move_to_other_instance(aws);
+        self.set_hostname("ip-10-0-0-9");
     }
 
     /// Moves this disk to another EC2 instance.
@@ -255,7 +281,7 @@ pub fn good() -> Value {
 /// A running node under an external controller, with no finding.
 pub fn sound() -> (Aws, Machine) {
     let (aws, machine) = default_vpc();
-    machine.write(EXTRA_ARGS, "KUBELET_EXTRA_ARGS=--cloud-provider=external\n");
+    machine.expect_controller();
     machine.run("apply --node-ip ipv4").ok();
     machine.register(PDN);
     machine.start_kubelet(&machine.print("kubelet-args"));

@@ -20,7 +20,17 @@ fn a_placeholder_hostname_is_waited_out_and_never_saved() {
     for placeholder in ["localhost", "localhost.localdomain", "(none)", ""] {
         Machine::new(placeholder).run_unchanged("apply --timeout 100ms", 3).logs("placeholder");
     }
+    let machine = Machine::new("fedora");
+    machine.write("usr/lib/os-release", "NAME=\"Fedora Linux\"\nDEFAULT_HOSTNAME=\"fedora\"\n");
+    machine.run_unchanged("apply --set-hostname", 3).logs("placeholder").lacks("waiting");
+    machine.steps_aside("").lacks("waiting");
+    machine.write("etc/hostname", "fedora\n");
+    assert_eq!(machine.print("name"), "fedora");
+
     let machine = Machine::new("localhost");
+    machine.write("proc/self/cgroup", "0::/system.slice/kube-nodename.service\n");
+    machine.run_unchanged("apply", 0).logs("placeholder").lacks("waiting");
+    machine.write("etc/kubernetes/bootstrap-kubelet.conf", "");
     while_waiting(&machine, "pre-start", "the OS hostname to be set", || {
         machine.set_hostname("metal-3")
     })
@@ -60,7 +70,7 @@ fn a_provisional_name_follows_the_hostname_until_the_node_joins() {
     assert_eq!(machine.start(), "first");
     machine.set_hostname("second");
     assert_eq!(machine.start(), "second");
-    machine.write(KUBECONFIG, kubeconfig("token: secret"));
+    assert_eq!(machine.join_with_token(), "second");
     machine.set_hostname("third");
     assert_eq!(machine.start(), "second");
     machine.remove(NAME);

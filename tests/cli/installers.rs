@@ -38,7 +38,7 @@ fn every_installer_has_a_fixture_and_keeps_the_contract() {
             );
             machine.run_unchanged("reset", 4);
             machine.move_to_other_instance(&aws);
-            machine.run_unchanged("pre-start", 4).logs("carries its credentials");
+            machine.run_unchanged("pre-start --on-clone refuse", 4).logs("carries its credentials");
         });
     }
 }
@@ -115,7 +115,7 @@ fn naming_an_installer_prepares_a_machine_before_it_is_there() {
         let machine = Machine::new("host");
         machine.remove("usr/lib/systemd");
         machine.run(&format!("apply --installer {installer} --set-hostname")).ok().lacks("warning");
-        let is_drop_in = |path: &std::path::PathBuf| path.ends_with("90-kube-nodename.conf");
+        let is_drop_in = |path: &std::path::PathBuf| path.ends_with("zzzz-kube-nodename.conf");
         let wanted: Vec<_> =
             units.iter().map(|unit| machine.path(&DROP_IN.replace("kubelet", unit))).collect();
         let mut written: Vec<_> = machine.files().into_keys().filter(is_drop_in).collect();
@@ -156,19 +156,21 @@ fn set_hostname_makes_the_name_the_hostname_and_is_stored() {
     let (_aws, machine) = default_vpc();
     machine.run("apply").ok().prints("--node-name");
     machine.run_unchanged("explain --set-hostname", 0).prints("/etc/hostname");
+    machine.write(KEEP, "preserve_hostname: true\n");
     machine.run("apply --set-hostname").ok().lacks("--node-name");
     assert_eq!(
         [HOSTNAME, "etc/hostname"].map(|file| machine.read(file).unwrap()),
         [format!("{PDN}\n"), format!("{PDN}\n")]
     );
-    assert!(machine.read(KEEP).unwrap().contains("preserve_hostname: true"));
+    assert_eq!(machine.read(KEEP), None, "cloud-init must be free to name a copy");
 
     machine.set_hostname("from-dhcp");
     machine.run("check --node none -o json").finds("warning hostname-not-set");
     machine.run("apply").ok();
     assert_eq!(machine.read(HOSTNAME).unwrap().trim(), PDN);
+    machine.set_hostname("from-dhcp");
     machine.run("apply --set-hostname=false").ok();
-    assert_eq!(machine.read(KEEP), None);
+    assert_eq!(machine.read(HOSTNAME).unwrap().trim(), "from-dhcp");
 }
 
 #[test]
@@ -192,7 +194,7 @@ fn a_clone_does_not_take_the_hostname_that_we_set_on_the_original() {
 #[test]
 fn kubeadm_without_our_name_is_a_finding() {
     let (_aws, machine) = default_vpc();
-    machine.run("apply").ok();
+    machine.run("apply --from private-dns").ok();
     machine.register("ip-10-0-0-5");
     assert_eq!(machine.start(), "ip-10-0-0-5");
     machine.run("check --node none").prints("warning[name-overruled]").prints(PDN);

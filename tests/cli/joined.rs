@@ -45,7 +45,7 @@ fn with_no_fingerprint_and_no_metadata_it_keeps_its_name() {
     let (aws, machine) = default_vpc();
     machine.remove(ASSET_TAG);
     machine.remove(UUID);
-    machine.run("apply").ok();
+    machine.run("apply --cloud aws").ok();
     machine.join_with_token();
     aws.imds.stop();
     machine.run("pre-start").ok().logs("warning: cannot get AWS metadata");
@@ -53,14 +53,16 @@ fn with_no_fingerprint_and_no_metadata_it_keeps_its_name() {
 }
 
 #[test]
-fn a_missing_kubeconfig_frees_the_name_only_with_reset_or_new_options() {
-    for release in ["reset", "apply --from short-hostname"] {
+fn a_missing_kubeconfig_frees_the_name_only_with_our_reset_or_kubeadms() {
+    for release in
+        [|it: &Machine| _ = it.run("reset").ok(), |it: &Machine| it.remove("var/lib/kubelet")]
+    {
         let machine = token_node();
         machine.set_hostname("b2.corp.example");
         machine.remove(KUBECONFIG);
         assert_eq!([machine.start(), machine.start()], ["a1"; 2]);
-        machine.run(release).ok();
-        assert!(machine.start().starts_with("b2"), "{release}");
+        release(&machine);
+        assert_eq!(machine.start(), "b2.corp.example");
     }
 }
 
@@ -107,7 +109,7 @@ fn no_damaged_file_or_outage_at_adoption_hides_a_later_clone() {
                 is_outage.then(|| aws.imds.resume());
                 machine.move_to_other_instance(&aws);
                 machine.set_hostname("ip-10-0-0-9");
-                machine.run("pre-start").exits(4).logs("carries its credentials");
+                machine.steps_aside("").logs("carries its credentials");
             });
         }
     }
@@ -118,8 +120,8 @@ fn no_advice_to_a_clone_reaches_the_original() {
     let (aws, machine) = default_vpc();
     machine.register(PDN);
     machine.start();
-    machine.move_to_other_instance(&aws);
-    for command in ["pre-start", "check", "reset", "repair --yes"] {
+    machine.move_and_rename(&aws);
+    for command in ["pre-start --on-clone refuse", "check", "reset", "repair --yes"] {
         let run = machine.run_unchanged(command, 4);
         run.says("kubeadm reset --force --skip-phases=remove-etcd-member").lacks("kubectl");
     }

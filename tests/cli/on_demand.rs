@@ -90,7 +90,7 @@ fn a_stock_proxmox_guest_is_known_by_its_drive_whose_id_tells_no_clone() {
     machine.write(&format!("{CIDATA}/meta-data"), format!("instance-id: {}\r\n", "b".repeat(40)));
     machine.run("pre-start").ok().lacks("clone");
     machine.write(UUID, ID);
-    machine.run("pre-start").exits(4).logs("clone");
+    machine.run("pre-start").ok().logs("taken for a restore");
 }
 
 #[test]

@@ -130,10 +130,7 @@ fn a_damaged_name_file_is_named_and_kept() {
     ] {
         let machine = Machine::new("host");
         machine.write(NAME, text);
-        machine
-            .run_unchanged("pre-start", 4)
-            .logs("/etc/kubernetes/node is not a valid")
-            .logs(cause);
+        machine.steps_aside("").logs("/etc/kubernetes/node is not a valid").logs(cause);
     }
     let machine = Machine::new("host");
     machine.write(NAME, "\n");

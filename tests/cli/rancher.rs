@@ -41,7 +41,7 @@ fn a_new_node_gets_all_three_values_and_keeps_the_operators_arguments() {
         machine.install(installer);
         machine.run("apply --node-ip ipv4").ok().lacks("warning");
         for unit in units {
-            let shipped = include_str!("../../systemd/config-file/90-kube-nodename.conf");
+            let shipped = include_str!("../../systemd/config-file/zzzz-kube-nodename.conf");
             assert_eq!(machine.read(&DROP_IN.replace("kubelet", unit)).unwrap(), shipped);
         }
         assert_eq!(
@@ -125,7 +125,7 @@ fn the_operators_address_and_provider_id_stand() {
 fn our_file_follows_the_main_one() {
     let (_aws, machine) = k3s();
     add_flags(&machine, "--config /srv/k3s.yaml");
-    assert!(start(&machine, "srv/k3s.yaml.d/zzzz-kube-nodename.yaml").contains(PDN));
+    assert!(start(&machine, "srv/k3s.yaml.d/zzzz-kube-nodename.yaml").contains(PROVIDER_ID));
 }
 
 #[test]
@@ -147,8 +147,8 @@ fn a_clone_with_credentials_is_refused_in_k3ss_terms() {
     machine.write(CERTIFICATE, certificate("system:node:edge-7"));
     start(&machine, OURS);
     machine.run_unchanged("reset", 4).logs("systemctl stop k3s-agent").lacks("kubeadm");
-    machine.move_to_other_instance(&aws);
-    machine.run_unchanged("pre-start", 4).logs("/etc/rancher/node").lacks("kubeadm");
+    machine.move_and_rename(&aws);
+    machine.steps_aside("").logs("/etc/rancher/node").lacks("kubeadm");
 }
 
 #[test]
@@ -450,6 +450,6 @@ fn a_copy_that_is_made_before_the_second_start_does_not_take_the_originals_drawn
 
     machine.write("sys/class/dmi/id/product_uuid", "99999999-2222-3333-4444-555555555555");
     machine.set_hostname("copy");
-    start(&machine, OURS);
-    assert_eq!(machine.saved().unwrap(), "copy-0badcafe");
+    machine.steps_aside("");
+    assert_eq!(machine.read(OURS), None);
 }

@@ -1,10 +1,6 @@
 //! When "joined" ends, and the joins that a default must not fail.
 
 use crate::{harness::*, support::cloud::Cloud};
-use std::{
-    fs::File,
-    time::{Duration, SystemTime},
-};
 
 const FLAGS: &str = "var/lib/kubelet/kubeadm-flags.env";
 const BOOTSTRAP: &str = "etc/kubernetes/bootstrap-kubelet.conf";
@@ -12,13 +8,9 @@ const UP_TO_1_33: &str = "--container-runtime-endpoint=unix:///run/containerd/co
 const K3S_FILE: &str = "etc/rancher/k3s/config.yaml.d/zzzz-kube-nodename.yaml";
 const K3S_CERTIFICATE: &str = "var/lib/rancher/k3s/agent/client-kubelet.crt";
 
-/// Writes kubeadm's flags, so many minutes from now.
-fn kubeadm_writes(machine: &Machine, flags: &str, minutes: u64) {
+/// Writes kubeadm's flags.
+fn kubeadm_writes(machine: &Machine, flags: &str) {
     machine.write(FLAGS, format!("KUBELET_KUBEADM_ARGS=\"{flags}\"\n"));
-    File::open(machine.path(FLAGS))
-        .unwrap()
-        .set_modified(SystemTime::now() + Duration::from_secs(minutes * 60))
-        .unwrap();
 }
 
 fn lose_credentials(machine: &Machine) {
@@ -29,7 +21,7 @@ fn lose_credentials(machine: &Machine) {
 fn joined(prepare: fn(&Machine)) -> Machine {
     let machine = Machine::new("old");
     prepare(&machine);
-    kubeadm_writes(&machine, "", 0);
+    kubeadm_writes(&machine, "");
     machine.register("old");
     assert_eq!(machine.start(), "old");
     machine.set_hostname("new");
@@ -47,8 +39,8 @@ fn a_new_join_frees_only_a_name_that_nobody_asked_for() {
     ];
     for (row, (expected, prepare)) in rows.into_iter().enumerate() {
         let machine = joined(prepare);
-        lose_credentials(&machine);
-        kubeadm_writes(&machine, "", 1);
+        machine.remove_all(&[KUBECONFIG, "var/lib/kubelet"]);
+        kubeadm_writes(&machine, "");
         machine.run("pre-start").ok().lacks("warning");
         assert_eq!([machine.start(), machine.saved().unwrap()], [expected; 2], "row {row}");
     }
@@ -57,26 +49,73 @@ fn a_new_join_frees_only_a_name_that_nobody_asked_for() {
 #[test]
 fn an_upgrade_a_new_token_and_a_late_mount_end_nothing() {
     let machine = joined(|_| {});
-    kubeadm_writes(&machine, "", 1);
+    kubeadm_writes(&machine, "");
     assert_eq!(machine.start(), "old");
     lose_credentials(&machine);
     machine.write(BOOTSTRAP, "");
-    assert_eq!(machine.start(), "old");
-    machine.remove("var/lib/kubelet");
-    machine.run("apply").ok();
-    assert_eq!(machine.start(), "old");
+    machine.run("pre-start").ok().logs("node name old").logs("`kube-nodename reset`");
+    machine.register("old");
+    machine.remove_all(&["var/lib/kubelet", BOOTSTRAP]);
+    machine.run_unchanged("apply --node-ip none", 0);
+    assert_eq!((machine.start(), machine.read(PIN)), ("old".into(), None));
 }
 
 #[test]
-fn a_record_of_0_3_is_compared_by_its_own_age() {
+fn the_spare_record_of_0_4_becomes_the_pin_which_a_reset_or_a_new_node_deletes() {
+    for forget in
+        [|it: &Machine| _ = it.run("reset").ok(), |it: &Machine| it.remove("etc/kubernetes")]
+    {
+        let machine = joined(|it| _ = it.run("apply --provider-id metal://a").ok());
+        machine.write(SPARE_RECORD, machine.read(RECORD).unwrap());
+        machine.remove(PIN);
+        machine.write(RECORD, "{");
+        machine.start();
+        assert_eq!((machine.read(SPARE_RECORD), machine.read(RECORD).unwrap()), (None, "{".into()));
+        machine.start();
+        assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), "metal://a");
+        lose_credentials(&machine);
+        forget(&machine);
+        assert_eq!((machine.start(), machine.read(PIN)), ("new".into(), None));
+    }
+}
+
+#[test]
+fn a_pin_that_cannot_be_written_stops_nothing() {
+    let machine = Machine::new("host");
+    machine.register("host");
+    machine.write(&format!("{PIN}/in-the-way"), "");
+    machine.run("apply").ok().logs("warning: cannot write /var/lib/kubelet/kube-nodename.json");
+    assert_eq!(machine.start(), "host");
+}
+
+#[test]
+fn a_folder_that_was_moved_aside_is_not_made_anew() {
     let machine = joined(|_| {});
-    let mut record = machine.record();
-    record.as_object_mut().unwrap().remove("kubeadm_flags_written").unwrap();
-    machine.write(RECORD, record.to_string());
-    lose_credentials(&machine);
-    assert_eq!(machine.print("name"), "old");
-    kubeadm_writes(&machine, "", 1);
-    assert_eq!(machine.print("name"), "new");
+    machine.remove("etc/kubernetes");
+    machine.run("apply").ok();
+    assert_eq!((machine.start(), machine.path("etc/kubernetes").exists()), ("old".into(), false));
+}
+
+#[test]
+fn a_stalled_join_or_a_serving_certificate_holds_no_name() {
+    let pointer = kubeconfig("client-certificate: /var/lib/kubelet/pki/kubelet-client-current.pem");
+    for user in [pointer, kubeconfig("token: abcdef.0123456789abcdef")] {
+        let machine = Machine::new("old");
+        machine.write(BOOTSTRAP, "");
+        machine
+            .write("var/lib/kubelet/config.yaml", include_str!("../fixtures/kubelet-config.yaml"));
+        machine.start();
+        machine.write(KUBECONFIG, user);
+        machine.write("var/lib/kubelet/pods/.keep", "");
+        machine.write(
+            "var/lib/kubelet/pki/kubelet-server-current.pem",
+            certificate("system:node:old"),
+        );
+        machine.start_kubelet("--hostname-override=old");
+        machine.set_hostname("new");
+        machine.run("apply --set-hostname").ok();
+        assert_eq!([machine.start(), machine.read(HOSTNAME).unwrap()], ["new", "new\n"]);
+    }
 }
 
 #[test]
@@ -90,10 +129,11 @@ fn a_kubeadm_that_waits_for_its_own_name_gets_it_unless_a_source_was_chosen() {
         (UP_TO_1_33, false, "--name given", "given"),
     ] {
         let (_aws, machine) = default_vpc();
+        machine.expect_controller();
         machine.run(&format!("apply {options}")).ok();
         is_control_plane.then(|| machine.write("etc/kubernetes/manifests/kube-apiserver.yaml", ""));
         machine.write(BOOTSTRAP, "");
-        kubeadm_writes(&machine, flags, 1);
+        kubeadm_writes(&machine, flags);
         let said = machine
             .run("pre-start")
             .ok()
@@ -193,14 +233,69 @@ fn a_name_that_the_id_makes_too_long_gets_its_label_from_the_first_start() {
 }
 
 #[test]
-fn k3s_keeps_the_name_of_its_first_start_unless_that_is_seen_to_have_failed() {
+fn k3s_follows_the_hostname_until_it_has_a_certificate() {
     let machine = k3s("", "old");
     k3s_starts_as(&machine);
     machine.set_hostname("new");
-    machine.run("apply").ok();
-    assert_eq!(k3s_starts_as(&machine), "old");
-    machine.write("var/lib/rancher/k3s/agent/server-ca.crt", "");
     assert_eq!(k3s_starts_as(&machine), "new");
+    machine.write(K3S_CERTIFICATE, certificate("system:node:new"));
+    machine.set_hostname("newer");
+    assert_eq!(k3s_starts_as(&machine), "new");
+}
+
+#[test]
+fn the_clouds_name_holds_where_a_recipe_has_read_it_before_the_start() {
+    for (cgroup, expected) in [("ssh.service", PDN), ("kube-nodename.service", "ip-10-0-0-5")] {
+        let (_aws, machine) = default_vpc();
+        machine.install("k3s");
+        machine.write("proc/self/cgroup", format!("0::/system.slice/{cgroup}\n"));
+        machine.run("apply").ok();
+        assert_eq!(k3s_starts_as(&machine), expected);
+    }
+    for (flag, expected) in [("--hostname-override=${KUBELET_NODE_NAME}", PDN), ("", "ip-10-0-0-5")]
+    {
+        let (_aws, machine) = default_vpc();
+        machine.write(
+            "etc/systemd/system/kube-proxy.service",
+            format!("[Service]\nExecStart=/kube-proxy {flag}\n"),
+        );
+        let said = machine.run("print name").ok().prints(PDN).stderr.contains("takes the hostname");
+        machine.run("apply").ok();
+        machine.write(BOOTSTRAP, "");
+        assert_eq!((machine.start(), said), (expected.into(), expected != PDN));
+    }
+}
+
+#[test]
+fn a_new_node_with_no_controller_starts_under_its_hostname_whatever_metadata_does() {
+    let (aws, machine) = default_vpc();
+    machine.write(BOOTSTRAP, "");
+    aws.imds.stop();
+    machine.run("pre-start --timeout 200ms").ok().logs("cannot get AWS metadata");
+    assert_eq!(machine.delivered("KUBELET_EXTRA_ARGS"), "\"--hostname-override=ip-10-0-0-5\"");
+    while_waiting(&machine, "pre-start", "the AWS metadata service", || aws.imds.resume()).ok();
+    assert_eq!(machine.delivered("KUBELET_PROVIDER_ID"), PROVIDER_ID);
+    machine.register("ip-10-0-0-5");
+    machine.run("apply").ok();
+    machine
+        .check_with(&node("ip-10-0-0-5", "", "10.0.0.5"), "")
+        .ok()
+        .prints("without its provider ID");
+}
+
+#[test]
+fn a_system_container_does_not_take_its_hosts_instance_unless_it_is_told_to() {
+    let (aws, machine) = default_vpc();
+    machine.write("run/systemd/container", "lxc\n");
+    machine.write("etc/machine-id", "guest\n");
+    machine.set_hostname("guest-1");
+    machine.run("apply").ok();
+    assert_eq!(
+        (machine.print("kubelet-args"), aws.request_count()),
+        ("--hostname-override=guest-1".into(), 0)
+    );
+    assert_eq!(machine.record()["fingerprint"], "machine-id:guest");
+    assert_eq!(machine.print("name --cloud aws"), PDN);
 }
 
 #[test]

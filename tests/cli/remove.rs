@@ -11,12 +11,15 @@ fn reset_refuses_while_there_are_credentials_and_its_steps_work() {
     machine.run("apply --node-ip ipv4").ok();
     machine.run_unchanged("reset", 4).logs("kubectl delete node old-name").logs("kubeadm reset");
 
-    machine.remove("var/lib/kubelet");
+    machine.remove("var/lib/kubelet/pki");
     machine.remove(KUBECONFIG);
-    assert_eq!(machine.start(), "old-name", "kubeadm reset alone keeps the name");
+    assert_eq!(machine.start(), "old-name", "a kubeadm reset that stops halfway leaves the pin");
     machine.write(RECORD, "damaged");
     machine.run("reset").ok();
-    assert_eq!([NAME, RECORD, NODE_ENV].map(|file| machine.read(file)), [None, None, None]);
+    assert_eq!(
+        [NAME, RECORD, NODE_ENV, PIN].map(|file| machine.read(file)),
+        [None, None, None, None]
+    );
     machine.run_unchanged("reset", 0).logs("nothing to remove");
     assert_eq!(
         (machine.start(), machine.delivered("KUBELET_NODE_IP")),

@@ -10,8 +10,6 @@ const SIGHTING: &str = "etc/kubernetes/node.clone.json";
 const OLD_UUID: &str = "11111111-2222-3333-4444-555555555555";
 const NEW_UUID: &str = "99999999-2222-3333-4444-555555555555";
 const READY: &str = "/status/conditions/0/status";
-/// The Lease is watched until the deadline.
-const BRIEF_START: &str = "pre-start --timeout 1s";
 
 /// Joins this machine under its hostname, and returns its cluster.
 fn join(machine: &Machine, options: &str) -> Cluster {
@@ -55,14 +53,26 @@ fn a_copy_that_has_seen_the_original_alive_stays_refused_until_it_is_told() {
 }
 
 #[test]
-fn a_ready_node_is_settled_by_the_retries() {
-    for (is_alive, code) in [(true, 4), (false, 0)] {
+fn a_still_lease_is_watched_once_whatever_the_node_says() {
+    let (machine, cluster) = copied("");
+    machine.run("pre-start").ok().logs("nothing renews its Lease");
+    let requests = cluster.server.requests();
+    assert!(requests.len() > 2 && requests.iter().all(|it| it.path.contains("/leases/vm-1")));
+    cluster.state().renewing.insert("vm-1".into());
+    machine.run("pre-start").ok().lacks("warning");
+    assert_eq!(cluster.server.requests().len(), requests.len());
+}
+
+#[test]
+fn a_watch_that_fails_or_is_cut_short_is_made_again_at_the_next_start() {
+    for (line, faults) in [("pre-start --timeout 1s", 0), ("pre-start", 999)] {
         let (machine, cluster) = copied("");
-        machine.run(BRIEF_START).exits(4).logs("may be a clone");
-        machine.run(BRIEF_START).exits(4).logs("may be a clone");
-        cluster.state().leases.insert("vm-1".into(), if is_alive { 2 } else { 1 });
-        fall_silent(&cluster);
-        machine.run("pre-start").exits(code);
+        cluster.state().faults = vec![("GET", Reply::page(503)); faults];
+        machine.run(line).ok().logs("the cluster cannot be asked");
+        cluster.state().faults.clear();
+        cluster.state().renewing.insert("vm-1".into());
+        machine.run("apply").ok().lacks("warning");
+        machine.run("pre-start").exits(4).logs("renew its Lease");
     }
 }
 
@@ -77,13 +87,11 @@ fn what_one_copy_has_seen_does_not_hold_for_its_own_copy() {
 }
 
 #[test]
-fn a_silent_or_missing_node_is_a_restore_and_later_starts_ask_nothing() {
-    for (options, is_gone) in [("", false), ("", true), ("--set-hostname", false)] {
+fn a_still_or_missing_lease_is_a_restore_and_later_starts_ask_nothing() {
+    for (options, is_gone) in [("", true), ("--set-hostname", false)] {
         let (machine, cluster) = copied(options);
         if is_gone {
-            cluster.state().nodes.clear()
-        } else {
-            fall_silent(&cluster)
+            cluster.state().leases.clear()
         }
         machine.run("pre-start").ok().logs("warning: this is taken for a restore");
         let asked = cluster.server.requests().len();
@@ -95,8 +103,8 @@ fn a_silent_or_missing_node_is_a_restore_and_later_starts_ask_nothing() {
 #[test]
 fn a_run_that_starts_no_kubelet_leaves_the_question_open() {
     let (machine, cluster) = copied("");
-    cluster.state().faults.push(("GET", Reply::page(403)));
-    machine.run("apply").ok().logs("the cluster cannot be asked");
+    machine.run("apply").ok().logs("next start will watch");
+    assert!(cluster.server.requests().is_empty());
     cluster.state().renewing.insert("vm-1".into());
     machine.run("pre-start").exits(4);
 }
@@ -122,23 +130,35 @@ fn a_passing_fault_of_the_api_server_lets_no_copy_through() {
 }
 
 #[test]
-fn on_a_cloud_with_no_answer_only_a_harmless_restore_starts() {
-    for (fixture, has_controller, options, code) in [
-        ("aws", false, "", 0),
-        ("aws", true, "", 4),
-        ("aws", false, "--set-hostname", 4),
-        ("aws", false, "--on-clone refuse", 4),
-        ("hetzner", false, "", 0),
-    ] {
+fn a_control_plane_that_is_restored_to_a_new_instance_starts_unless_told_not_to() {
+    for (fixture, options, code) in
+        [("aws", "", 0), ("aws", "--on-clone refuse", 4), ("hetzner", "", 0)]
+    {
         let (cloud, machine) = Cloud::start(fixture);
-        (!has_controller).then(|| machine.write(EXTRA_ARGS, ""));
         let cluster = join(&machine, options);
         cloud.clone_onto_other_instance(&machine);
         machine.set_hostname("os-hostname");
-        cluster.state().faults = vec![("GET", Reply::page(401))];
+        cluster.server.stop();
         machine.run("pre-start").exits(code);
-        fall_silent(&cluster);
-        machine.run("pre-start").exits(if options.contains("refuse") { 4 } else { 0 });
+        let id = (code == 0).then(|| cloud.expected().provider_id);
+        assert_eq!(machine.read(KUBELET_ENV).map(|_| machine.delivered("KUBELET_PROVIDER_ID")), id);
+    }
+}
+
+#[test]
+fn the_hostname_that_we_set_on_the_original_gives_way_on_a_new_instance() {
+    for command in ["apply", "pre-start"] {
+        let (aws, machine) = default_vpc();
+        machine.run("apply --set-hostname").ok();
+        let _cluster = join(&machine, "");
+        machine.move_to_other_instance(&aws);
+        machine.run(command).logs(&format!("apply --name {PDN}"));
+        let hostnames =
+            || [HOSTNAME, "etc/hostname"].map(|file| machine.read(file).unwrap().trim().to_owned());
+        assert_eq!(hostnames(), [OTHER_PDN; 2]);
+        machine.steps_aside("");
+        machine.run(&format!("apply --name {PDN}")).ok();
+        assert_eq!((machine.start(), hostnames()), (PDN.into(), [PDN; 2].map(String::from)));
     }
 }
 
@@ -186,18 +206,24 @@ fn a_k3s_agent_asks_its_server_and_with_a_new_hostname_joins_as_itself() {
     machine.write("var/lib/rancher/k3s/agent/kubelet.kubeconfig", through_proxy);
     machine.run("pre-start").ok();
 
+    // The server that it has joined is gone, and it knows another.
+    let known = cluster.server.url().replace("http://", "");
+    let balancer = "var/lib/rancher/k3s/agent/etc/k3s-agent-load-balancer.json";
+    machine.write(balancer, json!({"ServerAddresses": [known]}).to_string());
+    machine.write("etc/rancher/k3s/config.yaml", "server: https://127.0.0.1:9");
     machine.write("etc/machine-id", "second\n");
+    machine.run("pre-start").ok().logs(&format!("cannot be asked (https://{known}"));
+    machine.write("etc/rancher/k3s/config.yaml", format!("server: {}", cluster.server.url()));
     machine.run("pre-start").exits(4).logs("renew its Lease");
+
+    machine.write("etc/machine-id", "third\n");
     machine.set_hostname("pi-2");
-    for command in ["apply", "pre-start", "pre-start"] {
-        machine.run(command).ok();
-        assert!(
-            machine
-                .read("etc/rancher/k3s/config.yaml.d/zzzz-kube-nodename.yaml")
-                .unwrap()
-                .contains("\"pi-2\"")
-        );
-    }
+    let ours = || machine.read("etc/rancher/k3s/config.yaml.d/zzzz-kube-nodename.yaml");
+    machine.steps_aside("");
+    assert_eq!(ours(), None);
+    machine.write("var/lib/rancher/k3s/agent/client-kubelet.crt", certificate("system:node:pi-2"));
+    machine.run("pre-start").ok();
+    assert!(ours().unwrap().contains("\"pi-2\""));
 }
 
 #[test]

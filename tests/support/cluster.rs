@@ -124,7 +124,7 @@ impl State {
         let Some(renewals) = self.leases.get(name) else { return status(404) };
         let time = format!("2026-01-01T00:00:00.{renewals:06}Z");
         Reply::ok(
-            json!({"kind": "Lease", "spec": {"holderIdentity": name, "renewTime": time}})
+            json!({"kind": "Lease", "spec": {"holderIdentity": name, "renewTime": time, "leaseDurationSeconds": 1}})
                 .to_string(),
         )
     }

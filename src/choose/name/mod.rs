@@ -6,11 +6,12 @@ mod tests;
 
 pub use rules::{installer_chooses, running_name};
 
-use super::sources;
+use super::{default_name, sources};
 use crate::{
     choose::{
         inputs::Inputs,
-        notes::{Notes, Pick},
+        notes::Notes,
+        sources::Pick,
         state::{Disk, Membership},
     },
     model::{
@@ -116,7 +117,8 @@ fn from_the_sources(inputs: &Inputs, notes: &mut Notes) -> Step<Pick> {
     // Credentials that cannot be parsed may still belong to a registered node.
     let kubelet = &inputs.facts.kubelet;
     let certificates = [&kubelet.client_certificate, &kubelet.serving_certificate];
-    if let Some(fault) = certificates.iter().find_map(|it| it.failed_as(FaultKind::Damaged)) {
+    let damage = certificates.iter().find_map(|it| it.failed_as(FaultKind::Damaged));
+    if let Some(fault) = damage.filter(|_| inputs.state.has_joined()) {
         return Err(Failure::conflict(
             Code::CredentialsDamaged,
             "kubelet's credentials are damaged",
@@ -124,10 +126,14 @@ fn from_the_sources(inputs: &Inputs, notes: &mut Notes) -> Step<Pick> {
         .because(fault)
         .into());
     }
+    let sources = match &inputs.options.all.from {
+        Some(sources) => sources.clone(),
+        None => default_name::source(inputs)?.into(),
+    };
     let mut rows = Vec::new();
-    let pick = sources::pick(inputs, &inputs.lookup(), "chosen", &mut rows);
+    let pick = settle(sources::pick(&inputs.lookup(), &sources, "chosen", &mut rows))?;
     notes.show(rows);
-    pick
+    Ok(pick.or_else(|failure| rules::kept_in_spite_of(inputs, &sources).ok_or(failure))?)
 }
 
 /// The name as the installer will make it.
@@ -153,7 +159,7 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
         && inputs.certified_name().is_none()
     {
         let message = format!("{} gives this clone the original's name, {name}", pick.basis);
-        let is_taken = original.joined_with.is_some() || kubelet.kubeconfig.is_some();
+        let is_taken = !original.is_provisional || kubelet.kubeconfig.is_some();
         // The hostname that we set on the original must not be made to stick here too.
         let would_pin = inputs.options.all.sets_hostname() && !inputs.occasion.is_start;
         problems.push(if would_pin || (is_taken && inputs.options.all.on_clone == Some(OnClone::Refuse)) {
@@ -166,7 +172,7 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
         });
     }
     problems.extend(pick.unconfirmed.iter().map(|doubt| Problem::of(Code::NameUnconfirmed, doubt)));
-    if let (Disk::New, Membership::Unknown, Basis::From(_) | Basis::Stopped) =
+    if let (Disk::New, Membership::Joined, Basis::From(_) | Basis::Stopped) =
         (&inputs.state.disk, inputs.state.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig
     {
@@ -174,6 +180,13 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
             "kubelet has {path} but no certificate, and is not running, so the name may change to {name}"
         );
         problems.push(Problem::of(Code::NameMayChange, message));
+    }
+    if inputs.state.membership == Membership::Renewing && pick.basis == Basis::Saved {
+        let message = format!(
+            "kubelet has no credentials, and keeps the name {name} because {} shows that it has joined",
+            inputs.facts.pin.origin()
+        );
+        problems.push(Problem::of(Code::NameKept, message));
     }
     problems
 }

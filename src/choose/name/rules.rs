@@ -3,11 +3,10 @@
 use crate::{
     choose::{
         alone::{in_tree_provider, is_in_tree, name_left_alone},
+        default_name,
         inputs::Inputs,
-        membership::is_set_up_anew,
-        notes::Pick,
-        sources,
-        state::{Disk, Membership},
+        sources::{self, Pick},
+        state::Membership,
     },
     cloud::{self, lookup::Lookup},
     model::{
@@ -20,8 +19,8 @@ use crate::{
         name::{NodeName, is_placeholder, normalise},
         paths, quoted,
         record::{Basis, Record},
-        source::Field,
-        step::{Answer, Step},
+        source::{Field, Sources},
+        step::{Answer, Step, settle},
     },
 };
 
@@ -127,12 +126,12 @@ pub fn credentials(inputs: &Inputs) -> Step<Offer> {
             format!("kubelet's credentials have this name ({path})"),
         ));
     }
-    if let Some((old, _)) = kubelet.credentials() {
+    if let Some(old) = kubelet.serving_certificate.value() {
         return Ok(pass(old, "an old name, ignored"));
     }
     Ok(match kubelet.client_certificate.fault().or(kubelet.serving_certificate.fault()) {
         Some(fault) => nothing(&fault.cause),
-        None if kubelet.joined => nothing("no node certificate"),
+        None if inputs.state.has_joined() => nothing("no node certificate"),
         None => nothing("not registered yet"),
     })
 }
@@ -140,13 +139,11 @@ pub fn credentials(inputs: &Inputs) -> Step<Offer> {
 /// The name under which the node has joined, if nothing but its certificate speaks of another.
 /// Without us, kubelet would not become that other Node either.
 fn misissued_for<'a>(inputs: &Inputs<'a>, certified: &NodeName) -> Option<&'a NodeName> {
-    let record = inputs
-        .state
-        .own_record()
-        .filter(|record| record.joined_with.is_some() && record.name != *certified)?;
+    let is_pinned =
+        |record: &&Record| inputs.facts.pin.value().is_some_and(|pin| pin.name == record.name);
+    let record = inputs.state.own_record().filter(is_pinned).filter(|it| it.name != *certified)?;
     let is_meant = inputs.installer.reissues_certificates()
         || is_in_tree(inputs.facts)
-        || is_set_up_anew(inputs.facts, record)
         || inputs.facts.saved.name.value().is_some_and(|saved| certified.is(saved))
         || name_left_alone(inputs.facts).is_none_or(|alone| certified.is(&alone));
     (!is_meant).then_some(&record.name)
@@ -154,7 +151,8 @@ fn misissued_for<'a>(inputs: &Inputs<'a>, certified: &NodeName) -> Option<&'a No
 
 pub fn installers_name(inputs: &Inputs) -> Step<Offer> {
     let label = inputs.installer.label;
-    let is_new = !inputs.state.has_joined();
+    let is_new = !inputs.state.has_joined()
+        || (inputs.state.registers && inputs.facts.saved.name.is_absent());
     let (raw, setting) = match &inputs.facts.kubelet.installer_name {
         _ if is_in_tree(inputs.facts) || !installer_chooses(inputs) => return Ok(Offer::Silent),
         Some(set) => match &set.value {
@@ -174,7 +172,7 @@ pub fn installers_name(inputs: &Inputs) -> Step<Offer> {
                 Answer::Missing(_) => return Ok(Offer::Silent),
             }
         }
-        None => (sources::os_hostname(inputs.facts)?.into(), "the OS hostname"),
+        None => (sources::os_hostname(&inputs.lookup())?.into(), "the OS hostname"),
     };
     Ok(match written(&raw, &format!("the name that {label} sets"), Code::NameInvalid) {
         Ok(name) => offer(name, Basis::Installer, format!("{label} takes it from {setting}")),
@@ -236,8 +234,8 @@ pub fn computed_override(inputs: &Inputs) -> Step<Offer> {
 
 /// A default must not fail a join that would have worked without us.
 pub fn kubeadms_name(inputs: &Inputs) -> Step<Offer> {
-    let is_awaited = inputs.state.is_provisional()
-        && inputs.facts.kubelet.kubeadm_run.is_some_and(|run| run.needs_own_name);
+    let is_awaited = !inputs.state.has_joined()
+        && inputs.facts.kubelet.kubeadm_run.as_ref().is_some_and(|run| run.needs_own_name);
     let saved = inputs.facts.saved.name.value().filter(|_| !inputs.state.is_clone());
     let is_our_default = |text: &String| {
         let is_default = |source: &Basis| source.is_adopted() || matches!(source, Basis::From(_));
@@ -248,19 +246,16 @@ pub fn kubeadms_name(inputs: &Inputs) -> Step<Offer> {
     };
     let is_chosen =
         inputs.options.all.from.is_some() || saved.is_some_and(|text| !is_our_default(text));
-    if !is_awaited || is_chosen || inputs.state.cloud.default_source.is_hostname() {
+    if !is_awaited || is_chosen || default_name::source(inputs)?.is_hostname() {
         return Ok(Offer::Silent);
     }
     let reason = "kubeadm waits for a Node of the hostname; for the cloud's name, give it --node-name or use --set-hostname";
-    let still_saved = inputs
-        .state
-        .own_record()
-        .filter(|record| saved.is_some() && outdated(inputs, record).is_none());
-    Ok(match NodeName::fresh(sources::os_hostname(inputs.facts)?) {
-        Ok(name) if still_saved.is_none_or(|record| record.name != name) => {
-            offer(name, Basis::Installer, reason)
-        }
-        _ => Offer::Silent,
+    let Ok(Ok(name)) = settle(sources::os_hostname(&inputs.lookup()))?.map(NodeName::fresh) else {
+        return Ok(Offer::Silent);
+    };
+    Ok(match inputs.state.own_record().filter(|record| saved.is_some() && record.name == name) {
+        Some(record) if outdated(inputs, record)?.is_none() => Offer::Silent,
+        _ => offer(name, Basis::Installer, reason),
     })
 }
 
@@ -271,71 +266,104 @@ pub fn saved_name(inputs: &Inputs) -> Step<Offer> {
     if inputs.state.is_clone() {
         return Ok(Offer::Pass(text.map(|text| normalise(text)), "another machine's".into()));
     }
-    let saved = |name: &NodeName| {
+    // A run before the mount may have saved a name that the pin has now overruled.
+    let early = inputs.facts.saved.record.value().filter(|early| Some(*early) != record);
+    let text = text.filter(|text| !early.is_some_and(|early| early.name.is(text)));
+    let saved = |name: &NodeName| -> Result<Offer, Need> {
         let record = record.filter(|record| record.name == *name);
-        if let Some(why) = record.and_then(|record| outdated(inputs, record)) {
-            return pass(name, format!("provisional, and {why}"));
+        if let Some(why) = record.map(|record| outdated(inputs, record)).transpose()?.flatten() {
+            return Ok(pass(name, format!("provisional, and {why}")));
         }
-        // A machine that is set up again may draw another ID.
-        let suffix = record
-            .and_then(|record| record.name_suffix.as_deref())
-            .filter(|_| inputs.state.is_provisional());
-        let bare = suffix.and_then(|suffix| name.as_str().strip_suffix(suffix)?.parse().ok());
-        offer(bare.unwrap_or(name.clone()), Basis::Saved, format!("it is saved in {}", paths::NAME))
+        Ok(Offer::Name(as_saved(inputs, name, record)))
     };
     // The record is written before the name file, so its name is the fallback if that file is lost
     // or damaged.
     let recorded =
         record.filter(|record| inputs.state.has_joined() || record.has_source(&Basis::Given));
+    let without_file = |verdict| recorded.map_or(Ok(nothing(verdict)), |it| saved(&it.name));
     let failure = match (text, file.fault()) {
         (Some(text), _) => match written(text, paths::NAME, Code::SavedNameInvalid) {
-            Ok(name) => return Ok(saved(&name)),
+            Ok(name) => return Ok(saved(&name)?),
             Err(failure) => failure,
         },
-        (None, Some(fault)) if fault.kind == FaultKind::Unreadable && recorded.is_none() => {
-            return Ok(nothing("unreadable"));
+        (None, None) => return Ok(without_file("none yet")?),
+        (None, Some(fault)) if fault.kind == FaultKind::Unreadable => {
+            return Ok(without_file("unreadable")?);
         }
-        (None, Some(fault)) if fault.kind != FaultKind::Unreadable => {
+        (None, Some(fault)) => {
             Failure::conflict(Code::SavedNameInvalid, "cannot read the saved name").because(fault)
         }
-        (None, _) => return Ok(recorded.map_or(nothing("none yet"), |record| saved(&record.name))),
     };
-    match recorded {
-        Some(record) => Ok(Offer::Bad { failure, fallback: Box::new(saved(&record.name)) }),
+    match record {
+        Some(_) => Ok(Offer::Bad { failure, fallback: Box::new(without_file("damaged")?) }),
         None => Err(failure.into()),
     }
 }
 
-/// Why a name that no cluster knows should be chosen again.
-fn outdated(inputs: &Inputs, record: &Record) -> Option<&'static str> {
-    if !inputs.state.is_provisional() {
-        return None;
-    }
-    let was_default = |source: &Basis| {
-        matches!(source, Basis::From(_))
-            && record.chosen_with.from.is_none()
-            && record.joined_with.is_some()
-    };
-    if inputs.state.is_rejoining()
-        && record.source.known().is_some_and(|source| source.is_adopted() || was_default(source))
-    {
-        return Some("the node has left the cluster that knew it");
-    }
-    let then = &record.chosen_with;
-    let now = inputs.naming();
+/// A machine that is set up again may draw another ID for `with-node-id`.
+fn as_saved(inputs: &Inputs, name: &NodeName, record: Option<&Record>) -> Pick {
+    let suffix =
+        record.and_then(|it| it.name_suffix.as_deref()).filter(|_| !inputs.state.has_joined());
+    let bare = suffix.and_then(|suffix| name.as_str().strip_suffix(suffix)?.parse().ok());
+    let reason = format!("it is saved in {}", paths::NAME);
+    Pick { name: bare.unwrap_or(name.clone()), basis: Basis::Saved, reason, unconfirmed: None }
+}
+
+/// The saved name, if it was only to be checked with the sources that have now failed.
+pub fn kept_in_spite_of(inputs: &Inputs, failed: &Sources) -> Option<Pick> {
+    let record = inputs.state.own_record().filter(|record| {
+        let is_same_source = failed.iter().any(|it| record.has_source(&Basis::From(it.clone())));
+        is_same_source
+            && !record.source_uses(Field::is_hostname)
+            && !has_other_options(inputs, record)
+    })?;
+    let doubt = (!record.confirmed).then(|| "the name is derived, and still not confirmed".into());
+    Some(Pick { unconfirmed: doubt, ..as_saved(inputs, &record.name, Some(record)) })
+}
+
+fn has_other_options(inputs: &Inputs, record: &Record) -> bool {
+    let (then, now) = (&record.chosen_with, inputs.naming());
     let same_cloud_options =
         (&then.cloud, &then.domain, &then.ec2_api) == (&now.cloud, &now.domain, &now.ec2_api);
-    if then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given)) {
-        return Some("the options have changed");
+    then.from != now.from || !(same_cloud_options || record.has_source(&Basis::Given))
+}
+
+/// Why a name that no cluster knows should be chosen again.
+fn outdated(inputs: &Inputs, record: &Record) -> Result<Option<&'static str>, Need> {
+    let state = &inputs.state;
+    let is_new = !state.has_joined();
+    // With a token, every start that delivers a name makes its record final.
+    let was_never_delivered = record.is_provisional && state.membership == Membership::Joined;
+    let is_default =
+        record.chosen_with.from.is_none() && matches!(record.source.known(), Some(Basis::From(_)));
+    if (is_new || was_never_delivered) && is_default && inputs.options.all.from.is_none() {
+        let source = default_name::source(inputs)?;
+        if !record.source_uses(|field| *field == source) {
+            return Ok(Some("the need for the cloud's name has changed"));
+        }
     }
-    let follows_hostname = record.source_uses(Field::is_hostname)
-        || (record.has_source(&Basis::Override) && inputs.facts.kubelet.override_is_computed);
+    if !is_new && !(was_never_delivered && state.registers) {
+        return Ok(None);
+    }
+    // A kubelet whose credentials we have never seen may have them still.
+    let is_unseen = record.is_provisional && record.has_source(&Basis::Running);
+    if record.source.known().is_some_and(Basis::is_adopted) && !is_unseen {
+        return Ok(Some("it was only adopted"));
+    }
+    if is_default && !record.is_provisional && !record.source_uses(Field::is_hostname) {
+        return Ok(Some("the node has left the cluster that knew it"));
+    }
+    if has_other_options(inputs, record) {
+        return Ok(Some("the options have changed"));
+    }
     // Under `--set-hostname` we change the hostname ourselves, which is no reason to choose again.
-    let is_our_doing = now.hostname.as_deref().is_some_and(|hostname| record.name.is(hostname));
-    if follows_hostname && then.hostname != now.hostname && !is_our_doing {
-        return Some("the hostname has changed");
+    let hostname = inputs.facts.real_hostname();
+    let is_changed = record.chosen_with.hostname.as_deref() != hostname
+        && !hostname.is_some_and(|it| record.name.is(it));
+    if record.source_uses(Field::is_hostname) && is_changed {
+        return Ok(Some("the hostname has changed"));
     }
-    (!record.confirmed).then_some("unconfirmed")
+    Ok((!record.confirmed).then_some("unconfirmed"))
 }
 
 pub fn running_kubelet(inputs: &Inputs) -> Step<Offer> {
@@ -345,8 +373,11 @@ pub fn running_kubelet(inputs: &Inputs) -> Step<Offer> {
     if running.is_embedded {
         return Ok(Offer::Silent);
     }
-    if !running.joined {
+    if !running.has_kubeconfig {
         return Ok(nothing("it has no kubeconfig"));
+    }
+    if !inputs.state.has_joined() && inputs.facts.kubelet.has_bootstrap_token {
+        return Ok(nothing("it is still joining"));
     }
     // Where an earlier rule has a name, this one is only compared.
     let lookup = if inputs.state.has_joined() { inputs.survey_lookup() } else { inputs.lookup() };
@@ -360,12 +391,13 @@ pub fn running_kubelet(inputs: &Inputs) -> Step<Offer> {
 /// With no certificate, only kubelet's own state shows that it has used its kubeconfig.
 pub fn stopped_kubelet(inputs: &Inputs) -> Step<Offer> {
     let kubelet = &inputs.facts.kubelet;
-    let is_adopted =
-        matches!((&inputs.state.disk, inputs.state.membership), (Disk::New, Membership::Unknown));
-    if !is_adopted || !kubelet.has_run || kubelet.kubeconfig.is_none() {
+    if inputs.state.membership != Membership::Joined
+        || !kubelet.has_run
+        || !kubelet.has_credentials()
+    {
         return Ok(Offer::Silent);
     }
-    sources::os_hostname(inputs.facts)?;
+    sources::os_hostname(&inputs.lookup())?;
     let next = Running { flags: kubelet.flags.clone(), ..Running::default() };
     Ok(match running_name(&inputs.lookup(), &next)? {
         Some(name) => offer(

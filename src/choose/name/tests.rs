@@ -23,11 +23,11 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=f running=r saved=s", "", "f by hostname-override"),
         ("flag=f saved=s kubespray=k", "", "k by installer"),
         ("flag=f saved=s kubespray=k certificate=cn", "", "cn by credentials"),
-        ("flag=f saved=s serving=cn", "", "cn by credentials"),
-        ("flag=f saved=s serving=cn", "name=given", "given by name"),
-        ("flag=f serving=cn --name=given applied", "", "given by saved"),
+        ("flag=f saved=s kubeconfig serving=cn", "", "cn by credentials"),
+        ("flag=f saved=s kubeconfig serving=cn", "name=given", "given by name"),
+        ("flag=f kubeconfig serving=cn --name=given applied", "", "given by saved"),
         // A kubeconfig alone may have been put there for a new node.
-        ("aws kubeconfig", "", "ip-1.us-west-2.compute.internal by private-dns"),
+        ("aws external kubeconfig", "", "ip-1.us-west-2.compute.internal by private-dns"),
         ("aws kubeconfig has-run", "", "host by stopped-kubelet"),
         (
             "aws kubeconfig has-run in-tree",
@@ -50,19 +50,14 @@ fn the_first_rule_that_has_a_name_wins() {
         ("flag=my_node", "", "name-invalid"),
         // Until the node joins, the saved name follows the hostname and the options.
         ("started hostname=other", "", "other by hostname"),
-        ("flag=f started flag= hostname=other", "", "f by saved"),
+        ("flag=f started flag= hostname=other", "", "other by hostname"),
         ("aws started", "from=instance-id", "i-1 by instance-id"),
         ("computed=host started hostname=other computed=other", "", "other by hostname-override"),
-        // After that it stays, even while the kubeconfig is missing, unless the options change
-        // meanwhile.
+        // After that it stays, even while the kubeconfig is missing.
         ("kubeconfig started hostname=other", "from=short-hostname", "host by saved"),
         ("kubeconfig computed=host started hostname=other computed=other", "", "host by saved"),
         ("kubeconfig started no-kubeconfig hostname=other", "", "host by saved"),
-        (
-            "kubeconfig started no-kubeconfig hostname=other",
-            "from=short-hostname",
-            "other by short-hostname",
-        ),
+        ("kubeconfig started no-kubeconfig hostname=other", "from=short-hostname", "host by saved"),
         // A clone takes nothing from the original.
         ("flag=f started cloned hostname=other", "", "other by hostname"),
         ("certificate=cn started cloned hostname=other", "", "clone-credentials"),
@@ -92,7 +87,7 @@ fn the_hostname_is_taken_where_kubeadm_waits_for_it_and_nobody_has_chosen() {
         ("hetzner saved=a kubeadm-waits | pre-start", "a"),
         ("hetzner --name=a applied kubeadm-waits | pre-start", "a"),
         ("hetzner applied saved=a kubeadm-waits | pre-start", "a"),
-        ("hetzner kubeconfig applied kubeadm-waits | pre-start", "vm"),
+        ("hetzner external kubeconfig applied kubeadm-waits | pre-start", "vm"),
     ]);
 }
 
@@ -104,7 +99,7 @@ fn a_certificate_with_a_name_that_nothing_else_has_does_not_rename_a_joined_node
         ("protected certificate=b saved=b | pre-start", "b"),
         ("protected certificate=b in-tree | pre-start", "b"),
         ("protected certificate=b k3s | pre-start", "b"),
-        ("kubeadm-run protected certificate=b kubeadm-run=2 | pre-start", "b"),
+        ("kubeadm-run protected left certificate=b | pre-start", "b"),
         ("applied certificate=b | pre-start", "b"),
     ]);
 }
@@ -138,7 +133,7 @@ fn the_record_stands_in_for_a_lost_name_file_if_the_name_was_given_or_has_joined
 
 #[test]
 fn after_a_new_join_only_a_name_that_was_asked_for_stays() {
-    let again = "protected no-kubeconfig stopped kubeadm-run=2 server=new | pre-start";
+    let again = "protected left server=new | pre-start";
     names(&[
         (&format!("hetzner kubeadm-run {again}"), "new"),
         (&format!("hetzner kubeadm-run certificate=c {again}"), "new"),

@@ -7,7 +7,10 @@
 use super::{Ec2Instance, imds, is_true, questions::Description, variable};
 use crate::{
     cloud::asking::{Asking, Metadata},
-    model::{fact::Fault, is_made_of},
+    model::{
+        fact::{Fault, FaultKind},
+        is_made_of,
+    },
     net::{
         backoff,
         dns::Dns,
@@ -95,7 +98,16 @@ impl Query<'_> {
         let client = Client::from_conf(config.build());
         let origin = format!("DescribeInstances at {endpoint}");
         let tries = Tries::new(backoff::EC2_API, self.deadline, origin.clone());
-        tries.run(async || self.attempt(&client, &origin).await, async || false).await
+        let mut was_heard = false;
+        let attempt = async || {
+            let answer = self.attempt(&client, &origin).await;
+            was_heard |= !matches!(answer, Err(AttemptError::Unreachable(_)));
+            answer
+        };
+        let answer = tries.run(attempt, async || false).await;
+        answer.map_err(|fault| {
+            if was_heard { fault } else { Fault { kind: FaultKind::Unreachable, ..fault } }
+        })
     }
 
     async fn attempt(&self, client: &Client, origin: &str) -> Result<Description, AttemptError> {
@@ -246,7 +258,8 @@ fn classify(error: SdkError<DescribeInstancesError>) -> AttemptError {
         (None, Some(200)) if matches!(error, SdkError::ServiceError(_)) => {
             AttemptError::Retryable("the reply is not EC2's XML".into())
         }
-        (None, Some(200) | None) => AttemptError::Retryable(root_cause(&error)),
+        (None, Some(200)) => AttemptError::Retryable(root_cause(&error)),
+        (None, None) => AttemptError::Unreachable(root_cause(&error)),
         (None, Some(status)) => AttemptError::Retryable(format!("HTTP {status}")),
     }
 }

@@ -85,7 +85,7 @@ fn resolver_confirms(lookup: &Lookup, name: &str) -> Step<bool> {
         .is_some_and(|ips| !ips.is_empty() && ips.iter().all(|ip| server.addresses.contains(ip))))
 }
 
-/// `derived` is the name to fall back on if the API refuses.
+/// `derived` is the name to fall back on if the API refuses, or cannot be reached.
 fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     let own = AwsFacts::of(lookup.facts);
     if lookup.reach == Reach::Metadata && own.private_dns.is_unasked() {
@@ -102,7 +102,7 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     };
     let failure = Failure::lacking("the private DNS name from the EC2 API", fault);
     let remedy = match (fault.kind, derived) {
-        (FaultKind::Refused, Some(raw)) => {
+        (FaultKind::Refused | FaultKind::Unreachable, Some(raw)) => {
             let doubt = format!("the name is derived, and EC2 did not confirm it: {}", fault.cause);
             return Ok(Answer::Found(Value {
                 raw,
@@ -111,7 +111,7 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
             }));
         }
         (FaultKind::Refused, None) => "give the instance a role that allows ec2:DescribeInstances",
-        (FaultKind::Unanswered, _) => {
+        (FaultKind::Unanswered | FaultKind::Unreachable, _) => {
             "see that the EC2 API can be reached (a route, VPC endpoint or proxy)"
         }
         _ => return Err(failure.into()),
@@ -151,7 +151,7 @@ pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Search 
     if name.starts_with("i-") {
         return Search::by(Some(&server.id), |id| id == first_label(name));
     }
-    let recorded = lookup.facts.saved.usable_record().filter(|record| {
+    let recorded = lookup.facts.record().filter(|record| {
         let is_private_dns = record.has_source(&Basis::From(Field::PrivateDns.into()));
         is_private_dns && record.confirmed && record.instance_id.as_ref() == Some(&server.id)
     });

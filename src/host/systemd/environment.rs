@@ -12,7 +12,7 @@ use crate::{
     },
     root::Root,
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub const OUR_VARIABLES: [&str; 3] = [NAME_VARIABLE, PROVIDER_ID_VARIABLE, NODE_IP_VARIABLE];
 
@@ -43,8 +43,6 @@ pub struct Environment {
     pub set_later: BTreeMap<String, String>,
     /// The file that sets each variable.
     pub set_in: BTreeMap<String, String>,
-    /// The variables that an environment file sets. Systemd reads those anew for each command.
-    pub from_files: BTreeSet<String>,
     /// Whether the unit names an environment file that ours comes after, and so overrules.
     pub has_earlier_file: bool,
     pub faults: Vec<Fault>,
@@ -130,7 +128,6 @@ impl Environment {
             } else if syntax::is_variable_name(&key) {
                 self.set_later.insert(key.clone(), path.into());
                 self.set_in.insert(key.clone(), path.into());
-                self.from_files.insert(key.clone());
                 if !path.starts_with("/run/") && !path.starts_with("/var/run/") {
                     self.written_values.insert(key.clone(), value.clone());
                 }

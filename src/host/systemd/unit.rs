@@ -4,8 +4,8 @@ use super::{manager, syntax};
 use crate::{
     model::{
         fact::{Fact, Fault},
-        kubelet::DropIn,
-        paths::{self, DROP_IN_NAME},
+        kubelet::{DropIn, KUBELET_UNIT, StaleDropIn},
+        paths::{self, DROP_IN_NAME, OLD_DROP_IN_NAME},
     },
     root::Root,
 };
@@ -32,6 +32,8 @@ const FOLDERS: [&str; 13] = [
     "/lib/systemd/system",
     "/run/systemd/generator.late",
 ];
+
+const OUR_NAMES: [&str; 2] = [DROP_IN_NAME, OLD_DROP_IN_NAME];
 
 /// Programs that units often run first, and that write no environment file.
 const WRITE_NO_FILE: [&str; 12] = [
@@ -69,6 +71,7 @@ pub struct Unit {
     pub required_files: Vec<String>,
     pub working_directory: String,
     pub drop_in: DropIn,
+    pub stale_drop_in: Option<StaleDropIn>,
     /// A later drop-in that empties a list which ours added to.
     pub undone_by: Option<String>,
     /// A later drop-in with a command that runs after ours, and may write an environment file.
@@ -80,12 +83,15 @@ pub struct Unit {
 pub struct Units<'a> {
     root: &'a Root,
     folders: Vec<&'static str>,
+    /// Whether a unit is read as systemd is running it, and not as `apply` would leave it.
+    pub as_it_runs: bool,
 }
 
 impl<'a> Units<'a> {
     pub fn new(root: &'a Root) -> Self {
         Self {
             root,
+            as_it_runs: false,
             folders: FOLDERS
                 .into_iter()
                 .filter(|folder| root.exists(folder) != Ok(false))
@@ -99,6 +105,20 @@ impl<'a> Units<'a> {
             .iter()
             .map(|folder| format!("{folder}/{name}"))
             .find(|path| self.root.has(path))
+    }
+
+    /// The unit that this name stands for, which is another if it is an alias.
+    pub fn real_name(&self, name: &str) -> String {
+        let link = self
+            .folders
+            .iter()
+            .map(|folder| format!("{folder}/{name}"))
+            .find(|it| self.root.has_entry(it));
+        let target =
+            link.and_then(|link| self.root.locate_entry(link).and_then(std::fs::read_link).ok());
+        let real = target.and_then(|target| Some(target.file_name()?.to_str()?.to_owned()));
+        real.filter(|real| real.ends_with(".service") && self.find(real).is_some())
+            .unwrap_or(name.into())
     }
 
     /// The plain services, other than aliases and templates.
@@ -137,7 +157,7 @@ impl<'a> Units<'a> {
             let folder = *folder;
             names
                 .filter(|name| name.ends_with(".service.d"))
-                .map(move |name| format!("{folder}/{name}/{DROP_IN_NAME}"))
+                .flat_map(move |name| OUR_NAMES.map(|file| format!("{folder}/{name}/{file}")))
         };
         let is_ours = |path: &String| {
             self.root.has_entry(path) && self.inspect(path, false) != DropIn::Masked
@@ -157,11 +177,7 @@ impl<'a> Units<'a> {
     fn merge(&self, name: &str, has_variable: bool) -> Unit {
         let mut unit = Unit { name: name.into(), ..Unit::default() };
         let mut drop_ins = self.drop_ins(name, &mut unit.faults);
-        unit.drop_in = drop_ins
-            .get(DROP_IN_NAME)
-            .map_or(DropIn::Missing, |path| self.inspect(path, has_variable));
-        let ours =
-            drop_ins.entry(DROP_IN_NAME.into()).or_insert_with(|| paths::drop_in(name)).clone();
+        let ours = self.find_ours(&mut unit, &mut drop_ins, has_variable);
 
         let mut is_after_ours = false;
         for path in self.find(name).iter().chain(drop_ins.values()) {
@@ -189,11 +205,74 @@ impl<'a> Units<'a> {
         unit
     }
 
+    /// Fills in the state of our drop-in, and returns the path that it has or is going to have.
+    fn find_ours(
+        &self,
+        unit: &mut Unit,
+        drop_ins: &mut BTreeMap<String, String>,
+        has_variable: bool,
+    ) -> String {
+        let [new, old] = OUR_NAMES.map(|file| {
+            drop_ins.get(file).map(|path| (path.clone(), self.inspect(path, has_variable)))
+        });
+        let stale =
+            |found: &Option<(String, DropIn)>| self.as_stale(&unit.name, &found.as_ref()?.0);
+        let in_home =
+            |it: &StaleDropIn| ["/root/", "/home/"].iter().any(|home| it.binary.starts_with(home));
+        let stale_old = stale(&old).filter(|it| it.path.starts_with(ADMIN_FOLDER));
+        let is_replaced = stale_old.is_some() && !self.as_it_runs;
+        unit.stale_drop_in = stale_old.or_else(|| stale(&new).filter(in_home));
+        // What comes after the old name does not come after the new one.
+        let mut later = drop_ins
+            .iter()
+            .filter(|(file, _)| (OLD_DROP_IN_NAME..DROP_IN_NAME).contains(&file.as_str()))
+            .skip(1);
+        let may_undo = |path: &String| {
+            self.content(path).value().is_some_and(|text| {
+                text.contains("ExecStartPre") || text.contains("EnvironmentFile")
+            })
+        };
+        let undone = later.find(|(_, path)| is_replaced && may_undo(path));
+        let (file, state) = match (new, old, undone) {
+            (_, Some((_, DropIn::Masked)), _) => (OLD_DROP_IN_NAME, DropIn::Masked),
+            (Some((_, state)), ..) => (DROP_IN_NAME, state),
+            (_, Some((path, DropIn::Installed(_))), Some((_, later))) => (
+                DROP_IN_NAME,
+                DropIn::Broken(
+                    path,
+                    format!("it has an earlier release's name, and {later} comes after it"),
+                ),
+            ),
+            (_, Some((_, state @ DropIn::Installed(_))), _) => (OLD_DROP_IN_NAME, state),
+            (_, old, _) => (DROP_IN_NAME, old.map_or(DropIn::Missing, |(_, state)| state)),
+        };
+        unit.drop_in = state;
+        if is_replaced && file == DROP_IN_NAME {
+            drop_ins.remove(OLD_DROP_IN_NAME);
+        }
+        drop_ins.entry(file.into()).or_insert_with(|| paths::drop_in(&unit.name)).clone()
+    }
+
+    /// `None` if the operator has edited it, or masked it.
+    fn as_stale(&self, unit: &str, path: &str) -> Option<StaleDropIn> {
+        let settings = syntax::service_settings(self.content(path).value()?);
+        let is_ours = |value: &String| {
+            value.ends_with(paths::KUBELET_ENV)
+                || value.ends_with(" pre-start")
+                || value.contains("\"$$0\" pre-start;")
+        };
+        let binary =
+            binary_in(&settings).filter(|_| settings.iter().all(|(_, value)| is_ours(value)))?;
+        Some(StaleDropIn { unit: unit.into(), path: path.into(), binary })
+    }
+
     /// By file name. Of two with one name, the unit's own beats one for `prefix-.service` or for
     /// every service.
     fn drop_ins(&self, name: &str, faults: &mut Vec<Fault>) -> BTreeMap<String, String> {
+        let alias = (name != KUBELET_UNIT && self.real_name(KUBELET_UNIT) == name)
+            .then(|| KUBELET_UNIT.into());
         let prefixes = name.rmatch_indices('-').map(|(at, _)| format!("{}.service", &name[..=at]));
-        let names: Vec<_> = [name.to_owned()].into_iter().chain(prefixes).collect();
+        let names: Vec<_> = [name.to_owned()].into_iter().chain(alias).chain(prefixes).collect();
         let own = self
             .folders
             .iter()
@@ -246,20 +325,31 @@ impl<'a> Units<'a> {
         let passes_variable = ["ExecStartPre", "EnvironmentFile"]
             .iter()
             .all(|it| line(it, paths::KUBELET_ENV).is_some());
-        let command = match line("ExecStartPre", " pre-start") {
-            Some((_, command)) if passes_variable || !has_variable => command,
-            _ => return broken("it lacks a line that we need"),
+        let Some(program) = binary_in(&settings).filter(|_| passes_variable || !has_variable)
+        else {
+            return broken("it lacks a line that we need");
         };
-        let words = syntax::split_setting(&command.replace("%%", "%"));
-        let program = syntax::program(&words);
         // An image may get its binary after its drop-in.
         if manager::is_booted(self.root)
             && program.starts_with('/')
-            && self.root.exists(program) == Ok(false)
+            && self.root.exists(&program) == Ok(false)
         {
             return broken(&format!("it runs {program}, which does not exist"));
         }
         DropIn::Installed(path.into())
+    }
+}
+
+/// The program that these settings run as `pre-start`, directly or as the `$0` of a shell.
+fn binary_in(settings: &[(String, String)]) -> Option<String> {
+    let (_, command) = settings
+        .iter()
+        .find(|(key, value)| key == "ExecStartPre" && value.contains(" pre-start"))?;
+    let words = syntax::split_setting(&command.replace("%%", "%"));
+    if command.contains("$$0") {
+        words.last().cloned()
+    } else {
+        Some(syntax::program(&words).into())
     }
 }
 

@@ -17,7 +17,9 @@ use crate::{
     },
     model::{
         fact::{Fact, FaultKind},
-        kubelet::{Delivery, Flags, InstallerName, Kubelet, OurFile, Suffix, sets_hostname_label},
+        kubelet::{
+            Delivery, Flags, InstallerName, Kubelet, Login, OurFile, Suffix, sets_hostname_label,
+        },
         own_fields::OwnFields,
     },
     root::Root,
@@ -26,7 +28,7 @@ use crate::{
 use serde::Deserialize;
 use settings::{Config, Place};
 use state::{NODE_FOLDER, State};
-use std::{cmp::Reverse, net::IpAddr, path::Path};
+use std::{cmp::Reverse, collections::BTreeSet, net::IpAddr, path::Path};
 
 pub const FAMILY: Installer = Installer {
     way: Way::ConfigFile { render: our_file::render, read_back: our_file::read_back },
@@ -103,6 +105,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
     services.sort_by_cached_key(|it| {
         Reverse((probe.activity(&it.unit.name), it.fits_the_data(probe.root)))
     });
+    let stale_drop_ins: Vec<_> = services.iter().map(|it| it.unit.stale_drop_in.clone()).collect();
     let service = services.remove(0);
     let state = read_state(probe.root, &service);
     let Service { unit, environment, settings, data } = service;
@@ -135,7 +138,8 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         installer_name: operators_name(&settings, probe.hostname, certificate.value().is_some()),
         client_certificate: certificate,
         serving_certificate: Fact::absent(&data),
-        joined: kubeconfig.is_some(),
+        login: Login::Nothing,
+        stale_drop_ins: stale_drop_ins.into_iter().flatten().collect(),
         has_run: probe.root.has(format!("{data}/agent")),
         disabled_by: settings.switch("disable-agent", None).filter(|_| state.is_server),
         exec_start: unit.program(),
@@ -204,6 +208,7 @@ fn read_state(root: &Root, service: &Service) -> State {
         etcd_address: etcd_address(root, data),
         joins_another: server.is_some(),
         api_server: server.and_then(|found| api_server(&found.value)),
+        known_servers: known_servers(root, data),
         address_chosen_by: pickers
             .into_iter()
             .find_map(|(key, variable)| Some(settings.filled(&[key], variable)?.setting)),
@@ -216,6 +221,25 @@ fn read_state(root: &Root, service: &Service) -> State {
             || provider.is_some(),
         ends_in_bare_argument: last_argument.is_some_and(|found| !found.value.contains('=')),
     }
+}
+
+/// An agent remembers every server of its cluster, so that it outlasts the one that it joined.
+fn known_servers(root: &Root, data: &str) -> Vec<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct LoadBalancer {
+        server_addresses: Vec<String>,
+    }
+    let folder = format!("{data}/agent/etc");
+    let mut files = root.list(&folder).unwrap_or_default();
+    files.retain(|name| name.ends_with("-agent-load-balancer.json"));
+    let read = |name: &String| {
+        serde_json::from_str::<LoadBalancer>(root.text(format!("{folder}/{name}")).value()?).ok()
+    };
+    let addresses = files.iter().filter_map(read).flat_map(|it| it.server_addresses);
+    let servers: BTreeSet<_> =
+        addresses.filter_map(|it| api_server(&format!("https://{it}"))).collect();
+    servers.into_iter().collect()
 }
 
 /// K3s serves its agents and the API on one port. RKE2 has 9345 for its agents.

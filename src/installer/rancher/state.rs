@@ -30,6 +30,8 @@ pub struct State {
     pub joins_another: bool,
     /// The API server on the host that `server` names.
     pub api_server: Option<String>,
+    /// Those that an agent has learnt of since.
+    pub known_servers: Vec<String>,
     pub address_chosen_by: Option<String>,
     pub cluster_cidr: Vec<String>,
     /// Whether `disable-cloud-controller` is on, or the like.
@@ -65,7 +67,8 @@ pub fn rules(kubelet: &Kubelet) -> InstallerRules {
         pod_ranges: state.cluster_cidr.iter().filter_map(|range| range.parse().ok()).collect(),
         finds_address: true,
         own_controller: Some(own_controller),
-        api_server: state.api_server,
+        api_servers: state.api_server.into_iter().chain(state.known_servers).collect(),
+        agent_folder: state.data_dir.map(|data| data + "/agent"),
         password_file: Some("/etc/rancher/node/password"),
     }
 }

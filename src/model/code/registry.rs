@@ -117,7 +117,7 @@ registry! {
             gravity: Fatal,
             exceptions: &[(Warning, "on a root that is not running")],
             means: "Under `--root`, the binary that the drop-in runs is not there.",
-            consequence: "Kubelet cannot start until it is there.",
+            consequence: "Kubelet gets nothing from us until it is there.",
             remedy: "install this program first: `install -D kube-nodename ROOT/usr/bin/kube-nodename`",
         }
         HostnameNotSet "hostname-not-set" {
@@ -175,7 +175,7 @@ registry! {
         }
         NameUnconfirmed "name-unconfirmed" {
             gravity: Warning,
-            means: "The private DNS name is derived, because the API refused.",
+            means: "The private DNS name is derived, because the API refused or could not be reached.",
             consequence: "With a VPC DNS attribute off, EC2's own name may differ.",
             remedy: "allow ec2:DescribeInstances, or accept derived names with --ec2-api off",
         }
@@ -184,6 +184,18 @@ registry! {
             means: "A stopped kubelet has a kubeconfig, and nothing tells its name.",
             consequence: "If this node is registered under another name, it comes back as a second Node.",
             remedy: "compare with `kubectl get nodes`; if they differ, run `kube-nodename apply --name NAME`",
+        }
+        NameProvisional "name-provisional" {
+            gravity: Note,
+            means: "Kubelet is not set up yet, and nothing shows a need for the cloud's name.",
+            consequence: "The name is chosen again when kubelet registers.",
+            remedy: "to keep this name, give kubelet --cloud-provider=external, or run `kube-nodename apply` with --set-hostname or --cloud",
+        }
+        NameKept "name-kept" {
+            gravity: Warning,
+            means: "Kubelet's credentials are gone, and only the pin shows that the node has joined.",
+            consequence: "That is right while its credentials are being renewed.",
+            remedy: "if the node has left its cluster, run `kube-nodename reset`",
         }
         NameLong "name-long" {
             gravity: Note,
@@ -282,6 +294,7 @@ registry! {
         }
         BoardReplaced "board-replaced" {
             gravity: Warning,
+            exceptions: &[(Note, "after the first start there")],
             means: "The disk is on another machine, and is taken for a restore.",
             consequence: "If the old machine comes back, two machines share one Node.",
             remedy: "nothing to do after a restore or a repair; on a copy, stop {unit}, and `kube-nodename reset` lists the steps",
@@ -361,7 +374,7 @@ registry! {
             gravity: Warning,
             means: "The controller would not find kubelet's own choice.",
             consequence: "It would log `instance not found`.",
-            remedy: "start kubelet through the drop-in that `kube-nodename apply` installs",
+            remedy: "run `kube-nodename apply`, and give kubelet --cloud-provider=external",
         }
         ControllerCannotFind "controller-cannot-find" {
             gravity: Unsound,
@@ -570,7 +583,7 @@ registry! {
             gravity: Unsound,
             means: "The drop-in is masked, or a later setting undoes it.",
             consequence: "Kubelet does not get the name.",
-            remedy: "see `systemctl cat {unit}`, and let 90-kube-nodename.conf have the last word",
+            remedy: "see `systemctl cat {unit}`, and let zzzz-kube-nodename.conf have the last word",
             tags: &[Unprotected],
             explains: &[RunningNameDiffers, RestartPending, WouldBeRenamed, NotSaved],
         }

@@ -406,8 +406,12 @@ impl<'a> Life<'a> {
         let is_recorded =
             self.rng.bool() && self.site.has_drop_in() && self.site.machine.read(RECORD).is_some();
         if !is_recorded {
-            for file in [RECORD, SPARE_RECORD] {
-                _ = std::fs::remove_file(self.site.machine.path(file));
+            let pin = std::path::Path::new(self.site.installer.certificate)
+                .ancestors()
+                .skip(1)
+                .map(|it| it.join("kube-nodename.json"));
+            for file in pin.chain([RECORD.into(), PIN.into()]) {
+                _ = std::fs::remove_file(self.site.machine.root().join(file));
             }
         }
         self.story.push(format!("  with its record: {is_recorded}"));

@@ -1,13 +1,14 @@
-//! The standing: which cloud this is, whose disk this is, and what the cluster knows.
+//! Works out the node's state, which every later stage takes as given.
 
 use super::{
-    clones::{self, Judgement},
+    copies::{SuspectDisk, Verdict, is_name_of},
     fingerprint::{self, Likeness},
-    membership::{is_set_up_anew, membership},
-    state::{Disk, Membership, NodeState},
+    inputs::patience,
+    membership::{membership, registers},
+    state::{Disk, Membership, NodeState, Watch},
 };
 use crate::{
-    cloud::{self, Involvement},
+    cloud::{self, Involvement, lookup::Lookup},
     model::{
         facts::{Facts, Need, asked},
         finding::Problem,
@@ -23,81 +24,73 @@ use crate::{
 
 pub fn assess<'a>(
     facts: &'a Facts,
-    options: &Options,
+    options: &'a Options,
     occasion: Occasion,
-) -> Result<(NodeState<'a>, Vec<Problem>), Need> {
+) -> Result<(NodeState<'a>, Option<Problem>), Need> {
     if occasion.compares {
         asked(&facts.cloud, Need::Evidence)?;
     }
+    let state_with = |disk, retired| state(facts, options, occasion, disk, retired);
     let Some(record) = record_to_judge(facts) else {
-        return Ok((state(facts, options, Disk::New, Vec::new())?, Vec::new()));
+        return Ok((state_with(Disk::New, Vec::new())?, None));
     };
-    let as_own = state(facts, options, Disk::Own(record), record.retired_names.clone())?;
-    let marks = fingerprint::compare(facts, record)?;
-    if marks == Likeness::Same {
-        return Ok((as_own, Vec::new()));
+    let as_own = state_with(Disk::Own(record), record.retired_names.clone())?;
+    let likeness = fingerprint::compare(facts, record)?;
+    if likeness == Likeness::Same && !record.owes_watch {
+        return Ok((as_own, None));
     }
     // With another fingerprint this may be another cloud too.
-    let suspect = match marks {
-        Likeness::Different => state(facts, options, Disk::Clone(record), Vec::new())?.cloud,
+    let cloud = match likeness {
+        Likeness::Different => state_with(Disk::Restored(record), Vec::new())?.cloud,
         _ => as_own.cloud,
     };
-    let suspicion = clones::Suspicion {
-        facts,
-        options,
-        occasion,
-        record,
-        marks,
-        as_own: &as_own,
-        cloud: suspect,
-    };
-    let Judgement { disk, problem, retires_name, keeps_evidence, sighting } = suspicion.judge()?;
+    // Without credentials it may be a new node, which must not lose its one chance of an answer.
+    let patience =
+        patience(facts, options, facts.kubelet.has_credentials() && as_own.has_registered());
+    let lookup = Lookup::new(cloud, facts, &options.for_cloud, patience);
+    let Verdict { disk, problem, watch, refusal } =
+        SuspectDisk { lookup, options, is_start: occasion.is_start, record, likeness }.judge()?;
     let mut retired = as_own.retired;
-    // Flags that kubeadm has written on this machine are not inherited.
-    let has_own_flags = facts.kubelet.kubeadm_run.is_some()
-        && is_set_up_anew(facts, record)
-        && !facts.kubelet.has_credentials();
-    if retires_name && !has_own_flags {
-        retired.extend(clones::inherited_names(facts, record));
+    // A name in the flags of a join that is under way was not inherited.
+    if matches!(disk, Disk::Clone(_))
+        && !(facts.kubelet.has_bootstrap_token && facts.kubelet.kubeadm_run.is_some())
+    {
+        retired.push(record.name.clone());
+        retired.extend(facts.saved.name.value().and_then(|text| text.parse().ok()));
     }
-    Ok((
-        NodeState { keeps_evidence, sighting, ..state(facts, options, disk, retired)? },
-        Vec::from_iter(problem),
-    ))
+    Ok((NodeState { watch, refusal, ..state_with(disk, retired)? }, problem))
 }
 
 /// A run before the mount may have taken a copy for a new machine. Once the original's certificate
 /// shows, it is judged again.
 fn record_to_judge(facts: &Facts) -> Option<&Record> {
-    let record = facts.saved.usable_record()?;
-    let is_certified_as = |original: &&Record| {
-        facts
-            .kubelet
-            .credentials()
-            .is_some_and(|(name, _)| clones::recorded_names(facts, original).contains(name))
-    };
-    record.inherited.as_deref().filter(is_certified_as).or(Some(record))
+    let (record, kubelet) = (facts.record()?, &facts.kubelet);
+    let certified = kubelet.client_certificate.value().filter(|_| kubelet.has_run);
+    let is_certified =
+        |original: &&Record| certified.is_some_and(|it| is_name_of(original, it, kubelet));
+    record.inherited.as_deref().filter(is_certified).or(Some(record))
 }
 
 fn state<'a>(
     facts: &'a Facts,
     options: &Options,
+    occasion: Occasion,
     disk: Disk<'a>,
     retired: Vec<NodeName>,
 ) -> Result<NodeState<'a>, Need> {
-    let membership = membership(facts, options, &disk, &retired);
+    let membership = membership(facts, &disk, &retired);
     let cloud_id = cloud_id(facts, options, &disk, membership)?;
     let cloud = cloud::get(&cloud_id);
     let counts = cloud.involvement != Involvement::OnDemand || is_demanded(facts, options, &disk);
-    let cloud = if counts { cloud } else { &cloud::NONE };
     Ok(NodeState {
-        cloud,
+        cloud: if counts { cloud } else { &cloud::NONE },
         cloud_id,
         disk,
         membership,
+        registers: registers(&facts.kubelet, membership, occasion.is_start),
         retired,
-        keeps_evidence: false,
-        sighting: None,
+        watch: Watch::NotOwed,
+        refusal: None,
     })
 }
 
@@ -126,8 +119,8 @@ fn cloud_id(
     }
     // A joined node keeps its cloud, and so its provider ID and address, until a run is told
     // `--cloud`.
-    if let Some(record) = disk.own_record()
-        && membership.has_joined()
+    if let Disk::Own(record) | Disk::Unverified(record) = disk
+        && membership != Membership::New
         && options.given.cloud.is_none()
     {
         return Ok(record.cloud.clone());
@@ -138,11 +131,11 @@ fn cloud_id(
     // If the cloud cannot be detected early in a boot, the one from the last run is used.
     Ok(match disk {
         _ if facts.platform.value().is_some() => cloud::NONE.cloud_id(),
-        Disk::Own(record) | Disk::Restored(record) | Disk::Unverified(record) => {
+        Disk::Own(record) | Disk::Unverified(record) => record.cloud.clone(),
+        Disk::Clone(record) | Disk::Restored(record) if record.evidence_may_be_late => {
             record.cloud.clone()
         }
-        Disk::Clone(record) if record.evidence_may_be_late => record.cloud.clone(),
-        Disk::Clone(_) | Disk::New => cloud::NONE.cloud_id(),
+        Disk::Clone(_) | Disk::Restored(_) | Disk::New => cloud::NONE.cloud_id(),
     })
 }
 
@@ -204,7 +197,7 @@ mod tests {
                 // Unless kubeadm has written that flag on this machine.
                 ("flag=old kubeadm-run protected no-kubeconfig stopped cloned | apply", "host"),
                 (
-                    "flag=old kubeadm-run protected no-kubeconfig stopped cloned kubeadm-run=2 | apply",
+                    "flag=old kubeadm-run protected no-kubeconfig stopped cloned joining | apply",
                     "old",
                 ),
             ],
