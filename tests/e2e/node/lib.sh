@@ -147,7 +147,7 @@ join_with_token() {
 leave_cluster() {
     systemctl stop kubelet
     kubectl delete nodes --all >/dev/null
-    rm -rf /etc/kubernetes/node{,.json,.spare.json} /etc/kube-nodename.toml /var/lib/kubelet/pods
+    rm -rf /etc/kubernetes/node{,.json} /var/lib/kubelet/kube-nodename.json /etc/kube-nodename.toml /var/lib/kubelet/pods
 }
 
 nodes() { kubectl get nodes -o 'jsonpath={.items[*].metadata.name}'; }

@@ -66,7 +66,8 @@ init_of() { pgrep --parent "$(systemctl show --property MainPID --value "worker-
 
 on() { # N COMMAND...
     nsenter --target "$(init_of "$1")" --mount --uts --ipc --net --pid --root --wd \
-        env -i PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root "${@:2}"
+        env -i PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root \
+        AWS_EC2_METADATA_SERVICE_ENDPOINT="$METADATA" "${@:2}"
 }
 
 power_on() { # N

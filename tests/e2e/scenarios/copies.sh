@@ -48,7 +48,7 @@ boot_1() {
     echo "-- a restore, while the Node is still Ready"
     power_off 22 && copy_disk 22 24 && power_on 24
     eventually "it starts by itself" is_reported_by worker-2 24
-    exits 0 "taken for a restore" worker_logs 24 "its Node is silent"
+    exits 0 "taken for a restore" worker_logs 24 "nothing renews its Lease"
     exits 0 "sound: 0 errors" on 24 kube-nodename check
     is "the cluster's nodes" "$(nodes)" "worker-1 worker-2"
 }

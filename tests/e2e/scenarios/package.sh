@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The .deb and the .rpm are installed, upgraded and removed under a running kubelet whose name is only in its hostname.
 
-DROP_IN=/etc/systemd/system/kubelet.service.d/90-kube-nodename.conf
+DROP_IN=/etc/systemd/system/kubelet.service.d/zzzz-kube-nodename.conf
 
 before_boot() {
     echo node-a >/etc/hostname
@@ -19,7 +19,7 @@ life_cycle() { # INSTALL-COMMAND FIRST SECOND REMOVE-COMMAND
     is "the saved name" "$(cat /etc/kubernetes/node)" node-a
     is "the boot unit" "$(systemctl is-enabled kube-nodename)" enabled
     exits 0 "1 Node" kubectl nodename
-    exits 0 "pre-start" cat /etc/systemd/system/{k3s,rke2-agent}.service.d/90-kube-nodename.conf
+    exits 0 "pre-start" cat /etc/systemd/system/{k3s,rke2-agent}.service.d/zzzz-kube-nodename.conf
     exits 0 "" "${install[@]}" "$3"
     is "kubelet's PID after install and upgrade" "$(kubelet_pid)" "$pid"
 
