@@ -21,7 +21,8 @@ nodeSelector: {}
 affinity: {}
 tolerations:
   - operator: Exists
-priorityClassName: system-node-critical
+# If empty: a class of the chart's own, whose pods evict no other.
+priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 extraEnv: []

@@ -1,5 +1,4 @@
-{{- /* After `helm upgrade --reuse-values` from 0.3.0, the newer values are absent. */ -}}
-{{- if dig "enabled" true .Values.AsMap }}
+{{- if .Values.enabled }}
 {{- $labels := dict "app.kubernetes.io/name" "kube-nodename" "app.kubernetes.io/instance" .Release.Name }}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -31,8 +30,8 @@ spec:
       # A broken node may have no pod network, and EC2's metadata service does not answer behind one.
       hostNetwork: true
       hostPID: true
-      priorityClassName: {{ dig "priorityClassName" "system-node-critical" .Values.AsMap | quote }}
-      tolerations: {{ dig "tolerations" (list (dict "operator" "Exists")) .Values.AsMap | toJson }}
+      priorityClassName: {{ .Values.priorityClassName | default (print "kube-nodename." .Release.Namespace "." .Release.Name) | quote }}
+      tolerations: {{ .Values.tolerations | toJson }}
       nodeSelector: {{ .Values.nodeSelector | toJson }}
       {{- if .Values.affinity }}
       affinity: {{ toJson .Values.affinity }}
@@ -72,5 +71,5 @@ spec:
               command: [/kube-nodename, agent, ready]
             periodSeconds: 10
             timeoutSeconds: 15
-          resources: {{ dig "resources" (dict "requests" (dict "cpu" "1m" "memory" "20Mi")) .Values.AsMap | toJson }}
+          resources: {{ .Values.resources | toJson }}
 {{- end }}
