@@ -62,4 +62,8 @@ boot_1() {
     exits 0 "1 of 1 protected" kubectl nodename --require-protected
     is "what systemd-analyze verify says" "$(systemd-analyze verify --man=no kube-nodename{,-check}.service kubelet.service 2>&1)" ""
     systemd-analyze security kube-nodename | tail -n 1
+
+    exits 0 "" kube-nodename apply --on-clone warn
+    exits 0 "" dpkg -P kube-nodename
+    is "what a purge leaves" "$(find /etc /run /usr /var/lib/kube* -name '*kube-nodename*' -o -path '/etc/kubernetes/node*' -o -name '*.service.d' -empty)" ""
 }
