@@ -1,5 +1,6 @@
 //! The two output streams, and the log that `-v` turns on. None of them can make a run panic.
 
+use crate::model::secrets::without_logins;
 use anstyle::{AnsiColor, Style};
 use std::{
     io::{self, ErrorKind, Write},
@@ -13,7 +14,9 @@ pub const SILENT_WAIT: Duration = Duration::from_secs(1);
 pub fn start_log() {
     let _ = env_logger::Builder::new()
         .filter_module(env!("CARGO_CRATE_NAME"), log::LevelFilter::Debug)
-        .format(|out, record| writeln!(out, "debug: {}", one_line(&record.args().to_string())))
+        .format(|out, record| {
+            writeln!(out, "debug: {}", one_line(&without_logins(&record.args().to_string())))
+        })
         .try_init();
 }
 
@@ -44,7 +47,7 @@ fn write_out(mut stream: impl Write, text: &str) -> io::Result<()> {
 /// the stream is a terminal and `NO_COLOR` is unset.
 fn painted(text: &str) -> String {
     let paint = |line: &str| {
-        let line = escaped(line, &['\n', '\t']);
+        let line = escaped(&without_logins(line), &['\n', '\t']);
         let (word, rest) = line.split_at(line.find([':', '[']).unwrap_or(0));
         let colour = match word {
             "error" => AnsiColor::Red,

@@ -209,13 +209,10 @@ impl<'a> Gatherer<'a> {
     }
 
     fn ask_cluster(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {
-        let path = facts
-            .kubelet
-            .kubeconfig
-            .as_ref()
+        let kubeconfig = Kubeconfig::of(&facts.kubelet)
             .ok_or_else(|| FaultKind::Refused.at("kubelet", "it has no kubeconfig"))?;
         let access = Access {
-            kubeconfig: Kubeconfig::OfKubelet(path.into()),
+            kubeconfig,
             context: None,
             server: None,
             root: self.root.clone(),

@@ -10,13 +10,21 @@ pub fn options() -> Options {
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.with_snippet = false;
     options.legacy_octal_numbers = true;
+    // A list may share one anchor. What aliases repeat has a limit of its own.
+    if let Some(budget) = &mut options.budget {
+        budget.enforce_alias_anchor_ratio = false;
+    }
     options
 }
 
 /// By way of JSON, as in Kubernetes' own programs. That also spares the binary a copy of the YAML
 /// reader for each type.
 pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
-    match first_document(text)? {
+    typed(first_document(text)?)
+}
+
+pub fn typed<T: DeserializeOwned + Default>(document: Value) -> Result<T, String> {
+    match document {
         Value::Null => Ok(T::default()),
         value => serde_json::from_value(value)
             .map_err(|_| "unexpected YAML: a value is of the wrong kind".into()),

@@ -42,12 +42,17 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     }
     let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
     for Shared { index, other, message } in sharing(members, "address", addresses) {
-        problems[index].push(if are_behind_different_nats(&nodes[index], other) {
-            let message = message + ", which has another external address";
-            Problem::new(Gravity::Warning, Code::DuplicateAddress, message)
-        } else {
-            Problem::of(Code::DuplicateAddress, message)
-        });
+        let excuse = match other.is_silent() {
+            true => Some(", which is silent"),
+            false => are_behind_different_nats(&nodes[index], other)
+                .then_some(", which has another external address"),
+        };
+        let gravity = if excuse.is_some() { Gravity::Warning } else { Gravity::Unsound };
+        problems[index].push(Problem::new(
+            gravity,
+            Code::DuplicateAddress,
+            message + excuse.unwrap_or(""),
+        ));
     }
     problems
 }

@@ -20,6 +20,13 @@ fn marks(node: &Node) -> Vec<Mark> {
     all.into_iter().filter_map(|(kind, value)| Some((kind, value?))).collect()
 }
 
+/// Containers on one host share its UUID, and instances of one image their machine ID.
+fn is_vetoed(silent: &Node, live: &Node) -> bool {
+    differ(silent.firmware_uuid(), live.firmware_uuid())
+        || differ(silent.machine_id.as_ref(), live.machine_id.as_ref())
+        || differ(instance(silent).first(), instance(live).first())
+}
+
 /// For each Node, the finding if it is a ghost.
 pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
     let is_silent = |node: &Node| node.is_silent() && !is_unmanaged(node);
@@ -44,11 +51,10 @@ pub fn find(nodes: &[Node]) -> Vec<Option<Problem>> {
                 shared.entry(*index).or_default().push(mark.0);
             }
         }
-        let (live, kinds) = shared.into_iter().map(|(index, kinds)| (&nodes[index], kinds)).find(
-            |(live, kinds)| {
-                kinds.len() >= MARKS_NEEDED && !differ(node.firmware_uuid(), live.firmware_uuid())
-            },
-        )?;
+        let (live, kinds) = shared
+            .into_iter()
+            .map(|(index, kinds)| (&nodes[index], kinds))
+            .find(|(live, kinds)| kinds.len() >= MARKS_NEEDED && !is_vetoed(node, live))?;
         Some(problem(node, live, &kinds))
     };
     nodes.iter().map(|node| if is_silent(node) { ghost(node) } else { None }).collect()
@@ -116,6 +122,21 @@ mod tests {
         let copied = |node: Node| Node { provider_id: Some("metal://a".into()), ..node };
         assert!(
             find(&[node("Unknown", "u", "m"), node("True", "v", "m")].map(copied))[0].is_none()
+        );
+    }
+
+    #[test]
+    fn another_instance_id_or_machine_id_vetoes_a_ghost() {
+        let on =
+            |id: &str, node: Node| Node { provider_id: Some(format!("aws:///z/{id}")), ..node };
+        assert!(
+            find(&[on("i-1", node("Unknown", "u", "m")), on("i-2", node("True", "u", "m"))])[0]
+                .is_none()
+        );
+        let in_container = |node: Node| Node { boot_id: Some("the host's".into()), ..node };
+        assert!(
+            find(&[node("Unknown", "u", "m"), node("True", "u", "n")].map(in_container))[0]
+                .is_none()
         );
     }
 }

@@ -32,13 +32,23 @@ impl<'a> Reader<'a> {
         Self { program, installation, is_protecting }
     }
 
-    pub fn adapt(&self, node: &mut AuditedNode, runs_pods: bool) {
+    pub fn adapt(&self, node: &mut AuditedNode, runs_pods: bool, keeps_member: bool) {
         let name = node.name.parse::<NodeName>().ok().filter(|_| runs_pods);
         for finding in &mut node.findings {
             finding.remedy = match finding.known_code() {
                 Some(Code::ProtectPending) => self.how_to_protect(),
-                _ => self.reworded(&finding.remedy, name.as_ref()),
+                _ => self.render(&finding.remedy, name.as_ref()),
             };
+            if !runs_pods
+                && finding.known_code() == Some(Code::NodeProviderIdMissing)
+                && !keeps_member
+            {
+                finding.remedy = format!(
+                    "if its machine is gone for good, run `kubectl delete node {}`; else {}",
+                    shell_words([node.name.as_str()]),
+                    finding.remedy
+                );
+            }
         }
     }
 
@@ -56,50 +66,76 @@ impl<'a> Reader<'a> {
     }
 
     /// Commands stand between backticks. `node` is `None` if no pod can run there.
-    fn reworded(&self, remedy: &str, node: Option<&NodeName>) -> String {
+    fn render(&self, remedy: &str, node: Option<&NodeName>) -> String {
         let remedy = join(remedy.lines().map(str::trim), " ");
         let mut pieces: Vec<String> = remedy.split('`').map(String::from).collect();
-        let mut needs_the_node = false;
-        for index in (1..pieces.len()).step_by(2) {
-            match self.as_remote(&pieces[index], node) {
-                Some(command) => {
-                    pieces[index] = command;
-                    if let Some(next) = pieces.get_mut(index + 1) {
-                        *next = next.strip_prefix(" on the node").unwrap_or(next).into();
-                    }
-                    pieces[index - 1] = pieces[index - 1].replace("on it, ", "");
+        let commands: Vec<_> =
+            (1..pieces.len()).step_by(2).map(|at| (at, self.place(&pieces[at], node))).collect();
+        let is_mixed = commands.iter().any(|(_, place)| matches!(place, Place::Here(_)));
+        for (at, place) in &commands {
+            let after =
+                pieces.get(at + 1).map(|it| it.strip_prefix(ON_THE_NODE).unwrap_or(it).to_owned());
+            let after = after.unwrap_or_default();
+            let after = match place {
+                Place::Here(command) => {
+                    pieces[*at] = command.clone();
+                    pieces[at - 1] = pieces[at - 1].replace("on it, ", "");
+                    after
                 }
-                None => {
-                    let programs =
-                        ["kube-nodename ", "systemctl ", "journalctl ", "kubeadm ", "ip "];
-                    needs_the_node |=
-                        programs.iter().any(|program| pieces[index].starts_with(program));
-                }
+                Place::Node | Place::NodeWithUs if is_mixed => format!("{ON_THE_NODE}{after}"),
+                _ => continue,
+            };
+            if let Some(next) = pieces.get_mut(at + 1) {
+                *next = after;
             }
         }
-        let text = pieces.join("`");
-        if needs_the_node && !text.contains("on the node") {
-            format!("on the node: {text}")
-        } else {
-            text
+        let mut text = pieces.join("`");
+        let has = |wanted: Place| commands.iter().any(|(_, place)| *place == wanted);
+        if (has(Place::Node) || has(Place::NodeWithUs)) && !text.contains(ON_THE_NODE) {
+            text.insert_str(0, "on the node: ");
         }
+        if has(Place::NodeWithUs) && !self.is_protecting {
+            text += " (copy this program there first, if it has none)";
+        }
+        text
     }
 
-    /// The command that does from here what this one does on the node.
-    fn as_remote(&self, command: &str, node: Option<&NodeName>) -> Option<String> {
+    fn place(&self, command: &str, node: Option<&NodeName>) -> Place {
         let program = self.program;
-        if let Some(rest) = command.strip_prefix("kubectl nodename ") {
-            return Some(format!("{program} {rest}"));
-        }
-        let command = command.strip_prefix("kube-nodename ")?;
-        let (word, options) = command.split_at(command.find(' ').unwrap_or(command.len()));
-        match word {
-            "check" if options.is_empty() => Some(format!("{program} repair {}", node?)),
-            "repair" => Some(format!("{program} repair {}{options}", node?)),
-            "apply" => Some(format!("{program} repair {} --yes{options}", node?)),
-            _ => None,
+        match (command.split(' ').collect::<Vec<_>>().as_slice(), node) {
+            (["kubectl", "nodename", rest @ ..], _) => {
+                Place::Here(format!("{program} {}", rest.join(" ")))
+            }
+            (["kube-nodename", "check"], Some(node)) => {
+                Place::Here(format!("{program} repair {node}"))
+            }
+            (["kube-nodename", word @ ("repair" | "apply"), options @ ..], Some(node)) => {
+                let yes = (*word == "apply").then_some("--yes");
+                let words = [program, "repair", node.as_str()].into_iter().chain(yes);
+                Place::Here(join(words.chain(options.iter().copied()), " "))
+            }
+            (["kube-nodename", ..], _) => Place::NodeWithUs,
+            (
+                ["systemctl" | "journalctl" | "kubeadm" | "ip" | "hostnamectl" | "rm" | "sed", ..],
+                _,
+            ) => Place::Node,
+            _ => Place::Anywhere,
         }
     }
+}
+
+const ON_THE_NODE: &str = " on the node";
+
+/// Where the reader runs a hint's command.
+#[derive(PartialEq)]
+enum Place {
+    /// On the workstation, in this form.
+    Here(String),
+    Node,
+    /// On the node, with this program.
+    NodeWithUs,
+    /// Or it is no command.
+    Anywhere,
 }
 
 #[cfg(test)]
@@ -107,7 +143,7 @@ mod tests {
     use super::*;
 
     fn reworded(remedy: &str, node: &str) -> String {
-        Reader::new("kubectl nodename", None, &[]).reworded(remedy, node.parse().ok().as_ref())
+        Reader::new("kubectl nodename", None, &[]).render(remedy, node.parse().ok().as_ref())
     }
 
     #[test]
@@ -124,7 +160,7 @@ mod tests {
         );
         assert_eq!(
             reworded("run `kube-nodename repair`", ""),
-            "on the node: run `kube-nodename repair`"
+            "on the node: run `kube-nodename repair` (copy this program there first, if it has none)"
         );
     }
 
@@ -133,7 +169,7 @@ mod tests {
         assert_eq!(reworded("`kube-nodename check`", "a"), "`kubectl nodename repair a`");
         assert_eq!(
             reworded("`kube-nodename check -v`", "a"),
-            "on the node: `kube-nodename check -v`"
+            "on the node: `kube-nodename check -v` (copy this program there first, if it has none)"
         );
     }
 

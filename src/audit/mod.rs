@@ -33,6 +33,10 @@ struct Cluster {
     has_controller: bool,
     /// Whether any provider ID names a region.
     is_regional: bool,
+    /// Whether there are several Nodes, and each awaits a controller.
+    is_all_tainted: bool,
+    /// Whether a controller has given any Node its labels.
+    has_initialized: bool,
     now: SystemTime,
 }
 
@@ -63,6 +67,10 @@ impl Cluster {
                 || reports.iter().any(reports_one)
                 || nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one),
             is_regional: nodes.iter().filter_map(|it| it.provider_id.as_deref()).any(names_region),
+            is_all_tainted: nodes.len() > 1 && nodes.iter().all(|node| node.uninitialized),
+            has_initialized: nodes
+                .iter()
+                .any(|node| !node.uninitialized && signs::shows_controller(node)),
             now,
         }
     }
@@ -81,7 +89,8 @@ pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Aud
         .map(|(node, shared)| node::audit(&cluster, node, shared, reports_of(&node.name)))
         .collect();
     let mut findings = about_the_list(list, nodes.len());
-    let unknown = unknown(&nodes, &cluster);
+    findings.extend(installation.and_then(|it| rollout::failure(&nodes, it)).map(as_finding));
+    let unknown = unknown(&nodes, &cluster, installation.is_some());
     for name in absent_names(list, scope, by_name.keys().copied()) {
         nodes.push(missing(name, reports_of(name).first().copied(), now));
     }
@@ -89,10 +98,13 @@ pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Aud
 
     let silent: HashSet<_> =
         list.nodes.iter().filter(|node| node.is_silent()).map(|node| node.name.as_str()).collect();
+    let members: HashSet<_> =
+        list.nodes.iter().filter(|it| it.is_etcd_server()).map(|it| it.name.as_str()).collect();
     let reader = hints::Reader::new(program, installation, &nodes);
     for node in &mut nodes {
         let is_missing = node.findings.iter().any(|it| it.known_code() == Some(Code::NodeMissing));
-        reader.adapt(node, !is_missing && !silent.contains(node.name.as_str()));
+        let runs_pods = !is_missing && !silent.contains(node.name.as_str());
+        reader.adapt(node, runs_pods, members.contains(node.name.as_str()));
         node.findings.retain(|finding| !scope.ignores(finding));
         node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
     }
@@ -180,22 +192,23 @@ fn as_finding(problem: Problem) -> AuditFinding {
     problem.what.into_finding(level).into()
 }
 
-fn unknown(nodes: &[AuditedNode], cluster: &Cluster) -> Vec<String> {
+fn unknown(nodes: &[AuditedNode], cluster: &Cluster, has_chart: bool) -> Vec<String> {
     let mut unknown = Vec::new();
     let without = nodes.iter().filter(|node| !node.has_report).count();
     if without > 0 {
+        let advice = if has_chart { "" } else { " Install the chart, or give --reports." };
         unknown.push(format!(
             "{without} of {} Nodes have no report. Only a node itself can tell whether its name is protected, and whether its \
-             name and provider ID are really its instance's. Install the chart, or give --reports.",
+             name and provider ID are really its instance's.{advice}",
             nodes.len()
         ));
     }
-    if cluster.cloud.is_none() && !nodes.is_empty() {
+    if cluster.cloud.is_none() && cluster.has_controller {
         unknown.push(
             "No provider ID tells the cloud, so no controller's rules were applied (see --cloud)."
                 .into(),
         );
-    } else if !cluster.has_controller && !nodes.is_empty() {
+    } else if !cluster.cloud.is_none() && !cluster.has_controller && !nodes.is_empty() {
         unknown.push(
             "No Node shows a cloud controller, so none needs a provider ID (see --cloud).".into(),
         );
@@ -286,7 +299,8 @@ mod tests {
             first_words,
             &[
                 ("", ""),
-                ("a", "No prov"),
+                ("a", ""),
+                ("a tainted", "No prov"),
                 ("a id=hcloud://1", "No Node"),
                 ("a id=hcloud://1 tainted", ""),
                 ("a id=hcloud://1 tainted; b", "1 of 2 "),

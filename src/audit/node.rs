@@ -4,6 +4,7 @@ use super::{Cluster, as_finding, report};
 use crate::{
     cloud::{self, Cloud, Search},
     diagnose::node::{self as rules, Context},
+    model::quoted_id,
     model::{
         audit::AuditedNode,
         code::{Code, Tag},
@@ -40,7 +41,18 @@ pub fn audit(
         problems.extend(rules::readiness(node));
     } else {
         problems.extend(rules::judge(node, &context(cluster, node, report)));
-        problems.extend(provider_id_beside_others(node, cluster.cloud));
+        problems.extend(provider_id_beside_others(node, cluster));
+        let awaits_controller =
+            cluster.has_initialized || report.is_some_and(|it| it.has(Code::NodeUninitialized));
+        problems
+            .extend(rules::never_initialized(node, cluster.cloud).filter(|_| awaits_controller));
+        if cluster.is_all_tainted {
+            problems.retain(|it| {
+                it.what.code != Code::NodeProviderIdMissing
+                    && !Code::NodeProviderIdMissing.explains(it.what.code)
+            });
+            problems.push(no_controller());
+        }
         if report::protection(report, cluster.now) != Protection::Protected {
             problems.extend(would_be_renamed(node));
         }
@@ -68,6 +80,8 @@ pub fn audit(
 fn excuse_if_new(node: &Node, now: SystemTime, problems: &mut [Problem]) -> bool {
     let age = node.created.map(|created| now.duration_since(created).unwrap_or_default());
     let is_new = age.is_some_and(|age| age < TIME_TO_SETTLE);
+    // Being young excuses no death.
+    let is_new = is_new && !node.is_silent();
     let is_usual = |problem: &Problem| is_new && problem.what.code.is(Tag::UsualWhenNew);
     for problem in problems.iter_mut().filter(|problem| is_usual(problem)) {
         problem.gravity = Gravity::Note;
@@ -98,8 +112,28 @@ fn context<'a>(cluster: &Cluster, node: &Node, report: Option<&Report>) -> Conte
     }
 }
 
-fn provider_id_beside_others(node: &Node, cloud: &Cloud) -> Option<Problem> {
+fn no_controller() -> Problem {
+    let message = "every Node awaits a cloud controller, so none has ever run";
+    Problem::of(Code::NodeUninitialized, message).hint(
+"install your cloud's controller, and see with `kubectl get pods -A` that it runs; or take --cloud-provider off every kubelet",
+)
+}
+
+fn provider_id_beside_others(node: &Node, cluster: &Cluster) -> Option<Problem> {
+    let cloud = cluster.cloud;
     let id = node.provider_id.as_ref()?;
+    let owner = cloud::owner_of(id).unwrap_or(&cloud::NONE);
+    if owner.id != cloud.id && cluster.has_controller && cloud.controller.id_for_outsiders.is_none()
+    {
+        let message = format!(
+            "the {} cloud controller cannot use the Node's provider ID {}",
+            cloud.label,
+            quoted_id(id)
+        );
+        return Some(
+            Problem::of(Code::NodeProviderIdWrong, message).hint(rules::id_for_outsiders(cloud)),
+        );
+    }
     let owner = cloud::owner_of(id)?;
     if owner.id != cloud.id && !cloud.is_none() {
         let message = format!(
@@ -208,5 +242,44 @@ mod tests {
             audit_of("a", &[report]).nodes[0].findings[0].remedy.contains("--provider-id")
         };
         each(needs_own_id, &[("none", true), ("aws", false)]);
+    }
+
+    #[test]
+    fn being_young_excuses_no_death() {
+        let node = Node { created: Some(minutes_ago(2)), ..sketch::node("a ready=Unknown") };
+        assert_eq!(
+            findings(&audit_in(&Scope::default(), vec![node], &[]).nodes[0]),
+            "error node-not-ready"
+        );
+    }
+
+    #[test]
+    fn a_running_controller_has_work_to_do() {
+        let done = "b ips=10.0.0.6 id=aws:///z/i-2 node.kubernetes.io/instance-type=large";
+        each(
+            first_findings,
+            &[
+                (&format!("a id=aws:///z/i-1; {done}"), "error node-uninitialized"),
+                (&format!("a id=metal://a; {done}"), "error node-provider-id-wrong"),
+                ("a id=aws:///z/i-1; b ips=10.0.0.6 id=aws:///z/i-2", ""),
+                ("a tainted; b ips=10.0.0.6 tainted", "error node-uninitialized"),
+            ],
+        );
+        let remedy = |list: &str| {
+            audit_of(list, &[])
+                .nodes
+                .remove(0)
+                .findings
+                .into_iter()
+                .rfind(|it| it.code.contains("-id-") || it.code.contains("uninit"))
+                .unwrap()
+                .remedy
+        };
+        assert!(!remedy(&format!("a; {done}")).contains("--provider-id"));
+        assert!(remedy(&format!("a ready=Unknown; {done}")).starts_with("if its machine is gone"));
+        assert!(
+            remedy("a tainted; b ips=10.0.0.6 tainted")
+                .starts_with("install your cloud's controller")
+        );
     }
 }

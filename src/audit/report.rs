@@ -51,6 +51,9 @@ pub fn newest(
 fn if_about(node: &Node, report: Report) -> Result<Report, String> {
     let objection = if differ(report.seen_uid(), node.uid.as_ref()) {
         "is about an earlier Node of this name"
+    } else if report.has(Code::NodeOtherMachine) {
+        // Two machines take turns on this Node, and either may have written last.
+        return Ok(report);
     } else if differ(report.machine_uuid.as_ref(), node.firmware_uuid()) {
         "is from another machine"
     } else if differ(report.boot_id.as_ref(), node.boot_id.as_ref()) {
@@ -71,23 +74,18 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
         Some(then) => then == today.state(),
         None => today.provider_id.is_none(),
     });
+    // A cause outlives its node.
+    let is_silent = today.is_some_and(Node::is_silent);
     let holds = |finding: &&AuditFinding| {
         finding.level != Level::Note
             && !finding.is(Tag::JudgedByAudit)
-            && (is_unchanged || !finding.is(Tag::RestsOnNode))
+            && (is_unchanged
+                || !finding.is(Tag::RestsOnNode)
+                || (is_silent && finding.level == Level::Error))
     };
     let age =
         report.age(now).map_or("at an unknown time".into(), |age| format!("{} ago", in_words(age)));
-    // The pods of release 0.3.0 give the lack of a drop-in as an error, also where they are only to
-    // observe.
-    let is_observed =
-        report.findings.iter().any(|it| it.is(Tag::FromChart) && it.level == Level::Warning);
     let dated = |finding: &AuditFinding| AuditFinding {
-        level: if is_observed && finding.is(Tag::Unprotected) {
-            Level::Warning
-        } else {
-            finding.level
-        },
         message: format!("{} (reported {age})", finding.message),
         ..finding.clone()
     };
@@ -213,15 +211,12 @@ mod tests {
     }
 
     #[test]
-    fn a_lack_of_protection_is_no_error_on_a_node_that_is_only_observed() {
-        let level = |beside: &str, code: &str| {
-            let node = audited("a", 0, &[beside, &format!("error {code}")], json!({}));
-            node.findings.iter().find(|finding| finding.code == code).unwrap().level
-        };
-        assert_eq!(level("warning protect-pending", "drop-in-missing"), Level::Warning);
-        assert_eq!(level("warning protect-pending", "locked-out"), Level::Error);
-        assert_eq!(level("error protect-refused", "drop-in-missing"), Level::Error);
-        assert_eq!(level("warning name-drift", "drop-in-missing"), Level::Error);
+    fn a_silent_node_keeps_the_error_that_it_last_reported() {
+        let report =
+            report("a", 30, &["error running-name-differs"], json!({"node_state": "then"}));
+        let cause = |node| audit_of(node, std::slice::from_ref(&report)).nodes.remove(0).cause;
+        assert_eq!(cause("a ready=Unknown").as_deref(), Some("running-name-differs"));
+        assert_eq!(cause("a"), None);
     }
 
     #[test]

@@ -1,11 +1,37 @@
 //! How far the chart has come, and what holds it.
 
-use crate::model::{
-    audit::{AuditedNode, Installation, Rollout},
-    code::Tag,
-    finding::Level,
+use crate::{
+    model::{
+        audit::{AuditedNode, Installation, Rollout},
+        code::Tag,
+        finding::Level,
+    },
+    model::{code::Code, finding::Problem, report::Mode, shell_words},
 };
 use std::collections::HashSet;
+
+/// Why the chart is installed, and no Node has a report.
+pub fn failure(nodes: &[AuditedNode], installation: &Installation) -> Option<Problem> {
+    let Installation { daemon_set, stuck } = installation;
+    if daemon_set.mode == Some(Mode::Remove) || nodes.iter().any(|node| node.has_report) {
+        return None;
+    }
+    let cause = match stuck.first() {
+        Some((_, reason)) => format!("its pods cannot start, with {}", first_part(reason)),
+        None if daemon_set.uncreated > 0 => {
+            "its pods are not created, as where Pod Security forbids privileged ones".into()
+        }
+        None => return None,
+    };
+    let selection =
+        shell_words(["-n", &daemon_set.namespace, "-l", "app.kubernetes.io/name=kube-nodename"]);
+    let problem = Problem::of(Code::NoPod, format!("the chart is installed, but {cause}"));
+    Some(problem.hint(format!("read the events in `kubectl describe daemonset,pod {selection}`")))
+}
+
+fn first_part(reason: &str) -> &str {
+    reason.split(':').next().unwrap_or_default()
+}
 
 pub fn rollout(
     nodes: &[AuditedNode],
@@ -39,7 +65,7 @@ pub fn rollout(
         .flat_map(|it| &it.stuck)
         .filter(|(node, _)| !silent.contains(node.as_str()))
     {
-        let reason = reason.split(':').next().unwrap_or_default();
+        let reason = first_part(reason);
         rollout.held_by.insert(node.clone(), format!("its pod cannot start, with {reason}"));
     }
     rollout

@@ -153,17 +153,15 @@ impl<'a> SuspectDisk<'a, '_> {
             .then(|| asked(&facts.original, Need::Original(name.to_string())))
             .transpose()?
         {
-            None if !has_start => (Watch::NotOwed, "nothing here can watch its Lease".into()),
+            None if !has_start => (Watch::NotOwed, "nothing here can watch its Lease"),
             None if matches!(disk, Disk::Own(_)) => {
-                (Watch::Owed, "the cluster has not answered a start yet".into())
+                (Watch::Owed, "the cluster has not answered a start yet")
             }
-            None => (Watch::LeftToTheStart, "kubelet's next start will watch its Lease".into()),
-            Some(Fact::Failed(fault)) => {
-                (Watch::Owed, format!("the cluster cannot be asked ({fault})"))
-            }
+            None => (Watch::LeftToTheStart, "kubelet's next start will watch its Lease"),
+            Some(Fact::Failed(_)) => (Watch::Owed, "the cluster cannot be asked"),
             Some(answer) => match answer.value().map_or(&[][..], |it| &it.renewals) {
-                [] => (Watch::NotOwed, "its Lease is gone".into()),
-                [_] => (Watch::NotOwed, "nothing renews its Lease".into()),
+                [] => (Watch::NotOwed, "its Lease is gone"),
+                [_] => (Watch::NotOwed, "nothing renews its Lease"),
                 [.., last] => {
                     return Ok(held(Some(LeaseSeen {
                         seen_from,
@@ -177,10 +175,10 @@ impl<'a> SuspectDisk<'a, '_> {
             format!("this is taken for a restore or a replaced board: {evidence}, and {why}");
         // A control plane's own API server may never be there at a start, so this is said aloud once.
         let gravity = if matches!(disk, Disk::Own(_)) { Gravity::Note } else { Gravity::Warning };
-        Ok(Verdict {
-            watch,
-            ..Verdict::new(disk, Some(Problem::new(gravity, Code::BoardReplaced, message)))
-        })
+        let problem = Problem::new(gravity, Code::BoardReplaced, message);
+        let problem =
+            self.lookup.facts.original.fault().into_iter().fold(problem, Problem::because);
+        Ok(Verdict { watch, ..Verdict::new(disk, Some(problem)) })
     }
 
     /// The original's name, if this machine has that one's credentials. A plugin is nobody's, and

@@ -55,8 +55,8 @@ pub fn ids(
     let text = server.provider_id.as_deref().ok_or("the machine does not tell it".to_owned());
     let provider_id = text.and_then(str::parse);
     if wants_provider_id && let Err(cause) = &provider_id {
-        let message = format!("there is no {} provider ID: {cause}", cloud.label);
-        problems.push(Problem::of(Code::ProviderIdUnknown, message));
+        let message = format!("there is no {} provider ID", cloud.label);
+        problems.push(Problem::of(Code::ProviderIdUnknown, message).because(cause));
     }
     let id = Some(server.id).filter(|id| !id.is_empty());
     Ok(InstanceIds { id, provider_id: provider_id.ok() })

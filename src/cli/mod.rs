@@ -42,7 +42,7 @@ pub struct Common {
     #[arg(long, global = true, value_name = "DIR", help_heading = Heading::Run.title())]
     pub root: Option<PathBuf>,
 
-    /// Show more, and log each request, retry and file read
+    /// Show more, and log each request, retry and file read (audit logs at -vv)
     #[arg(long, short, global = true, action = clap::ArgAction::Count, help_heading = Heading::Run.title())]
     pub verbose: u8,
 }
@@ -56,7 +56,9 @@ impl Cli {
                 || Self::command().find_subcommand(word).is_some()
         };
         if is_plugin && !arguments.get(1).is_some_and(is_for_us) {
-            arguments.insert(1, "audit".into());
+            let command = first_operand(&arguments).filter(|at| is_for_us(&arguments[*at]));
+            let command = command.map_or("audit".into(), |at| arguments.remove(at));
+            arguments.insert(1, command);
         }
         let matches =
             Self::command().try_get_matches_from(&arguments).or_else(|error| {
@@ -72,6 +74,27 @@ impl Cli {
         cli.unused = usage::unused(&path, &cli.common.typed);
         Ok(cli)
     }
+}
+
+/// Kubectl's users put flags such as `--context` before the command.
+fn first_operand(arguments: &[OsString]) -> Option<usize> {
+    let cli = Cli::command();
+    let flags =
+        || cli.get_subcommands().flat_map(|it| it.get_arguments()).chain(cli.get_arguments());
+    let takes_value = |word: &OsString| {
+        flags()
+            .filter(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set())
+            .any(|flag| {
+                let spellings = [
+                    flag.get_long().map(|it| format!("--{it}")),
+                    flag.get_short().map(|it| format!("-{it}")),
+                ];
+                spellings.iter().flatten().any(|it| word == it.as_str())
+            })
+    };
+    (1..arguments.len()).find(|at| {
+        !arguments[*at].as_encoded_bytes().starts_with(b"-") && !takes_value(&arguments[at - 1])
+    })
 }
 
 fn is_plugin(program: &OsString) -> bool {

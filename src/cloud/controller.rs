@@ -27,8 +27,8 @@ pub struct Controller {
     /// which.
     pub id_advice: Option<&'static str>,
     /// A value of `--provider-id` for a machine of the cluster that is not on this cloud, as typed
-    /// in a shell.
-    pub id_for_outsiders: &'static str,
+    /// in a shell. `None` if no value suits the controller.
+    pub id_for_outsiders: Option<&'static str>,
 
     /// Whether it finds this server by that node name alone.
     pub finds: fn(&Lookup, &Server, &str) -> Search,
@@ -120,7 +120,7 @@ pub(super) const USUAL_CONTROLLER: Controller = Controller {
     id_is_machine_uuid: false,
     wrong_id: Gravity::Unsound,
     id_advice: None,
-    id_for_outsiders: "'metal://{hostname}'",
+    id_for_outsiders: Some("'metal://{hostname}'"),
     finds: |_, server, name| Search::by(server.name.as_deref(), |its| its == name),
     could_find: |_| true,
     without_id: |_| Fate::Kept,

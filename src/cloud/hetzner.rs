@@ -42,7 +42,7 @@ pub static CLOUD: Cloud = Cloud {
             dedicated.map(|number| format!("bm-{number}")).or_else(|| number_after("hcloud://", id))
         },
         without_id: |_| Fate::Deleted,
-        id_for_outsiders: "hrobot://SERVER-NUMBER",
+        id_for_outsiders: Some("hrobot://SERVER-NUMBER"),
         needs_name_for: Some("routes"),
         if_tainted: |node| {
             let is_dedicated =

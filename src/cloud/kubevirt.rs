@@ -42,7 +42,7 @@ pub static CLOUD: Cloud = Cloud {
         finds: |_, server, name| {
             if server.name.as_deref() == Some(name) { Search::Finds } else { Search::Unknown }
         },
-        id_for_outsiders: "'kubevirt://{server-name}'",
+        id_for_outsiders: Some("'kubevirt://{server-name}'"),
         misfit: |name, id| {
             let vm = id.strip_prefix("kubevirt://").filter(|vm| *vm != name)?;
             let message = format!(

@@ -37,10 +37,8 @@ impl<'a> Lookup<'a> {
 
     /// For a run that goes on without the answer.
     pub fn unreachable(&self, fault: &Fault) -> Problem {
-        Problem::of(
-            Code::CloudUnreachable,
-            format!("cannot get {} metadata: {fault}", self.cloud.label),
-        )
+        Problem::of(Code::CloudUnreachable, format!("cannot get {} metadata", self.cloud.label))
+            .because(fault)
     }
 
     /// The need for a question that only this cloud has.

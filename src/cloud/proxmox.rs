@@ -42,7 +42,7 @@ pub static CLOUD: Cloud = Cloud {
         id_advice: Some(
             "if the controller uses UUIDs, as under Cluster API, use --provider-id 'proxmox://{machine-uuid}'",
         ),
-        id_for_outsiders: "'proxmox://{machine-uuid}'",
+        id_for_outsiders: Some("'proxmox://{machine-uuid}'"),
         finds: |_, _, _| Search::Unknown,
         lists: |_, _, _| Listing::Listed,
         needs_node_ip: true,

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     console::{self, SILENT_WAIT},
     host::contain::contain,
+    model::name::NodeName,
     model::{
         fact::{Fact, Fault, FaultKind},
         node::{Node, NodeList, Patch, PatchTarget, Patched},
@@ -189,6 +190,11 @@ impl Reply {
         Some(status["message"].as_str().filter(|_| is_reason)?.chars().take(500).collect())
     }
 
+    /// The Node authorizer says "node 'A' cannot read 'B'".
+    fn names_other_node(&self) -> Option<NodeName> {
+        self.message()?.split_once("' cannot read '")?.0.rsplit_once("node '")?.1.parse().ok()
+    }
+
     /// A failed test of a JSON patch names no field, as a refusal by validation does.
     fn says_test_failed(&self) -> bool {
         self.message().is_none_or(|message| !message.contains("is invalid"))
@@ -259,6 +265,10 @@ impl ApiClient {
             StatusCode::UNAUTHORIZED => {
                 failed(FaultKind::Unauthorized, "it does not accept these credentials")
             }
+            StatusCode::FORBIDDEN if let Some(name) = reply.names_other_node() => failed(
+                FaultKind::OtherNode,
+                &format!("these credentials belong to the node {name}"),
+            ),
             StatusCode::FORBIDDEN => failed(
                 FaultKind::Refused,
                 &format!("these credentials lack the permission to {permission}"),

@@ -7,14 +7,18 @@ mod api;
 mod connect;
 pub mod file;
 #[cfg(feature = "cluster")]
+mod kubeconfig;
+#[cfg(feature = "cluster")]
 mod lease;
 mod object;
 #[cfg(feature = "cluster")]
 mod plugin;
 #[cfg(feature = "cluster")]
 mod pods;
+#[cfg(feature = "cluster")]
+mod proxy;
 
-use crate::{net::dns::Dns, root::Root};
+use crate::{host::credentials, model::kubelet::Kubelet, net::dns::Dns, root::Root};
 use std::{path::PathBuf, time::Instant};
 
 /// How to reach the API server.
@@ -31,13 +35,30 @@ pub struct Access {
 }
 
 #[derive(Clone)]
+#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub enum Kubeconfig {
     /// A file of this machine. It and the files that it names lie under `--root`.
-    OfKubelet(PathBuf),
+    OfKubelet {
+        path: PathBuf,
+        /// The certificate that kubelet has renewed, and uses in place of the file's own.
+        rotated: Option<PathBuf>,
+    },
     /// A file from the command line.
     Given(PathBuf),
     /// Those of `$KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
     Usual,
+}
+
+impl Kubeconfig {
+    pub fn of(kubelet: &Kubelet) -> Option<Self> {
+        let file = credentials::rotated_file(&kubelet.flags);
+        let certificate = &kubelet.client_certificate;
+        let is_in_use = certificate.value().is_some() && file.as_os_str() == certificate.origin();
+        Some(Self::OfKubelet {
+            path: kubelet.kubeconfig.clone()?.into(),
+            rotated: is_in_use.then_some(file),
+        })
+    }
 }
 
 #[cfg(not(feature = "cluster"))]

@@ -40,7 +40,7 @@ impl Access {
             self.run(async |server| server.parse(&server.send(request).await?, "list pods"))?;
         let stuck = |pod: &Value| match progress(&pod["status"]) {
             Progress::Stuck(reason) => Some((text(&pod["spec"]["nodeName"]), reason)),
-            _ => None,
+            _ => unschedulable(pod),
         };
         Ok(items(&list["items"]).iter().filter_map(stuck).collect())
     }
@@ -88,6 +88,14 @@ impl Access {
     }
 }
 
+/// Until it is scheduled, a DaemonSet's pod names its Node only in its affinity.
+fn unschedulable(pod: &Value) -> Option<(String, String)> {
+    const NODE: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchFields/0/values/0";
+    let conditions = pod["status"]["conditions"].as_array()?;
+    conditions.iter().find(|condition| condition["reason"] == "Unschedulable")?;
+    Some((text(pod.pointer(NODE)?), "no room on its Node".into()))
+}
+
 fn manifest(pod: &OneOff) -> serde_json::Result<Pod> {
     // Kubelet would expand `$(NAME)`.
     let arguments = pod.arguments.iter().map(|word| word.replace('$', "$$"));
@@ -111,7 +119,7 @@ fn manifest(pod: &OneOff) -> serde_json::Result<Pod> {
         enable_service_links: Some(false),
         host_network: Some(true),
         host_pid: Some(true),
-        priority_class_name: Some("system-node-critical".into()),
+
         tolerations: Some(vec![Toleration {
             operator: Some("Exists".into()),
             ..Toleration::default()
@@ -148,6 +156,9 @@ fn template(daemon_set: &Value) -> DaemonSet {
         chart: annotation("kube-nodename/chart").zip(annotation("kube-nodename/chart-version")),
         mode: serde_json::from_value(container["args"][2].clone()).ok(),
         wanted: count("desiredNumberScheduled"),
+        uncreated: count("desiredNumberScheduled").saturating_sub(
+            daemon_set["status"]["currentNumberScheduled"].as_u64().unwrap_or(u64::MAX),
+        ),
         updated: count("updatedNumberScheduled"),
         namespace: text(&daemon_set["metadata"]["namespace"]),
         image: text(&container["image"]),

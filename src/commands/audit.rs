@@ -50,9 +50,7 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
                 );
                 Failure::lacking("the cluster's Nodes", &fault).with_code(Code::ClusterUnreachable).hint(hint)
             })?;
-            if nodes.nodes.iter().any(|node| node.report.is_some()) {
-                installation = find_chart(access);
-            }
+            installation = find_chart(access);
             nodes
         }
     };

@@ -5,6 +5,7 @@ use crate::{
     cli::{Check, CheckFormat, OwnNode},
     cluster::{self, Access, Kubeconfig},
     diagnose::levels::Purpose,
+    diagnose::rival,
     model::{
         decision::Decision,
         fact::{Fact, Fault, FaultKind},
@@ -45,14 +46,12 @@ impl NodeSource {
     /// with.
     pub fn access(&self, run: &Run, situation: &Situation) -> Option<Access> {
         let Self::ApiServer(given) = self else { return None };
-        let kubelets = situation
-            .facts
-            .kubelet
-            .kubeconfig
-            .as_ref()
-            .map(|path| Kubeconfig::OfKubelet(path.into()));
+
         Some(Access {
-            kubeconfig: given.clone().map(Kubeconfig::Given).or(kubelets)?,
+            kubeconfig: given
+                .clone()
+                .map(Kubeconfig::Given)
+                .or_else(|| Kubeconfig::of(&situation.facts.kubelet))?,
             context: None,
             server: None,
             root: run.root.clone(),
@@ -69,7 +68,7 @@ impl NodeSource {
 
     pub fn decide(&self, run: &Run, situation: &mut Situation) -> Decision {
         let access = self.access(run, situation);
-        situation.decide_with_node(&run.root, |name| match (self, &access) {
+        let mut decision = situation.decide_with_node(&run.root, |name| match (self, &access) {
             (Self::Skipped, _) => Fact::Failed(Fault::not_recorded()),
             // A single Node of another name is a finding of its own.
             (Self::File(origin, nodes), _) => Fact::new(
@@ -79,7 +78,7 @@ impl NodeSource {
             (_, Some(access)) => match (access.node(name), &access.kubeconfig) {
                 // That other credentials are rejected says nothing about kubelet's.
                 (Fact::Failed(fault), Kubeconfig::Given(_))
-                    if fault.kind == FaultKind::Unauthorized =>
+                    if matches!(fault.kind, FaultKind::Unauthorized | FaultKind::OtherNode) =>
                 {
                     Fact::Failed(Fault { kind: FaultKind::Refused, ..fault })
                 }
@@ -88,7 +87,16 @@ impl NodeSource {
             (_, None) => Fact::Failed(
                 FaultKind::Refused.at("kubelet", "it has no kubeconfig, so it has not joined"),
             ),
-        })
+        });
+        if let Some(rival) = rival::problem(&situation.facts, SystemTime::now())
+            && !decision.has(rival.what.code)
+        {
+            decision.findings.insert(
+                0,
+                rival.what.with_unit(situation.facts.kubelet.unit()).into_finding(Level::Error),
+            );
+        }
+        decision
     }
 }
 

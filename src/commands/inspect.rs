@@ -89,7 +89,10 @@ fn parse_facts(text: &str) -> Result<Facts, String> {
         }
         (Some(_), Some(facts)) => {
             // Release 0.1.0 tells only whether the kubeconfig exists.
-            if let Some(kubelet) = facts.get_mut("kubelet").filter(|it| it["joined"] == true && it.get("kubeconfig").is_none()) {
+            if let Some(kubelet) = facts
+                .get_mut("kubelet")
+                .filter(|it| it["joined"] == true && it.get("kubeconfig").is_none())
+            {
                 kubelet["kubeconfig"] = kubelet["flags"]["kubeconfig"].clone();
             }
             serde_json::from_value(facts.take()).map_err(|error| error.to_string())

@@ -29,6 +29,7 @@ use crate::{
         node::Node,
         paths,
     },
+    options::values::parse_switch,
     options::{Given, Options, Settings, file},
     output::{binary, report, units},
     repair::gate::Examination,
@@ -56,9 +57,12 @@ pub fn run(cli: Cli) -> Outcome {
     let start = Instant::now();
     workstation::admit(&cli.command, std::env::consts::OS)?;
     let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
-    let is_verbose = cli.common.verbose > 0
-        || variable("KUBE_NODENAME_VERBOSE").is_some_and(|it| it != "0" && it != "false");
-    if is_verbose {
+    let is_on = variable("KUBE_NODENAME_VERBOSE")
+        .is_some_and(|it| parse_switch(it.to_string_lossy().trim()) != Ok(false));
+    let verbosity = cli.common.verbose.max(is_on.into());
+    let is_verbose = verbosity > 0;
+    // An audit's `-v` is for its longer report, which the log would bury.
+    if verbosity > matches!(cli.command, Command::Audit(_)).into() {
         console::start_log();
     }
     let folder = cli.common.root.or_else(|| variable("KUBE_NODENAME_ROOT").map(PathBuf::from));

@@ -17,6 +17,7 @@ use crate::{
     },
     options::{Given, Options},
     output::json::VERSION,
+    {diagnose::rival, model::audit::AuditFinding},
 };
 use std::time::{Duration, Instant, SystemTime};
 
@@ -54,6 +55,9 @@ pub struct Publisher {
     /// Why the verdict was made without the Node. It may then lack an error that the last report
     /// has.
     unseen: Option<Fault>,
+    findings: Vec<AuditFinding>,
+    /// Whether the report on the Node is to stay as it is.
+    stands: bool,
 }
 
 impl Publisher {
@@ -78,10 +82,14 @@ impl Publisher {
                 _ => return Err(refusal(format!("the cluster has no Node {name}"))),
             },
         };
-        publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
+        if !publish::is_contested(facts, decision) {
+            publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
+        }
         let unseen =
             facts.node.fault().filter(|fault| fault.kind != FaultKind::NotRecorded).cloned();
-        Ok(Self { access, node, unseen })
+        let findings = decision.all_findings().map(|it| it.for_publishing().into()).collect();
+        let stands = rival::is_only_remembered(facts, &node, SystemTime::now());
+        Ok(Self { access, node, unseen, findings, stands })
     }
 
     /// Returns whether it was due.
@@ -91,7 +99,9 @@ impl Publisher {
                 .because("the check could not read the Node, so the last report stands"));
         }
         let renewal = Duration::from_secs(fastrand::u64(RENEWAL));
-        self.send(publish::publication(report, &self.node, SystemTime::now(), renewal))
+        let report = Report { findings: self.findings.clone(), ..report };
+        let patch = publish::publication(report, &self.node, SystemTime::now(), renewal);
+        self.send(patch.filter(|_| !self.stands))
     }
 
     /// Returns whether there was a report.

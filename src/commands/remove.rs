@@ -8,6 +8,7 @@ use crate::{
     gather::{BRIEF, Gatherer},
     host::systemd::{manager, unit::Units},
     installer,
+    model::code::Code,
     model::{
         decision::Decision,
         facts::Need,
@@ -22,10 +23,13 @@ use crate::{
     },
     repair::removal,
 };
+use std::path::Path;
 
 pub fn reset(run: &Run) -> Outcome {
     let situation = read_offline(run);
-    let warnings = removal::reset(&situation.facts)?;
+    // Only a refusal asks the cluster, so that its steps spare another machine's Node.
+    let is_contested = || NodeSource::ApiServer(None).examine(run).1.has(Code::NodeOtherMachine);
+    let warnings = removal::reset(&situation.facts, is_contested)?;
     let ours = [
         paths::NAME,
         paths::RECORD,
@@ -91,7 +95,9 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
     if remove(
         run,
         &situation,
-        files.chain(delivered_file(&situation)).chain([paths::KUBELET_ENV.into()]),
+        files
+            .chain(delivered_file(&situation))
+            .chain([paths::KUBELET_ENV, paths::KEEP_HOSTNAME].map(String::from)),
     )? {
         units::reload(&run.root, situation.deadline)?;
     }
@@ -102,7 +108,7 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
 pub fn read_offline(run: &Run) -> Situation {
     let mut situation = run.read_machine(Purpose::Check);
     let mut gatherer = Gatherer::new(&run.root, &situation.options, situation.deadline, true);
-    for need in [Need::Evidence, Need::Serial, Need::MachineUuid, Need::Interfaces] {
+    for need in [Need::Evidence, Need::Serial, Need::MachineUuid, Need::Interfaces, Need::Running] {
         gatherer.supply(need, &mut situation.facts);
     }
     drop(gatherer);
@@ -136,6 +142,11 @@ fn remove(
     write::commit(&run.root, &changes, Some(&lock))?;
     for change in &changes {
         console::say(format!("removed {}", change.path));
+        // This fails, as it should, if the folder has another file.
+        let folder = Path::new(&change.path).parent().filter(|it| {
+            it.ends_with("config.yaml.d") || it.to_string_lossy().ends_with(".service.d")
+        });
+        let _ = folder.map(|folder| run.root.locate(folder).and_then(std::fs::remove_dir));
     }
     Ok(true)
 }

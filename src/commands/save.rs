@@ -122,7 +122,7 @@ pub fn write_approved(run: &Run, approved: &Approved) -> Result<Written, Failure
     }
     write::sweep(&run.root, &facts.kubelet, &lock);
     if run.pod_on.is_some() {
-        bring_binary(run, facts, &lock)?;
+        bring_binary(run, &lock)?;
     }
     write_choice(run, approved.parts(), lock, deadline)
 }
@@ -165,14 +165,9 @@ fn write_choice(
 
 /// A drop-in may name only a binary that is on the host, and that systemd has been seen to run with
 /// these options.
-fn bring_binary(run: &Run, facts: &Facts, lock: &Lock) -> Result<(), Failure> {
+fn bring_binary(run: &Run, lock: &Lock) -> Result<(), Failure> {
     let Given { settings, chart, .. } = run.given();
-    let mut chart = chart.unwrap_or_default();
-    if !chart.storable(None).is_empty() {
-        // A package that is too old to read the chart's file does not know this flag either.
-        chart.unit.get_or_insert(facts.kubelet.unit().into());
-    }
-    let options = TypedOptions(settings.over(chart)).words();
+    let options = TypedOptions(settings.over(chart.unwrap_or_default())).words();
     binary::update(&run.root, &options, lock)?;
     binary::try_out(&run.root, &run.binary_path()?, &options)
 }

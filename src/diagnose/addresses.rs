@@ -12,6 +12,7 @@ use crate::{
         node::Node,
         values::{Family, Selector},
     },
+    model::{network::parse_addresses, quoted},
 };
 use std::net::IpAddr;
 
@@ -19,11 +20,29 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {
     let ips = &choice.node_ips.value;
     let mut problems: Vec<_> = ips.iter().filter_map(|ip| unlisted(inputs, *ip)).collect();
     problems.extend(public(inputs, choice));
+    problems.extend(no_address(inputs));
     if inputs.facts.kubelet.flags.has_external_provider() {
         problems.extend(if ips.is_empty() { unset(inputs) } else { ipv6_dropped(inputs, ips) });
         problems.extend(misread_pair(inputs, ips));
     }
     problems
+}
+
+/// Such as a variable that systemd has not expanded. What a shell works out is not known here.
+fn no_address(inputs: &Review) -> Option<Problem> {
+    let kubelet = &inputs.facts.kubelet;
+    let text = kubelet.flags.node_ip.as_ref().filter(|it| parse_addresses(it).is_empty())?;
+    let has_shell =
+        kubelet.exec_start.value().is_some_and(|it| it.ends_with("sh") || it.ends_with("/env"));
+    let place = kubelet.node_ip_set_in.as_deref().unwrap_or("kubelet's unit");
+    let message = format!(
+        "kubelet's own --node-ip {} is no address, and we add none beside it",
+        quoted(text)
+    );
+    (!(has_shell && text.contains('$'))).then(|| {
+        Problem::of(Code::OperatorValueStands, message)
+            .hint(format!("correct or remove --node-ip in {place}"))
+    })
 }
 
 fn unlisted(inputs: &Review, ip: IpAddr) -> Option<Problem> {

@@ -29,6 +29,7 @@ pub fn problems(inputs: &Review, choice: Option<&Choice>) -> Vec<Problem> {
         problems.extend(through_hostname(inputs, choice));
     }
     problems.extend(other_name(inputs, choice));
+    problems.extend(choice.and_then(|choice| kube_proxy(inputs, choice)));
     problems
 }
 
@@ -41,12 +42,12 @@ fn is_ours(choice: Option<&Choice>, name: &str) -> bool {
 fn unclear_settings(kubelet: &Kubelet) -> Vec<Problem> {
     let mut problems = Vec::new();
     for fault in kubelet.faults.iter().filter(|fault| fault.kind != FaultKind::Unreadable) {
-        problems.push(Problem::of(Code::KubeletFileIgnored, fault.to_string()));
+        problems.push(Problem::at(Gravity::Warning, Code::KubeletFileIgnored, fault));
     }
     let gravity =
         if kubelet.delivery == Delivery::Withheld { Gravity::Unsound } else { Gravity::Warning };
     for fault in &kubelet.unclear {
-        problems.push(Problem::new(gravity, Code::KubeletFileUnclear, fault.to_string()));
+        problems.push(Problem::at(gravity, Code::KubeletFileUnclear, fault));
     }
     if !kubelet.rivals.is_empty() {
         let Kubelet { installer, rivals, .. } = kubelet;
@@ -69,6 +70,22 @@ fn through_drop_in(inputs: &Review, choice: Option<&Choice>) -> impl Iterator<It
         choice.and_then(|choice| left_behind(inputs, choice)),
     ];
     problems.into_iter().flatten()
+}
+
+fn kube_proxy(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    let hostname = inputs.facts.hostname.value().filter(|it| !choice.name.is(it))?;
+    let message = format!(
+        "kube-proxy.service goes by the hostname {}, and not by {}",
+        quoted(hostname),
+        choice.name
+    );
+    let hint = format!(
+        "run `systemctl edit kube-proxy`, and give it EnvironmentFile={} and --hostname-override=${{KUBELET_NODE_NAME}}, as in the recipe for kube-proxy",
+        paths::NODE_ENV
+    );
+    let is_lost =
+        inputs.facts.kubelet.proxy_follows_hostname && !inputs.options.all.sets_hostname();
+    is_lost.then(|| Problem::of(Code::OverrideDiffers, message).hint(hint))
 }
 
 /// What else gives kubelet a name.
@@ -131,7 +148,10 @@ fn not_loaded(inputs: &Review, gravity: Gravity) -> Option<Problem> {
             );
         }
         Fact::Failed(fault) => {
-            (Gravity::Warning, format!("cannot ask systemd what it has loaded: {fault}"))
+            let message = "cannot ask systemd what it has loaded";
+            return Some(
+                Problem::new(Gravity::Warning, Code::DropInNotLoaded, message).because(fault),
+            );
         }
         _ => return None,
     };
@@ -147,8 +167,11 @@ fn left_behind(inputs: &Review, choice: &Choice) -> Option<Problem> {
         choice.flags_beside_the_name().into_iter().filter(|flag| !arrives.contains(flag)).collect();
     let message =
         format!("kubelet's ExecStart takes the name from us, but never gets {}", lost.join(" "));
-    let hint =
-        format!("in {}, add ${variable} to the end of ExecStart", kubelet.exec_start.origin());
+    let hint = edit(
+        inputs,
+        kubelet.exec_start.origin(),
+        &format!("add ${variable} to the end of ExecStart"),
+    );
     (!lost.is_empty())
         .then(|| Problem::new(Gravity::Warning, Code::NotDelivered, message).hint(hint))
 }
@@ -168,13 +191,24 @@ fn yielded(inputs: &Review, gravity: Gravity) -> Option<Problem> {
         .then(|| Problem::new(gravity, Code::NotDelivered, message).hint(hint))
 }
 
+/// A change to a package's own file would be lost at its next upgrade.
+fn edit(inputs: &Review, file: &str, change: &str) -> String {
+    if file.starts_with("/usr/lib/") || file.starts_with("/lib/") {
+        let unit = inputs.unit();
+        format!(
+            "run `systemctl edit {unit}`, and under [Service] write an empty ExecStart= and then the one of {file}; there, {change}"
+        )
+    } else {
+        format!("in {file}, {change}, and run `systemctl daemon-reload`")
+    }
+}
+
 /// What lies between the drop-in and kubelet.
 fn route(inputs: &Review, choice: Option<&Choice>) -> Option<Problem> {
     let kubelet = &inputs.facts.kubelet;
     // The line itself is not quoted, since it may hold a token.
     let unused = |message: String, file: &str, change: String| {
-        Problem::of(Code::DropInUnused, message)
-            .hint(format!("in {file}, {change}, and run `systemctl daemon-reload`"))
+        Problem::of(Code::DropInUnused, message).hint(edit(inputs, file, &change))
     };
     Some(match (&kubelet.exec_start, &kubelet.delivery, &inputs.installer.way) {
         (Fact::Present { origin, .. }, Delivery::Unused, Way::Variable(variable)) => {
@@ -193,12 +227,27 @@ fn route(inputs: &Review, choice: Option<&Choice>) -> Option<Problem> {
             Code::DropInOverridden,
             format!("kubelet is given --hostname-override={name} after our flags"),
         ),
+        (Fact::Present { origin, .. }, ..) if let Some(value) = &kubelet.late_override => {
+            let message = format!(
+                "kubelet's ExecStart has --hostname-override={} after our flags, and each start works that out anew",
+                quoted(value)
+            );
+            Problem::of(Code::DropInOverridden, message).hint(edit(
+                inputs,
+                origin,
+                "take that flag out of ExecStart",
+            ))
+        }
         (Fact::Absent { .. }, ..) if inputs.purpose != Purpose::PreStart => {
             // Naming an installer says that it is still to come.
             let is_expected =
                 inputs.options.all.named_installer().is_some() && inputs.purpose != Purpose::Check;
+            let running =
+                inputs.facts.running.value().and_then(|it| it.flags.hostname_override.as_ref());
             let gravity = match kubelet.has_credentials() {
-                _ if is_expected => Gravity::Note,
+                _ if is_expected || running.is_some_and(|name| is_ours(choice, name)) => {
+                    Gravity::Note
+                }
                 true => Gravity::Unsound,
                 false => Gravity::Warning,
             };

@@ -4,6 +4,7 @@
 use crate::{
     choose::node_ip,
     diagnose::levels::Review,
+    model::kubelet::Login,
     model::{
         code::Code,
         decision::Choice,
@@ -137,31 +138,29 @@ fn password(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem
         inputs.installer.id,
         inputs.unit()
     );
-    let message = format!("the server will answer \"Node password rejected\": {evidence}");
+    let message = format!("the server will answer 'Node password rejected': {evidence}");
     Some(Problem::of(Code::NodePasswordRejected, message).hint(hint))
 }
 
 fn locked_out(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
     let kubelet = &inputs.facts.kubelet;
-    let rejection = inputs
-        .facts
-        .node
-        .failed_as(FaultKind::Unauthorized)
-        .filter(|_| !health.kubeconfig_is_stale);
-    let message = match (&health.expired, rejection) {
-        (Some(time), _) if !is_reporting(inputs) => {
-            format!(
-                "kubelet's client certificate in {} has expired, at {time}",
-                kubelet.client_certificate.origin()
-            )
-        }
-        (_, Some(fault)) => format!("kubelet's credentials are rejected by {fault}"),
+    let has_lost_it =
+        kubelet.login == Login::Nothing && !kubelet.has_bootstrap_token && health.is_booted;
+    let of = |message| Problem::of(Code::LockedOut, message);
+    let problem = match (&health.expired, inputs.facts.node.failed_as(FaultKind::Unauthorized)) {
+        _ if has_lost_it => of(format!(
+            "the client certificate that {} names is gone",
+            kubelet.kubeconfig.as_ref()?
+        )),
+        (Some(time), _) if !is_reporting(inputs) => of(format!(
+            "kubelet's client certificate in {} has expired, at {time}",
+            kubelet.client_certificate.origin()
+        )),
+        (_, Some(fault)) => of(format!("kubelet's credentials are rejected by {}", fault.origin))
+            .because(&fault.cause),
         _ => return None,
     };
-    Some(
-        Problem::of(Code::LockedOut, message)
-            .hint((inputs.installer.new_credentials)(kubelet, &choice.name)),
-    )
+    Some(problem.hint((inputs.installer.new_credentials)(kubelet, &choice.name)))
 }
 
 /// Before its join, kubelet's unit is meant to fail and loop.
@@ -169,7 +168,7 @@ fn not_running(inputs: &Review, health: &Health) -> Option<Problem> {
     let kubelet = &inputs.facts.kubelet;
     let unit = kubelet.unit();
     let has_process = inputs.facts.running.value().is_some();
-    let mut message = match health.unit.as_ref().map(|trouble| trouble.state) {
+    let message = match health.unit.as_ref().map(|trouble| trouble.state) {
         Some(TroubledState::Looping) if !(has_process && is_reporting(inputs)) => {
             format!("kubelet is not running: {unit} keeps restarting")
         }
@@ -179,13 +178,13 @@ fn not_running(inputs: &Review, health: &Health) -> Option<Problem> {
         _ => "kubelet is not running".into(),
     };
     let telling = health.unit.as_ref().filter(|trouble| trouble.state != TroubledState::Stopped);
-    if let Some(words) = telling.and_then(|trouble| trouble.last_words.as_ref()) {
-        message += &format!(", and last said: {words}");
-    }
+    let words =
+        telling.and_then(|trouble| Some(format!("it last said: {}", trouble.last_words.as_ref()?)));
     // Where the processes cannot be listed, only systemd's word is proof.
     let is_proved = health.unit.is_some() || inputs.facts.running.is_absent();
     let is_error = health.is_booted && kubelet.has_credentials() && is_proved;
-    Some(Problem::new(error_if(is_error), Code::KubeletNotRunning, message))
+    let problem = Problem::new(error_if(is_error), Code::KubeletNotRunning, message);
+    Some(words.into_iter().fold(problem, Problem::because))
 }
 
 #[cfg(test)]
@@ -235,7 +234,7 @@ mod tests {
         each(
             message,
             &[
-                ("failed", "kubelet.service has failed, and last said: x"),
+                ("failed", "kubelet.service has failed: it last said: x"),
                 ("stopped", "kubelet.service is stopped"),
             ],
         );
@@ -251,12 +250,8 @@ mod tests {
     }
 
     #[test]
-    fn a_rejection_shows_nothing_if_kubelet_has_a_newer_certificate_than_we_used() {
-        let level = |kubeconfig_is_stale| {
-            let health = Health { kubeconfig_is_stale, ..Health::default() };
-            with("protected rejected", health).level(Code::LockedOut)
-        };
-        assert_eq!([false, true].map(level), ["error", "none"]);
+    fn a_rejection_is_a_lock_out() {
+        assert_eq!(with("protected rejected", Health::default()).level(Code::LockedOut), "error");
     }
 
     #[test]
@@ -319,5 +314,16 @@ mod tests {
         let unit = Some(UnitTrouble { state: TroubledState::Looping, last_words });
         let outcome = with("k3s", Health { unit, ..Health::default() });
         assert_eq!(outcome.level(Code::NodePasswordRejected), "error");
+    }
+
+    #[test]
+    fn no_line_of_the_journal_is_published() {
+        let finding = crate::testing::table::run("certificate=host booted=failed")
+            .finding(Code::KubeletNotRunning);
+        assert!(finding.message.contains("last said"));
+        assert_eq!(
+            finding.for_publishing().message,
+            "kubelet is not running: kubelet.service has failed"
+        );
     }
 }

@@ -11,16 +11,18 @@ pub mod node;
 pub mod own_node;
 pub mod ownership;
 pub mod publish;
+pub mod rival;
 mod running;
 pub mod supply;
 
 use crate::{
     choose::{choose, ending, notes::Notes},
     diagnose::levels::{Purpose, Review},
+    model::finding::Gravity,
     model::{
         code::Code,
         decision::{Choice, Decision},
-        facts::{Facts, Need},
+        facts::{Facts, Need, asked},
         finding::{Failure, Problem},
         step::{Step, settle},
     },
@@ -37,6 +39,9 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
     };
     let mut findings = Vec::new();
     for Problem { gravity, what } in notes.problems {
+        // A node that has registered starts without the answer, so it is only not known.
+        let is_unknown = what.code == Code::SourceUnanswered && inputs.state.has_registered();
+        let gravity = if is_unknown { Gravity::Warning } else { gravity };
         let finding = for_this_machine(what).into_finding(purpose.level(gravity));
         if !findings.contains(&finding) {
             findings.push(finding);
@@ -65,6 +70,7 @@ fn review(inputs: &Review, choice: Option<&Choice>, notes: &mut Notes) -> Step<(
         // The Node is asked for first, so that a silent cloud or DNS server cannot use up its time.
         if judges_node {
             own_node::fact(inputs, choice)?;
+            asked(&inputs.facts.running, Need::Running)?;
         }
         notes.raise(name::problems(inputs, choice))?;
         notes.raise(name::provisional(inputs, choice)?)?;

@@ -9,6 +9,7 @@ use crate::{
         sources,
     },
     diagnose::levels::{Purpose, Review},
+    model::kubelet::DropIn,
     model::{
         code::Code,
         decision::Choice,
@@ -29,8 +30,9 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {
     let mut problems = Vec::from_iter(saved_name(inputs, choice));
     for certificate in [&kubelet.client_certificate, &kubelet.serving_certificate] {
         let fault = certificate.failed_as(FaultKind::Damaged);
-        problems
-            .extend(fault.map(|fault| Problem::of(Code::CredentialsDamaged, fault.to_string())));
+        problems.extend(
+            fault.map(|fault| Problem::at(Gravity::Warning, Code::CredentialsDamaged, fault)),
+        );
     }
     if is_placeholder(name.as_str()) {
         let message = format!("this node is registered under the placeholder {name}");
@@ -93,8 +95,11 @@ fn saved_name(inputs: &Review, choice: &Choice) -> Option<Problem> {
         choice.name,
         choice.reason
     );
+    let kubelet = &inputs.facts.kubelet;
+    let is_in_use = kubelet.reads_our_name || kubelet.drop_in != DropIn::Missing;
+    let gravity = if is_in_use { Gravity::Unsound } else { Gravity::Warning };
     (!choice.name.is(&old) && !inputs.state.is_clone() && !is_routine)
-        .then(|| Problem::of(Code::SavedNameDiffers, message))
+        .then(|| Problem::new(gravity, Code::SavedNameDiffers, message))
 }
 
 /// What is left to do about the OS hostname.
@@ -232,8 +237,10 @@ pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
         Ok(today) if today.name == choice.name => None,
         Ok(today) => beaten(&inputs.options.all.from).or_else(|| {
             // A name that never came from a source is expected to differ from it.
+            // So is a hostname, which we are here to let change.
             let came_from_source =
-                matches!(choice.record.source.known(), Some(Basis::From(_) | Basis::Saved));
+                matches!(choice.record.source.known(), Some(Basis::From(_) | Basis::Saved))
+                    && today.basis.uses(|field| !field.is_hostname());
             let message = format!(
                 "{} gives {} today, and this node is {}",
                 today.basis, today.name, choice.name
@@ -245,7 +252,12 @@ pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
             ))
         }),
         Err(failure) if matches!(failure.code, Code::SourceUnanswered | Code::SourceFailed) => {
-            Some(Problem::of(Code::CloudUnreachable, failure.in_one_line()))
+            Some(
+                failure
+                    .causes
+                    .iter()
+                    .fold(Problem::of(Code::CloudUnreachable, &failure.message), Problem::because),
+            )
         }
         Err(_) => beaten(&inputs.options.all.from),
     };
@@ -263,11 +275,12 @@ mod tests {
         levels(
             Code::SavedNameDiffers,
             &[
-                ("saved=a certificate=b", "error"),
+                ("saved=a certificate=b drop-in", "error"),
+                ("saved=a certificate=b", "warning"),
                 ("saved=a certificate=a", "none"),
                 ("applied hostname=new", "none"),
                 ("applied flag=b", "none"),
-                ("kubeconfig applied flag=b", "error"),
+                ("kubeconfig applied drop-in flag=b", "error"),
                 ("k3s started k3s=b", "none"),
                 ("protected cloned certificate=own", "none"),
                 ("kubeadm-run protected left flag=b", "none"),
@@ -368,7 +381,8 @@ mod tests {
         levels(
             Code::NameDrift,
             &[
-                ("protected hostname=new", "warning"),
+                ("protected hostname=new", "note"),
+                ("hetzner external protected server=new", "warning"),
                 ("certificate=a", "note"),
                 ("protected", "none"),
                 ("protected | apply --from=short-hostname", "warning"),

@@ -32,7 +32,7 @@ pub fn hostnames(inputs: &Review, notes: &mut Notes) -> Step<()> {
     for fault in facts.iter().filter_map(Fact::fault) {
         let gravity =
             if fault.kind == FaultKind::Unreadable { Gravity::Note } else { Gravity::Warning };
-        problems.push(Problem::new(gravity, Code::LeaseUnusable, fault.to_string()));
+        problems.push(Problem::at(gravity, Code::LeaseUnusable, fault));
     }
     match &server {
         Some(server) => {
@@ -53,8 +53,7 @@ pub fn hostnames(inputs: &Review, notes: &mut Notes) -> Step<()> {
         }
         None => {
             if let Some(name) = &hostname
-                && let Some((_, origin)) =
-                    leases.iter().find(|(lease, _)| lease.hostname.as_ref() == Some(name))
+                && let Some((_, origin)) = leases.iter().find(|(lease, _)| lease.gives(name))
             {
                 problems.push(Problem::of(
                     Code::DhcpHostname,
@@ -108,7 +107,7 @@ pub fn dns(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     let answer = match inputs.facts.dns.get(name).ok_or_else(|| Need::Dns(name.into()))? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind != FaultKind::NotRecorded => {
-            return Ok(notes.raise([Problem::of(Code::DnsUnanswered, fault.to_string())])?);
+            return Ok(notes.raise([Problem::at(Gravity::Note, Code::DnsUnanswered, fault)])?);
         }
         _ => return Ok(()),
     };

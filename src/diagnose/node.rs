@@ -1,8 +1,10 @@
 //! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
+    choose::signs::shows_controller,
     choose::{id_grammar::misspelt, signs::weighed},
     cloud::{self, Cloud, Fate, Search},
+    model::shell_words,
     model::{
         code::Code,
         finding::{Gravity, Problem},
@@ -56,6 +58,21 @@ fn tainted(node: &Node, context: &Context) -> Problem {
     );
     let cloud = node.provider_id.as_deref().and_then(cloud::owner_of).unwrap_or(context.cloud);
     (cloud.controller.if_tainted)(node).into_iter().fold(problem, Problem::hint)
+}
+
+/// A controller works only on a Node with its taint, which kubelet sets only when it creates one.
+pub fn never_initialized(node: &Node, cloud: &Cloud) -> Option<Problem> {
+    // The controllers of the other platforms need not set a label.
+    let sets_labels = !cloud.is_none() && !cloud.is_optional();
+    let is_clouds = sets_labels && cloud::owner_of(node.provider_id.as_ref()?)?.id == cloud.id;
+    let message =
+        "the controller has never initialized this Node, so it has no zone or instance type";
+    let hint = format!(
+        "run `kubectl taint node {} {UNINITIALIZED}=true:NoSchedule`; the controller then does, and removes the taint",
+        shell_words([node.name.as_str()])
+    );
+    (is_clouds && !shows_controller(node))
+        .then(|| Problem::of(Code::NodeUninitialized, message).hint(hint))
 }
 
 pub fn readiness(node: &Node) -> Option<Problem> {
@@ -113,7 +130,12 @@ fn without_provider_id(node: &Node, context: &Context) -> Vec<Problem> {
 
 /// The remedy for a machine that gets no provider ID from a cloud, in a cluster on this one.
 pub fn id_for_outsiders(cloud: &Cloud) -> String {
-    let example = cloud.controller.id_for_outsiders;
+    let Some(example) = cloud.controller.id_for_outsiders else {
+        return format!(
+            "a machine that is not on {} has no place under this controller, whatever its provider ID: take it out of this cluster",
+            cloud.label
+        );
+    };
     let whom = match cloud.controller.id_advice {
         Some(_) => "if the controller uses this spelling, give it the ID",
         None => "a machine that is on no cloud needs an ID from you",

@@ -37,11 +37,17 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     let node = match fact(inputs, choice)? {
         Fact::Present { value, .. } => value,
         Fact::Failed(fault) if fault.kind == FaultKind::NotRecorded => return Ok(Vec::new()),
+        Fact::Failed(fault) if fault.kind == FaultKind::OtherNode => {
+            let problem =
+                Problem::of(Code::CredentialsDiffer, format!("kubelet may not act as {name}"));
+            let hint = format!(
+                "give that node's name with `kube-nodename apply --name NAME`, and run `systemctl restart {}`",
+                inputs.unit()
+            );
+            return Ok(vec![problem.because(fault).hint(hint)]);
+        }
         Fact::Failed(fault) => {
-            return Ok(vec![Problem::of(
-                Code::NodeNotSeen,
-                format!("cannot read the Node: {fault}"),
-            )]);
+            return Ok(vec![Problem::of(Code::NodeNotSeen, "cannot read the Node").because(fault)]);
         }
         absent => {
             return Ok(vec![Problem::of(
@@ -85,6 +91,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
         problems.push(problem);
     }
     problems.extend(address(inputs, &choice.arriving(&facts.kubelet), node));
+    problems.extend(node::never_initialized(node, cloud).filter(|_| is_external));
     problems.extend(went_without_id(inputs, choice, node));
     problems.extend(label(inputs, choice, node));
     Ok(problems)

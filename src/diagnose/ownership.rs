@@ -22,7 +22,11 @@ pub enum Ownership {
 /// By the provider ID, else by the UUID that kubelet reports, else by the machine ID together with
 /// the addresses or the boot ID: a copied disk keeps its machine ID, and DHCP changes addresses.
 pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -> Ownership {
+    let uuids = facts.machine_uuid.value().zip(node.firmware_uuid());
+    let is_reported_by_another =
+        node.is_reporting() && uuids.is_some_and(|(ours, theirs)| !is_same_uuid(ours, theirs));
     if disk != DiskOwner::Unverified
+        && !is_reported_by_another
         && let Some((ours, theirs)) =
             choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
         && cloud::get(&choice.record.cloud).is_same_instance(ours.as_str(), theirs)

@@ -34,6 +34,16 @@ pub fn own_name<'a>(facts: &'a Facts, decision: &'a Decision) -> Option<&'a str>
         .map(|name| name.as_str())
 }
 
+/// Whether this machine's kubelet works as a Node that another machine works as too. Either of them
+/// must then say so.
+pub fn is_contested(facts: &Facts, decision: &Decision) -> bool {
+    decision.has(Code::NodeOtherMachine)
+        && !decision.has(Code::RunningNameDiffers)
+        && !decision.has(Code::KubeletNotRunning)
+        && facts.running.value().is_some()
+        && facts.node.value().is_some_and(Node::is_reporting)
+}
+
 /// A clone has the original's credentials, and must not speak for it.
 pub fn refuse_foreign(
     node: &Node,

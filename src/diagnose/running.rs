@@ -1,6 +1,7 @@
 //! Has the running kubelet got the choice?
 
 use crate::{
+    choose::{alone::is_wrapped, ending::keeps_name_anyway},
     choose::{name::running_name, node_ip},
     diagnose::levels::Review,
     model::{
@@ -11,6 +12,11 @@ use crate::{
         network::parse_addresses,
         step::settle,
     },
+    {
+        choose::alone::name_left_alone,
+        cloud,
+        model::kubelet::{Delivery, DropIn, Running},
+    },
 };
 use std::collections::BTreeSet;
 
@@ -18,15 +24,10 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     let Some(running) = asked(&inputs.facts.running, Need::Running)?.value() else {
         return Ok(Vec::new());
     };
+    let mut problems = Vec::from_iter(other_name(inputs, choice, running)?);
     if running.is_embedded {
-        return Ok(Vec::from_iter(lacks_our_address(inputs, choice)));
-    }
-    let mut problems = Vec::new();
-    if let Ok(Some(name)) = settle(running_name(&inputs.survey_lookup(), running))?
-        && name != choice.name
-    {
-        let message = format!("the running kubelet calls itself {name}, not {}", choice.name);
-        problems.push(Problem::of(Code::RunningNameDiffers, message));
+        problems.extend(lacks_our_address(inputs, choice));
+        return Ok(problems);
     }
     if inputs.installer.has_drop_in() {
         let choice = &choice.arriving(&inputs.facts.kubelet);
@@ -65,6 +66,52 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     Ok(problems)
 }
 
+/// A kubelet with no flag for it has the hostname of its start, of which today's says nothing.
+fn other_name(
+    inputs: &Review,
+    choice: &Choice,
+    running: &Running,
+) -> Result<Option<Problem>, Need> {
+    let (name, kubelet, node) = (&choice.name, &inputs.facts.kubelet, &inputs.facts.node);
+    let differs = |message| Some(Problem::of(Code::RunningNameDiffers, message));
+    let is_told = match cloud::in_tree_source(running.flags.cloud_provider.as_deref()) {
+        Some(field) => !field.is_hostname(),
+        None => running.flags.hostname_override.is_some(),
+    };
+    if is_told {
+        let its = settle(running_name(&inputs.survey_lookup(), running))?.ok().flatten();
+        if let Some(its) = its.filter(|its| its != name) {
+            return Ok(differs(format!("the running kubelet calls itself {its}, not {name}")));
+        }
+    }
+    // Only a unit that shows kubelet's flags tells what its next start does.
+    let is_foreseeable = !is_told || (kubelet.exec_start.value().is_some() && !is_wrapped(kubelet));
+    let is_at_risk = is_foreseeable
+        && inputs.installer.has_drop_in()
+        && !keeps_name_anyway(inputs.facts, choice);
+    let Some(next) = name_left_alone(inputs.facts).filter(|next| is_at_risk && !name.is(next))
+    else {
+        return Ok(None);
+    };
+    let gets_ours = matches!(kubelet.drop_in, DropIn::Installed(_))
+        && kubelet.delivery == Delivery::Works
+        && !kubelet.awaits_reload();
+    Ok(match node.value() {
+        _ if !gets_ours => differs(format!("a start of kubelet takes the name {next}, not {name}")),
+        _ if is_told || running.is_embedded => None,
+        Some(node) if node.is_reporting() => None,
+        Some(_) => differs(format!(
+            "the Node is silent, and the running kubelet has not been given the name {name}"
+        )),
+        None => Some(Problem::of(
+            Code::RestartPending,
+            format!(
+                "the running kubelet lacks --hostname-override={name}, so its name is not known"
+            ),
+        )),
+    })
+}
+
 /// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it
 /// has.
 fn lacks_our_address(inputs: &Review, choice: &Choice) -> Option<Problem> {
@@ -94,8 +141,15 @@ mod tests {
             &[
                 ("certificate=a running=b", "error"),
                 ("certificate=a running", "error"),
-                ("certificate=a running=a", "none"),
-                ("certificate=a embedded", "none"),
+                ("certificate=a running=a", "error"),
+                ("certificate=a running=a drop-in", "none"),
+                ("certificate=a running=a wrapper", "none"),
+                ("k3s our-file=a certificate=a embedded", "none"),
+                ("certificate=a embedded", "error"),
+                ("certificate=host embedded", "none"),
+                ("protected running hostname=new node", "none"),
+                ("protected running hostname=new", "none"),
+                ("protected running hostname=new node node.ready=Unknown", "error"),
             ],
         );
     }

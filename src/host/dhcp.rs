@@ -17,6 +17,7 @@ use dhcproto::{
     v4::{DhcpOption, Message},
 };
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Dhclient's file is a log, and grows.
 const LEASE_LIMIT: u64 = 16 * MIB;
@@ -82,7 +83,8 @@ fn lease([domain, search, hostname]: [&str; 3]) -> Result<Lease, String> {
     Ok(Lease {
         domains: names(domain)?,
         search: names(search)?,
-        hostname: names(hostname)?.into_iter().next(),
+        // A client ignores an option 12 that is no hostname, and takes the rest.
+        hostname: names(hostname).ok().filter(|names| names.len() == 1).and_then(|mut it| it.pop()),
     })
 }
 
@@ -127,10 +129,10 @@ fn wicked(bytes: &[u8]) -> Result<Vec<Lease>, String> {
     key_values(bytes, ["DNSDOMAIN", "DNSSEARCH", "HOSTNAME"])
 }
 
-/// Each interface's last whole block.
+/// Each interface's last whole block, unless that has expired.
 fn dhclient(bytes: &[u8]) -> Result<Vec<Lease>, String> {
     let mut latest = BTreeMap::new();
-    let mut block: Option<(&str, [&str; 3])> = None;
+    let mut block: Option<(&str, [&str; 4])> = None;
     for statement in text(bytes)?.split_inclusive(['\n', ';', '{', '}']).map(str::trim) {
         let after =
             |words: &str| statement.strip_prefix(words).map(|rest| rest.trim_end_matches(';'));
@@ -139,7 +141,12 @@ fn dhclient(bytes: &[u8]) -> Result<Vec<Lease>, String> {
             ("}", _) => latest.extend(block.take()),
             (_, Some((interface, options))) => {
                 *interface = after("interface ").unwrap_or(interface);
-                let names = ["option domain-name ", "option domain-search ", "option host-name "];
+                let names = [
+                    "option domain-name ",
+                    "option domain-search ",
+                    "option host-name ",
+                    "expire ",
+                ];
                 for (option, name) in options.iter_mut().zip(names) {
                     *option = after(name).unwrap_or(option);
                 }
@@ -150,7 +157,20 @@ fn dhclient(bytes: &[u8]) -> Result<Vec<Lease>, String> {
     if block.is_some() && latest.is_empty() {
         return Err("its lease block is not closed".into());
     }
-    latest.into_values().map(lease).collect()
+    let current = latest.into_values().filter(|[.., end]| !has_passed(end));
+    current.map(|[domain, search, hostname, _]| lease([domain, search, hostname])).collect()
+}
+
+/// Dhclient writes a weekday and a time in UTC, or `epoch` and the seconds.
+fn has_passed(time: &str) -> bool {
+    let end = match time.split_once(' ') {
+        Some(("epoch", seconds)) => {
+            seconds.parse().ok().and_then(|it| UNIX_EPOCH.checked_add(Duration::from_secs(it)))
+        }
+        Some((_, date)) => humantime::parse_rfc3339_weak(&date.replace('/', "-")).ok(),
+        None => None,
+    };
+    end.is_some_and(|end| end < SystemTime::now())
 }
 
 /// The raw DHCP packet.

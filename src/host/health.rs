@@ -1,7 +1,7 @@
 //! Gathers the local evidence of why a node is down.
 
 use super::{
-    credentials, static_pods,
+    credentials, process, static_pods,
     systemd::{journal, manager},
 };
 use crate::{
@@ -26,17 +26,15 @@ pub fn read(root: &Root, kubelet: &Kubelet, deadline: Instant) -> Fact<Health> {
     let certificate =
         kubelet.client_certificate.value().map(|_| kubelet.client_certificate.origin());
     let expiry = certificate.and_then(|path| credentials::expiry(root, path));
-    let embedded_expiry =
-        kubelet.kubeconfig.as_ref().and_then(|path| credentials::expiry(root, path));
+
     let has_unit = manager::is_reachable(root) && kubelet.exec_start.value().is_some();
     let state = has_unit.then(|| manager::trouble(root, kubelet.unit(), deadline)).flatten();
     let password_file = installer::rules(kubelet).password_file;
     let health = Health {
         is_booted: manager::is_booted(root),
         expired: expiry.filter(|end| *end < SystemTime::now()).map(timestamp),
-        kubeconfig_is_stale: embedded_expiry
-            .zip(expiry)
-            .is_some_and(|(embedded, rotated)| embedded < rotated),
+        running_since: process::running_since(root, installer::get(&kubelet.installer).processes)
+            .map(timestamp),
         unit: state.map(|state| UnitTrouble {
             state,
             last_words: journal::last_words(kubelet.unit(), deadline),

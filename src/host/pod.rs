@@ -66,23 +66,14 @@ fn is_etc_in_memory(mounts: &str) -> bool {
     }
 }
 
-/// Which other pod of the chart runs on this node.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Company {
-    Alone,
-    Predecessor,
-    Successor,
-}
-
-/// The pods share the host's processes, so each can see which has started later.
-pub fn company(root: &Root) -> Company {
+/// Whether another pod of the chart has started later on this node. The pods share the host's
+/// processes.
+pub fn has_successor(root: &Root) -> bool {
     // There may be thousands of these, so they are kept out of the log.
     let read = |pid: &str, file| {
         root.locate(format!("/proc/{pid}/{file}")).and_then(fs::read_to_string).ok()
     };
-    let started = |pid: &str| {
-        read(pid, "stat")?.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse::<u64>().ok()
-    };
+    let started = |pid: &str| super::process::started(root, &format!("/proc/{pid}"));
     let network =
         |pid: &str| root.locate_entry(format!("/proc/{pid}/ns/net")).and_then(fs::read_link).ok();
     let is_pod = |pid: &&String| {
@@ -91,12 +82,8 @@ pub fn company(root: &Root) -> Company {
             && network(pid) == network("self")
     };
     let pids = root.list("/proc").unwrap_or_default();
-    let starts: Vec<_> = pids.iter().filter(is_pod).filter_map(|pid| started(pid)).collect();
-    match started("self") {
-        Some(own) if starts.iter().any(|other| *other > own) => Company::Successor,
-        Some(own) if starts.iter().any(|other| *other < own) => Company::Predecessor,
-        _ => Company::Alone,
-    }
+    let latest = pids.iter().filter(is_pod).filter_map(|pid| started(pid)).max();
+    started("self").is_some_and(|own| latest > Some(own))
 }
 
 #[cfg(test)]

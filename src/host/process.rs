@@ -7,7 +7,10 @@ use crate::{
     },
     root::Root,
 };
-use std::path::Path;
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
 /// Kubelet's own process, else one of `hosts`, which have kubelet built in.
 pub fn running(root: &Root, hosts: &[&str]) -> Fact<Running> {
@@ -53,6 +56,22 @@ pub fn unit_of(root: &Root, process: &str) -> Option<String> {
 pub fn kubelets_unit(root: &Root) -> Option<String> {
     let running = running(root, &[]);
     running.value().and_then(|_| unit_of(root, running.origin().strip_suffix("/cmdline")?))
+}
+
+/// In hundredths of a second since the boot. `process` is its folder in `/proc`.
+pub fn started(root: &Root, process: &str) -> Option<u64> {
+    let stat = root.locate(format!("{process}/stat")).and_then(std::fs::read_to_string).ok()?;
+    stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()
+}
+
+pub fn running_since(root: &Root, hosts: &[&str]) -> Option<SystemTime> {
+    let running = running(root, hosts);
+    let ticks =
+        running.value().and(started(root, running.origin().trim_end_matches("/cmdline")))?;
+    let stat = root.plain_text("/proc/stat");
+    let boot: u64 =
+        stat.value()?.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok())?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(boot.checked_add(ticks / 100)?))
 }
 
 fn kubelet(root: &Root, pid: &str) -> Option<Fact<Running>> {

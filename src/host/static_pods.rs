@@ -1,51 +1,41 @@
 //! The addresses that kubeadm has written into a control plane's static pods.
 
+use super::systemd::command::values_of;
 use crate::{
     model::{health::Advertised, network::is_usable},
     root::Root,
     yaml,
 };
-use serde::Deserialize;
+use serde_json::Value;
 use std::{collections::BTreeSet, net::IpAddr};
 
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
-const ETCD_FLAGS: [&str; 2] = ["--listen-peer-urls=", "--advertise-client-urls="];
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Manifest {
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    containers: Vec<Container>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Container {
-    command: Vec<String>,
-    args: Vec<String>,
-}
+const ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
 
 pub fn advertised(root: &Root) -> Vec<Advertised> {
-    let etcds = addresses_in(root, "etcd.yaml", &ETCD_FLAGS);
-    let all = &etcds | &addresses_in(root, "kube-apiserver.yaml", &["--advertise-address="]);
+    let etcds = addresses_in(root, "etcd", &["listen-peer-urls", "advertise-client-urls"]);
+    let all = &etcds | &addresses_in(root, "kube-apiserver", &["advertise-address"]);
     all.into_iter()
         .map(|ip| Advertised { ip, is_etcds: etcds.contains(&ip), files: files_with(root, ip) })
         .collect()
 }
 
-fn addresses_in(root: &Root, manifest: &str, flags: &[&str]) -> BTreeSet<IpAddr> {
-    let manifest = root
-        .text(format!("{MANIFESTS}/{manifest}"))
-        .parse(|text| yaml::parse::<Manifest>(&text).map(Some));
-    let containers = manifest.value().into_iter().flat_map(|manifest| &manifest.spec.containers);
-    let words = containers.flat_map(|container| container.command.iter().chain(&container.args));
-    let values = words.filter_map(|word| flags.iter().find_map(|flag| word.strip_prefix(flag)));
-    values.flat_map(addresses).filter(|ip| is_usable(*ip)).collect()
+fn addresses_in(root: &Root, pod: &str, flags: &[&str]) -> BTreeSet<IpAddr> {
+    let read = |ending| {
+        let file = root.text(format!("{MANIFESTS}/{pod}{ending}"));
+        file.parse(|text| yaml::parse::<Value>(&text).map(Some)).value().cloned()
+    };
+    let manifests: Vec<_> = ENDINGS.into_iter().filter_map(read).collect();
+    let containers =
+        manifests.iter().filter_map(|it| it["spec"]["containers"].as_array()).flatten();
+    let lists = containers.flat_map(|it| [&it["command"], &it["args"]]).filter_map(Value::as_array);
+    let words: Vec<_> =
+        lists.flatten().filter_map(|word| Some(word.as_str()?.to_owned())).collect();
+    values_of(&words, flags)
+        .iter()
+        .flat_map(|it| addresses(it))
+        .filter(|ip| is_usable(*ip))
+        .collect()
 }
 
 /// Every address in a text, whether bare or in a URL.
@@ -68,7 +58,12 @@ fn files_with(root: &Root, ip: IpAddr) -> Vec<String> {
     let holds_it = |path: &String| {
         root.text(path).value().is_some_and(|text| addresses(text).any(|it| it == ip))
     };
-    listed(MANIFESTS, ".yaml").chain(listed("/etc/kubernetes", ".conf")).filter(holds_it).collect()
+    ENDINGS
+        .into_iter()
+        .flat_map(|ending| listed(MANIFESTS, ending))
+        .chain(listed("/etc/kubernetes", ".conf"))
+        .filter(holds_it)
+        .collect()
 }
 
 #[cfg(test)]

@@ -75,7 +75,8 @@ fn advice(facts: &Facts, choice: &Choice) -> Option<Problem> {
 }
 
 /// Kubelet trades the bootstrap kubeconfig for a certificate, which kubeadm's clusters grant to the
-/// node of that name.
+/// node of that name. Kubeadm puts its own machine's address in that file, so the server is taken
+/// from the old one.
 pub fn new_credentials(kubelet: &Kubelet, name: &NodeName) -> String {
     let flags = &kubelet.flags;
     let (Some(bootstrap), Some(kubeconfig)) = (&flags.bootstrap_kubeconfig, &flags.kubeconfig)
@@ -87,7 +88,8 @@ pub fn new_credentials(kubelet: &Kubelet, name: &NodeName) -> String {
         [bootstrap, kubeconfig, folder].map(|path| shell_words([path]));
     format!(
         "on a control plane, run `(umask 077; kubeadm kubeconfig user --org system:nodes --client-name system:node:{name} \
-         --validity-period 1h >new-kubelet.conf)`; bring that file here within the hour, and run `mv new-kubelet.conf \
+         --validity-period 1h >new-kubelet.conf)`; bring that file here within the hour, and run `sed -i \
+         \"s|server: .*|$(grep -om1 'server: .*' {kubeconfig})|\" new-kubelet.conf && mv new-kubelet.conf \
          {bootstrap} && rm -f {kubeconfig} {folder}/kubelet-client-* && systemctl restart {}`",
         kubelet.short_unit()
     )

@@ -16,6 +16,7 @@ use crate::{
         kubelet::{DropIn, KUBELET_UNIT, Kubelet, NAME_VARIABLE},
     },
     root::Root,
+    yaml,
 };
 use std::{cell::OnceCell, time::Instant};
 
@@ -122,6 +123,13 @@ impl<'a> Probe<'a> {
         found.pop().filter(|_| found.is_empty())
     }
 
+    /// A wrapper such as `snap run` hides kubelet's flags, and its process shows them.
+    pub(super) fn running_kubeconfig(&self) -> Option<String> {
+        let running = matches!(self.vantage, Vantage::Outside(_))
+            .then(|| process::running(self.root, &[]))?;
+        running.value()?.flags.kubeconfig.clone()
+    }
+
     pub(super) fn environment(&self, unit: &Unit) -> Environment {
         let variables = match self.vantage {
             Vantage::InsideUnit => Variables::Inherited,
@@ -171,7 +179,29 @@ impl<'a> Probe<'a> {
         {
             kubelet.reads_our_name |= self.units.read(PROXY_UNIT).exec_start_has(NAME_VARIABLE);
         }
+        kubelet.proxy_follows_hostname =
+            matches!(self.vantage, Vantage::Outside(_)) && self.proxy_follows_hostname();
         kubelet
+    }
+
+    fn proxy_follows_hostname(&self) -> bool {
+        let Some(unit) = self.units.find(PROXY_UNIT).map(|_| self.units.read(PROXY_UNIT)) else {
+            return false;
+        };
+        let line = unit.exec_start.as_ref().map_or("", |it| &it.value);
+        let words = command::expand(line, &self.environment(&unit).values);
+        let names_it = |path: &String| {
+            let config = self
+                .root
+                .text(path)
+                .parse(|text| yaml::parse::<serde_json::Value>(&text).map(Some));
+            config.value().is_none_or(|it| {
+                it["hostnameOverride"].as_str().is_some_and(|name| !name.is_empty())
+            })
+        };
+        unit.starts("kube-proxy")
+            && !words.iter().any(|word| word.starts_with("--hostname-override"))
+            && !command::values_of(&words, &["config"]).iter().any(names_it)
     }
 
     fn read_as(&self, installer: &Installer) -> Kubelet {

@@ -9,7 +9,7 @@ use crate::{
             command::{self, SAVED_NAME},
             environment::{self, Environment, OUR_VARIABLES},
             syntax,
-            unit::Unit,
+            unit::{self, Unit},
         },
     },
     model::{
@@ -58,6 +58,7 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
         kubelet.extra_args =
             Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
         kubelet.delivery = trace(&unit, &line, &environment, variable);
+        kubelet.late_override = late_override(&unit, exec_start, &environment, variable);
         if kubelet.delivery == Delivery::Works {
             kubelet.unused_variables = unused_variables(&line, &environment, variable);
         }
@@ -95,7 +96,9 @@ pub fn from_command(
     // Only the shell knows such a path, so it is as good as none.
     flags.kubeconfig.take_if(|path| path.contains('$'));
 
-    let mut kubelet = kubelet::follow(probe.root, flags, kubeconfigs);
+    let in_use = flags.kubeconfig.is_none().then(|| probe.running_kubeconfig()).flatten();
+    let kubeconfigs = [in_use.as_deref().as_slice(), kubeconfigs].concat();
+    let mut kubelet = kubelet::follow(probe.root, flags, &kubeconfigs);
     kubelet.faults.extend(unit.faults.iter().chain(&environment.faults).cloned());
     let place_of = |value: &Option<String>| place_of(value.as_ref()?, unit, line, environment);
     Kubelet {
@@ -131,6 +134,29 @@ pub fn take_as_installers(kubelet: &mut Kubelet, setting: &str) {
         kubelet.installer_name =
             Some(InstallerName { value: Some(value), setting: setting.into() });
     }
+}
+
+/// An override after our flags whose value is worked out at each start: by systemd, by a shell, or
+/// by whatever writes its variable.
+fn late_override(
+    unit: &Unit,
+    exec_start: &str,
+    environment: &Environment,
+    variable: &str,
+) -> Option<String> {
+    let after_ours = exec_start.rsplit(variable).next()?;
+    let (_, rest) = after_ours.rsplit_once("--hostname-override")?;
+    let value = rest.trim_start_matches(['=', ' ', '"']).split([' ', '"', '\'']).next()?;
+    let is_ours = [NAME_VARIABLE, paths::NAME, "print name"].iter().any(|it| rest.contains(it));
+    let file = environment.set_in.get(value.trim_matches(['$', '{', '}']));
+    let is_fixed = file.is_some_and(|file| {
+        !file.starts_with("/run/")
+            && !unit
+                .exec_start_pre
+                .iter()
+                .any(|it| unit::may_write_a_file(it) && !it.contains(" pre-start"))
+    });
+    (value.contains(['$', '%']) && !is_ours && !is_fixed).then(|| value.into())
 }
 
 /// None if the unit passes on `variable`, which holds all of our flags.

@@ -86,7 +86,7 @@ impl AuditFinding {
 }
 
 impl From<Finding> for AuditFinding {
-    fn from(Finding { code, level, message, consequence, remedy }: Finding) -> Self {
+    fn from(Finding { code, level, message, consequence, remedy, .. }: Finding) -> Self {
         Self { code: code.as_str().into(), level, message, consequence: consequence.into(), remedy }
     }
 }

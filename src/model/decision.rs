@@ -70,7 +70,11 @@ impl Decision {
     }
 
     pub fn protection(&self) -> Protection {
-        Protection::of(self.choice.is_ok(), self.all_findings().map(|finding| finding.code))
+        let awaits_watch = self.disk == DiskOwner::Unverified && self.has(Code::BoardReplaced);
+        match Protection::of(self.choice.is_ok(), self.all_findings().map(|finding| finding.code)) {
+            Protection::Protected if awaits_watch => Protection::Unknown,
+            protection => protection,
+        }
     }
 
     pub fn count(&self, level: Level) -> usize {

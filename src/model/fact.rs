@@ -39,6 +39,8 @@ pub enum FaultKind {
     Refused,
     /// The API server does not accept the credentials.
     Unauthorized,
+    /// The API server knows the credentials as another node's.
+    OtherNode,
     /// A variable that says how to reach the service makes no sense.
     Misconfigured,
     /// This user may not read the file.

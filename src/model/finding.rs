@@ -3,6 +3,7 @@
 use super::{
     code::Code,
     fact::{Fault, FaultKind},
+    secrets::{without_logins, without_quotations},
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -32,6 +33,20 @@ pub struct Finding {
     pub message: String,
     pub consequence: &'static str,
     pub remedy: String,
+    /// The message without the causes, which may quote a file, a journal or a library.
+    #[serde(skip)]
+    headline: String,
+}
+
+impl Finding {
+    /// In our own words alone.
+    pub fn for_publishing(self) -> Self {
+        Self {
+            message: without_quotations(&self.headline),
+            remedy: without_logins(&self.remedy),
+            ..self
+        }
+    }
 }
 
 /// How much a problem matters. `diagnose::levels` says what each command makes of it.
@@ -77,6 +92,15 @@ impl Problem {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { what: self.what.hint(hint), ..self }
+    }
+
+    /// About the file or the service that has failed.
+    pub fn at(gravity: Gravity, code: Code, fault: &Fault) -> Self {
+        Self::new(gravity, code, &fault.origin).because(&fault.cause)
+    }
+
+    pub fn because(self, cause: impl ToString) -> Self {
+        Self { what: self.what.because(cause), ..self }
     }
 
     pub fn with_etcd(self) -> Self {
@@ -133,9 +157,10 @@ impl Failure {
             FaultKind::Unanswered | FaultKind::Unreachable => {
                 (Exit::Unanswered, Code::SourceUnanswered)
             }
-            FaultKind::Refused | FaultKind::Unauthorized | FaultKind::Damaged => {
-                (Exit::Other, Code::SourceFailed)
-            }
+            FaultKind::Refused
+            | FaultKind::OtherNode
+            | FaultKind::Unauthorized
+            | FaultKind::Damaged => (Exit::Other, Code::SourceFailed),
             FaultKind::Misconfigured => (Exit::Usage, Code::ConfigInvalid),
             FaultKind::Unreadable => (Exit::Other, Code::Incomplete),
             FaultKind::NotRecorded => (Exit::Usage, Code::NotRecorded),
@@ -151,6 +176,10 @@ impl Failure {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+
+    pub fn with_message(self, message: String) -> Self {
+        Self { message, ..self }
     }
 
     pub fn with_code(self, code: Code) -> Self {
@@ -191,6 +220,7 @@ impl Failure {
             message: self.in_one_line(),
             consequence: self.code.consequence(),
             remedy: self.remedy(),
+            headline: self.message,
         }
     }
 }

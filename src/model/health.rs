@@ -10,8 +10,8 @@ pub struct Health {
     pub is_booted: bool,
     /// When kubelet's client certificate expired, if it has.
     pub expired: Option<String>,
-    /// Whether the kubeconfig embeds an older certificate than the rotated one, which kubelet uses.
-    pub kubeconfig_is_stale: bool,
+    /// When the kubelet that is running now has started.
+    pub running_since: Option<String>,
     /// `None` if the unit runs steadily, or systemd was not asked.
     pub unit: Option<UnitTrouble>,
     pub advertised: Vec<Advertised>,

@@ -30,6 +30,12 @@ pub struct Kubelet {
     pub missing_files: Vec<String>,
     /// Whether the override is worked out anew at each start, as `%H` is.
     pub override_is_computed: bool,
+    /// An override, as written, that beats ours and may be another at the next start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub late_override: Option<String>,
+    /// Whether kube-proxy runs as a unit, and takes its name from the hostname.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub proxy_follows_hostname: bool,
     /// A name that is set in the installer's own terms.
     pub installer_name: Option<InstallerName>,
     /// The flags that we read, of those in the variable that we append to.
@@ -244,6 +250,7 @@ impl Kubelet {
     pub fn is_pinned_to(&self, name: &NodeName) -> bool {
         self.delivery == Delivery::Unused
             && !self.override_is_computed
+            && self.late_override.is_none()
             && self.flags.hostname_override.as_ref().is_some_and(|own| name.is(own))
     }
 

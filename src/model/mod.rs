@@ -38,6 +38,7 @@ pub mod paths;
 pub mod pod;
 pub mod record;
 pub mod report;
+pub mod secrets;
 pub mod source;
 pub mod step;
 pub mod values;

@@ -76,3 +76,11 @@ pub struct DnsAnswer {
     /// The reverse record of this machine's main address.
     pub reverse: Option<String>,
 }
+
+impl Lease {
+    /// Dhcpcd joins options 12 and 15.
+    pub fn gives(&self, hostname: &str) -> bool {
+        let joined = |own: &String| self.domains.iter().any(|it| hostname == format!("{own}.{it}"));
+        self.hostname.as_ref().is_some_and(|own| own == hostname || joined(own))
+    }
+}

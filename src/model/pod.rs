@@ -14,6 +14,8 @@ pub struct DaemonSet {
     /// How many Nodes are to run a pod, and how many have one of the chart's present values.
     pub wanted: u64,
     pub updated: u64,
+    /// How many have no pod at all.
+    pub uncreated: u64,
     pub namespace: String,
     pub image: String,
     /// The chart's options, as the pod's `env`.

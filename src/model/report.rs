@@ -54,12 +54,21 @@ impl Mode {
 impl Protection {
     pub fn of(has_name: bool, codes: impl IntoIterator<Item = Code>) -> Self {
         let codes: Vec<_> = codes.into_iter().collect();
+        let is_lost = |code: &Code| code.is(Tag::Unprotected) || *code == Code::InstallerRenames;
+        let is_unclear = |code: &Code| {
+            matches!(
+                code,
+                Code::InstallerAmbiguous | Code::KubeletFileUnclear | Code::NameMayChange
+            )
+        };
         if codes.contains(&Code::Incomplete) {
             Self::Unknown
-        } else if has_name && !codes.iter().any(|code| code.is(Tag::Unprotected)) {
-            Self::Protected
-        } else {
+        } else if !has_name || codes.iter().any(is_lost) {
             Self::Unprotected
+        } else if codes.iter().any(is_unclear) {
+            Self::Unknown
+        } else {
+            Self::Protected
         }
     }
 }
@@ -136,6 +145,10 @@ impl Report {
         self.findings
             .iter()
             .find(|finding| finding.level == Level::Error && !finding.is_about_protection())
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.findings.iter().any(|finding| finding.code == code.as_str())
     }
 
     pub fn seen_uid(&self) -> Option<&String> {

@@ -8,10 +8,10 @@ use crate::{
         name::normalise,
         network::DnsAnswer,
     },
-    root::{MIB, Root},
+    root::{self, MIB, Root},
 };
 use hickory_resolver::{
-    Hosts, TokioResolver,
+    TokioResolver,
     config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig},
     net::runtime::TokioRuntimeProvider,
     proto::{
@@ -62,18 +62,15 @@ impl Dns {
     /// An entry of either family settles it. Hickory would go on to ask DNS for the other, and wait
     /// if DNS is down.
     fn in_hosts_file(&self, host: &str) -> Option<Vec<IpAddr>> {
-        let name = Name::from_ascii(host).ok()?;
-        let mut hosts = Hosts::default();
-        let _ = hosts.read_hosts_conf(self.root.bytes("/etc/hosts", 16 * MIB).value()?.as_slice());
-        let found = [RecordType::A, RecordType::AAAA]
-            .map(|kind| hosts.lookup_static_host(&Query::query(name.clone(), kind)));
-        let ips: Vec<_> = found
-            .iter()
-            .flatten()
-            .flat_map(|it| it.answers())
-            .filter_map(|it| it.data.ip_addr())
-            .collect();
-        (!ips.is_empty()).then_some(ips)
+        let is_host = |name: &str| {
+            name.trim_end_matches('.').eq_ignore_ascii_case(host.trim_end_matches('.'))
+        };
+        let address_in = |line: &str| {
+            let mut words = line.split('#').next()?.split_whitespace();
+            words.next()?.parse().ok().filter(|_| words.any(is_host))
+        };
+        let text = root::decode(self.root.bytes("/etc/hosts", 16 * MIB).value()?);
+        Some(text.lines().filter_map(address_in).collect::<Vec<_>>()).filter(|ips| !ips.is_empty())
     }
 
     /// What other machines would learn about `name` and `own`, so `/etc/hosts` is left out.

@@ -119,17 +119,3 @@ pub fn store(text: &str, mut changes: BTreeMap<String, String>) -> Option<String
 pub fn for_chart(options: BTreeMap<String, String>) -> String {
     store(CHART_HEADING, options).unwrap_or_else(|| CHART_HEADING.into())
 }
-
-/// The file without the keys that have these values, or `None` if it has no such key.
-pub fn without(text: &str, options: &BTreeMap<String, String>) -> Option<String> {
-    let mut equal = parse(text, &mut Vec::new()).storable(None);
-    equal.retain(|key, value| options.get(key) == Some(value));
-    let mut document: DocumentMut = text.parse().ok().filter(|_| !equal.is_empty())?;
-    // The comments above a key would go with it.
-    let mut comments = String::new();
-    for key in equal.keys() {
-        comments.extend(document.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()));
-        document.remove(key);
-    }
-    Some(format!("{comments}{document}"))
-}

@@ -29,7 +29,8 @@ pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
         if let Some((urgency, cause)) =
             triage::cause(&node.findings).filter(|(it, _)| in_full || it.level != Level::Note)
         {
-            let remedy = cause.remedy.replace(&format!(" repair {}", node.name), " repair");
+            // One hint serves for all Nodes whose hints differ only in the name.
+            let remedy = cause.remedy.split([' ', '`']).filter(|word| *word != node.name).collect();
             groups.entry((urgency, &cause.code, remedy)).or_default().push((node, cause));
         }
     }

@@ -61,9 +61,8 @@ pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failu
     if path == PACKAGED || is_same(Path::new(OWN), &target).unwrap_or(false) {
         return Ok(());
     }
-    // A pod of release 0.3.0 may be at work without the lock, so the draft has a name of its own.
-    let draft = temporary(&target, Some(std::process::id()));
-    remove_drafts(&target);
+    let draft = temporary(&target, None);
+    remove_draft(&target);
     let result = copy_self(&draft)
         .map_err(|error| failed(path, error))
         .and_then(|()| try_out(root, &draft.to_string_lossy(), options))
@@ -72,7 +71,7 @@ pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failu
                 .and_then(|()| sync_parent(&target))
                 .map_err(|error| failed(path, error))
         });
-    remove_drafts(&target);
+    remove_draft(&target);
     result.inspect(|()| console::say(format!("installed {path}")))
 }
 
@@ -99,7 +98,7 @@ pub fn try_out(root: &Root, binary: &str, options: &[String]) -> Result<(), Fail
 pub fn remove(root: &Root, _held: &Lock) -> Result<(), Failure> {
     for path in OUR_PLACES {
         let target = root.locate_entry(path).map_err(|error| failed(path, error))?;
-        remove_drafts(&target);
+        remove_draft(&target);
         if is_copy(root, path) {
             fs::remove_file(target).map_err(|error| failed(path, error))?;
             console::say(format!("removed {path}"));
@@ -108,10 +107,8 @@ pub fn remove(root: &Root, _held: &Lock) -> Result<(), Failure> {
     Ok(())
 }
 
-fn remove_drafts(target: &Path) {
-    for draft in super::write::unlocked_temporaries(target) {
-        let _ = fs::remove_file(draft);
-    }
+fn remove_draft(target: &Path) {
+    let _ = fs::remove_file(temporary(target, None));
 }
 
 fn copy_self(draft: &Path) -> io::Result<()> {

@@ -43,10 +43,12 @@ fn error(failure: &Failure) -> Value {
 
 /// In place of any command's report, when the run has failed before it had one.
 pub fn failed(failure: &Failure) -> String {
-    format!(
-        "{:#}\n",
-        json!({ "version": FORMAT, "tool_version": VERSION, "error": error(failure) })
-    )
+    text(&json!({ "version": FORMAT, "tool_version": VERSION, "error": error(failure) }))
+}
+
+/// The facts hold the configuration as it was typed.
+fn text(report: &Value) -> String {
+    crate::model::secrets::without_logins(&format!("{report:#}\n"))
 }
 
 pub fn explanation(
@@ -61,7 +63,7 @@ pub fn explanation(
     report["files"] = json!(files.as_deref().unwrap_or_default());
     report["changed"] = json!(files.as_ref().is_ok_and(|files| !files.is_empty()));
     report["facts"] = json!(facts);
-    format!("{report:#}\n")
+    text(&report)
 }
 
 pub fn applied(decision: &Decision, files: &[String], has_changed: bool, facts: &Facts) -> String {
@@ -69,7 +71,7 @@ pub fn applied(decision: &Decision, files: &[String], has_changed: bool, facts: 
     report["findings"] = json!(decision.findings);
     report["files"] = json!(files);
     report["changed"] = json!(has_changed);
-    format!("{report:#}\n")
+    text(&report)
 }
 
 pub fn checked(decision: &Decision, facts: &Facts, own: &Report) -> String {
@@ -85,7 +87,7 @@ pub fn checked(decision: &Decision, facts: &Facts, own: &Report) -> String {
     report["tool_version"] = json!(VERSION);
     report["node_seen"] = json!(is_node_seen(facts));
     report["node"] = json!(facts.node.value());
-    format!("{report:#}\n")
+    text(&report)
 }
 
 /// Written straight from the audit, since a copy as a JSON value would double the memory of a large

@@ -16,7 +16,6 @@ use crate::{
             Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
         },
         paths,
-        report::Report,
     },
     options::{Options, file},
 };
@@ -125,10 +124,7 @@ fn chart_config(facts: &Facts, options: &Options, choice: &Choice) -> Option<Cha
 fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Change>, Failure> {
     let given = options.given.storable(Some(cloud::get(&choice.record.cloud)));
     let old = facts.saved.config.value().map_or("", String::as_str);
-    let moved = may_hold_charts_keys(facts)
-        .then(|| file::without(old, &options.new_from_chart.as_ref()?.storable(None)))
-        .flatten();
-    let Some(text) = file::store(moved.as_deref().unwrap_or(old), given).or(moved) else {
+    let Some(text) = file::store(old, given) else {
         return Ok(None);
     };
     if let Some(line) = old.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
@@ -142,13 +138,6 @@ fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Ch
             .hint("save it as UTF-8"));
     }
     Ok(Some(Change::write(paths::CONFIG, text)))
-}
-
-/// The pods of release 0.3.0 copied the chart's options into the node's own configuration. One may
-/// have done so again while it ran beside its successor, and has then left its report.
-fn may_hold_charts_keys(facts: &Facts) -> bool {
-    let report = facts.node.value().and_then(Report::published_on).and_then(Result::ok);
-    facts.saved.chart_config.is_absent() || report.is_some_and(|report| report.options.is_none())
 }
 
 /// The old name goes before the record changes, and the new one comes after. Whenever both files

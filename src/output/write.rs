@@ -156,7 +156,7 @@ pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
 }
 
 /// The temporary files for this target of the writers that have no lock.
-pub(super) fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let pattern =
         glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy())
             + ".*.tmp";

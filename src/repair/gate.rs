@@ -47,22 +47,32 @@ pub enum Actor {
 #[derive(Debug)]
 pub struct Unproven {
     pub missing: String,
+    causes: Vec<String>,
     pub hint: Option<String>,
 }
 
 pub fn lacking<T>(missing: impl Into<String>) -> Result<T, Unproven> {
-    Err(Unproven { missing: missing.into(), hint: None })
+    Err(Unproven { missing: missing.into(), causes: Vec::new(), hint: None })
 }
 
 pub fn lacking_but<T>(missing: impl Into<String>, hint: impl Into<String>) -> Result<T, Unproven> {
-    Err(Unproven { missing: missing.into(), hint: Some(hint.into()) })
+    Err(Unproven { missing: missing.into(), causes: Vec::new(), hint: Some(hint.into()) })
+}
+
+impl From<Failure> for Unproven {
+    fn from(failure: Failure) -> Self {
+        Self { hint: Some(failure.remedy()), missing: failure.message, causes: failure.causes }
+    }
 }
 
 impl Unproven {
     /// `what` says what is not done.
     pub fn into_failure(self, code: Code, what: &str) -> Failure {
         self.hint.into_iter().fold(
-            Failure::conflict(code, format!("{what}, because {}", self.missing)),
+            self.causes.iter().fold(
+                Failure::conflict(code, format!("{what}, because {}", self.missing)),
+                Failure::because,
+            ),
             Failure::hint,
         )
     }
@@ -90,8 +100,7 @@ pub fn proposal(facts: &Facts, options: &Options) -> Result<Choice, Failure> {
 pub fn approve(exam: Examination, actor: Actor) -> Result<Approved, Unproven> {
     let Examination { facts, options, .. } = exam;
     let kubelet = &facts.kubelet;
-    let choice = proposal(facts, options)
-        .or_else(|failure| lacking_but(failure.in_one_line(), failure.remedy()))?;
+    let choice = proposal(facts, options)?;
     if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
         return lacking(format!(
             "the cloud controller would not read the provider ID {id} as this machine"

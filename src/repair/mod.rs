@@ -200,7 +200,7 @@ mod tests {
         each(
             |case| planned(case, ApplyWould::ChangeFiles),
             &[
-                ("certificate=a running=a node", "Apply"),
+                ("certificate=host running=host node", "Apply"),
                 ("certificate=a running=b node node.ready=Unknown", "Apply Restart?"),
                 ("certificate=a flag=a delivery=unused running=a node", ""),
             ],

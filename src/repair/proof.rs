@@ -148,7 +148,8 @@ impl SafeRestart {
         let next = match decide_offline(&mut facts, &options, Purpose::PreStart).choice {
             Ok(next) => next.arriving(&facts.kubelet),
             Err(failure) => {
-                return lacking(format!("its next start would fail: {}", failure.in_one_line()));
+                let message = format!("its next start would fail: {}", failure.message);
+                return Err(failure.with_message(message).into());
             }
         };
         if name_at_start(&facts, &next).is_none_or(|name| !choice.name.is(&name)) {

@@ -21,14 +21,14 @@ use crate::{
 };
 
 /// The warnings, or why the name must not be forgotten.
-pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
+pub fn reset(facts: &Facts, is_contested: impl Fn() -> bool) -> Result<Vec<String>, Failure> {
     let kubelet = &facts.kubelet;
     match &kubelet.client_certificate {
         Fact::Present { value: name, origin } => {
             let failure =
                 Failure::conflict(Code::ResetRefused, format!("this node is registered as {name}"));
             let failure = failure.because(format!("{origin} holds its client certificate"));
-            return Err(failure.hint(rename_steps(facts, name.as_str())));
+            return Err(failure.hint(rename_steps(facts, name.as_str(), is_contested())));
         }
         Fact::Failed(fault) if fault.kind == FaultKind::Unreadable => {
             return Err(Failure::lacking("kubelet's credentials", fault));
@@ -38,7 +38,7 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
                 Code::ResetRefused,
                 "this node may be registered: it has damaged credentials",
             );
-            return Err(failure.because(fault).hint(rename_steps(facts, "NAME")));
+            return Err(failure.because(fault).hint(rename_steps(facts, "NAME", false)));
         }
         _ => {}
     }
@@ -66,11 +66,17 @@ pub fn reset(facts: &Facts) -> Result<Vec<String>, Failure> {
 
 /// On a clone the Node is the original's, so the usual steps would take that one out of the
 /// cluster.
-fn rename_steps(facts: &Facts, name: &str) -> String {
+fn rename_steps(facts: &Facts, name: &str, is_contested: bool) -> String {
     let kubelet = &facts.kubelet;
     let installer = installer::get(&facts.kubelet.installer);
+    if let Some(name) = kubelet.certified_name().filter(|_| is_contested) {
+        return format!(
+            "another machine works as this Node too; {}",
+            copies::steps_for_a_clone(kubelet, name)
+        );
+    }
     if let Some(record) = facts.record()
-        && fingerprint::compare(facts, record) == Ok(Likeness::Different)
+        && (record.owes_watch || fingerprint::compare(facts, record) == Ok(Likeness::Different))
     {
         return format!(
             "this disk was on another machine before; {}",
@@ -78,7 +84,7 @@ fn rename_steps(facts: &Facts, name: &str) -> String {
         );
     }
     format!(
-        "a rename deletes the Node with its labels and taints, and step 2 deletes {}. To go on:\n  \
+        "a rename deletes the Node with its labels and taints, and step 2 deletes {}. If no other machine has this name:\n  \
            1. kubectl drain {name} --ignore-daemonsets && kubectl delete node {name}\n  \
            2. {}\n  \
            3. kube-nodename reset\n  \
@@ -99,6 +105,11 @@ pub fn uninstall(
     force: bool,
 ) -> Result<Vec<String>, Failure> {
     let kubelet = &facts.kubelet;
+    let has_no_kubelet =
+        kubelet.exec_start.is_absent() && facts.running.is_absent() && !kubelet.has_credentials();
+    if has_no_kubelet {
+        return Ok(Vec::new());
+    }
     let choice = choice.filter(|choice| !matches!(choice.basis, Basis::From(_)));
     let certified = kubelet.certified_name().cloned();
     let known = certified.or_else(|| facts.saved.name.value()?.parse().ok());
@@ -191,9 +202,9 @@ mod tests {
     #[test]
     fn reset_refuses_while_there_is_a_certificate() {
         let mut world = World::new("node");
-        assert_eq!(reset(&world.facts()), Ok(Vec::new()));
+        assert_eq!(reset(&world.facts(), || false), Ok(Vec::new()));
         world.certify("node");
-        assert_eq!(reset(&world.facts()).unwrap_err().code, Code::ResetRefused);
+        assert_eq!(reset(&world.facts(), || false).unwrap_err().code, Code::ResetRefused);
     }
 
     #[test]
@@ -220,7 +231,7 @@ mod tests {
 
     #[test]
     fn reset_warns_of_whatever_would_bring_the_name_back_or_change_it() {
-        let warnings = |machine: &str| reset(&run(machine).facts).unwrap().len();
+        let warnings = |machine: &str| reset(&run(machine).facts, || false).unwrap().len();
         each(
             warnings,
             &[
@@ -237,7 +248,10 @@ mod tests {
     #[test]
     fn a_clone_is_never_told_to_delete_the_originals_node() {
         let deletes = |machine: &str| {
-            reset(&run(machine).facts).unwrap_err().remedy().contains("kubectl delete node")
+            reset(&run(machine).facts, || false)
+                .unwrap_err()
+                .remedy()
+                .contains("kubectl delete node")
         };
         each(deletes, &[("protected", true), ("protected cloned", false)]);
     }
@@ -247,7 +261,7 @@ mod tests {
         let refusal = |kind: FaultKind| {
             let mut facts = World::new("node").facts();
             facts.kubelet.client_certificate = Fact::Failed(kind.at("pki", ""));
-            reset(&facts).unwrap_err().code
+            reset(&facts, || false).unwrap_err().code
         };
         let kinds = [FaultKind::Unreadable, FaultKind::Damaged];
         assert_eq!(kinds.map(refusal), [Code::Incomplete, Code::ResetRefused]);

@@ -4,6 +4,8 @@
 pub mod audits;
 pub mod fuzz;
 #[cfg(test)]
+mod hints;
+#[cfg(test)]
 mod parsers;
 #[cfg(test)]
 mod promises;
@@ -16,5 +18,7 @@ pub mod table;
 #[cfg(test)]
 #[path = "../../tests/twins/mod.rs"]
 mod twins;
+#[cfg(test)]
+mod verdicts;
 #[cfg(test)]
 pub mod world;

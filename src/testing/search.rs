@@ -11,6 +11,7 @@ use super::{
             Product, Setup, Site,
         },
     },
+    verdicts,
     world::{Ending, World},
 };
 use crate::{diagnose::levels::Purpose, model::kubelet::DropIn, repair::removal};
@@ -57,7 +58,7 @@ fn digest(value: &impl Hash) -> u64 {
 
 fn search(setup: Setup, limit: usize) -> Found {
     let mut product = InMemory { on_cloud: setup.on_cloud, runs: HashMap::new() };
-    let mut seen = HashSet::new();
+    let (mut seen, mut judged) = (HashSet::new(), HashSet::new());
     let mut harms = BTreeMap::new();
     let (install, join) = (Event::InstallOrUpgradePackage, Event::Join);
     let mut level = vec![(Twins::new(setup), Vec::new())];
@@ -75,9 +76,17 @@ fn search(setup: Setup, limit: usize) -> Found {
             for event in before.possible_events() {
                 let mut twins = before.clone();
                 let story = || [story.as_slice(), &[event]].concat();
-                match twins.play(event, &mut product) {
-                    Ok(_) if seen.insert(digest(&twins)) => level.push((twins, story())),
-                    Ok(_) => {}
+                let played = twins.play(event, &mut product).and_then(|_| {
+                    let is_new = seen.insert(digest(&twins));
+                    let is_judged = is_new && judged.insert(digest(&twins.ours));
+                    if is_judged {
+                        verdicts::judge(&twins.ours, &mut product)?;
+                    }
+                    Ok(is_new)
+                });
+                match played {
+                    Ok(true) => level.push((twins, story())),
+                    Ok(false) => {}
                     Err(harm) => {
                         _ = harms
                             .entry(harm)
@@ -110,18 +119,7 @@ impl Product for InMemory {
         let description = describe(site);
         let key = digest(&(&description, &site.host.files, command));
         let (code, hostname, files) = self.runs.entry(key).or_insert_with(|| {
-            let mut world = machine(&description);
-            let is_hidden = |path: &String| site.host.lacks_var && path.starts_with("/var/");
-            let (hidden, shown): (BTreeMap<_, _>, _) =
-                site.host.files.clone().into_iter().partition(|(path, _)| is_hidden(path));
-            world.files = shown;
-            if site.is_k3s() {
-                let our_file = json!({"path": K3S_FILE, "content": world.files.get(K3S_FILE)});
-                world
-                    .kubelet
-                    .own
-                    .update(&json!({"our_file": our_file, "data_dir": "/var/lib/rancher/k3s"}));
-            }
+            let (mut world, hidden) = world_of(site, &description);
             let code = perform(&mut world, command);
             world.files.retain(|path, _| {
                 !path.starts_with("/etc/systemd")
@@ -134,6 +132,23 @@ impl Product for InMemory {
         (site.host.hostname, site.host.files) = (hostname.clone(), files.clone());
         *code
     }
+}
+
+/// With the files that a late mount hides.
+pub fn world_of(site: &Site, description: &str) -> (World, BTreeMap<String, String>) {
+    let mut world = machine(description);
+    let is_hidden = |path: &String| site.host.lacks_var && path.starts_with("/var/");
+    let (hidden, shown) =
+        site.host.files.clone().into_iter().partition(|(path, _)| is_hidden(path));
+    world.files = shown;
+    if site.is_k3s() {
+        let our_file = json!({"path": K3S_FILE, "content": world.files.get(K3S_FILE)});
+        world
+            .kubelet
+            .own
+            .update(&json!({"our_file": our_file, "data_dir": "/var/lib/rancher/k3s"}));
+    }
+    (world, hidden)
 }
 
 fn perform(world: &mut World, command: Command) -> i32 {
@@ -156,7 +171,7 @@ fn perform(world: &mut World, command: Command) -> i32 {
 }
 
 /// The model's machine, in the words of `sketch`.
-fn describe(site: &Site) -> String {
+pub fn describe(site: &Site) -> String {
     let (host, setup) = (&site.host, site.setup);
     let (board, address) = (host.board, ADDRESSES[host.address]);
     let mut words = vec![format!(

@@ -39,6 +39,25 @@ pub fn codes(run: &Run) -> Vec<String> {
 }
 
 #[test]
+fn a_list_may_share_one_anchor() {
+    let item = |number| format!("- {{metadata: {{name: n{number}}}, status: *status}}\n");
+    let head =
+        "kind: List\nstatus: &status {conditions: [{type: Ready, status: 'True'}]}\nitems:\n";
+    audit_bytes(head.to_owned() + &(0..101).map(item).collect::<String>(), "")
+        .prints(": 101 Nodes");
+}
+
+#[test]
+fn many_ghosts_make_one_section() {
+    let ghost = |number| {
+        let renamed = with(on_aws(number), "/metadata/name", format!("old-{number}"));
+        [with(renamed, "/status/conditions/0/status", "Unknown"), on_aws(number)]
+    };
+    let run = audit(&(0..250).flat_map(ghost).collect::<Vec<_>>(), "");
+    assert_eq!(run.prints("250 Nodes").stdout.matches("error[ghost-node]").count(), 1);
+}
+
+#[test]
 fn only_the_nodes_that_a_switch_would_rename_are_named() {
     let in_tree =
         |number| if number < 4 { with(on_aws(number), LABEL, "short") } else { on_aws(number) };
@@ -98,7 +117,7 @@ fn one_private_address_behind_two_nats_is_only_a_warning() {
 #[test]
 fn an_id_for_a_controller_that_we_do_not_know_is_no_fault() {
     let nodes = [node("a", "k3s://a", "10.0.0.1"), node("b", "metal://b", "10.0.0.2")];
-    audit(&nodes, "--strict").ok().prints("no controller's rules were applied");
+    audit(&nodes, "--strict").ok().lacks("No provider ID");
 }
 
 #[test]
@@ -341,7 +360,10 @@ mod api {
         let (cluster, machine) = cluster_of(1100);
         cluster.state().faults.push(("continue=1000", Reply::page(410)));
         machine.run("audit -v").ok().prints("sound: 1100 Nodes").logs("starts again");
-        assert_eq!(cluster.server.requests().len(), 6);
+        assert_eq!(
+            cluster.server.requests().iter().filter(|it| it.path.contains("/nodes")).count(),
+            6
+        );
     }
 
     #[test]
@@ -391,6 +413,19 @@ mod api {
             (&*proxy.requests()[0].method, &*proxy.requests()[0].path),
             ("CONNECT", "api.example:443")
         );
+    }
+
+    #[test]
+    fn a_hosts_file_may_be_long_and_have_any_comment() {
+        let (cluster, machine) = cluster_of(1);
+        let ip = cluster.server.ipv4().to_string();
+        machine.write("home/.kube/config", cluster.kubeconfig().replace(&ip, "api.example"));
+        let blocked = "0.0.0.0 blocked.example\n".repeat(80_000);
+        machine.write(
+            "etc/hosts",
+            [b"# caf\xe9\n", blocked.as_bytes(), ip.as_bytes(), b" API.example\n"].concat(),
+        );
+        machine.run("audit").ok();
     }
 
     #[test]

@@ -29,7 +29,9 @@ fn each_fault_on_the_machine_is_found() {
     type Damage = fn(&Aws, &Machine);
     let faults: [(&str, Damage); 11] = [
         ("error saved-name-differs", |_, machine| machine.write(NAME, "other\n")),
-        ("error running-name-differs", |_, machine| machine.start_kubelet("")),
+        ("error running-name-differs", |_, machine| {
+            machine.start_kubelet("--hostname-override=other")
+        }),
         ("warning restart-pending", |_, machine| {
             machine.start_kubelet(&format!("--hostname-override={PDN}"))
         }),
@@ -114,7 +116,9 @@ fn a_provider_id_is_judged_by_its_own_controllers_grammar() {
     machine.run("apply").ok();
     let Expected { id, name, ip, .. } = cloud.expected();
     for (prefix, code) in [("openstack:///", 0), ("openstack://region/", 0), ("openstack://", 4)] {
-        machine.check_with(&node(&name, &format!("{prefix}{id}"), &ip), "").exits(code);
+        machine
+            .check_with(&initialised(node(&name, &format!("{prefix}{id}"), &ip)), "")
+            .exits(code);
     }
 }
 

@@ -158,14 +158,15 @@ const IN_JSON: &[(&str, Raise)] = &[
     ("warning kubelet-file-unclear", |_, it| after(it, "var/lib/kubelet/config.yaml", "a: [")),
     ("warning installer-ambiguous", |_, it| { it.install("k3s"); it.install("rke2"); afresh(it, "") }),
     ("note in-tree-provider", |_, it| with_flags(it, "--cloud-provider=aws")),
-    ("error unit-missing", |_, it| without(it, "usr/lib/systemd")),
+    ("note unit-missing", |_, it| without(it, "usr/lib/systemd")),
+    ("error unit-missing", |_, it| { it.start_kubelet(""); without(it, "usr/lib/systemd") }),
     ("error drop-in-missing", |_, it| without(it, DROP_IN)),
     ("error drop-in-overridden", |_, it| after(it, DROP_IN, "")),
     ("error drop-in-unused", |_, it| { it.set_exec_start("kubelet"); check(it) }),
     ("warning not-delivered", |_, it| afresh(it, "--installer k0s")),
     ("note kubelet-disabled", |_, it| { it.write("var/lib/rancher/k3s/server/tls/ca", ""); on_k3s(it, "disable-agent: true") }),
     ("warning kubelet-not-running", |_, it| without(it, "proc/812")),
-    ("error running-name-differs", |_, it| { it.start_kubelet(""); check(it) }),
+    ("error running-name-differs", |_, it| { it.start_kubelet("--hostname-override=other"); check(it) }),
     ("warning restart-pending", |_, it| { it.start_kubelet(&format!("--hostname-override={PDN}")); check(it) }),
     ("warning node-not-seen", |_, it| it.run("check -o json")),
     ("error node-missing", |_, it| it.check_with(&json!({"kind": "List", "items": []}), "-o json")),
@@ -206,7 +207,7 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
         it.write("run", "");
         it.run("apply")
     }),
-    ("binary-missing", "cannot start until", |_, it| {
+    ("binary-missing", "gets nothing from us", |_, it| {
         it.remove_all(&[INSTALLED, DROP_IN]);
         it.run("apply")
     }),

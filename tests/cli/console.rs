@@ -60,3 +60,14 @@ fn the_log_shows_each_request_retry_and_file() {
         .logs("debug: read /etc/default/kubelet");
     machine.run("explain").lacks("debug:");
 }
+
+#[test]
+fn the_variable_for_the_log_can_say_no() {
+    for (value, is_on) in
+        [("no", false), ("0", false), ("False", false), ("1", true), ("yes", true)]
+    {
+        let mut machine = Machine::new("host");
+        machine.env.insert("KUBE_NODENAME_VERBOSE", value.into());
+        assert_eq!(machine.run("print name").stderr.contains("debug: "), is_on, "{value}");
+    }
+}

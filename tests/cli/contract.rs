@@ -43,8 +43,11 @@ fn it_is_detected_and_gives_the_name_provider_id_and_address() {
 
         machine.register(&cloud.expected().name);
         machine.start_kubelet(&cloud.expected().flags());
-        let node =
-            node(&cloud.expected().name, &cloud.expected().provider_id, &cloud.expected().ip);
+        let node = initialised(node(
+            &cloud.expected().name,
+            &cloud.expected().provider_id,
+            &cloud.expected().ip,
+        ));
         machine.check_with(&node, "--strict").ok();
     });
 }

@@ -19,7 +19,7 @@ fn join(cloud: &Cloud, machine: &Machine, options: &str) -> Value {
     machine.start_kubelet(&machine.print("kubelet-args"));
     let ips = machine.print("node-ip");
     let ip = ips.split(',').find(|ip| !ip.is_empty()).map_or(cloud.expected().ip, String::from);
-    node(&name, &machine.print("provider-id"), &ip)
+    initialised(node(&name, &machine.print("provider-id"), &ip))
 }
 
 fn remedy(run: &Run, code: &str) -> String {

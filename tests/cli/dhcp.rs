@@ -169,3 +169,19 @@ fn a_networkd_without_lease_files_is_asked_over_varlink() {
         assert!(networkd.join().unwrap().contains("io.systemd.Network.Describe"));
     }
 }
+
+#[test]
+fn a_lease_is_read_as_its_client_reads_it() {
+    let explained = |hostname: &str, options: &str| {
+        let machine = Machine::new(hostname);
+        let lease = format!(
+            "lease {{\n interface \"eth0\";\n option domain-name \"a.example\";\n {options}\n}}\n"
+        );
+        machine.write("var/lib/dhcp/dhclient.leases", lease);
+        machine.run("explain")
+    };
+    explained("host", "expire 4 2020/01/02 03:04:05;").lacks("a.example");
+    explained("host", "expire 4 2200/01/02 03:04:05;").prints("a.example");
+    explained("host", "option host-name \"Rack 7 (spare)\";").prints("a.example").lacks("warning");
+    explained("host.a.example", "option host-name \"host\";").prints("comes from DHCP option 12");
+}

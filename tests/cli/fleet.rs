@@ -65,15 +65,44 @@ fn a_nodes_own_setting_wins() {
 }
 
 #[test]
-fn keys_that_an_older_pod_stored_move_into_the_layer() {
-    let (_aws, machine, cluster) = unprotected();
-    for _ in ["before the update", "while both pods run"] {
-        machine.write(CONFIG, "# mine\nnode-ip = \"ipv4\"\non-clone = \"warn\"\n");
-        in_pod(&machine, &round("protect"), "ipv4").ok();
-        assert_eq!(machine.read(CONFIG).unwrap(), "# mine\non-clone = \"warn\"\n");
-        assert!(machine.read(LAYER).unwrap().contains("node-ip = \"ipv4\""));
-        edit_report(&mut cluster.state().nodes[0], |report| report["options"] = Value::Null);
+fn a_nodes_own_key_stays_even_where_the_chart_has_the_same() {
+    let (_aws, machine, _cluster) = unprotected();
+    let own = "# mine\nnode-ip = \"ipv4\"\n";
+    machine.write(CONFIG, own);
+    in_pod(&machine, &round("protect"), "ipv4").ok();
+    machine.run(&round("protect")).ok();
+    assert_eq!(machine.read(CONFIG).unwrap(), own);
+}
+
+#[test]
+fn a_chart_none_of_whose_pods_runs_is_an_error_that_names_the_cause() {
+    let list = |items: Value| Reply::ok(json!({"items": items}).to_string());
+    let waiting = json!({"spec": {"nodeName": PDN}, "status": {"containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}});
+    let terms = json!({"nodeSelectorTerms": [{"matchFields": [{"values": [PDN]}]}]});
+    let crowded_out = json!({"spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}},
+        "status": {"conditions": [{"reason": "Unschedulable"}]}});
+    for (pods, cause) in [
+        (json!([waiting]), "ImagePullBackOff"),
+        (json!([crowded_out]), "no room"),
+        (json!([]), "Pod Security"),
+    ] {
+        let (_aws, machine, cluster) = unprotected();
+        let set = json!({"metadata": {"namespace": "n"}, "status": {"desiredNumberScheduled": 1, "currentNumberScheduled": 0}});
+        cluster.state().faults = vec![("daemonsets", list(json!([set]))), ("pods", list(pods))];
+        let run =
+            machine.run(&format!("audit --kubeconfig {}", machine.path(KUBECONFIG).display()));
+        run.exits(4).prints("error[no-pod]").prints(cause).lacks("Install the chart");
     }
+}
+
+#[test]
+fn the_plugin_takes_flags_before_its_command() {
+    let (_aws, machine, _cluster) = unprotected();
+    machine.link("kubectl-nodename", BINARY);
+    let kubeconfig = machine.path(KUBECONFIG).display().to_string();
+    let words = ["--kubeconfig", &kubeconfig, "--context", "default", "repair", "w1"];
+    Run::of(&mut machine.command(machine.path("kubectl-nodename"), &words))
+        .logs("no pod can start on w1");
 }
 
 #[test]

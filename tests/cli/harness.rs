@@ -275,7 +275,7 @@ pub fn custom_domain() -> (Aws, Machine) {
 
 /// The Node of `sound`.
 pub fn good() -> Value {
-    node(PDN, PROVIDER_ID, "10.0.0.5")
+    initialised(node(PDN, PROVIDER_ID, "10.0.0.5"))
 }
 
 /// A running node under an external controller, with no finding.

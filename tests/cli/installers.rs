@@ -66,7 +66,7 @@ fn the_installers_name_is_adopted_and_only_what_it_left_out_is_added() {
             assert!(delivered.ends_with(&format!("{value}\"")), "{delivered}");
             assert!(delivered.matches("--hostname-override").count() <= 1, "{delivered}");
 
-            let run = machine.check_with(&node("theirs", PROVIDER_ID, IP), "-o json");
+            let run = machine.check_with(&initialised(node("theirs", PROVIDER_ID, IP)), "-o json");
             assert_eq!(run.ok().json()["installer"], installer);
         });
     }

@@ -56,3 +56,5 @@ mod secrets;
 mod twin;
 mod units;
 mod unneeded;
+#[cfg(feature = "cluster")]
+mod verdicts;

@@ -244,7 +244,7 @@ fn where_ids_have_no_one_spelling_the_hint_gives_the_template() {
 #[test]
 fn audit_knows_the_ids_of_platforms_that_we_never_ask() {
     let beside = |one: &str, other: &str| {
-        audit(&[node("a", one, "10.0.0.1"), initialised(node("b", other, "10.0.0.2"))], "")
+        audit(&[node("a", one, "10.0.0.1"), node("b", other, "10.0.0.2")].map(initialised), "")
     };
     for other in ["cloudstack:///", "cloudstack://"] {
         beside(&format!("external-cloudstack://{ID}"), &format!("{other}{ID}"))

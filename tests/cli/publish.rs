@@ -63,6 +63,7 @@ fn a_report_is_written_on_change_and_when_it_is_due() {
         assert_eq!(condition().get("lastTransitionTime"), None);
     }
 
+    machine.set_hostname(PDN);
     machine.remove(DROP_IN);
     assert_eq!([writes(4), writes(4)], [1, 0]);
     assert_eq!(

@@ -232,7 +232,7 @@ fn a_passing_fault_after_or_at_a_patch_costs_only_time() {
         ("GET", Reply::page(500)),
     ];
     for (method, reply) in faults {
-        let (_aws, cluster, machine) = joined(node(PDN, "", "10.0.0.5"), "");
+        let (_aws, cluster, machine) = joined(initialised(node(PDN, "", "10.0.0.5")), "");
         let first_read = Reply::ok(cluster.state().nodes[0].to_string());
         cluster.state().faults = vec![("GET", first_read), (method, reply)];
         machine.run("repair --yes").ok().prints("No step is left").lacks("not seen");

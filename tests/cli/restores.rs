@@ -212,7 +212,7 @@ fn a_k3s_agent_asks_its_server_and_with_a_new_hostname_joins_as_itself() {
     machine.write(balancer, json!({"ServerAddresses": [known]}).to_string());
     machine.write("etc/rancher/k3s/config.yaml", "server: https://127.0.0.1:9");
     machine.write("etc/machine-id", "second\n");
-    machine.run("pre-start").ok().logs(&format!("cannot be asked (https://{known}"));
+    machine.run("pre-start").ok().logs(&format!("cannot be asked: https://{known}"));
     machine.write("etc/rancher/k3s/config.yaml", format!("server: {}", cluster.server.url()));
     machine.run("pre-start").exits(4).logs("renew its Lease");
 

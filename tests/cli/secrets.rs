@@ -112,3 +112,26 @@ fn advice_about_a_unit_does_not_quote_it() {
         run_every_command(&machine);
     }
 }
+
+#[test]
+fn a_password_in_a_url_is_never_shown() {
+    let (_aws, mut machine) = default_vpc();
+    machine.write(CONFIG, "metadata-endpoint = \"http://bob:secret-1@127.0.0.1:9\"\n");
+    machine.run("explain -v -o json").exits(2).prints("...@127.0.0.1:9");
+    machine.write("kubeconfig", "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: 'https://api.test'}}]\n");
+    for proxy in ["bob:secret-2@127.0.0.1:9", "http://bob:secret-3@127.0.0.1:9", "bob:secret 4@[::"]
+    {
+        machine.env.insert("HTTPS_PROXY", proxy.into());
+        let run = machine
+            .run(&format!("audit -vv --kubeconfig {}", machine.path("kubeconfig").display()));
+        assert_ne!(run.code, Some(0));
+    }
+}
+
+#[test]
+fn a_token_that_is_indented_under_the_name_is_not_taken_for_it() {
+    let (_aws, machine) = default_vpc();
+    machine.install("k3s");
+    machine.write("etc/rancher/k3s/config.yaml", "node-name:\n  token: secret-1\n");
+    run_every_command(&machine);
+}

@@ -171,7 +171,10 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
             Problem::of(Code::CloneSameName, message)
         });
     }
-    problems.extend(pick.unconfirmed.iter().map(|doubt| Problem::of(Code::NameUnconfirmed, doubt)));
+    problems.extend(pick.unconfirmed.iter().map(|doubt| {
+        Problem::of(Code::NameUnconfirmed, "the name is derived, and EC2 did not confirm it")
+            .because(doubt)
+    }));
     if let (Disk::New, Membership::Joined, Basis::From(_) | Basis::Stopped) =
         (&inputs.state.disk, inputs.state.membership, &pick.basis)
         && let Some(path) = &kubelet.kubeconfig

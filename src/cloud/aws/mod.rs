@@ -67,6 +67,7 @@ pub static CLOUD: Cloud = Cloud {
     custom_domain: names::custom_domain,
     controller: Controller {
         schemes: &["aws"],
+        id_for_outsiders: None,
         instance_in,
         misspelt: |id| {
             let has_zone_and_id = id.strip_prefix("aws:///").is_some_and(|path| path.contains('/'));

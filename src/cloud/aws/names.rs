@@ -103,11 +103,10 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     let failure = Failure::lacking("the private DNS name from the EC2 API", fault);
     let remedy = match (fault.kind, derived) {
         (FaultKind::Refused | FaultKind::Unreachable, Some(raw)) => {
-            let doubt = format!("the name is derived, and EC2 did not confirm it: {}", fault.cause);
             return Ok(Answer::Found(Value {
                 raw,
                 reason: DERIVED.into(),
-                unconfirmed: Some(doubt),
+                unconfirmed: Some(fault.cause.clone()),
             }));
         }
         (FaultKind::Refused, None) => "give the instance a role that allows ec2:DescribeInstances",

@@ -12,7 +12,7 @@ use crate::{
         agent::{RepairArguments, Round, Task},
     },
     console,
-    host::pod::{self, Company},
+    host::pod,
     model::{
         code::Code,
         finding::{Exit, Failure},
@@ -74,8 +74,8 @@ pub fn run(run: Run, task: Task) -> Outcome {
 }
 
 /// In an update, the new pod starts beside the old one. The old one then rests, and stays Ready,
-/// which is what halts the update if the new one fails. A pod of release 0.3.0 does not rest, so
-/// the new one follows up its last round.
+/// which is what halts the update if the new one fails. Only a pod that is Ready rests, since
+/// an old one that has restarted looks like the new one.
 fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readiness) -> Outcome {
     let record =
         |result: io::Result<()>| result.map_err(|error| broken("say whether it is ready", error));
@@ -83,14 +83,14 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
     let mut retry = FIRST_RETRY;
     let mut is_ready = false;
     loop {
-        let company = pod::company(&run.root);
-        if company != Company::Successor {
+        let is_shared = pod::has_successor(&run.root);
+        if !(is_shared && is_ready) {
             is_ready = run_round(run, round).map_err(|error| broken("start a child", error))?;
         }
         record(readiness.set(is_ready))?;
         let usual = if is_ready { interval } else { retry.min(interval) };
         retry = if is_ready { FIRST_RETRY } else { usual * 2 };
-        let pause = if company == Company::Alone { usual } else { usual.min(SHARED_INTERVAL) };
+        let pause = if is_shared { usual.min(SHARED_INTERVAL) } else { usual };
         // Jittered, so that pods do not write together.
         thread::sleep(pause.mul_f64(0.8 + 0.4 * fastrand::f64()));
     }

@@ -131,10 +131,7 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
     binary::remove(&run.root, &lock)?;
     write::commit(&run.root, &[Change::remove(paths::CHART_CONFIG)], Some(&lock))?;
     let folder_of = |file: &str| run.root.locate(Path::new(file).with_file_name(""));
-    for (unit, _) in kubelet.drop_ins() {
-        // This fails, as it should, if the folder has another drop-in.
-        let _ = folder_of(&paths::drop_in(unit)).and_then(fs::remove_dir);
-    }
+
     // The lock's own file goes last, since another run may begin as soon as it has gone.
     let _ =
         write::commit(&run.root, &[paths::NODE_ENV, paths::LOCK].map(Change::remove), Some(&lock));

@@ -83,7 +83,7 @@ impl Assessment {
     pub fn shell(&self) -> Shell {
         let run = &self.examined.run;
         let kubeconfig = self.access.as_ref().and_then(|access| match &access.kubeconfig {
-            Kubeconfig::OfKubelet(path) => run.root.locate_entry(path).ok(),
+            Kubeconfig::OfKubelet { path, .. } => run.root.locate_entry(path).ok(),
             Kubeconfig::Given(path) => Some(path.clone()),
             Kubeconfig::Usual => None,
         });

@@ -95,8 +95,7 @@ impl Repair<'_> {
             match self.next(&assessment) {
                 Next::Step(action) => self.attempt(&assessment, action)?,
                 Next::Wait => {
-                    announce
-                        .call_once(|| console::say("waiting for kubelet and the cloud controller"));
+                    announce.call_once(|| console::say("waiting for the Node to follow"));
                     std::thread::sleep(POLL);
                 }
                 Next::Finish => return Ok(assessment),

@@ -41,7 +41,7 @@ fn may_be_secret(word: &str) -> bool {
     let is_bootstrap_token = runs.windows(2).any(|pair| pair[0].len() == 6 && pair[1].len() == 16);
     let is_assigned =
         ["token=", "password=", "secret="].iter().any(|key| word.to_lowercase().contains(key));
-    let has_login = word.contains("://") && word.contains('@');
+    let has_login = word.contains(':') && word.contains('@');
     let has_long_run = runs
         .iter()
         .any(|run| run.len() >= SECRET_RUN && run.contains(|c: char| c.is_ascii_digit()));

@@ -9,6 +9,7 @@ use crate::{
     },
     root::Root,
 };
+use std::cell::OnceCell;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -83,6 +84,7 @@ pub struct Unit {
 pub struct Units<'a> {
     root: &'a Root,
     folders: Vec<&'static str>,
+    wants: OnceCell<Vec<String>>,
     /// Whether a unit is read as systemd is running it, and not as `apply` would leave it.
     pub as_it_runs: bool,
 }
@@ -92,6 +94,7 @@ impl<'a> Units<'a> {
         Self {
             root,
             as_it_runs: false,
+            wants: OnceCell::new(),
             folders: FOLDERS
                 .into_iter()
                 .filter(|folder| root.exists(folder) != Ok(false))
@@ -138,13 +141,12 @@ impl<'a> Units<'a> {
 
     /// The links that start this unit at boot.
     pub fn links_to(&self, name: &str) -> Vec<String> {
-        let targets = self
-            .root
-            .list(ADMIN_FOLDER)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|it| it.ends_with(".wants"));
+        let targets = self.wants.get_or_init(|| {
+            let names = self.root.list(ADMIN_FOLDER).unwrap_or_default().into_iter();
+            names.filter(|it| it.ends_with(".wants")).collect()
+        });
         targets
+            .iter()
             .map(|target| format!("{ADMIN_FOLDER}/{target}/{name}"))
             .filter(|link| self.root.has_entry(link))
             .collect()
@@ -353,7 +355,7 @@ fn binary_in(settings: &[(String, String)]) -> Option<String> {
     }
 }
 
-fn may_write_a_file(command: &str) -> bool {
+pub fn may_write_a_file(command: &str) -> bool {
     let words = syntax::split_setting(command);
     !command.is_empty()
         && !WRITE_NO_FILE.iter().any(|name| Path::new(syntax::program(&words)).ends_with(name))

@@ -194,6 +194,8 @@ fn as_text(item: Value) -> String {
         Value::String(text) => text,
         Value::Null => String::new(),
         Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
+        // A key that is indented by mistake lands here, and may be the token.
+        Value::Object(_) | Value::Array(_) => "map[...]".into(),
         other => other.to_string(),
     }
 }

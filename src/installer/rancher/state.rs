@@ -69,7 +69,8 @@ pub fn rules(kubelet: &Kubelet) -> InstallerRules {
         own_controller: Some(own_controller),
         api_servers: state.api_server.into_iter().chain(state.known_servers).collect(),
         agent_folder: state.data_dir.map(|data| data + "/agent"),
-        password_file: Some("/etc/rancher/node/password"),
+        // A server lets itself in whatever its password.
+        password_file: (!state.is_server).then_some("/etc/rancher/node/password"),
     }
 }
 

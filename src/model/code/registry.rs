@@ -57,8 +57,8 @@ registry! {
         }
         NoPod "no-pod" {
             gravity: Fatal,
-            means: "The pod of `repair NODE` did not start, or did not finish.",
-            consequence: "The node has not been repaired, or only in part.",
+            means: "The chart's pods, or the pod of `repair NODE`, did not start or did not finish.",
+            consequence: "Its work on the node has not been done, or only in part.",
             remedy: "run `kube-nodename repair` as root on the node's console",
         }
     ]
@@ -95,6 +95,7 @@ registry! {
         }
         SavedNameDiffers "saved-name-differs" {
             gravity: Unsound,
+            exceptions: &[(Warning, "with no drop-in")],
             means: "The saved name is not the one that wins, such as the certificate's.",
             consequence: "Programs that read the saved name have had the wrong one.",
             remedy: "`kube-nodename apply` saves the right one; then restart those programs",
@@ -151,6 +152,7 @@ registry! {
     "Choosing" [
         SourceUnanswered "source-unanswered" {
             gravity: Fatal,
+            exceptions: &[(Warning, "for a joined node's address")],
             means: "A needed source did not answer in time.",
             consequence: "No name is chosen, since another source could give another name.",
             remedy: "see that the network is up and the endpoint is right, then retry or raise --timeout",
@@ -211,7 +213,7 @@ registry! {
         }
         NameDrift "name-drift" {
             gravity: Warning,
-            exceptions: &[(Note, "for a given or adopted name")],
+            exceptions: &[(Note, "for a hostname, or a given or adopted name")],
             means: "A new node would get another name today.",
             consequence: "The node keeps its name; a new one here would get the other.",
             remedy: "nothing, unless you want a rename: `kube-nodename reset` lists the steps",
@@ -231,8 +233,8 @@ registry! {
         }
         OverrideDiffers "override-differs" {
             gravity: Warning,
-            means: "Kubelet's own `--hostname-override` is another name.",
-            consequence: "Without this tool, kubelet would change its name.",
+            means: "Kubelet's own `--hostname-override`, or kube-proxy's name, is another name.",
+            consequence: "Without this tool kubelet would change its name, and kube-proxy finds no Node under its own.",
             remedy: "remove that --hostname-override; `systemctl cat {unit}` shows where it is set",
         }
         KubeadmNodeName "kubeadm-node-name" {
@@ -290,7 +292,7 @@ registry! {
             exceptions: &[(Fatal, "with `--on-clone refuse` or `--set-hostname`")],
             means: "A clone's source gives the original's name again.",
             consequence: "If the original is a node too, they would fight over one Node.",
-            remedy: "before it joins, give this machine its own name, as with `hostnamectl set-hostname` or --from instance-id",
+            remedy: "before it joins, give this machine its own name, as with `hostnamectl set-hostname NAME`",
         }
         BoardReplaced "board-replaced" {
             gravity: Warning,
@@ -343,7 +345,7 @@ registry! {
         }
         LockedOut "locked-out" {
             gravity: Unsound,
-            means: "Kubelet's certificate has expired, or the API server answers 401.",
+            means: "Kubelet's certificate has expired or is gone, or the API server answers 401.",
             consequence: "Kubelet cannot report, so the Node goes silent and its pods are evicted.",
             remedy: "renew kubelet's credentials under the same name, then run `systemctl restart {unit}`",
             tags: &[Outage],
@@ -555,7 +557,7 @@ registry! {
         }
         UnitMissing "unit-missing" {
             gravity: Unsound,
-            exceptions: &[(Warning, "before the join"), (Note, "with `--installer`")],
+            exceptions: &[(Warning, "before the join"), (Note, "with `--installer`, or if kubelet runs with the name")],
             means: "No unit that runs kubelet was found.",
             consequence: "The drop-in has no effect until there is one.",
             remedy: "install kubelet, or name its unit with `kube-nodename apply --unit NAME`",
@@ -626,7 +628,7 @@ registry! {
         }
         RunningNameDiffers "running-name-differs" {
             gravity: Unsound,
-            means: "The running kubelet has another name.",
+            means: "The running kubelet has another name, or its next start will.",
             consequence: "Kubelet is locked out now, or changes its name at the next start.",
             remedy: "run `kube-nodename apply`, then `systemctl restart {unit}`",
             tags: &[EndsByItself, NeedsRestart, RepairedBy(Restart), RestsOnNode, Outage],
@@ -673,10 +675,10 @@ registry! {
         }
         NodeOtherMachine "node-other-machine" {
             gravity: Unsound,
-            means: "The Node of this name is another machine's.",
+            means: "The Node of this name is another machine's, or two machines work as it.",
             consequence: "Two machines would fight over one Node.",
-            remedy: "leave that Node alone while its machine exists, and give this one another name; `kube-nodename reset` lists the steps",
-            tags: &[ForeignNode, RestsOnNode, Outage],
+            remedy: "leave that Node alone while its machine exists, and give the newcomer another name: `kube-nodename reset` lists the steps. Then run `systemctl restart {unit}` on the machine that stays",
+            tags: &[ForeignNode, Outage],
         }
         NodeProviderIdMissing "node-provider-id-missing" {
             gravity: Unsound,
@@ -751,7 +753,7 @@ registry! {
             exceptions: &[(Warning, "if it has the node IP, or there is none")],
             means: "The Node's address is not ours, or may be a virtual IP.",
             consequence: "Logs, exec and pod traffic can reach the wrong machine.",
-            remedy: "give kubelet this machine's own address with `kube-nodename apply --node-ip`, and restart it",
+            remedy: "give kubelet this machine's own address with `kube-nodename apply --node-ip SUBNET`, and restart it",
             tags: &[EndsByItself, RestsOnNode],
         }
         NodeLabelChanges "node-label-changes" {
@@ -763,8 +765,8 @@ registry! {
         }
         NodeUninitialized "node-uninitialized" {
             gravity: Unsound,
-            means: "The controller has not removed its taint.",
-            consequence: "No ordinary pod is scheduled here.",
+            means: "The controller has not removed its taint, or has never worked on this Node.",
+            consequence: "While it has the taint no ordinary pod is scheduled here, and without its labels none that asks for a zone.",
             remedy: "read the cloud controller's own log: usual causes include a missing --cluster-cidr or a malformed cloud config",
             tags: &[JudgedByAudit, EndsByItself, UsualWhenNew],
             explains: &[NodeNoAddresses],
