@@ -150,6 +150,12 @@ leave_cluster() {
     rm -rf /etc/kubernetes/node{,.json} /var/lib/kubelet/kube-nodename.json /etc/kube-nodename.toml /var/lib/kubelet/pods
 }
 
+# Stands for the cloud controller.
+initialise() { # NAME
+    kubectl label node "$1" node.kubernetes.io/instance-type=lab
+    kubectl taint node "$1" node.cloudprovider.kubernetes.io/uninitialized-
+} >/dev/null
+
 nodes() { kubectl get nodes -o 'jsonpath={.items[*].metadata.name}'; }
 node_field() { kubectl get node "$1" -o "jsonpath={$2}"; }
 internal_ip() { node_field "$1" '.status.addresses[?(@.type=="InternalIP")].address'; }

@@ -20,7 +20,8 @@ boot_1() {
     start_moto
     read -r id _ < <(launch_in_moto)
     be_ec2_instance "$id" $wrong
-    exits 3 "invalid peer certificate" kube-nodename print name --timeout 5s
+    exits 3 "invalid peer certificate" kube-nodename print name --timeout 3s --ec2-api required
+    exits 0 "EC2 did not confirm it" kube-nodename print name --timeout 3s
     cp "$PKI/ca.crt" /usr/local/share/ca-certificates/ && update-ca-certificates &>/dev/null
     is "a tag from the API" "$(kube-nodename print name --from '{tag:Name}-{instance-id}' 2>/dev/null)" "tools-$id"
     exits 0 "EC2 reports it" kube-nodename apply --node-ip ipv4

@@ -120,12 +120,12 @@ boot_1() {
     quietly helm install kube-nodename /lab/previous/charts/kube-nodename -n kube-system \
         --set image="$IMAGE":previous,mode=protect,options.node-ip=ipv4
     eventually "its reports are read" audit_says "3 of 4 protected"
-    is "where it has stored the option" "$(on_each grep -c node-ip /etc/kube-nodename.toml)" "1 1 1"
     upgrade --reset-then-reuse-values=false --reset-values --set mode=protect,options.node-ip=ipv4
     eventually "the upgrade has passed the dead Node" is_rolled_out
     eventually "all report this release" audit_says "3 at protect $version"
     sleep 20
-    is "the option in the nodes' own files" "$(on_each grep -c node-ip /etc/kube-nodename.toml)" "0 0 0"
+    is "the drop-ins" "$(on_each ls /etc/systemd/system/kubelet.service.d)" "$(echo zzzz-kube-nodename.conf{,,})"
+    is "the pods' priority" "$(pods .spec.preemptionPolicy)" "Never Never Never"
     is "the node IPs" "$(on_each kube-nodename print node-ip)" "192.0.2.21 192.0.2.22 192.0.2.23"
     exits 0 "" on 23 cmp /usr/local/bin/kube-nodename /lab/release-1
     on 23 systemctl restart kubelet

@@ -27,11 +27,13 @@ give_certificate() { # DAYS CA
 }
 
 get_new_credentials() {
-    local there here
+    local there here server
+    server=$(on 21 grep server: /etc/kubernetes/kubelet.conf)
     there=$(hint_command 21 locked-out 1) here=$(hint_command 21 locked-out 2)
     quietly env -C /io bash -c "$there"
     quietly on 21 bash -c "cd /io && $here"
     is_back
+    is "its server" "$(on 21 grep server: /etc/kubernetes/kubelet.conf)" "$server"
 }
 
 boot_1() {
@@ -43,6 +45,15 @@ boot_1() {
     eventually "worker-1 is Ready" is_ready worker-1
     quietly on 21 dpkg -i /lab/*-1_*.deb
     uid=$(node_field worker-1 .metadata.uid)
+
+    # As behind a load balancer.
+    echo '192.0.2.10 kubernetes.default' >>/run/workers/21/etc/hosts
+    on 21 sed -i s/192.0.2.10:6443/kubernetes.default:6443/ /etc/kubernetes/kubelet.conf
+
+    echo "-- a lost certificate"
+    on 21 sh -c 'rm /var/lib/kubelet/pki/kubelet-client-*' && on 21 systemctl restart kubelet
+    eventually "check says so" check_says 21 "names is gone"
+    get_new_credentials
 
     echo "-- an expired certificate"
     give_certificate 0 "$PKI"/ca

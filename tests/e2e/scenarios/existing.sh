@@ -32,10 +32,10 @@ boot_2() {
 
     kubectl taint node node-a node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule
     exits 4 "--cluster-cidr" check_node
-    kubectl taint node node-a node.cloudprovider.kubernetes.io/uninitialized-
-    printf '[Service]\nEnvironmentFile=/etc/default/kubelet\n' >/etc/systemd/system/kubelet.service.d/99-late.conf
+    initialise node-a
+    printf '[Service]\nEnvironmentFile=/etc/default/kubelet\n' >/etc/systemd/system/kubelet.service.d/zzzzz-late.conf
     exits 4 "error[drop-in-overridden]" kube-nodename check
-    rm /etc/systemd/system/kubelet.service.d/99-late.conf
+    rm /etc/systemd/system/kubelet.service.d/zzzzz-late.conf
 
     cp /etc/kubernetes/node.json /var/lib/lab/
     echo 'form = "hostname"' >/etc/kube-nodename.toml

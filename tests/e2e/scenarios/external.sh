@@ -80,9 +80,32 @@ rounds() { # CLOUD OUR-NAME FINDING
     start_over
 }
 
+late_controller() {
+    local hint
+    echo "-- aws: a controller comes to a Node that never had the taint"
+    be_on_aws
+    kubeadm_flags --node-ip=192.0.2.10
+    exits 0 "$PDN" on_node apply --cloud aws
+    cp /var/lib/lab/token.conf /etc/kubernetes/kubelet.conf
+    systemctl start kubelet
+    is_the_only_node "$PDN" "$(provider_id)"
+    kubeadm_flags --cloud-provider=external --node-ip=192.0.2.10 && systemctl restart kubelet
+    start_controller aws
+    is_alive "$PDN"
+    exits 4 "error[node-uninitialized]" on_node check
+    hint=$({ on_node check || true; } | grep -o 'kubectl taint [^`]*')
+    bash -c "$hint" >/dev/null
+    is_taken_up "$PDN"
+    is "its zone" "$(node_field "$PDN" '.metadata.labels.topology\.kubernetes\.io/zone')" us-west-2a
+    exits 0 "sound: 0 errors" on_node check
+    systemctl stop controller
+    start_over
+}
+
 boot_1() {
     start_fakes
     rounds aws "$PDN" would-be-deleted
+    late_controller
     rounds openstack worker-1 controller-cannot-find
     trap finish EXIT
 }

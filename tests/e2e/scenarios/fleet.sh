@@ -115,7 +115,7 @@ boot_3() {
     (
         until [ -n "$(node_field $NODE .spec.providerID)" ]; do sleep 1; done
         kubectl patch node $NODE --subresource=status -p '{"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.10"}]}}'
-        kubectl taint node $NODE node.cloudprovider.kubernetes.io/uninitialized-
+        initialise $NODE
     ) >/dev/null &
     exits 0 "No step is left" kubectl nodename repair $NODE --yes
     is_the_only_node $NODE "aws:///us-west-2a/$ID"

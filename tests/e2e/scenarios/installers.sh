@@ -28,7 +28,7 @@ runs_with() { # INSTALLER KUBELET-CONFIG OUR-FLAGS
     systemctl restart kubelet
     is_the_only_node theirs "$PROVIDER_ID"
     is "what $1's kubelet gets" "$(kubelet_words | xargs)" "$theirs$3"
-    kubectl taint node theirs node.cloudprovider.kubernetes.io/uninitialized- >/dev/null
+    initialise theirs
     exits 0 "sound: 0 errors" kube-nodename check
     leave_cluster
 }

@@ -2,7 +2,7 @@
 # A stand-in for k3s starts the real kubelet: a new node, an adopted node whose hostname changes, a clone, and a new
 # installation.
 
-CLONE=ip-192-0-2-11.us-west-2.compute.internal
+CLONE=ip-192-0-2-11
 
 before_boot() {
     be_ec2_instance "$ID" "$PDN"
@@ -47,7 +47,8 @@ boot_1() {
     sed -i /node-name/d /etc/rancher/k3s/config.yaml
     kube-nodename apply >/dev/null
 
-    be_ec2_instance i-0fedcba9876543210 "$CLONE"
+    # A copy with a new hostname joins as itself.
+    be_ec2_instance i-0fedcba9876543210 "$CLONE.us-west-2.compute.internal"
     hostname ip-192-0-2-11
     systemctl restart k3s-agent
     is_alive "$CLONE"

@@ -20,7 +20,7 @@ boot_1() {
     is "the name before the join" "$(cat /etc/kubernetes/node)" "$PDN"
     exits 0 "has joined the cluster" "${JOIN[@]}"
     is_the_only_node ip-192-0-2-10 "aws:///us-west-2a/$ID"
-    exits 0 "kubeadm waits for a Node of the hostname" kubelet_logs "node name"
+    exits 0 "it is the OS hostname" kubelet_logs "node name"
     exits 0 "sound: 0 errors" kube-nodename check
 
     leave
