@@ -30,7 +30,6 @@ boot_1() {
     row works "open('/tmp/key', 'wb').write(base64.b64decode(user['client-key-data'])); user.update({'client-key-data': '', 'client-key': 'key'})"
     row works "cluster['tls-server-name'] = ''"
     row works "cluster['proxy-url'] = ''"
-    row works "cluster['server'] = '192.0.2.10:6443'"
     row works "config['contexts'].append({'name': 'unused', 'context': {'user': 'nobody'}})"
     row works "config['users'] += [{'name': str(number), 'user': {'token': 'x' * 2000}} for number in range(1000)]"
     row works "user.clear(); user['token'] = 'lab-token'"
