@@ -4,13 +4,13 @@ use super::{Cluster, as_finding, report};
 use crate::{
     cloud::{self, Cloud, Search},
     diagnose::node::{self as rules, Context},
-    model::quoted_id,
     model::{
         audit::AuditedNode,
         code::{Code, Tag},
         finding::{Gravity, Problem},
         name::{LABEL_LIMIT, first_label},
         node::Node,
+        quoted_id,
         report::{Protection, Report},
     },
 };

@@ -1,12 +1,11 @@
 //! How far the chart has come, and what holds it.
 
-use crate::{
-    model::{
-        audit::{AuditedNode, Installation, Rollout},
-        code::Tag,
-        finding::Level,
-    },
-    model::{code::Code, finding::Problem, report::Mode, shell_words},
+use crate::model::{
+    audit::{AuditedNode, Installation, Rollout},
+    code::{Code, Tag},
+    finding::{Level, Problem},
+    report::Mode,
+    shell_words,
 };
 use std::collections::HashSet;
 

@@ -120,8 +120,8 @@ pub fn patience(facts: &Facts, options: &Options, has_registered: bool) -> Patie
 
 #[cfg(test)]
 mod tests {
-    use crate::choose::alone::name_left_alone;
     use crate::{
+        choose::alone::name_left_alone,
         model::{code::Code, facts::Question},
         testing::table::{each, run},
     };

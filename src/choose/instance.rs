@@ -87,9 +87,12 @@ fn is_settled(inputs: &Inputs, recorded: &InstanceIds) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::facts::{Patience, Question};
     use crate::{
-        model::{code::Code, decision::Choice},
+        model::{
+            code::Code,
+            decision::Choice,
+            facts::{Patience, Question},
+        },
         testing::table::{choices, each, levels, run},
     };
 

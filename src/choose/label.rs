@@ -95,8 +95,8 @@ fn adopted_label(inputs: &Inputs, pick: &Pick) -> Result<Option<NodeName>, Need>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diagnose::levels::Purpose;
     use crate::{
+        diagnose::levels::Purpose,
         model::decision::Choice,
         testing::{table::choices, world::World},
     };

@@ -203,11 +203,13 @@ fn from_template(inputs: &Inputs, template: &Source) -> Step<ProviderId> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diagnose::levels::Purpose;
-    use crate::testing::world::World;
     use crate::{
+        diagnose::levels::Purpose,
         model::decision::Choice,
-        testing::table::{choices, levels},
+        testing::{
+            table::{choices, levels},
+            world::World,
+        },
     };
 
     fn delivered(flags: &str, kubelets: Option<&str>) -> Option<String> {

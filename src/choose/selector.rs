@@ -124,12 +124,13 @@ fn listing(interfaces: &Interfaces) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::{
-        facts::{Patience, Question},
-        instance::Detail,
-    };
     use crate::{
-        model::{code::Code, decision::Choice},
+        model::{
+            code::Code,
+            decision::Choice,
+            facts::{Patience, Question},
+            instance::Detail,
+        },
         testing::table::{choices, run},
     };
 

@@ -62,8 +62,13 @@ pub fn weighed(problem: Problem, has_controller: bool) -> Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::table::{each, run};
-    use crate::{model::labels::Labels, testing::world::World};
+    use crate::{
+        model::labels::Labels,
+        testing::{
+            table::{each, run},
+            world::World,
+        },
+    };
     use std::collections::BTreeMap;
 
     fn node(provider_id: &str, label: (&str, &str)) -> Node {

@@ -8,9 +8,9 @@ use super::{
 use crate::{
     console::{self, SILENT_WAIT},
     host::contain::contain,
-    model::name::NodeName,
     model::{
         fact::{Fact, Fault, FaultKind},
+        name::NodeName,
         node::{Node, NodeList, Patch, PatchTarget, Patched},
     },
     net::retry::{HUNG, root_cause},

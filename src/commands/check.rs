@@ -4,8 +4,7 @@ use super::{Outcome, Run, Situation, emit, publish, show, unusable};
 use crate::{
     cli::{Check, CheckFormat, OwnNode},
     cluster::{self, Access, Kubeconfig},
-    diagnose::levels::Purpose,
-    diagnose::rival,
+    diagnose::{levels::Purpose, rival},
     model::{
         decision::Decision,
         fact::{Fact, Fault, FaultKind},

@@ -3,9 +3,13 @@
 use super::{Run, Situation, check::NodeSource};
 use crate::{
     cluster::Access,
-    diagnose::publish::{self, RENEWAL},
+    diagnose::{
+        publish::{self, RENEWAL},
+        rival,
+    },
     host::machine,
     model::{
+        audit::AuditFinding,
         code::Code,
         decision::Decision,
         fact::{Fact, Fault, FaultKind},
@@ -17,7 +21,6 @@ use crate::{
     },
     options::{Given, Options},
     output::json::VERSION,
-    {diagnose::rival, model::audit::AuditFinding},
 };
 use std::time::{Duration, Instant, SystemTime};
 

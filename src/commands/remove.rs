@@ -8,8 +8,8 @@ use crate::{
     gather::{BRIEF, Gatherer},
     host::systemd::{manager, unit::Units},
     installer,
-    model::code::Code,
     model::{
+        code::Code,
         decision::Decision,
         facts::Need,
         finding::{Exit, Failure},

@@ -8,11 +8,11 @@ use crate::{
         code::Code,
         decision::Choice,
         finding::{Gravity, Problem},
-        network::is_public_ipv4,
+        network::{is_public_ipv4, parse_addresses},
         node::Node,
+        quoted,
         values::{Family, Selector},
     },
-    model::{network::parse_addresses, quoted},
 };
 use std::net::IpAddr;
 

@@ -4,7 +4,6 @@
 use crate::{
     choose::node_ip,
     diagnose::levels::Review,
-    model::kubelet::Login,
     model::{
         code::Code,
         decision::Choice,
@@ -13,6 +12,7 @@ use crate::{
         facts::{Need, asked},
         finding::{Gravity, Problem},
         health::{Advertised, Health, PasswordTrouble, TroubledState},
+        kubelet::Login,
         node::Node,
     },
 };
@@ -190,9 +190,8 @@ fn not_running(inputs: &Review, health: &Health) -> Option<Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::health::UnitTrouble;
     use crate::{
-        model::fact::Fact,
+        model::{fact::Fact, health::UnitTrouble},
         testing::table::{Outcome, each, levels, run, run_changed},
     };
 

@@ -18,12 +18,11 @@ pub mod supply;
 use crate::{
     choose::{choose, ending, notes::Notes},
     diagnose::levels::{Purpose, Review},
-    model::finding::Gravity,
     model::{
         code::Code,
         decision::{Choice, Decision},
         facts::{Facts, Need, asked},
-        finding::{Failure, Problem},
+        finding::{Failure, Gravity, Problem},
         step::{Step, settle},
     },
     options::Options,

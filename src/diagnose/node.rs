@@ -1,16 +1,17 @@
 //! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
-    choose::signs::shows_controller,
-    choose::{id_grammar::misspelt, signs::weighed},
+    choose::{
+        id_grammar::misspelt,
+        signs::{shows_controller, weighed},
+    },
     cloud::{self, Cloud, Fate, Search},
-    model::shell_words,
     model::{
         code::Code,
         finding::{Gravity, Problem},
         is_same_uuid, is_uuid,
         node::{Node, UNINITIALIZED},
-        quoted, quoted_id,
+        quoted, quoted_id, shell_words,
     },
 };
 
@@ -212,10 +213,12 @@ fn without_region(id: &str, context: &Context) -> Option<Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::node::NodeAddress;
-    use crate::testing::{
-        audits::first_findings,
-        table::{each, levels},
+    use crate::{
+        model::node::NodeAddress,
+        testing::{
+            audits::first_findings,
+            table::{each, levels},
+        },
     };
 
     fn problems(cloud: &'static Cloud, has_controller: bool, node: Node) -> Vec<(Code, Gravity)> {

@@ -1,21 +1,22 @@
 //! Has the running kubelet got the choice?
 
 use crate::{
-    choose::{alone::is_wrapped, ending::keeps_name_anyway},
-    choose::{name::running_name, node_ip},
+    choose::{
+        alone::{is_wrapped, name_left_alone},
+        ending::keeps_name_anyway,
+        name::running_name,
+        node_ip,
+    },
+    cloud,
     diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,
         facts::{Need, asked},
         finding::{Gravity, Problem},
+        kubelet::{Delivery, DropIn, Running},
         network::parse_addresses,
         step::settle,
-    },
-    {
-        choose::alone::name_left_alone,
-        cloud,
-        model::kubelet::{Delivery, DropIn, Running},
     },
 };
 use std::collections::BTreeSet;

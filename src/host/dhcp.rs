@@ -16,8 +16,10 @@ use dhcproto::{
     Decodable,
     v4::{DhcpOption, Message},
 };
-use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 /// Dhclient's file is a log, and grows.
 const LEASE_LIMIT: u64 = 16 * MIB;

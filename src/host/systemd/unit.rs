@@ -9,8 +9,8 @@ use crate::{
     },
     root::Root,
 };
-use std::cell::OnceCell;
 use std::{
+    cell::OnceCell,
     collections::{BTreeMap, BTreeSet},
     path::Path,
 };
