@@ -27,20 +27,17 @@ mod root;
 mod testing;
 mod yaml;
 
+use crate::model::level::Exit;
+use model::{code::Code, finding::Problem};
+use std::{ffi::OsString, process::ExitCode};
 #[cfg(fuzzing)]
 pub use testing::fuzz;
-
-use model::{
-    code::Code,
-    finding::{Exit, Failure},
-};
-use std::{ffi::OsString, process::ExitCode};
 
 /// Runs the program with these arguments, the first being its name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
     let wants_json = cli::wants_json(&arguments);
-    let tell_programs = |failure: &Failure| {
+    let tell_programs = |failure: &Problem| {
         if wants_json {
             let _ = console::data(&output::json::failed(failure));
         }
@@ -53,8 +50,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             let _ = error.print();
             if error.use_stderr() {
                 tell_programs(
-                    &Failure::new(Exit::Usage, Code::InputInvalid, "the command line is invalid")
-                        .because(error),
+                    &Problem::of(Code::InputInvalid, "the command line is invalid").because(error),
                 );
                 Exit::Usage
             } else {

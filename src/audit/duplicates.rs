@@ -4,11 +4,7 @@ use super::{ghosts, node::is_unmanaged};
 use crate::{
     choose::signs::weighed,
     cloud,
-    model::{
-        code::Code,
-        finding::{Gravity, Problem},
-        node::Node,
-    },
+    model::{code::Code, finding::Problem, level::Gravity, node::Node},
 };
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -35,14 +35,11 @@ impl<'a> Reader<'a> {
     pub fn adapt(&self, node: &mut AuditedNode, runs_pods: bool, keeps_member: bool) {
         let name = node.name.parse::<NodeName>().ok().filter(|_| runs_pods);
         for finding in &mut node.findings {
-            finding.remedy = match finding.known_code() {
-                Some(Code::ProtectPending) => self.how_to_protect(),
+            finding.remedy = match finding.code() {
+                Code::ProtectPending => self.how_to_protect(),
                 _ => self.render(&finding.remedy, name.as_ref()),
             };
-            if !runs_pods
-                && finding.known_code() == Some(Code::NodeProviderIdMissing)
-                && !keeps_member
-            {
+            if !runs_pods && finding.code() == Code::NodeProviderIdMissing && !keeps_member {
                 finding.remedy = format!(
                     "if its machine is gone for good, run `kubectl delete node {}`; else {}",
                     shell_words([node.name.as_str()]),

@@ -10,12 +10,13 @@ pub mod triage;
 
 use crate::{
     choose::signs,
-    cloud::{self, Cloud},
+    cloud,
+    cloud::Cloud,
     diagnose::{levels::Purpose, node::names_region},
     model::{
-        audit::{Audit, AuditFinding, AuditedNode, Installation, Scope},
+        audit::{Audit, AuditedNode, Installation, Scope},
         code::Code,
-        finding::Problem,
+        finding::{Finding, Problem},
         join,
         node::{Node, NodeList},
         quoted,
@@ -102,11 +103,11 @@ pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Aud
         list.nodes.iter().filter(|it| it.is_etcd_server()).map(|it| it.name.as_str()).collect();
     let reader = hints::Reader::new(program, installation, &nodes);
     for node in &mut nodes {
-        let is_missing = node.findings.iter().any(|it| it.known_code() == Some(Code::NodeMissing));
+        let is_missing = node.findings.iter().any(|it| it.code() == Code::NodeMissing);
         let runs_pods = !is_missing && !silent.contains(node.name.as_str());
         reader.adapt(node, runs_pods, members.contains(node.name.as_str()));
         node.findings.retain(|finding| !scope.ignores(finding));
-        node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.code.clone());
+        node.cause = triage::cause(&node.findings).map(|(_, cause)| cause.name.clone());
     }
     findings.extend(lack_of_protection(&nodes).filter(|_| scope.requires_protection));
     let rollout = rollout::rollout(&nodes, &silent, installation);
@@ -148,7 +149,7 @@ fn commonest_cloud(nodes: &[Node]) -> &'static Cloud {
     counts.into_values().max_by_key(|(count, _)| *count).map_or(&cloud::NONE, |(_, owner)| owner)
 }
 
-fn about_the_list(list: &NodeList, selected: usize) -> Vec<AuditFinding> {
+fn about_the_list(list: &NodeList, selected: usize) -> Vec<Finding> {
     let empty = match list.nodes.len() {
         0 => "the list has no Nodes".into(),
         all => format!("none of the {all} Nodes is among those that were asked for"),
@@ -160,7 +161,7 @@ fn about_the_list(list: &NodeList, selected: usize) -> Vec<AuditFinding> {
     empty.into_iter().chain(partial).map(as_finding).collect()
 }
 
-fn lack_of_protection(nodes: &[AuditedNode]) -> Option<AuditFinding> {
+fn lack_of_protection(nodes: &[AuditedNode]) -> Option<Finding> {
     const NAMED: usize = 5;
     let lacking: Vec<_> =
         nodes.iter().filter(|node| node.protection != Protection::Protected).collect();
@@ -187,9 +188,9 @@ fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode 
     AuditedNode { protection: Protection::Unknown, ..report::audited(name, findings, report, now) }
 }
 
-fn as_finding(problem: Problem) -> AuditFinding {
+fn as_finding(problem: Problem) -> Finding {
     let level = Purpose::Check.level(problem.gravity);
-    problem.what.into_finding(level).into()
+    problem.into_finding(level)
 }
 
 fn unknown(nodes: &[AuditedNode], cluster: &Cluster, has_chart: bool) -> Vec<String> {

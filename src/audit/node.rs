@@ -2,12 +2,14 @@
 
 use super::{Cluster, as_finding, report};
 use crate::{
-    cloud::{self, Cloud, Search},
-    diagnose::node::{self as rules, Context},
+    cloud,
+    cloud::{Cloud, Search},
+    diagnose::{node as rules, node::Context},
     model::{
         audit::AuditedNode,
         code::{Code, Tag},
-        finding::{Gravity, Problem},
+        finding::Problem,
+        level::Gravity,
         name::{LABEL_LIMIT, first_label},
         node::Node,
         quoted_id,
@@ -48,8 +50,8 @@ pub fn audit(
             .extend(rules::never_initialized(node, cluster.cloud).filter(|_| awaits_controller));
         if cluster.is_all_tainted {
             problems.retain(|it| {
-                it.what.code != Code::NodeProviderIdMissing
-                    && !Code::NodeProviderIdMissing.explains(it.what.code)
+                it.code != Code::NodeProviderIdMissing
+                    && !Code::NodeProviderIdMissing.explains(it.code)
             });
             problems.push(no_controller());
         }
@@ -63,15 +65,15 @@ pub fn audit(
     }
     let mut findings: Vec<_> = problems.into_iter().map(as_finding).collect();
     if let Some(report) = report {
-        let own: HashSet<_> = findings.iter().map(|own| own.code.clone()).collect();
+        let own: HashSet<_> = findings.iter().map(|own| own.name.clone()).collect();
         let reported = report::still_true(report, Some(node), cluster.now);
-        findings.extend(reported.into_iter().filter(|finding| !own.contains(&finding.code)));
+        findings.extend(reported.into_iter().filter(|finding| !own.contains(&finding.name)));
     }
     // Two files of one name may be from two machines, so an error in either counts.
     if from_files.len() > 1 {
-        let mut codes: HashSet<_> = findings.iter().map(|known| known.code.clone()).collect();
+        let mut codes: HashSet<_> = findings.iter().map(|known| known.name.clone()).collect();
         let errors = from_files.iter().flat_map(|it| report::errors(it));
-        findings.extend(errors.filter(|error| codes.insert(error.code.clone())));
+        findings.extend(errors.filter(|error| codes.insert(error.name.clone())));
     }
     AuditedNode { settling, ..report::audited(&node.name, findings, report, cluster.now) }
 }
@@ -82,10 +84,10 @@ fn excuse_if_new(node: &Node, now: SystemTime, problems: &mut [Problem]) -> bool
     let is_new = age.is_some_and(|age| age < TIME_TO_SETTLE);
     // Being young excuses no death.
     let is_new = is_new && !node.is_silent();
-    let is_usual = |problem: &Problem| is_new && problem.what.code.is(Tag::UsualWhenNew);
+    let is_usual = |problem: &Problem| is_new && problem.code.is(Tag::UsualWhenNew);
     for problem in problems.iter_mut().filter(|problem| is_usual(problem)) {
         problem.gravity = Gravity::Note;
-        problem.what.message += "; it is only minutes old";
+        problem.message += "; it is only minutes old";
     }
     problems.iter().any(is_usual)
 }
@@ -271,7 +273,7 @@ mod tests {
                 .remove(0)
                 .findings
                 .into_iter()
-                .rfind(|it| it.code.contains("-id-") || it.code.contains("uninit"))
+                .rfind(|it| it.name.contains("-id-") || it.name.contains("uninit"))
                 .unwrap()
                 .remedy
         };

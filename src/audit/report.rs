@@ -2,11 +2,12 @@
 
 use super::as_finding;
 use crate::model::{
-    audit::{AuditFinding, AuditedNode, Forecast},
+    audit::{AuditedNode, Forecast},
     code::{Code, Tag},
     differ,
-    finding::{Level, Problem},
+    finding::{Finding, Problem},
     in_words,
+    level::Level,
     node::Node,
     report::{ANNOTATION, Protection, Report},
 };
@@ -69,23 +70,23 @@ pub fn protection(report: Option<&Report>, now: SystemTime) -> Protection {
 }
 
 /// What it says of the Node object counts only while that is as it was then.
-pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec<AuditFinding> {
+pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec<Finding> {
     let is_unchanged = today.is_some_and(|today| match report.seen_state() {
         Some(then) => then == today.state(),
         None => today.provider_id.is_none(),
     });
     // A cause outlives its node.
     let is_silent = today.is_some_and(Node::is_silent);
-    let holds = |finding: &&AuditFinding| {
+    let holds = |finding: &&Finding| {
         finding.level != Level::Note
-            && !finding.is(Tag::JudgedByAudit)
+            && !finding.code().is(Tag::JudgedByAudit)
             && (is_unchanged
-                || !finding.is(Tag::RestsOnNode)
+                || !finding.code().is(Tag::RestsOnNode)
                 || (is_silent && finding.level == Level::Error))
     };
     let age =
         report.age(now).map_or("at an unknown time".into(), |age| format!("{} ago", in_words(age)));
-    let dated = |finding: &AuditFinding| AuditFinding {
+    let dated = |finding: &Finding| Finding {
         message: format!("{} (reported {age})", finding.message),
         ..finding.clone()
     };
@@ -101,13 +102,13 @@ pub fn still_true(report: &Report, today: Option<&Node>, now: SystemTime) -> Vec
         .collect()
 }
 
-pub fn errors(report: &Report) -> impl Iterator<Item = AuditFinding> {
+pub fn errors(report: &Report) -> impl Iterator<Item = Finding> {
     let errors = report
         .findings
         .iter()
-        .filter(|finding| finding.level == Level::Error && !finding.is(Tag::JudgedByAudit));
+        .filter(|finding| finding.level == Level::Error && !finding.code().is(Tag::JudgedByAudit));
     errors.map(|finding| {
-        filled_in(AuditFinding {
+        filled_in(Finding {
             message: format!("{} (in {})", finding.message, report.origin),
             ..finding.clone()
         })
@@ -115,7 +116,7 @@ pub fn errors(report: &Report) -> impl Iterator<Item = AuditFinding> {
 }
 
 fn forecast(report: &Report) -> Option<Forecast> {
-    report.findings.iter().find_map(|finding| match finding.known_code()? {
+    report.findings.iter().find_map(|finding| match finding.code() {
         Code::ProtectPending => Some(Forecast::KeepsName),
         Code::ProtectRefused | Code::HostUnfit => Some(Forecast::Refuses),
         _ => None,
@@ -123,26 +124,23 @@ fn forecast(report: &Report) -> Option<Forecast> {
 }
 
 /// An annotation leaves out the texts that the registry has.
-fn filled_in(mut finding: AuditFinding) -> AuditFinding {
-    if let Some(code) = finding.known_code() {
-        if finding.consequence.is_empty() {
-            finding.consequence = code.consequence().into();
-        }
-        if finding.remedy.is_empty() {
-            finding.remedy =
-                "run `kube-nodename repair` on the node, which prints the steps".into();
-        }
+fn filled_in(mut finding: Finding) -> Finding {
+    if finding.consequence.is_empty() {
+        finding.consequence = finding.code().consequence().into();
+    }
+    if finding.remedy.is_empty() {
+        finding.remedy = "run `kube-nodename repair` on the node, which prints the steps".into();
     }
     finding
 }
 
 pub fn audited(
     name: &str,
-    mut findings: Vec<AuditFinding>,
+    mut findings: Vec<Finding>,
     report: Option<&Report>,
     now: SystemTime,
 ) -> AuditedNode {
-    findings.sort_by_cached_key(|finding| (finding.level, finding.known_code()));
+    findings.sort_by_cached_key(|finding| (finding.level, finding.code()));
     AuditedNode {
         name: name.into(),
         protection: protection(report, now),

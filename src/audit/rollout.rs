@@ -3,7 +3,8 @@
 use crate::model::{
     audit::{AuditedNode, Installation, Rollout},
     code::{Code, Tag},
-    finding::{Level, Problem},
+    finding::Problem,
+    level::Level,
     report::Mode,
     shell_words,
 };
@@ -52,7 +53,7 @@ pub fn rollout(
             *rollout.reporting.entry(label).or_default() += 1;
         }
         if let Some(refusal) =
-            node.findings.iter().find(|it| it.level == Level::Error && it.is(Tag::FromChart))
+            node.findings.iter().find(|it| it.level == Level::Error && it.code().is(Tag::FromChart))
         {
             rollout
                 .held_by

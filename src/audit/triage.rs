@@ -1,9 +1,9 @@
 //! Which finding of a Node to act on first.
 
 use crate::model::{
-    audit::AuditFinding,
     code::{Code, Tag},
-    finding::Level,
+    finding::Finding,
+    level::Level,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ pub struct Urgency {
     is_only_unprotected: bool,
     keeps_its_node: bool,
     still_works: bool,
-    code: Option<Code>,
+    code: Code,
 }
 
 /// What follows from a finding. A lack of protection lets a fault happen, and is never its cause.
@@ -26,27 +26,25 @@ fn symptoms(code: Code, level: Level) -> Vec<Code> {
 }
 
 /// Of the findings that no other explains, the one with the worst effects.
-pub fn cause(findings: &[AuditFinding]) -> Option<(Urgency, &AuditFinding)> {
+pub fn cause(findings: &[Finding]) -> Option<(Urgency, &Finding)> {
     let mut gravest = BTreeMap::new();
-    for (code, level) in
-        findings.iter().filter_map(|finding| Some((finding.known_code()?, finding.level)))
-    {
+    for (code, level) in findings.iter().map(|finding| (finding.code(), finding.level)) {
         gravest.entry(code).and_modify(|old: &mut Level| *old = level.min(*old)).or_insert(level);
     }
     let explained: BTreeSet<_> =
         gravest.iter().flat_map(|(code, level)| symptoms(*code, *level)).collect();
-    let urgency = |finding: &AuditFinding| {
-        let code = finding.known_code();
-        let own = code.map(|code| (code, finding.level));
-        let following = own.into_iter().flat_map(|(code, level)| symptoms(code, level));
-        let effects: Vec<_> =
-            following.filter_map(|code| Some((code, *gravest.get(&code)?))).chain(own).collect();
+    let urgency = |finding: &Finding| {
+        let code = finding.code();
+        let following = symptoms(code, finding.level).into_iter();
+        let mut effects: Vec<_> =
+            following.filter_map(|code| Some((code, *gravest.get(&code)?))).collect();
+        effects.push((code, finding.level));
         let is_doomed = effects.iter().any(|(code, _)| *code == Code::WouldBeDeleted);
         Urgency {
             level: effects.iter().map(|(_, level)| *level).min().unwrap_or(finding.level),
             // A refusal says why, and so comes before another warning.
-            is_only_unprotected: finding.is_about_protection()
-                && (finding.level == Level::Error || code == Some(Code::ProtectPending)),
+            is_only_unprotected: finding.code().is_about_protection()
+                && (finding.level == Level::Error || code == Code::ProtectPending),
             keeps_its_node: !(is_doomed && gravest.contains_key(&Code::NodeNotReady)),
             still_works: !effects
                 .iter()
@@ -54,20 +52,18 @@ pub fn cause(findings: &[AuditFinding]) -> Option<(Urgency, &AuditFinding)> {
             code,
         }
     };
-    let causes = findings
-        .iter()
-        .filter(|finding| finding.known_code().is_none_or(|code| !explained.contains(&code)));
+    let causes = findings.iter().filter(|finding| !explained.contains(&finding.code()));
     causes.map(|cause| (urgency(cause), cause)).min_by_key(|(urgency, _)| *urgency)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::finding::Failure;
+    use crate::model::finding::Problem;
 
     fn first_of(errors: &[Code]) -> Option<Code> {
-        let finding = |code: &Code| Failure::conflict(*code, "").into_finding(Level::Error).into();
-        cause(&errors.iter().map(finding).collect::<Vec<_>>())?.1.known_code()
+        let finding = |code: &Code| Problem::of(*code, "").into_finding(Level::Error).into();
+        Some(cause(&errors.iter().map(finding).collect::<Vec<_>>())?.1.code())
     }
 
     #[test]
@@ -94,8 +90,8 @@ mod tests {
     #[test]
     fn a_refusal_to_protect_comes_before_another_warning_and_a_mere_lack_after() {
         let first = |code| {
-            let warning = |code| Failure::conflict(code, "").into_finding(Level::Warning).into();
-            cause(&[code, Code::NameDrift].map(warning)).unwrap().1.known_code().unwrap()
+            let warning = |code| Problem::of(code, "").into_finding(Level::Warning).into();
+            cause(&[code, Code::NameDrift].map(warning)).unwrap().1.code()
         };
         assert_eq!(first(Code::ProtectRefused), Code::ProtectRefused);
         assert_eq!(first(Code::ProtectPending), Code::NameDrift);

@@ -7,16 +7,18 @@ use super::{
     state::{Disk, Watch},
 };
 use crate::{
-    cloud::{self, lookup::Lookup},
+    cloud,
+    cloud::lookup::Lookup,
     installer,
     model::{
         code::Code,
         decision::Refusal,
         fact::{Fact, Fault},
         facts::{Need, asked},
-        finding::{Failure, Gravity, Problem},
+        finding::Problem,
         instance::Detail,
         kubelet::{Credentials, Kubelet},
+        level::Gravity,
         name::NodeName,
         original::LeaseSeen,
         record::{Basis, Record},
@@ -106,11 +108,9 @@ impl<'a> SuspectDisk<'a, '_> {
             OnClone::Warn => {
                 let hint =
                     "--on-clone warn lets it start; if the original still runs, stop kubelet here";
-                let what = self.clone_of("may be", evidence).hint(hint);
-                return Ok(Verdict::new(
-                    restored,
-                    Some(Problem { gravity: Gravity::Warning, what }),
-                ));
+                let problem =
+                    self.clone_of("may be", evidence).hint(hint).with_gravity(Gravity::Warning);
+                return Ok(Verdict::new(restored, Some(problem)));
             }
             OnClone::Refuse if self.has_changed() => {
                 let failure = self.clone_of("may be", evidence).because("--on-clone is refuse");
@@ -175,9 +175,8 @@ impl<'a> SuspectDisk<'a, '_> {
             format!("this is taken for a restore or a replaced board: {evidence}, and {why}");
         // A control plane's own API server may never be there at a start, so this is said aloud once.
         let gravity = if matches!(disk, Disk::Own(_)) { Gravity::Note } else { Gravity::Warning };
-        let problem = Problem::new(gravity, Code::BoardReplaced, message);
         let problem =
-            self.lookup.facts.original.fault().into_iter().fold(problem, Problem::because);
+            Problem::new(gravity, Code::BoardReplaced, message).because_of(facts.original.fault());
         Ok(Verdict { watch, ..Verdict::new(disk, Some(problem)) })
     }
 
@@ -274,23 +273,23 @@ impl<'a> SuspectDisk<'a, '_> {
             self.lookup.unreachable(fault)
         } else {
             let failure =
-                Failure::lacking("the instance ID, to tell whether this is a clone", fault);
-            Problem::fatal(self.lookup.with_way_out(failure))
+                Problem::lacking("the instance ID, to tell whether this is a clone", fault);
+            self.lookup.with_way_out(failure).with_gravity(Gravity::Fatal)
         };
         let watch = if self.record.owes_watch { Watch::Owed } else { Watch::NotOwed };
         Verdict { watch, ..Verdict::new(Disk::Unverified(self.record), Some(problem)) }
     }
 
-    fn clone_of(&self, is: &str, evidence: &str) -> Failure {
+    fn clone_of(&self, is: &str, evidence: &str) -> Problem {
         let name = &self.record.name;
         let message =
             format!("this machine {is} a clone of node {name}, and carries its credentials");
-        Failure::conflict(Code::CloneCredentials, message).because(evidence)
+        Problem::of(Code::CloneCredentials, message).because(evidence)
     }
 
-    fn refused(&self, failure: Failure, refusal: Refusal) -> Verdict<'a> {
+    fn refused(&self, failure: Problem, refusal: Refusal) -> Verdict<'a> {
         let steps = steps_for_a_clone(&self.lookup.facts.kubelet, &self.record.name);
-        let problem = Problem::fatal(failure.hint(steps));
+        let problem = failure.hint(steps);
         Verdict { refusal: Some(refusal), ..Verdict::new(Disk::Clone(self.record), Some(problem)) }
     }
 

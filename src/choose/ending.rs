@@ -11,7 +11,7 @@ use crate::{
         code::Code,
         decision::{Choice, Decision, Refusal},
         facts::{Facts, Patience},
-        finding::Failure,
+        finding::Problem,
         kubelet::{Delivery, DropIn},
         values::OnClone,
     },
@@ -19,7 +19,7 @@ use crate::{
 
 /// Whether a node that has not registered is owed what this failure keeps from it. With no failure,
 /// the question is whether it is owed its choice, should that not be written.
-pub fn is_owed(inputs: &Inputs, failure: Option<&Failure>) -> bool {
+pub fn is_owed(inputs: &Inputs, failure: Option<&Problem>) -> bool {
     let is_obliged = inputs.lookup().patience == Patience::Full;
     let has_lacked_the_cloud = inputs.facts.instance.fault().is_some()
         || inputs.lookup().known_instance().is_some_and(|it| !it.gaps.is_empty())

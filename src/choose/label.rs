@@ -12,7 +12,7 @@ use crate::{
     model::{
         code::Code,
         facts::{Need, asked},
-        finding::{Failure, Problem},
+        finding::Problem,
         name::{LABEL_LIMIT, NodeName, first_label, is_placeholder},
         record::Basis,
         step::Step,
@@ -36,8 +36,7 @@ pub fn hostname_label(inputs: &Inputs, pick: &Pick, notes: &mut Notes) -> Step<L
     let name = &pick.name;
     let length = name.as_str().len();
     if inputs.options.all.sets_hostname() && length > HOSTNAME_LIMIT {
-        let failure =
-            Failure::conflict(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
+        let failure = Problem::of(Code::HostnameNotSet, format!("{name} cannot be the hostname"));
         let cause = format!("it has {length} characters, and the kernel takes {HOSTNAME_LIMIT}");
         notes.raise([Problem::blocking(failure.because(cause))])?;
     }
@@ -52,7 +51,7 @@ pub fn hostname_label(inputs: &Inputs, pick: &Pick, notes: &mut Notes) -> Step<L
         && !is_placeholder(name.as_str())
         && !matches!(inputs.state.membership, Membership::Certified(..))
     {
-        let failure = Failure::conflict(Code::NameInvalid, format!("{name} cannot register"));
+        let failure = Problem::of(Code::NameInvalid, format!("{name} cannot register"));
         notes.raise([Problem::blocking(failure.because(cause))])?;
     }
     let outgrows_label =

@@ -33,7 +33,7 @@ use crate::{
     model::{
         decision::Choice,
         facts::{Facts, Need},
-        finding::{Failure, Problem},
+        finding::Problem,
         occasion::Occasion,
         paths,
         step::{Step, settle},
@@ -48,7 +48,7 @@ pub fn choose<'a>(
     facts: &'a Facts,
     options: &'a Options,
     occasion: Occasion,
-) -> Result<(Inputs<'a>, Notes, Result<Choice, Failure>), Need> {
+) -> Result<(Inputs<'a>, Notes, Result<Choice, Problem>), Need> {
     let (state, problem) = assess::assess(facts, options, occasion)?;
     let installer = installer::get(&facts.kubelet.installer);
     let rules = installer::rules(&facts.kubelet);

@@ -1,10 +1,7 @@
 //! What the stages report along the way.
 
 use super::inputs::Inputs;
-use crate::model::{
-    decision::Candidate,
-    finding::{Failure, Problem},
-};
+use crate::model::{decision::Candidate, finding::Problem};
 
 /// The problems met so far, and the rows of the table in `explain`.
 pub struct Notes {
@@ -25,10 +22,10 @@ impl Notes {
     }
 
     /// Notes the problems, up to the first that ends the choice, which it returns.
-    pub fn raise(&mut self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Failure> {
+    pub fn raise(&mut self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Problem> {
         for problem in problems {
             if !(self.tolerates)(&problem, self.has_registered) {
-                return Err(problem.what);
+                return Err(problem);
             }
             self.problems.push(problem);
         }

@@ -1,30 +1,19 @@
 //! Whether the files that the answer rests on could be read and understood.
 
 use super::inputs::Inputs;
-use crate::model::{
-    code::Code,
-    fact::FaultKind,
-    facts::Facts,
-    finding::{Exit, Failure, Gravity, Problem},
-    join,
-};
+use crate::model::{code::Code, fact::FaultKind, facts::Facts, finding::Problem, join};
 
 pub fn problems(inputs: &Inputs) -> Vec<Problem> {
     let mut problems = Vec::from_iter(unreadable(inputs.facts));
     if !inputs.options.problems.is_empty() {
-        let failure =
-            Failure::new(Exit::Usage, Code::ConfigInvalid, "the configuration is invalid");
-        problems.push(Problem::blocking(
-            inputs.options.problems.iter().fold(failure, Failure::because),
-        ));
+        let problem = Problem::of(Code::ConfigInvalid, "the configuration is invalid");
+        problems.push(problem.because_of(&inputs.options.problems));
     }
-    if let Some(fault) =
-        inputs.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable)
-    {
-        problems.push(Problem::blocking(
-            Failure::conflict(Code::RecordDamaged, "the record is damaged").because(fault),
-        ));
-    }
+    let damage =
+        inputs.facts.saved.record.fault().filter(|fault| fault.kind != FaultKind::Unreadable);
+    problems.extend(
+        damage.map(|it| Problem::of(Code::RecordDamaged, "the record is damaged").because(it)),
+    );
     problems
 }
 
@@ -49,12 +38,8 @@ fn unreadable(facts: &Facts) -> Option<Problem> {
         all.filter(|fault| fault.kind == FaultKind::Unreadable).map(|fault| &fault.origin),
         ", ",
     );
-    let what = Failure::new(
-        Exit::Other,
-        Code::Incomplete,
-        format!("the answer is incomplete: no permission to read {paths}"),
-    );
-    (!paths.is_empty()).then_some(Problem { gravity: Gravity::Incomplete, what })
+    let message = format!("the answer is incomplete: no permission to read {paths}");
+    (!paths.is_empty()).then(|| Problem::of(Code::Incomplete, message))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::{
         code::Code,
         decision::Setting,
         facts::Need,
-        finding::{Failure, Problem},
+        finding::Problem,
         instance::Detail,
         quoted,
         record::Record,
@@ -193,10 +193,8 @@ fn from_template(inputs: &Inputs, template: &Source) -> Step<ProviderId> {
         },
         Answer::Missing(why) => why,
     };
-    let failure = Failure::conflict(
-        Code::ProviderIdUnknown,
-        format!("{} gives no provider ID", template.braced()),
-    );
+    let failure =
+        Problem::of(Code::ProviderIdUnknown, format!("{} gives no provider ID", template.braced()));
     Err(failure.because(cause).hint("correct the template in --provider-id").into())
 }
 

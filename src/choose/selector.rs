@@ -4,7 +4,7 @@ use super::inputs::Inputs;
 use crate::model::{
     code::Code,
     facts::{Need, Wait, asked},
-    finding::Failure,
+    finding::Problem,
     instance::Detail,
     join,
     network::Interfaces,
@@ -20,8 +20,8 @@ const LISTED: usize = 12;
 pub fn address(inputs: &Inputs, selectors: &[&Selector], kept: Option<IpAddr>) -> Step<IpAddr> {
     let fact = asked(&inputs.facts.interfaces, Need::Interfaces)?;
     let interfaces = fact.value().ok_or_else(|| {
-        let failure = Failure::conflict(Code::NodeIpMissing, "cannot list the network interfaces");
-        fact.fault().into_iter().fold(failure, Failure::because)
+        Problem::of(Code::NodeIpMissing, "cannot list the network interfaces")
+            .because_of(fact.fault())
     })?;
     if let Some(ip) = kept.filter(|ip| interfaces.addresses.contains(ip)) {
         return Ok(ip);
@@ -37,7 +37,7 @@ pub fn address(inputs: &Inputs, selectors: &[&Selector], kept: Option<IpAddr>) -
     if !inputs.facts.waited.contains(&Wait::Address) {
         return Err(Need::Wait(Wait::Address).into());
     }
-    let failure = Failure::conflict(Code::NodeIpMissing, reasons.join(", and "));
+    let failure = Problem::of(Code::NodeIpMissing, reasons.join(", and "));
     Err(failure.because(format!("the usable addresses here are: {}", listing(interfaces))).into())
 }
 
@@ -91,10 +91,8 @@ fn clouds_address(
         .addresses;
     listed.retain(|ip| Family::of(*ip) == family);
     if listed.is_empty() && cloud.lists_every_address {
-        let failure = Failure::conflict(
-            Code::NodeIpMissing,
-            format!("this instance has no {family} address"),
-        );
+        let failure =
+            Problem::of(Code::NodeIpMissing, format!("this instance has no {family} address"));
         return Err(failure
             .because("metadata lists none")
             .hint("choose another family with --node-ip")

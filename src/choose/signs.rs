@@ -2,14 +2,9 @@
 //! cloud is no sign, and neither is a provider ID on a Node, which we may have sent.
 
 use crate::{
-    cloud,
-    installer::{self, OwnController},
-    model::{
-        facts::Facts,
-        finding::{Gravity, Problem},
-        node::Node,
-        values::ProviderIdOption,
-    },
+    cloud, installer,
+    installer::OwnController,
+    model::{facts::Facts, finding::Problem, level::Gravity, node::Node, values::ProviderIdOption},
     options::Options,
 };
 
@@ -56,7 +51,7 @@ pub fn weighed(problem: Problem, has_controller: bool) -> Problem {
         return problem;
     }
     let hint = "nothing to do while no cloud controller runs; before you deploy one, `kube-nodename check --cloud NAME` gives the steps";
-    Problem { gravity: Gravity::Warning, ..problem.hint(hint) }
+    problem.hint(hint).with_gravity(Gravity::Warning)
 }
 
 #[cfg(test)]

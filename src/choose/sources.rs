@@ -7,7 +7,7 @@ use crate::{
         decision::Candidate,
         fact::Fact,
         facts::{Need, Wait, asked},
-        finding::{Exit, Failure},
+        finding::Problem,
         instance::Detail,
         join,
         name::{NodeName, first_label, normalise},
@@ -34,7 +34,7 @@ pub fn pick(
     verdict: &str,
     rows: &mut Vec<Candidate>,
 ) -> Step<Pick> {
-    let mut failure = Failure::conflict(Code::NameInvalid, "no source gives a valid node name");
+    let mut failure = Problem::of(Code::NameInvalid, "no source gives a valid node name");
     for source in sources.iter() {
         let answer = match source.parts() {
             [Part::Field(only)] => field(lookup, only),
@@ -105,7 +105,7 @@ pub fn field(lookup: &Lookup, field: &Field) -> Step<Answer> {
         }
         Field::MachineUuid => match asked(&lookup.facts.machine_uuid, Need::MachineUuid)? {
             Fact::Present { value, .. } => found(value, "it is this machine's UUID"),
-            Fact::Failed(fault) => Err(Failure::lacking("the machine's UUID", fault).into()),
+            Fact::Failed(fault) => Err(Problem::lacking("the machine's UUID", fault).into()),
             _ => missing("DMI has no UUID"),
         },
         _ if lookup.cloud.is_none() => missing("it needs a cloud, and there is none (see --cloud)"),
@@ -126,13 +126,13 @@ pub fn os_hostname<'a>(lookup: &Lookup<'a>) -> Step<&'a str> {
     }
     if let Some(fault) = facts.hostname.fault() {
         let hint = "see with `findmnt /proc` that /proc is mounted";
-        return Err(Failure::lacking("the OS hostname", fault).hint(hint).into());
+        return Err(Problem::lacking("the OS hostname", fault).hint(hint).into());
     }
     if lookup.awaits_hostname && !facts.waited.contains(&Wait::Hostname) {
         return Err(Need::Wait(Wait::Hostname).into());
     }
     let value = quoted(facts.hostname.value().map_or("", String::as_str));
-    Err(Failure::new(Exit::Unanswered, Code::SourceUnanswered, "the OS hostname is not set")
+    Err(Problem::of(Code::SourceUnanswered, "the OS hostname is not set")
         .because(format!("it is still the placeholder {value}"))
         .hint("set the hostname (`hostnamectl set-hostname`, or DHCP option 12), or give --name")
         .into())
@@ -180,10 +180,8 @@ fn metadata_hostname(lookup: &Lookup) -> Step<Answer> {
         // next source.
         if !offered.iter().any(|domain| wanted.is(domain)) {
             let given = if offered.is_empty() { "none".into() } else { join(offered, ", ") };
-            let failure = Failure::conflict(
-                Code::NameInvalid,
-                format!("DHCP does not give the domain {wanted}"),
-            );
+            let failure =
+                Problem::of(Code::NameInvalid, format!("DHCP does not give the domain {wanted}"));
             return Err(failure
                 .because(format!("it gives {given}"))
                 .hint("correct or drop --domain")

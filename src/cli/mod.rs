@@ -4,14 +4,13 @@ pub mod agent;
 mod options;
 pub mod usage;
 
-pub use options::TypedOptions;
-
 use crate::{
     model::{code::Code, labels::LabelSelector},
     options::definition::Heading,
     output::user_data::System,
 };
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, error::ErrorKind};
+pub use options::TypedOptions;
 use std::{
     ffi::OsString,
     path::{Path, PathBuf},

@@ -11,9 +11,10 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault},
-        finding::{Gravity, Problem},
+        finding::Problem,
         instance::{Detail, Instance, Server},
         is_uuid,
+        level::Gravity,
     },
     net::{
         backoff,

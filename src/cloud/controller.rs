@@ -2,10 +2,7 @@
 
 use super::lookup::Lookup;
 use crate::model::{
-    finding::{Gravity, Problem},
-    instance::Server,
-    network::Interfaces,
-    node::Node,
+    finding::Problem, instance::Server, level::Gravity, network::Interfaces, node::Node,
 };
 use std::net::IpAddr;
 

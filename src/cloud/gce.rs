@@ -12,9 +12,10 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault},
-        finding::{Gravity, Problem},
+        finding::Problem,
         instance::{Detail, Instance, Server},
         is_made_of,
+        level::Gravity,
         name::first_label,
     },
     net::{

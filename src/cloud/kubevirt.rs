@@ -12,9 +12,11 @@ use super::{
 use crate::model::{
     code::Code,
     fact::{Fact, Fault},
-    finding::{Gravity, Problem},
+    finding::Problem,
     instance::{Instance, Server},
-    is_made_of, quoted,
+    is_made_of,
+    level::Gravity,
+    quoted,
 };
 
 pub static CLOUD: Cloud = Cloud {

@@ -6,8 +6,9 @@ use crate::model::{
     code::Code,
     fact::{Fact, Fault, FaultKind},
     facts::{Facts, Need, Patience, Question, Reach},
-    finding::{Exit, Failure, Problem},
+    finding::Problem,
     instance::{Detail, Instance, Server},
+    level::Exit,
     own_fields::OwnFields,
     step::Step,
 };
@@ -105,13 +106,13 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    pub fn lacking(&self, fault: &Fault) -> Failure {
-        self.with_way_out(Failure::lacking(&format!("{} metadata", self.cloud.label), fault))
+    pub fn lacking(&self, fault: &Fault) -> Problem {
+        self.with_way_out(Problem::lacking(&format!("{} metadata", self.cloud.label), fault))
     }
 
     /// If metadata does not answer, we may have detected the wrong cloud, so the hint says how to
     /// turn detection off.
-    pub fn with_way_out(&self, failure: Failure) -> Failure {
+    pub fn with_way_out(&self, failure: Problem) -> Problem {
         if failure.exit != Exit::Unanswered {
             return failure;
         }

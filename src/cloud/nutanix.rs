@@ -7,7 +7,7 @@ use super::{
     Cloud, Controller, Listing, ON_DEMAND, Search, USUAL_CONTROLLER,
     detect::Sign::{Dmi, Ignition},
 };
-use crate::model::finding::Gravity;
+use crate::model::level::Gravity;
 
 const PREFIX: &str = "nutanix://";
 

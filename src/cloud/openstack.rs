@@ -13,7 +13,7 @@ use super::{
 use crate::{
     model::{
         fact::{Fact, Fault},
-        finding::Failure,
+        finding::Problem,
         instance::{Instance, Server},
         is_uuid,
         source::Field,
@@ -156,7 +156,7 @@ fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
     {
         Some(Some(value)) => found(value, format!("it is the value of the tag {key}")),
         Some(None) => missing("no such key in the server's metadata"),
-        None => Err(Failure::lacking(&format!("the tag {key}"), &Fault::not_recorded()).into()),
+        None => Err(Problem::lacking(&format!("the tag {key}"), &Fault::not_recorded()).into()),
     }
 }
 

@@ -9,11 +9,7 @@ use super::{
     detect::Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
     number_after, uuid_after,
 };
-use crate::model::{
-    code::Code,
-    finding::{Gravity, Problem},
-    name::normalise,
-};
+use crate::model::{code::Code, finding::Problem, level::Gravity, name::normalise};
 
 const PREFIX: &str = "proxmox://";
 

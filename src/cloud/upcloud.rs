@@ -12,8 +12,9 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault},
-        finding::{Gravity, Problem},
+        finding::Problem,
         instance::{Detail, Instance, Server},
+        level::Gravity,
         quoted,
     },
     net::{

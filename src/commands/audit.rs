@@ -4,13 +4,14 @@ use super::{Outcome, Run, emit, read_input, show, unusable};
 use crate::{
     audit::Surroundings,
     cli::{AuditArguments, Format, program},
-    cloud,
-    cluster::{self, Access, Kubeconfig},
+    cloud, cluster,
+    cluster::{Access, Kubeconfig},
     console,
     model::{
         audit::{Installation, Scope},
         code::Code,
-        finding::{Exit, Failure, Level},
+        finding::Problem,
+        level::{Exit, Level},
         quoted,
         report::Report,
     },
@@ -48,7 +49,7 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
                     "if kubectl works with this kubeconfig, run `kubectl get nodes -o json | {} audit --nodes -`",
                     program()
                 );
-                Failure::lacking("the cluster's Nodes", &fault).with_code(Code::ClusterUnreachable).hint(hint)
+                Problem::lacking("the cluster's Nodes", &fault).with_code(Code::ClusterUnreachable).hint(hint)
             })?;
             installation = find_chart(access);
             nodes
@@ -88,7 +89,7 @@ fn find_chart(access: Access) -> Option<Installation> {
 }
 
 /// One node that gave no usable report must not hide the others, so it is named and skipped.
-fn read_reports(folder: &Path) -> Result<Vec<Report>, Failure> {
+fn read_reports(folder: &Path) -> Result<Vec<Report>, Problem> {
     let hint = "give it a folder with each node's `kube-nodename check --output json`";
     let entries = std::fs::read_dir(folder)
         .map_err(|error| unusable("--reports", folder, error.to_string(), hint))?;

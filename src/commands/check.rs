@@ -3,12 +3,14 @@
 use super::{Outcome, Run, Situation, emit, publish, show, unusable};
 use crate::{
     cli::{Check, CheckFormat, OwnNode},
-    cluster::{self, Access, Kubeconfig},
+    cluster,
+    cluster::{Access, Kubeconfig},
     diagnose::{levels::Purpose, rival},
     model::{
         decision::Decision,
         fact::{Fact, Fault, FaultKind},
-        finding::{Exit, Failure, Level},
+        finding::Problem,
+        level::{Exit, Level},
         node::Node,
     },
     net::dns::Dns,
@@ -28,7 +30,7 @@ pub enum NodeSource {
 }
 
 impl NodeSource {
-    pub fn new(arguments: OwnNode) -> Result<Self, Failure> {
+    pub fn new(arguments: OwnNode) -> Result<Self, Problem> {
         Ok(match arguments.node {
             None => Self::ApiServer(arguments.kubeconfig),
             Some(path) if path == Path::new("none") => Self::Skipped,
@@ -88,11 +90,11 @@ impl NodeSource {
             ),
         });
         if let Some(rival) = rival::problem(&situation.facts, SystemTime::now())
-            && !decision.has(rival.what.code)
+            && !decision.has(rival.code)
         {
             decision.findings.insert(
                 0,
-                rival.what.with_unit(situation.facts.kubelet.unit()).into_finding(Level::Error),
+                rival.with_unit(situation.facts.kubelet.unit()).into_finding(Level::Error),
             );
         }
         decision

@@ -4,12 +4,7 @@ use super::{Outcome, bad_input, emit};
 use crate::{
     cli::{Cli, Download, Generate},
     installer,
-    model::{
-        code::Code,
-        fact::Fact,
-        finding::{Exit, Failure},
-        hex,
-    },
+    model::{code::Code, fact::Fact, finding::Problem, hex},
     options::{Given, Options, file},
     output::user_data::{Binary, Install},
 };
@@ -45,14 +40,11 @@ pub fn run(given: &Given, what: Generate) -> Outcome {
     emit(&text)
 }
 
-fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Install, Failure> {
+fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Install, Problem> {
     // This machine's configuration file says nothing about the nodes, and neither does this build.
     let mut options = Options::resolve(given, &Fact::Unasked, &Fact::Unasked);
     if !options.problems.is_empty() {
-        return Err(options
-            .problems
-            .iter()
-            .fold(bad_input("the options are invalid"), Failure::because));
+        return Err(bad_input("the options are invalid").because_of(options.problems));
     }
     if let Some(key) = options.given.take_literals() {
         let failure =
@@ -73,7 +65,7 @@ fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Insta
 }
 
 /// `prefix` is what the two flags start with.
-fn binary(download: &Download, schemes: &[&str], prefix: &str) -> Result<Binary, Failure> {
+fn binary(download: &Download, schemes: &[&str], prefix: &str) -> Result<Binary, Problem> {
     let url = reqwest::Url::parse(&download.url)
         .ok()
         .filter(|url| schemes.contains(&url.scheme()) && url.has_host());
@@ -97,7 +89,7 @@ fn binary(download: &Download, schemes: &[&str], prefix: &str) -> Result<Binary,
     Ok(Binary { url: url.into(), sha256 })
 }
 
-fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Failure> {
+fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Problem> {
     let text = rendered.map_err(|error| internal("cannot render the user data", error))?;
     if text.len() > USER_DATA_LIMIT {
         let message =
@@ -148,8 +140,6 @@ fn man_page() -> anyhow::Result<String> {
     Ok(String::from_utf8(page)?.replace(".SH EXTRA", ".SH \"CONFIGURATION AND EXIT STATUS\""))
 }
 
-fn internal(message: &str, error: anyhow::Error) -> Failure {
-    Failure::new(Exit::Other, Code::WriteFailed, message)
-        .because(error)
-        .hint("report this as a bug")
+fn internal(message: &str, error: anyhow::Error) -> Problem {
+    Problem::of(Code::WriteFailed, message).because(error).hint("report this as a bug")
 }

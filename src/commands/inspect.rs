@@ -11,7 +11,8 @@ use crate::{
         code::Code,
         decision::Refusal,
         facts::{FORMAT, Facts},
-        finding::{Exit, Failure},
+        finding::Problem,
+        level::Exit,
     },
     options::Options,
     output::{json, plan, report, units, write},
@@ -37,7 +38,7 @@ pub fn explain(run: &Run, arguments: Explain) -> Outcome {
     };
     let Situation { facts, options, .. } = situation;
     let is_replay = arguments.facts.is_some();
-    let files = decision.choice.as_ref().map_err(Failure::clone).and_then(|choice| {
+    let files = decision.choice.as_ref().map_err(Problem::clone).and_then(|choice| {
         // Only the names of the files are shown, so a replay needs no path for the drop-in.
         let binary = || if is_replay { Ok(String::new()) } else { units::binary_path(&run.root) };
         let mut changes = plan::apply(&facts, &options, choice, binary)?;
@@ -59,7 +60,7 @@ pub fn print(run: &Run, value: Printable) -> Outcome {
     let purpose = if is_for_kubelet { Purpose::PrintFlags } else { Purpose::Apply };
     let decision = run.read_machine(purpose).decide(&run.root);
     log_warnings(&decision);
-    for doubt in decision.findings.iter().filter(|it| it.code == Code::NameProvisional) {
+    for doubt in decision.findings.iter().filter(|it| it.code() == Code::NameProvisional) {
         console::say(report::finding(doubt, false));
     }
     let is_held = decision.is_owed || matches!(decision.refusal, Some(Refusal::Hold(_)));

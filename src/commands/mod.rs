@@ -17,7 +17,8 @@ use crate::{
     cli::{Cli, Command, Explain, TypedOptions},
     console,
     diagnose::{levels::Purpose, supply},
-    gather::{self, Gatherer},
+    gather,
+    gather::Gatherer,
     host::process,
     installer::Vantage,
     model::{
@@ -25,14 +26,16 @@ use crate::{
         decision::{Choice, Decision},
         fact::{Fact, Fault},
         facts::{Facts, Need},
-        finding::{Exit, Failure, Level},
+        finding::Problem,
+        level::{Exit, Level},
         node::Node,
         paths,
     },
     options::{Given, Options, Settings, file, values::parse_switch},
     output::{binary, report, units},
     repair::gate::Examination,
-    root::{self, MIB, Root},
+    root,
+    root::{MIB, Root},
 };
 use std::{
     fs::File,
@@ -41,7 +44,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-type Outcome = Result<Exit, Failure>;
+type Outcome = Result<Exit, Problem>;
 
 /// Fedora kills a start at 45 seconds, and the writing comes after this.
 const START_TIMEOUT: Duration = Duration::from_secs(39);
@@ -128,12 +131,12 @@ impl Run {
     }
 
     /// For a machine that need not be a node, whose configuration file has no part in the run.
-    fn valid_given(&self) -> Result<Settings, Failure> {
+    fn valid_given(&self) -> Result<Settings, Problem> {
         let Given { settings, problems, .. } = self.given();
         if problems.is_empty() {
             Ok(settings)
         } else {
-            Err(problems.iter().fold(bad_input("the options are invalid"), Failure::because))
+            Err(bad_input("the options are invalid").because_of(problems))
         }
     }
 
@@ -159,7 +162,7 @@ impl Run {
     }
 
     /// The binary that a drop-in would run.
-    fn binary_path(&self) -> Result<String, Failure> {
+    fn binary_path(&self) -> Result<String, Problem> {
         if self.pod_on.is_some() {
             binary::place(&self.root).map(String::from)
         } else {
@@ -169,14 +172,14 @@ impl Run {
 
     /// Whatever else says otherwise, the Node that a pod runs on has the name that kubelet uses
     /// now.
-    fn refuse_rename(&self, choice: &Choice) -> Result<(), Failure> {
+    fn refuse_rename(&self, choice: &Choice) -> Result<(), Problem> {
         let Some(node) = self.pod_on.as_ref().filter(|node| !choice.name.is(node)) else {
             return Ok(());
         };
         let message = format!("the name would change from {node} to {}", choice.name);
         let hint =
             format!("to keep the name, run `kubectl nodename repair {node} --name {node} --yes`");
-        Err(Failure::conflict(Code::ProtectRefused, message).because(&choice.reason).hint(hint))
+        Err(Problem::of(Code::ProtectRefused, message).because(&choice.reason).hint(hint))
     }
 
     fn options(&self) -> Options {
@@ -261,7 +264,7 @@ fn read_input(path: &Path) -> Result<String, String> {
     bytes.map(|bytes| root::decode(&bytes)).map_err(|error| error.to_string())
 }
 
-fn unusable(flag: &str, path: &Path, cause: String, hint: &str) -> Failure {
+fn unusable(flag: &str, path: &Path, cause: String, hint: &str) -> Problem {
     bad_input(format!("cannot use {flag} {}", path.display())).because(cause).hint(hint)
 }
 
@@ -276,12 +279,12 @@ fn show(text: &str) -> Outcome {
 }
 
 fn written(result: io::Result<()>) -> Outcome {
-    let failure = Failure::new(Exit::Other, Code::WriteFailed, "cannot write to stdout");
+    let failure = Problem::of(Code::WriteFailed, "cannot write to stdout");
     result
         .map(|()| Exit::Done)
         .map_err(|error| failure.because(error).hint("see where it is redirected"))
 }
 
-fn bad_input(message: impl Into<String>) -> Failure {
-    Failure::new(Exit::Usage, Code::InputInvalid, message)
+fn bad_input(message: impl Into<String>) -> Problem {
+    Problem::of(Code::InputInvalid, message)
 }

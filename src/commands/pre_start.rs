@@ -8,16 +8,8 @@ use crate::{
     choose::{alone::name_left_alone, ending},
     console,
     diagnose::levels::Purpose,
-    model::{
-        decision::Choice,
-        facts::Facts,
-        finding::{Exit, Failure},
-        kubelet::DropIn,
-    },
-    output::{
-        plan::{self, Change},
-        write::{self, Lock},
-    },
+    model::{decision::Choice, facts::Facts, finding::Problem, kubelet::DropIn, level::Exit},
+    output::{plan, plan::Change, write, write::Lock},
 };
 
 pub fn pre_start(run: &Run) -> Outcome {
@@ -60,11 +52,11 @@ fn deliver(
     run: &Run,
     facts: &Facts,
     choice: &Choice,
-    lock: &Result<Lock, Failure>,
+    lock: &Result<Lock, Problem>,
     is_owed: bool,
-) -> Result<(), Failure> {
+) -> Result<(), Problem> {
     let save = |changes: &[Change]| {
-        write::commit(&run.root, changes, Some(lock.as_ref().map_err(Failure::clone)?))
+        write::commit(&run.root, changes, Some(lock.as_ref().map_err(Problem::clone)?))
     };
     let mut saved = plan::saved_files(facts, choice)?;
     let delivery: Vec<_> = plan::node_env(facts, Some(choice))

@@ -4,13 +4,12 @@ use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, check::NodeSource, save,
 use crate::{
     console,
     diagnose::levels::Purpose,
-    model::{
-        code::Code,
-        decision::Decision,
-        finding::{Exit, Failure},
-    },
+    model::{code::Code, decision::Decision, finding::Problem, level::Exit},
     output::{plan, report, write},
-    repair::gate::{self, Actor, Approved},
+    repair::{
+        gate,
+        gate::{Actor, Approved},
+    },
 };
 
 pub fn examine(run: &Run) -> (Situation, Decision) {
@@ -25,7 +24,7 @@ pub fn pending(
     run: &Run,
     situation: &Situation,
     decision: &Decision,
-) -> Result<Option<Approved>, Failure> {
+) -> Result<Option<Approved>, Problem> {
     if let Ok(choice) = &decision.choice
         && decision.has(Code::NamePinned)
     {
@@ -45,10 +44,10 @@ pub fn pending(
     let approved = gate::approve(situation.exam(decision), Actor::Protect);
     approved
         .map(Some)
-        .map_err(|lack| lack.into_failure(Code::ProtectRefused, "this node is left as it is"))
+        .map_err(|lack| gate::refusal(Code::ProtectRefused, "this node is left as it is", lack))
 }
 
-pub fn write(run: &Run, approved: &Approved, decision: &Decision) -> Result<(), Failure> {
+pub fn write(run: &Run, approved: &Approved, decision: &Decision) -> Result<(), Problem> {
     let written = save::write_approved(run, approved)?;
     show(&report::applied(
         &Decision { choice: Ok(approved.parts().2.clone()), ..decision.clone() },

@@ -3,18 +3,14 @@
 use super::{Run, Situation, check::NodeSource};
 use crate::{
     cluster::Access,
-    diagnose::{
-        publish::{self, RENEWAL},
-        rival,
-    },
+    diagnose::{publish, publish::RENEWAL, rival},
     host::machine,
     model::{
-        audit::AuditFinding,
         code::Code,
         decision::Decision,
         fact::{Fact, Fault, FaultKind},
         facts::FORMAT,
-        finding::{Exit, Failure},
+        finding::{Finding, Problem},
         node::{Node, Patch, Patched},
         report::Report,
         timestamp,
@@ -47,7 +43,7 @@ pub fn own_report(run: &Run, situation: &Situation, decision: &Decision, is_soun
         node_uid: None,
         node_state: None,
         node: None,
-        findings: decision.all_findings().map(Into::into).collect(),
+        findings: decision.all_findings().collect(),
     }
 }
 
@@ -58,7 +54,7 @@ pub struct Publisher {
     /// Why the verdict was made without the Node. It may then lack an error that the last report
     /// has.
     unseen: Option<Fault>,
-    findings: Vec<AuditFinding>,
+    findings: Vec<Finding>,
     /// Whether the report on the Node is to stay as it is.
     stands: bool,
 }
@@ -69,7 +65,7 @@ impl Publisher {
         source: &NodeSource,
         situation: &Situation,
         decision: &Decision,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, Problem> {
         let facts = &situation.facts;
         let access =
             source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
@@ -90,13 +86,13 @@ impl Publisher {
         }
         let unseen =
             facts.node.fault().filter(|fault| fault.kind != FaultKind::NotRecorded).cloned();
-        let findings = decision.all_findings().map(|it| it.for_publishing().into()).collect();
+        let findings = decision.all_findings().map(Finding::for_publishing).collect();
         let stands = rival::is_only_remembered(facts, &node, SystemTime::now());
         Ok(Self { access, node, unseen, findings, stands })
     }
 
     /// Returns whether it was due.
-    pub fn publish(&self, report: Report) -> Result<bool, Failure> {
+    pub fn publish(&self, report: Report) -> Result<bool, Problem> {
         if let Some(fault) = &self.unseen {
             return Err(unreachable(fault)
                 .because("the check could not read the Node, so the last report stands"));
@@ -108,11 +104,11 @@ impl Publisher {
     }
 
     /// Returns whether there was a report.
-    pub fn withdraw(&self) -> Result<bool, Failure> {
+    pub fn withdraw(&self) -> Result<bool, Problem> {
         self.send(publish::withdrawal(&self.node))
     }
 
-    fn send(&self, patch: Option<Patch>) -> Result<bool, Failure> {
+    fn send(&self, patch: Option<Patch>) -> Result<bool, Problem> {
         let Some(patch) = patch else { return Ok(false) };
         match self.access.patch(&patch).map_err(|fault| unreachable(&fault))? {
             Patched::Done => Ok(true),
@@ -121,13 +117,10 @@ impl Publisher {
     }
 }
 
-fn refusal(cause: impl ToString) -> Failure {
-    Failure::new(Exit::Other, Code::NotPublished, "cannot write on this machine's Node")
-        .because(cause)
+fn refusal(cause: impl ToString) -> Problem {
+    Problem::of(Code::NotPublished, "cannot write on this machine's Node").because(cause)
 }
 
-fn unreachable(fault: &Fault) -> Failure {
-    let mut failure = refusal(fault);
-    failure.exit = Failure::lacking("the Node", fault).exit;
-    failure
+fn unreachable(fault: &Fault) -> Problem {
+    refusal(fault).with_exit(Problem::lacking("the Node", fault).exit)
 }

@@ -9,17 +9,15 @@ use crate::{
     host::systemd::{manager, unit::Units},
     installer,
     model::{
-        code::Code,
-        decision::Decision,
-        facts::Need,
-        finding::{Exit, Failure},
-        kubelet::DropIn,
-        paths,
+        code::Code, decision::Decision, facts::Need, finding::Problem, kubelet::DropIn,
+        level::Exit, paths,
     },
     output::{
         plan::Change,
-        units::{self, BOOT_UNIT, CHECK_TIMER},
-        write::{self, Lock},
+        units,
+        units::{BOOT_UNIT, CHECK_TIMER},
+        write,
+        write::Lock,
     },
     repair::removal,
 };
@@ -66,7 +64,7 @@ pub fn withdraw_report(
     run: &Run,
     situation: &Situation,
     decision: &Decision,
-) -> Result<(), Failure> {
+) -> Result<(), Problem> {
     if Publisher::find(run, &NodeSource::ApiServer(None), situation, decision)?.withdraw()? {
         console::say("removed the report and the condition from the Node");
     }
@@ -74,7 +72,7 @@ pub fn withdraw_report(
 }
 
 /// The part of `uninstall` that is on the machine. It returns how the machine stood before.
-pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), Failure> {
+pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), Problem> {
     let mut situation = read_offline(run);
     // This is about the machine as it stands, so options for a new choice have no part in it.
     situation.options.all.name = None;
@@ -130,7 +128,7 @@ fn remove(
     run: &Run,
     situation: &Situation,
     paths: impl Iterator<Item = String>,
-) -> Result<bool, Failure> {
+) -> Result<bool, Problem> {
     let changes: Vec<_> =
         paths.filter(|path| run.root.has_entry(path)).map(|path| Change::remove(&path)).collect();
     if changes.is_empty() {

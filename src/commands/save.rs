@@ -5,21 +5,18 @@ use crate::{
     cli::{Format, TypedOptions},
     console,
     diagnose::levels::Purpose,
-    gather::{self, BRIEF},
+    gather,
+    gather::BRIEF,
     model::{
         code::Code,
         decision::{Choice, Decision, Refusal},
         facts::Facts,
-        finding::{Exit, Failure, Level},
+        finding::Problem,
+        level::{Exit, Level},
         paths,
     },
     options::{Given, Options},
-    output::{
-        binary, json,
-        plan::{self, Change},
-        report, units,
-        write::{self, Lock},
-    },
+    output::{binary, json, plan, plan::Change, report, units, write, write::Lock},
     repair::gate::Approved,
 };
 use std::time::Instant;
@@ -32,7 +29,7 @@ const ROUNDS: usize = 100;
 pub fn decide_and_lock(
     run: &Run,
     purpose: Purpose,
-) -> (Situation, Decision, Result<Lock, Failure>) {
+) -> (Situation, Decision, Result<Lock, Problem>) {
     let mut rounds = 0;
     loop {
         let mut situation = run.read_machine(purpose);
@@ -62,7 +59,7 @@ pub fn decide_and_lock(
 }
 
 /// All that a copy writes which does not get the original's name.
-fn note_refusal(run: &Run, decision: &Decision) -> Result<(), Failure> {
+fn note_refusal(run: &Run, decision: &Decision) -> Result<(), Problem> {
     match &decision.refusal {
         Some(Refusal::Hold(Some(seen))) => {
             write::commit(&run.root, &[Change::write_json(paths::LEASE_SEEN, seen)?], None)
@@ -77,15 +74,15 @@ fn note_refusal(run: &Run, decision: &Decision) -> Result<(), Failure> {
 }
 
 /// Turns a failure into a warning.
-pub fn tolerate(result: Result<(), Failure>) {
+pub fn tolerate(result: Result<(), Problem>) {
     if let Err(failure) = result {
         console::say(report::finding(&failure.into_finding(Level::Warning), false));
     }
 }
 
-fn changed_meanwhile() -> Failure {
+fn changed_meanwhile() -> Problem {
     let message = "another run has changed our files meanwhile";
-    Failure::new(Exit::Unanswered, Code::WriteFailed, message).hint("run it again")
+    Problem::of(Code::WriteFailed, message).with_exit(Exit::Unanswered).hint("run it again")
 }
 
 pub fn apply(run: &Run, format: Format) -> Outcome {
@@ -112,7 +109,7 @@ pub fn apply(run: &Run, format: Format) -> Outcome {
 
 /// Writes what the gate has approved, and nothing else. If our files have changed since, that proof
 /// is void.
-pub fn write_approved(run: &Run, approved: &Approved) -> Result<Written, Failure> {
+pub fn write_approved(run: &Run, approved: &Approved) -> Result<Written, Problem> {
     let (facts, _, choice) = approved.parts();
     run.refuse_rename(choice)?;
     let deadline = Instant::now() + EXAMINATION_LIMIT;
@@ -137,7 +134,7 @@ fn write_choice(
     (facts, options, choice): (&Facts, &Options, &Choice),
     lock: Lock,
     deadline: Instant,
-) -> Result<Written, Failure> {
+) -> Result<Written, Problem> {
     let mut changes = plan::apply(facts, options, choice, || run.binary_path())?;
     let is_drop_in = |change: &Change| change.path.ends_with("-kube-nodename.conf");
     // A run that held the lock before us may have installed the drop-in.
@@ -165,7 +162,7 @@ fn write_choice(
 
 /// A drop-in may name only a binary that is on the host, and that systemd has been seen to run with
 /// these options.
-fn bring_binary(run: &Run, lock: &Lock) -> Result<(), Failure> {
+fn bring_binary(run: &Run, lock: &Lock) -> Result<(), Problem> {
     let Given { settings, chart, .. } = run.given();
     let options = TypedOptions(settings.over(chart.unwrap_or_default())).words();
     binary::update(&run.root, &options, lock)?;

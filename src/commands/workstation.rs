@@ -3,11 +3,11 @@
 use super::bad_input;
 use crate::{
     cli::{Command, CoreOs, Download, Generate},
-    model::finding::Failure,
+    model::finding::Problem,
 };
 
 /// Refuses what cannot work on this operating system, as `std::env::consts::OS` names it.
-pub fn admit(command: &Command, system: &str) -> Result<(), Failure> {
+pub fn admit(command: &Command, system: &str) -> Result<(), Problem> {
     match command {
         _ if system == "linux" => Ok(()),
         Command::Audit(_) | Command::Repair { remote: Some(_), .. } => Ok(()),
@@ -23,7 +23,7 @@ pub fn admit(command: &Command, system: &str) -> Result<(), Failure> {
 }
 
 /// This program is not the one that nodes download, so its own hash will not do.
-fn has_hash(download: &Download) -> Result<(), Failure> {
+fn has_hash(download: &Download) -> Result<(), Problem> {
     let failure = bad_input("--sha256 is needed, since nodes run another build than this one");
     download
         .sha256

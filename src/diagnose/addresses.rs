@@ -7,7 +7,8 @@ use crate::{
     model::{
         code::Code,
         decision::Choice,
-        finding::{Gravity, Problem},
+        finding::Problem,
+        level::Gravity,
         network::{is_public_ipv4, parse_addresses},
         node::Node,
         quoted,

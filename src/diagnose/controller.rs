@@ -9,8 +9,9 @@ use crate::{
         code::Code,
         decision::Choice,
         facts::Need,
-        finding::{Gravity, Problem},
+        finding::Problem,
         kubelet::{Delivery, DropIn},
+        level::Gravity,
         name::NodeName,
         quoted,
     },
@@ -103,8 +104,8 @@ fn needs_name(inputs: &Review, choice: &Choice, search: Search) -> Option<Proble
     let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
         let misfit =
             (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
-        return Some(if misfit.what.code == Code::ControllerNeedsName {
-            Problem { gravity, ..misfit }
+        return Some(if misfit.code == Code::ControllerNeedsName {
+            misfit.with_gravity(gravity)
         } else {
             misfit
         });

@@ -8,9 +8,11 @@ use crate::{
         code::Code,
         decision::Choice,
         fact::{Fact, FaultKind},
-        finding::{Gravity, Problem},
+        finding::Problem,
         kubelet::{Delivery, DropIn, Kubelet, Loaded},
-        paths::{self, DROP_IN_NAME},
+        level::Gravity,
+        paths,
+        paths::DROP_IN_NAME,
         quoted,
     },
 };

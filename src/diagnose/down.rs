@@ -10,9 +10,10 @@ use crate::{
         differ,
         fact::FaultKind,
         facts::{Need, asked},
-        finding::{Gravity, Problem},
+        finding::Problem,
         health::{Advertised, Health, PasswordTrouble, TroubledState},
         kubelet::Login,
+        level::Gravity,
         node::Node,
     },
 };
@@ -183,8 +184,7 @@ fn not_running(inputs: &Review, health: &Health) -> Option<Problem> {
     // Where the processes cannot be listed, only systemd's word is proof.
     let is_proved = health.unit.is_some() || inputs.facts.running.is_absent();
     let is_error = health.is_booted && kubelet.has_credentials() && is_proved;
-    let problem = Problem::new(error_if(is_error), Code::KubeletNotRunning, message);
-    Some(words.into_iter().fold(problem, Problem::because))
+    Some(Problem::new(error_if(is_error), Code::KubeletNotRunning, message).because_of(words))
 }
 
 #[cfg(test)]

@@ -4,7 +4,8 @@ use crate::{
     choose::inputs::Inputs,
     model::{
         code::Code,
-        finding::{Gravity, Level, Problem},
+        finding::Problem,
+        level::{Gravity, Level},
         occasion::Occasion,
     },
 };
@@ -60,7 +61,7 @@ impl Purpose {
 
 /// A file of ours that is damaged or cannot be read keeps no kubelet from starting.
 fn starts_in_spite_of(problem: &Problem, has_registered: bool) -> bool {
-    let is_our_file = matches!(problem.what.code, Code::RecordDamaged | Code::SavedNameInvalid);
+    let is_our_file = matches!(problem.code, Code::RecordDamaged | Code::SavedNameInvalid);
     problem.gravity < Gravity::Blocking
         || (problem.gravity == Gravity::Blocking && (has_registered || is_our_file))
 }
@@ -114,7 +115,8 @@ mod tests {
         let mut world = crate::testing::world::World::new("host");
         world.certify("node");
         let decision = world.decide(Purpose::Check, "").2;
-        let found = |code| decision.findings.iter().filter(|finding| finding.code == code).count();
+        let found =
+            |code| decision.findings.iter().filter(|finding| finding.code() == code).count();
         assert_eq!(found(Code::DropInMissing), 1);
         assert_eq!(decision.candidates.iter().filter(|row| row.source == "hostname").count(), 1);
     }
@@ -122,6 +124,9 @@ mod tests {
     #[test]
     fn check_lists_errors_in_the_registrys_order_which_has_causes_first() {
         let findings = run("certificate=a rejected").decision.findings;
-        assert_eq!([findings[0].code, findings[1].code], [Code::LockedOut, Code::DropInMissing]);
+        assert_eq!(
+            [findings[0].code(), findings[1].code()],
+            [Code::LockedOut, Code::DropInMissing]
+        );
     }
 }

@@ -22,7 +22,8 @@ use crate::{
         code::Code,
         decision::{Choice, Decision},
         facts::{Facts, Need, asked},
-        finding::{Failure, Gravity, Problem},
+        finding::Problem,
+        level::Gravity,
         step::{Step, settle},
     },
     options::Options,
@@ -33,21 +34,21 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
     let inputs = Review { inputs, purpose };
     let reviewed = settle(review(&inputs, choice.as_ref().ok(), &mut notes))?;
 
-    let for_this_machine = |what: Failure| {
+    let for_this_machine = |what: Problem| {
         if inputs.rules.etcd.is_some() { what.with_etcd() } else { what }.with_unit(inputs.unit())
     };
     let mut findings = Vec::new();
-    for Problem { gravity, what } in notes.problems {
+    for what in notes.problems {
         // A node that has registered starts without the answer, so it is only not known.
         let is_unknown = what.code == Code::SourceUnanswered && inputs.state.has_registered();
-        let gravity = if is_unknown { Gravity::Warning } else { gravity };
+        let gravity = if is_unknown { Gravity::Warning } else { what.gravity };
         let finding = for_this_machine(what).into_finding(purpose.level(gravity));
         if !findings.contains(&finding) {
             findings.push(finding);
         }
     }
     match purpose {
-        Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code)),
+        Purpose::Check => findings.sort_by_key(|finding| (finding.level, finding.code())),
         _ => findings.sort_by_key(|finding| finding.level),
     }
     Ok(Decision {

@@ -14,8 +14,9 @@ use crate::{
         decision::Choice,
         fact::FaultKind,
         facts::Need,
-        finding::{Gravity, Problem},
+        finding::Problem,
         kubelet::DropIn,
+        level::Gravity,
         name::{is_placeholder, normalise},
         paths, quoted,
         record::{Basis, Open},
@@ -252,12 +253,7 @@ pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
             ))
         }),
         Err(failure) if matches!(failure.code, Code::SourceUnanswered | Code::SourceFailed) => {
-            Some(
-                failure
-                    .causes
-                    .iter()
-                    .fold(Problem::of(Code::CloudUnreachable, &failure.message), Problem::because),
-            )
+            Some(Problem::of(Code::CloudUnreachable, failure.message).because_of(failure.causes))
         }
         Err(_) => beaten(&inputs.options.all.from),
     };

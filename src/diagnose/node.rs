@@ -5,11 +5,13 @@ use crate::{
         id_grammar::misspelt,
         signs::{shows_controller, weighed},
     },
-    cloud::{self, Cloud, Fate, Search},
+    cloud,
+    cloud::{Cloud, Fate, Search},
     model::{
         code::Code,
-        finding::{Gravity, Problem},
+        finding::Problem,
         is_same_uuid, is_uuid,
+        level::Gravity,
         node::{Node, UNINITIALIZED},
         quoted, quoted_id, shell_words,
     },
@@ -232,10 +234,7 @@ mod tests {
         };
         let address = NodeAddress { kind: "InternalIP".into(), address: "10.0.0.1".into() };
         let node = Node { addresses: vec![address], ..node };
-        judge(&node, &context)
-            .into_iter()
-            .map(|problem| (problem.what.code, problem.gravity))
-            .collect()
+        judge(&node, &context).into_iter().map(|problem| (problem.code, problem.gravity)).collect()
     }
 
     #[test]

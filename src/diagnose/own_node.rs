@@ -17,8 +17,9 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         facts::{Need, asked},
-        finding::{Gravity, Problem},
+        finding::Problem,
         join,
+        level::Gravity,
         node::Node,
         quoted,
         record::Basis,
@@ -87,7 +88,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     };
     let mut problems = node::judge(node, &context);
     if let Some(problem) = installers_provider_id(inputs, node) {
-        problems.retain(|other| other.what.code != Code::NodeProviderIdOther);
+        problems.retain(|other| other.code != Code::NodeProviderIdOther);
         problems.push(problem);
     }
     problems.extend(address(inputs, &choice.arriving(&facts.kubelet), node));

@@ -1,12 +1,12 @@
 //! When a node writes its report on its Node, and the patches that do so.
 
 use crate::model::{
-    audit::AuditFinding,
     code::Code,
     decision::{Decision, DiskOwner},
     facts::Facts,
-    finding::{Failure, Level},
+    finding::{Finding, Problem},
     is_same_uuid,
+    level::{Exit, Level},
     node::{Node, Patch, PatchTarget},
     report::{ANNOTATION, CONDITION, Report, SIZE_LIMIT},
     timestamp,
@@ -49,7 +49,7 @@ pub fn refuse_foreign(
     node: &Node,
     decision: &Decision,
     machine_uuid: Option<&String>,
-) -> Result<(), Failure> {
+) -> Result<(), Problem> {
     let is_foreign = match node.firmware_uuid().zip(machine_uuid) {
         Some((nodes, own)) => !is_same_uuid(nodes, own),
         None => {
@@ -58,10 +58,11 @@ pub fn refuse_foreign(
         }
     };
     if is_foreign {
-        return Err(Failure::conflict(
+        return Err(Problem::of(
             Code::NotPublished,
             format!("the Node {} may be another machine's", node.name),
-        ));
+        )
+        .with_exit(Exit::Conflict));
     }
     Ok(())
 }
@@ -74,7 +75,7 @@ pub fn publication(
     renewal: Duration,
 ) -> Option<Patch> {
     let fault =
-        report.first_fault().map(|first| format!("{}: {}", first.code, cut(&first.message)));
+        report.first_fault().map(|first| format!("{}: {}", first.name, cut(&first.message)));
     let report = shortened(Report {
         time: Some(timestamp(now)),
         renew_after: Some(timestamp(now + renewal)),
@@ -131,7 +132,7 @@ fn cut(text: &str) -> String {
 
 /// Leaves out what the reader's own registry has, and then the least grave findings until it fits.
 fn shortened(mut report: Report) -> Report {
-    let short = |finding: AuditFinding| AuditFinding {
+    let short = |finding: Finding| Finding {
         message: cut(&finding.message),
         // Part of a command would be worse than none.
         remedy: Some(finding.remedy)
@@ -180,8 +181,7 @@ mod tests {
     };
 
     fn report(error: Code) -> Report {
-        let findings =
-            [AuditFinding::from(Failure::conflict(error, "").into_finding(Level::Error))];
+        let findings = [Finding::from(Problem::of(error, "").into_finding(Level::Error))];
         serde_json::from_value(
             json!({"version": 1, "sound": false, "protection": "protected", "findings": findings}),
         )
@@ -247,8 +247,7 @@ mod tests {
     #[test]
     fn a_report_loses_its_last_findings_until_it_fits_and_a_remedy_is_never_cut() {
         let mut long = report(Code::LockedOut);
-        let finding =
-            |length| AuditFinding { remedy: "x".repeat(length), ..long.findings[0].clone() };
+        let finding = |length| Finding { remedy: "x".repeat(length), ..long.findings[0].clone() };
         long.findings = [TEXT_LIMIT + 1].into_iter().chain([TEXT_LIMIT; 20]).map(finding).collect();
         let short = shortened(long);
         assert!((SIZE_LIMIT - 2 * TEXT_LIMIT..=SIZE_LIMIT).contains(&as_text(&short).len()));

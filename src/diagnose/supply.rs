@@ -8,7 +8,7 @@ use crate::{
         decision::{Decision, DiskOwner},
         fact::{Fact, Fault, FaultKind},
         facts::{Facts, Need, Question},
-        finding::{Exit, Failure},
+        finding::Problem,
     },
     options::Options,
 };
@@ -74,11 +74,8 @@ pub fn deny(facts: &mut Facts, need: Need, fault: Fault) {
 }
 
 fn stuck(need: &Need) -> Decision {
-    let failure = Failure::new(
-        Exit::Other,
-        Code::SourceFailed,
-        format!("the decision keeps asking for {need:?}"),
-    );
+    let failure =
+        Problem::of(Code::SourceFailed, format!("the decision keeps asking for {need:?}"));
     Decision {
         choice: Err(failure.hint("report this as a bug")),
         cloud: cloud::NONE.cloud_id(),

@@ -1,15 +1,16 @@
 //! What `audit` reads beside the Nodes, and what it returns.
 
 use super::{
-    code::{Code, Tag},
-    finding::{Finding, Level},
+    code::Code,
+    finding::Finding,
     instance::CloudId,
     labels::LabelSelector,
     node::Node,
     pod::DaemonSet,
     report::{Mode, Protection},
 };
-use serde::{Deserialize, Serialize};
+use crate::model::level::Level;
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// The part of the cluster, and of the findings, that an audit is about.
@@ -31,8 +32,8 @@ impl Scope {
         self.has_name(&node.name) && self.selector.iter().all(|it| it.matches(&node.labels))
     }
 
-    pub fn ignores(&self, finding: &AuditFinding) -> bool {
-        finding.known_code().is_some_and(|code| self.ignored.contains(&code))
+    pub fn ignores(&self, finding: &Finding) -> bool {
+        self.ignored.contains(&finding.code())
     }
 }
 
@@ -56,39 +57,6 @@ pub struct Rollout {
     pub held_by: BTreeMap<String, String>,
     /// The silent Nodes, which an update passes.
     pub silent: Vec<String>,
-}
-
-/// A finding whose code may come from another release.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct AuditFinding {
-    pub code: String,
-    pub level: Level,
-    #[serde(default)]
-    pub message: String,
-    #[serde(default)]
-    pub consequence: String,
-    #[serde(default)]
-    pub remedy: String,
-}
-
-impl AuditFinding {
-    pub fn known_code(&self) -> Option<Code> {
-        Code::named(&self.code)
-    }
-
-    pub fn is(&self, tag: Tag) -> bool {
-        self.known_code().is_some_and(|code| code.is(tag))
-    }
-
-    pub fn is_about_protection(&self) -> bool {
-        self.known_code().is_some_and(Code::is_about_protection)
-    }
-}
-
-impl From<Finding> for AuditFinding {
-    fn from(Finding { code, level, message, consequence, remedy, .. }: Finding) -> Self {
-        Self { code: code.as_str().into(), level, message, consequence: consequence.into(), remedy }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -115,14 +83,14 @@ pub struct AuditedNode {
     /// The code of the finding to act on first.
     pub cause: Option<String>,
     /// The gravest first.
-    pub findings: Vec<AuditFinding>,
+    pub findings: Vec<Finding>,
 }
 
 pub struct Audit {
     pub cloud: CloudId,
     pub nodes: Vec<AuditedNode>,
     /// Those about the list as a whole.
-    pub findings: Vec<AuditFinding>,
+    pub findings: Vec<Finding>,
     pub rollout: Rollout,
     /// What cannot be told from the outside.
     pub unknown: Vec<String>,

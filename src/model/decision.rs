@@ -2,7 +2,7 @@
 
 use super::{
     code::{Code, Tag},
-    finding::{Failure, Finding, Level},
+    finding::{Finding, Problem},
     instance::CloudId,
     join,
     kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
@@ -12,12 +12,13 @@ use super::{
     report::Protection,
     values::ProviderId,
 };
+use crate::model::level::Level;
 use serde::Serialize;
 use std::net::IpAddr;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
-    pub choice: Result<Choice, Failure>,
+    pub choice: Result<Choice, Problem>,
     pub cloud: CloudId,
     pub has_controller: bool,
     pub disk: DiskOwner,
@@ -58,20 +59,21 @@ impl Decision {
 
     /// Whether a finding has this code. A failure to choose is none.
     pub fn has(&self, code: Code) -> bool {
-        self.findings.iter().any(|finding| finding.code == code)
+        self.findings.iter().any(|finding| finding.code() == code)
     }
 
     pub fn has_any(&self, tag: Tag) -> bool {
-        self.findings.iter().any(|finding| finding.code.is(tag))
+        self.findings.iter().any(|finding| finding.code().is(tag))
     }
 
     pub fn has_error(&self, tag: Tag) -> bool {
-        self.findings.iter().any(|finding| finding.level == Level::Error && finding.code.is(tag))
+        self.findings.iter().any(|finding| finding.level == Level::Error && finding.code().is(tag))
     }
 
     pub fn protection(&self) -> Protection {
         let awaits_watch = self.disk == DiskOwner::Unverified && self.has(Code::BoardReplaced);
-        match Protection::of(self.choice.is_ok(), self.all_findings().map(|finding| finding.code)) {
+        match Protection::of(self.choice.is_ok(), self.all_findings().map(|finding| finding.code()))
+        {
             Protection::Protected if awaits_watch => Protection::Unknown,
             protection => protection,
         }

@@ -28,6 +28,7 @@ pub mod health;
 pub mod instance;
 pub mod kubelet;
 pub mod labels;
+pub mod level;
 pub mod name;
 pub mod network;
 pub mod node;

@@ -2,13 +2,12 @@
 //! publishes on its Node.
 
 use super::{
-    audit::AuditFinding,
     code::{Code, Tag},
     facts::FORMAT,
-    finding::Level,
     instance::CloudId,
     node::Node,
 };
+use crate::model::{finding::Finding, level::Level};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -102,7 +101,7 @@ pub struct Report {
     pub node_state: Option<String>,
     #[serde(skip_serializing)]
     pub node: Option<Box<Node>>,
-    pub findings: Vec<AuditFinding>,
+    pub findings: Vec<Finding>,
 }
 
 impl Report {
@@ -135,20 +134,20 @@ impl Report {
     }
 
     pub fn protection(&self) -> Protection {
-        let codes = self.findings.iter().filter_map(AuditFinding::known_code);
+        let codes = self.findings.iter().map(Finding::code);
         self.protection.unwrap_or_else(|| Protection::of(self.name.is_some(), codes))
     }
 
     /// The first error that is not merely a lack of protection: something that is wrong with the
     /// node now.
-    pub fn first_fault(&self) -> Option<&AuditFinding> {
+    pub fn first_fault(&self) -> Option<&Finding> {
         self.findings
             .iter()
-            .find(|finding| finding.level == Level::Error && !finding.is_about_protection())
+            .find(|finding| finding.level == Level::Error && !finding.code().is_about_protection())
     }
 
     pub fn has(&self, code: Code) -> bool {
-        self.findings.iter().any(|finding| finding.code == code.as_str())
+        self.findings.iter().any(|finding| finding.code() == code)
     }
 
     pub fn seen_uid(&self) -> Option<&String> {

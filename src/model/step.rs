@@ -1,12 +1,12 @@
 //! How a pure function says that it cannot go on.
 
-use super::{facts::Need, finding::Failure};
+use super::{facts::Need, finding::Problem};
 
 #[derive(Debug)]
 pub enum Stop {
     /// A fact has to be gathered first.
     Need(Need),
-    Fail(Failure),
+    Fail(Problem),
 }
 
 pub type Step<T> = Result<T, Stop>;
@@ -17,14 +17,14 @@ impl From<Need> for Stop {
     }
 }
 
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
+impl From<Problem> for Stop {
+    fn from(failure: Problem) -> Self {
         Self::Fail(failure)
     }
 }
 
 /// Passes a need on, and leaves a failure to the caller.
-pub fn settle<T>(step: Step<T>) -> Result<Result<T, Failure>, Need> {
+pub fn settle<T>(step: Step<T>) -> Result<Result<T, Problem>, Need> {
     match step {
         Ok(value) => Ok(Ok(value)),
         Err(Stop::Fail(failure)) => Ok(Err(failure)),

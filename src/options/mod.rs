@@ -10,8 +10,6 @@ mod manual;
 mod table;
 pub mod values;
 
-pub use table::{OPTIONS, Settings};
-
 use crate::{
     cloud::{Cloud, aws},
     model::{
@@ -26,6 +24,7 @@ use crate::{
 };
 use definition::{Definition, Heading, Stored, Takes};
 use std::collections::BTreeMap;
+pub use table::{OPTIONS, Settings};
 
 pub fn definition(key: &str) -> Option<&'static Definition> {
     OPTIONS.iter().find(|option| option.key == key)

@@ -2,14 +2,16 @@
 
 use super::report::{columns, field, page};
 use crate::{
-    audit::triage::{self, Urgency},
+    audit::{triage, triage::Urgency},
     cloud,
     console::one_line,
     model::{
-        audit::{Audit, AuditFinding, AuditedNode, Forecast, Rollout},
+        audit::{Audit, AuditedNode, Forecast, Rollout},
         code::Code,
-        finding::Level,
-        join, plural,
+        finding::Finding,
+        join,
+        level::Level,
+        plural,
         report::{Mode, Protection},
     },
 };
@@ -20,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const SHORT_LIST: usize = 5;
 const SCREEN: usize = 20;
 
-type Member<'a> = (&'a AuditedNode, &'a AuditFinding);
+type Member<'a> = (&'a AuditedNode, &'a Finding);
 
 /// `in_full` adds the notes, and cuts no list short.
 pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
@@ -31,7 +33,7 @@ pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
         {
             // One hint serves for all Nodes whose hints differ only in the name.
             let remedy = cause.remedy.split([' ', '`']).filter(|word| *word != node.name).collect();
-            groups.entry((urgency, &cause.code, remedy)).or_default().push((node, cause));
+            groups.entry((urgency, &cause.name, remedy)).or_default().push((node, cause));
         }
     }
     let about_the_list =
@@ -57,16 +59,16 @@ fn what_each_runs(audit: &Audit) -> String {
     }
 }
 
-fn section(level: Level, finding: &AuditFinding, heading: &str, rows: &str) -> String {
+fn section(level: Level, finding: &Finding, heading: &str, rows: &str) -> String {
     let [code, consequence, remedy] =
-        [&finding.code, &finding.consequence, &finding.remedy].map(|text| one_line(text));
+        [&finding.name, &finding.consequence, &finding.remedy].map(|text| one_line(text));
     format!("{level}[{code}]: {heading}\n{rows}  {consequence}\n  hint: {remedy}\n")
 }
 
 fn group(level: Level, members: &[Member], in_full: bool) -> String {
     let Some((_, first)) = members.first() else { return String::new() };
     let heading = plural(members.len(), "Node");
-    if first.known_code() == Some(Code::ProtectPending) && !in_full {
+    if first.code() == Code::ProtectPending && !in_full {
         return section(level, first, &heading, "");
     }
     let limit = if in_full || (level == Level::Error && members.len() <= SCREEN) {
@@ -79,16 +81,16 @@ fn group(level: Level, members: &[Member], in_full: bool) -> String {
     if members.len() > limit {
         rows += &format!("  and {} more, which -v and --output json list\n", members.len() - limit);
     }
-    let is_worth_naming = |other: &AuditFinding| {
+    let is_worth_naming = |other: &Finding| {
         in_full
             || other.level == Level::Error
-            || first.is_about_protection()
-            || !other.is_about_protection()
+            || first.code().is_about_protection()
+            || !other.code().is_about_protection()
     };
     let findings = members.iter().flat_map(|(node, _)| &node.findings);
     let others: BTreeSet<_> = findings
-        .filter(|it| it.level != Level::Note && it.code != first.code && is_worth_naming(it))
-        .map(|it| &it.code)
+        .filter(|it| it.level != Level::Note && it.name != first.name && is_worth_naming(it))
+        .map(|it| &it.name)
         .collect();
     if !others.is_empty() {
         rows += &format!("  also: {}\n", one_line(&join(others, ", ")));

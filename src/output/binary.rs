@@ -6,11 +6,8 @@ use super::{
 };
 use crate::{
     console,
-    host::systemd::manager::{self, TRIAL_UNIT},
-    model::{
-        code::Code,
-        finding::{Exit, Failure},
-    },
+    host::systemd::{manager, manager::TRIAL_UNIT},
+    model::{code::Code, finding::Problem, level::Exit},
     root::Root,
 };
 use std::{
@@ -29,7 +26,7 @@ const OUR_PLACES: [&str; 2] = [LOCAL, OPT];
 const TRIAL_LIMIT: Duration = Duration::from_secs(30);
 
 /// Where the host has its binary, or would get it.
-pub fn place(root: &Root) -> Result<&'static str, Failure> {
+pub fn place(root: &Root) -> Result<&'static str, Problem> {
     let packaged = || root.has(PACKAGED).then_some(PACKAGED);
     let free =
         || OUR_PLACES.into_iter().find(|path| !root.is_read_only(path) && !root.has_entry(path));
@@ -39,11 +36,8 @@ pub fn place(root: &Root) -> Result<&'static str, Failure> {
         .or_else(packaged)
         .or_else(free)
         .ok_or_else(|| {
-            Failure::new(
-                Exit::Other,
-                Code::HostUnfit,
-                format!("neither {LOCAL} nor {OPT} can take the binary"),
-            )
+            Problem::of(Code::HostUnfit, format!("neither {LOCAL} nor {OPT} can take the binary"))
+                .with_exit(Exit::Other)
         })
 }
 
@@ -55,7 +49,7 @@ fn is_copy(root: &Root, path: &str) -> bool {
 
 /// Makes the host's binary this one, unless it is a package's. Kubelet's next start may run it at
 /// any moment, so it takes its place by a rename, and only after systemd has run it.
-pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failure> {
+pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Problem> {
     let path = place(root)?;
     let target = root.locate_entry(path).map_err(|error| failed(path, error))?;
     if path == PACKAGED || is_same(Path::new(OWN), &target).unwrap_or(false) {
@@ -77,7 +71,7 @@ pub fn update(root: &Root, options: &[String], _held: &Lock) -> Result<(), Failu
 
 /// Sees that systemd can run this binary, and that it takes these options. SELinux or a `noexec`
 /// mount may forbid the first.
-pub fn try_out(root: &Root, binary: &str, options: &[String]) -> Result<(), Failure> {
+pub fn try_out(root: &Root, binary: &str, options: &[String]) -> Result<(), Problem> {
     if !manager::is_reachable(root) {
         return Ok(());
     }
@@ -87,15 +81,15 @@ pub fn try_out(root: &Root, binary: &str, options: &[String]) -> Result<(), Fail
     }
     let command = [&[binary.into()], options, &["--version".into()]].concat();
     manager::run_as_service(&command, Instant::now() + TRIAL_LIMIT).map_err(|fault| {
-        let failure = Failure::new(Exit::Other, Code::ProtectRefused, format!("systemd could not run {binary}"));
-        failure.because(fault).hint(format!(
+        let failure = Problem::of(Code::ProtectRefused, format!("systemd could not run {binary}"));
+        failure.with_exit(Exit::Other).because(fault).hint(format!(
             "if that is an older package's, upgrade it; else see `journalctl -u {TRIAL_UNIT}` on the node"
         ))
     })
 }
 
 /// Removes the copies that `update` may have made.
-pub fn remove(root: &Root, _held: &Lock) -> Result<(), Failure> {
+pub fn remove(root: &Root, _held: &Lock) -> Result<(), Problem> {
     for path in OUR_PLACES {
         let target = root.locate_entry(path).map_err(|error| failed(path, error))?;
         remove_draft(&target);

@@ -4,11 +4,11 @@ use super::report::is_node_seen;
 use crate::{
     installer,
     model::{
-        audit::{Audit, AuditFinding, AuditedNode, Rollout},
+        audit::{Audit, AuditedNode, Rollout},
         code::Code,
         decision::{Choice, Decision},
         facts::{FORMAT, Facts},
-        finding::Failure,
+        finding::{Finding, Problem},
         report::Report,
         timestamp,
     },
@@ -36,13 +36,13 @@ fn summary(decision: &Decision, facts: &Facts) -> Value {
     })
 }
 
-fn error(failure: &Failure) -> Value {
-    let Failure { code, exit, message, causes, .. } = failure;
-    json!({ "code": code, "exit_code": exit, "message": message, "causes": causes, "hint": failure.remedy() })
+fn error(failure: &Problem) -> Value {
+    let Problem { code, exit, message, causes, .. } = failure;
+    json!({ "code": code.as_str(), "exit_code": exit, "message": message, "causes": causes, "hint": failure.remedy() })
 }
 
 /// In place of any command's report, when the run has failed before it had one.
-pub fn failed(failure: &Failure) -> String {
+pub fn failed(failure: &Problem) -> String {
     text(&json!({ "version": FORMAT, "tool_version": VERSION, "error": error(failure) }))
 }
 
@@ -53,7 +53,7 @@ fn text(report: &Value) -> String {
 
 pub fn explanation(
     decision: &Decision,
-    files: &Result<Vec<String>, Failure>,
+    files: &Result<Vec<String>, Problem>,
     facts: &Facts,
 ) -> String {
     let mut report = summary(decision, facts);
@@ -101,7 +101,7 @@ pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
         sound: bool,
         cloud: &'a str,
         unknown: &'a [String],
-        findings: &'a [AuditFinding],
+        findings: &'a [Finding],
         rollout: &'a Rollout,
         nodes: &'a [AuditedNode],
     }

@@ -5,13 +5,14 @@ use crate::{
     choose::{alone::name_left_alone, ending::keeps_name_anyway},
     cloud,
     host::systemd::{environment::OUR_VARIABLES, syntax},
-    installer::{self, Way},
+    installer,
+    installer::Way,
     model::{
         code::Code,
         decision::Choice,
         fact::Fact,
         facts::Facts,
-        finding::{Exit, Failure},
+        finding::Problem,
         kubelet::{
             Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
         },
@@ -37,10 +38,9 @@ impl Change {
         Self { path: path.into(), content: None }
     }
 
-    pub fn write_json(path: &str, value: &impl Serialize) -> Result<Self, Failure> {
+    pub fn write_json(path: &str, value: &impl Serialize) -> Result<Self, Problem> {
         let text = serde_json::to_string_pretty(value).map_err(|error| {
-            Failure::new(Exit::Other, Code::WriteFailed, format!("cannot write {path}"))
-                .because(error)
+            Problem::of(Code::WriteFailed, format!("cannot write {path}")).because(error)
         })?;
         Ok(Self::write(path, text + "\n"))
     }
@@ -59,8 +59,8 @@ pub fn apply(
     facts: &Facts,
     options: &Options,
     choice: &Choice,
-    binary: impl FnOnce() -> Result<String, Failure>,
-) -> Result<Vec<Change>, Failure> {
+    binary: impl FnOnce() -> Result<String, Problem>,
+) -> Result<Vec<Change>, Problem> {
     if choice.awaits_mount {
         return Ok(Vec::from_iter(node_env(facts, Some(choice))));
     }
@@ -84,8 +84,8 @@ pub fn apply(
 /// A new drop-in is there before an old one goes.
 fn drop_ins(
     kubelet: &Kubelet,
-    binary: impl FnOnce() -> Result<String, Failure>,
-) -> Result<Vec<Change>, Failure> {
+    binary: impl FnOnce() -> Result<String, Problem>,
+) -> Result<Vec<Change>, Problem> {
     let installer = installer::get(&kubelet.installer);
     let stale = |unit: &str| kubelet.stale_drop_ins.iter().find(|it| it.unit == unit);
     let is_due = |(unit, state): &(&str, &DropIn)| match state {
@@ -121,15 +121,14 @@ fn chart_config(facts: &Facts, options: &Options, choice: &Choice) -> Option<Cha
         .then(|| Change::unless_same(paths::CHART_CONFIG, now, file::for_chart(stored)))?
 }
 
-fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Change>, Failure> {
+fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Change>, Problem> {
     let given = options.given.storable(Some(cloud::get(&choice.record.cloud)));
     let old = facts.saved.config.value().map_or("", String::as_str);
     let Some(text) = file::store(old, given) else {
         return Ok(None);
     };
     if let Some(line) = old.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
-        let failure = Failure::new(
-            Exit::Usage,
+        let failure = Problem::of(
             Code::ConfigInvalid,
             "the options cannot be stored without changing a comment",
         );
@@ -142,7 +141,7 @@ fn config(facts: &Facts, options: &Options, choice: &Choice) -> Result<Option<Ch
 
 /// The old name goes before the record changes, and the new one comes after. Whenever both files
 /// exist, they belong together. A damaged record stays for a person to see.
-pub fn saved_files(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Failure> {
+pub fn saved_files(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Problem> {
     let saved = &facts.saved;
     let is_damaged = saved.record.fault().is_some();
     // With no record, a new node's name would pass for one that a person has saved.
@@ -174,7 +173,7 @@ pub fn saved_files(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Failur
 }
 
 /// Apart from the other files, since a pin that cannot be written stops nothing.
-pub fn pin(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Failure> {
+pub fn pin(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Problem> {
     let mut changes = Vec::new();
     if choice.awaits_mount || choice.record.is_provisional {
         return Ok(changes);

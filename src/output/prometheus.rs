@@ -4,7 +4,7 @@ use super::{json::VERSION, report::is_node_seen};
 use crate::{
     diagnose::publish,
     installer,
-    model::{decision::Decision, facts::Facts, finding::Level, join, report::Protection},
+    model::{decision::Decision, facts::Facts, join, level::Level, report::Protection},
 };
 use std::{collections::BTreeMap, time::SystemTime};
 
@@ -24,10 +24,7 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
     let mut findings = BTreeMap::new();
     for finding in decision.all_findings() {
         *findings
-            .entry(labels(&[
-                ("code", finding.code.as_str()),
-                ("level", &finding.level.to_string()),
-            ]))
+            .entry(labels(&[("code", &finding.name), ("level", &finding.level.to_string())]))
             .or_default() += 1;
     }
     let plain = |value: u64| vec![(String::new(), value)];

@@ -9,8 +9,10 @@ use crate::{
         decision::{Candidate, Decision},
         fact::Fact,
         facts::Facts,
-        finding::{Exit, Failure, Finding, Level},
-        join, plural,
+        finding::{Finding, Problem},
+        join,
+        level::{Exit, Level},
+        plural,
     },
 };
 
@@ -30,7 +32,7 @@ pub fn applied(decision: &Decision, files: &[String]) -> String {
     let advice = decision
         .findings
         .iter()
-        .filter(|finding| [Code::KubeadmNodeName, Code::NameProvisional].contains(&finding.code));
+        .filter(|finding| [Code::KubeadmNodeName, Code::NameProvisional].contains(&finding.code()));
     page(vec![
         headline(decision) + &file_list("Wrote", files),
         advice.map(|it| finding(it, false) + "\n").collect(),
@@ -43,7 +45,7 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, in_full: bool
         decision.all_findings().partition(|it| in_full || it.level != Level::Note);
     let mut summary = result(decision, facts, is_sound) + &headline(decision);
     if !notes.is_empty() {
-        let codes = join(notes.iter().map(|note| note.code.as_str()), ", ");
+        let codes = join(notes.iter().map(|note| &note.name), ", ");
         summary += &field("Notes", &format!("{codes}  (-v shows them)"));
     }
     page(vec![summary, shown.iter().map(|it| finding(it, true) + "\n").collect()])
@@ -159,12 +161,12 @@ pub fn columns<'a, const N: usize>(rows: impl Iterator<Item = [&'a str; N]>) -> 
 
 /// In brief, a note is one line and no code is shown.
 pub fn finding(finding: &Finding, in_full: bool) -> String {
-    let Finding { level, consequence, code, .. } = finding;
+    let Finding { level, consequence, name, .. } = finding;
     let message = one_line(&finding.message);
     let remedy = indented(&finding.remedy, "    ");
     match (in_full, level) {
         (true, _) => {
-            format!("{level}[{}]: {message}\n  {consequence}\n  hint: {remedy}", code.as_str())
+            format!("{level}[{name}]: {message}\n  {consequence}\n  hint: {remedy}")
         }
         (false, Level::Note) => format!("{level}: {message}"),
         (false, _) => format!("{level}: {message}\n  {consequence}\n  hint: {remedy}"),
@@ -172,12 +174,12 @@ pub fn finding(finding: &Finding, in_full: bool) -> String {
 }
 
 /// Says why the run has failed, and returns its exit code.
-pub fn fail(failure: &Failure) -> Exit {
+pub fn fail(failure: &Problem) -> Exit {
     console::say(failure_text(failure));
     failure.exit
 }
 
-fn failure_text(failure: &Failure) -> String {
+fn failure_text(failure: &Problem) -> String {
     let causes: String =
         failure.causes.iter().map(|cause| format!("\n  caused by: {}", one_line(cause))).collect();
     format!(

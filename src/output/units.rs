@@ -3,11 +3,13 @@
 use crate::{
     console,
     host::systemd::manager,
-    installer::{self, Way},
+    installer,
+    installer::Way,
     model::{
         code::Code,
         fact::{Fault, FaultKind},
-        finding::{Exit, Failure, Level},
+        finding::Problem,
+        level::{Exit, Level},
     },
     root::Root,
 };
@@ -44,7 +46,7 @@ fn command_word(path: &str) -> String {
 
 /// Where kubelet's unit will find this program. One of the usual places is best: it outlasts an
 /// upgrade that moves the file behind a link.
-pub fn binary_path(root: &Root) -> Result<String, Failure> {
+pub fn binary_path(root: &Root) -> Result<String, Problem> {
     let usual = [LOCAL, OPT, PACKAGED].into_iter();
     if !root.is_live() {
         return usual
@@ -53,8 +55,7 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
             .map_or_else(|| binary_to_come(root), |path| Ok(path.into()));
     }
     let failure = |cause: String| {
-        let failure =
-            Failure::new(Exit::Other, Code::WriteFailed, "the drop-in cannot name this program");
+        let failure = Problem::of(Code::WriteFailed, "the drop-in cannot name this program");
         failure.because(cause).hint(format!("install it as {LOCAL}, and run it from there"))
     };
     let own = std::env::current_exe().map_err(|error| failure(error.to_string()))?;
@@ -83,10 +84,9 @@ pub fn binary_path(root: &Root) -> Result<String, Failure> {
 
 /// An image may get its binary after its drop-in. On a running system, it would
 /// protect nothing.
-fn binary_to_come(root: &Root) -> Result<String, Failure> {
-    let failure =
-        Failure::new(Exit::Other, Code::BinaryMissing, format!("the drop-in would run {PACKAGED}"))
-            .because(format!("that root has no such file, and neither {LOCAL} nor {OPT}"));
+fn binary_to_come(root: &Root) -> Result<String, Problem> {
+    let failure = Problem::of(Code::BinaryMissing, format!("the drop-in would run {PACKAGED}"))
+        .because(format!("that root has no such file, and neither {LOCAL} nor {OPT}"));
     if manager::is_booted(root) {
         return Err(failure);
     }
@@ -94,7 +94,7 @@ fn binary_to_come(root: &Root) -> Result<String, Failure> {
     Ok(PACKAGED.into())
 }
 
-pub fn reload(root: &Root, deadline: Instant) -> Result<(), Failure> {
+pub fn reload(root: &Root, deadline: Instant) -> Result<(), Problem> {
     if manager::is_reachable(root) {
         return systemctl(&["daemon-reload"], deadline);
     }
@@ -105,10 +105,11 @@ pub fn reload(root: &Root, deadline: Instant) -> Result<(), Failure> {
     Ok(())
 }
 
-pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<(), Failure> {
+pub fn systemctl(arguments: &[&str], deadline: Instant) -> Result<(), Problem> {
     manager::systemctl(arguments, deadline).map(drop).map_err(|Fault { kind, origin, cause }| {
         let exit = if kind == FaultKind::Unanswered { Exit::Unanswered } else { Exit::Other };
-        Failure::new(exit, Code::ReloadFailed, format!("`{origin}` failed"))
+        Problem::of(Code::ReloadFailed, format!("`{origin}` failed"))
+            .with_exit(exit)
             .because(cause)
             .hint(format!("see `journalctl -e`, and run `{origin}` again"))
     })

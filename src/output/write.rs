@@ -2,14 +2,10 @@
 
 use super::plan::Change;
 use crate::{
-    console::{self, SILENT_WAIT},
+    console,
+    console::SILENT_WAIT,
     installer,
-    model::{
-        code::Code,
-        finding::{Exit, Failure},
-        kubelet::Kubelet,
-        paths,
-    },
+    model::{code::Code, finding::Problem, kubelet::Kubelet, level::Exit, paths},
     root::Root,
 };
 use std::{
@@ -28,7 +24,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub fn take(root: &Root, deadline: Instant) -> Result<Self, Failure> {
+    pub fn take(root: &Root, deadline: Instant) -> Result<Self, Problem> {
         // Nobody else may open it, or any user could hold up kubelet.
         let open = |path: &Path| for_writing().truncate(false).mode(0o600).open(path);
         let path = root.locate(paths::LOCK).map_err(|error| failed(paths::LOCK, error))?;
@@ -48,7 +44,8 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(failed(paths::LOCK, error)),
                 Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
                     let message = format!("another run still holds {}", paths::LOCK);
-                    return Err(Failure::new(Exit::Unanswered, Code::WriteFailed, message)
+                    return Err(Problem::of(Code::WriteFailed, message)
+                        .with_exit(Exit::Unanswered)
                         .hint("retry once it has ended"));
                 }
                 Err(TryLockError::WouldBlock) => {
@@ -67,7 +64,7 @@ impl Lock {
 ///
 /// A writer without the lock, such as `pre-start` on a joined node, gives its temporary files names
 /// of their own.
-pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<(), Failure> {
+pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<(), Problem> {
     let writer = lock.is_none().then(std::process::id);
     let mut pending = Vec::new();
     for change in changes {
@@ -88,7 +85,7 @@ pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<()
 }
 
 /// Replaces a file that was named on the command line, whole or not at all. A link is followed.
-pub fn replace(path: &Path, content: String) -> Result<(), Failure> {
+pub fn replace(path: &Path, content: String) -> Result<(), Problem> {
     let real = regular_file(path).map_err(|error| failed(&path.to_string_lossy(), error))?;
     for leftover in unlocked_temporaries(&real).filter(|path| has_lost_its_writer(path)) {
         let _ = fs::remove_file(leftover);
@@ -116,7 +113,7 @@ fn has_lost_its_writer(temporary: &Path) -> bool {
 
 /// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no
 /// root.
-pub fn refuse_read_only(root: &Root, changes: &[Change]) -> Result<(), Failure> {
+pub fn refuse_read_only(root: &Root, changes: &[Change]) -> Result<(), Problem> {
     let mut paths = changes.iter().map(|change| change.path.as_str()).chain([paths::LOCK]);
     paths
         .find(|path| root.is_read_only(path))
@@ -164,13 +161,13 @@ fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBuf> + use<> 
 }
 
 /// Under `--root` the running hostname is only a file.
-pub fn set_running_hostname(root: &Root, name: &str) -> Result<(), Failure> {
+pub fn set_running_hostname(root: &Root, name: &str) -> Result<(), Problem> {
     if !root.is_live() {
         return commit(root, &[Change::write(paths::RUNNING_HOSTNAME, format!("{name}\n"))], None);
     }
     rustix::system::sethostname(name.as_bytes()).map_err(|error| {
-        let failure =
-            Failure::new(Exit::Other, Code::HostnameNotSet, "cannot set the running hostname");
+        let failure = Problem::of(Code::HostnameNotSet, "cannot set the running hostname")
+            .with_exit(Exit::Other);
         failure.because(error).hint("run as root, with CAP_SYS_ADMIN")
     })
 }
@@ -295,6 +292,6 @@ pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
-pub(super) fn failed(path: &str, error: io::Error) -> Failure {
-    Failure::new(Exit::Other, Code::WriteFailed, format!("cannot write {path}")).because(error)
+pub(super) fn failed(path: &str, error: io::Error) -> Problem {
+    Problem::of(Code::WriteFailed, format!("cannot write {path}")).because(error)
 }

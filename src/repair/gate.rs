@@ -15,9 +15,10 @@ use crate::{
         decision::{Choice, Decision, DiskOwner},
         fact::Fact,
         facts::{Facts, Patience, Reach},
-        finding::Failure,
+        finding::Problem,
         join,
         kubelet::{Delivery, DropIn},
+        level::Exit,
         name::NodeName,
         node::Node,
         quoted_id,
@@ -43,39 +44,21 @@ pub enum Actor {
     Protect,
 }
 
-/// What is missing from a proof, and what a person can do about it.
-#[derive(Debug)]
-pub struct Unproven {
-    pub missing: String,
-    causes: Vec<String>,
-    pub hint: Option<String>,
+/// What is missing from a proof.
+pub fn lacking<T>(missing: impl Into<String>) -> Result<T, Problem> {
+    Err(Problem::of(Code::StepUnproven, missing))
 }
 
-pub fn lacking<T>(missing: impl Into<String>) -> Result<T, Unproven> {
-    Err(Unproven { missing: missing.into(), causes: Vec::new(), hint: None })
+/// The same, with what a person can do about it.
+pub fn lacking_but<T>(missing: impl Into<String>, hint: impl Into<String>) -> Result<T, Problem> {
+    Err(Problem::of(Code::StepUnproven, missing).hint(hint))
 }
 
-pub fn lacking_but<T>(missing: impl Into<String>, hint: impl Into<String>) -> Result<T, Unproven> {
-    Err(Unproven { missing: missing.into(), causes: Vec::new(), hint: Some(hint.into()) })
-}
-
-impl From<Failure> for Unproven {
-    fn from(failure: Failure) -> Self {
-        Self { hint: Some(failure.remedy()), missing: failure.message, causes: failure.causes }
-    }
-}
-
-impl Unproven {
-    /// `what` says what is not done.
-    pub fn into_failure(self, code: Code, what: &str) -> Failure {
-        self.hint.into_iter().fold(
-            self.causes.iter().fold(
-                Failure::conflict(code, format!("{what}, because {}", self.missing)),
-                Failure::because,
-            ),
-            Failure::hint,
-        )
-    }
+/// `what` says what is not done for this lack.
+pub fn refusal(code: Code, what: &str, mut lack: Problem) -> Problem {
+    lack.message = format!("{what}, because {}", lack.message);
+    let lack = if lack.code == Code::StepUnproven { lack } else { lack.with_unit("kubelet") };
+    lack.with_code(code).with_exit(Exit::Conflict)
 }
 
 /// A choice that may be written, with the facts and options that it was proved on. Only [`approve`]
@@ -93,11 +76,11 @@ impl Approved {
 }
 
 /// What `apply` would choose on these facts.
-pub fn proposal(facts: &Facts, options: &Options) -> Result<Choice, Failure> {
+pub fn proposal(facts: &Facts, options: &Options) -> Result<Choice, Problem> {
     decide_offline(&mut facts.clone(), options, Purpose::Apply).choice
 }
 
-pub fn approve(exam: Examination, actor: Actor) -> Result<Approved, Unproven> {
+pub fn approve(exam: Examination, actor: Actor) -> Result<Approved, Problem> {
     let Examination { facts, options, .. } = exam;
     let kubelet = &facts.kubelet;
     let choice = proposal(facts, options)?;
@@ -123,7 +106,7 @@ pub fn approve(exam: Examination, actor: Actor) -> Result<Approved, Unproven> {
 }
 
 /// The Node of the chosen name, if it was read and is this machine's.
-pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Unproven> {
+pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Problem> {
     let (Ok(choice), Fact::Present { value: node, .. }) = (&exam.decision.choice, &exam.facts.node)
     else {
         return lacking(if exam.facts.node.is_absent() {
@@ -143,7 +126,7 @@ pub fn own_node<'a>(exam: Examination<'a>) -> Result<&'a Node, Unproven> {
 pub fn own_or_gone<'a>(
     exam: Examination<'a>,
     name: &NodeName,
-) -> Result<Option<&'a Node>, Unproven> {
+) -> Result<Option<&'a Node>, Problem> {
     if exam.decision.has(Code::CredentialsDiffer) {
         return lacking("kubelet's certificate has another name");
     }
@@ -167,7 +150,7 @@ pub fn own_or_gone<'a>(
     }
 }
 
-pub fn keeps_label(exam: Examination) -> Result<(), Unproven> {
+pub fn keeps_label(exam: Examination) -> Result<(), Problem> {
     if exam.decision.has(Code::NodeLabelChanges) {
         let hint = Code::NodeLabelChanges.remedy(exam.facts.kubelet.short_unit());
         return lacking_but(
@@ -179,7 +162,7 @@ pub fn keeps_label(exam: Examination) -> Result<(), Unproven> {
 }
 
 /// A drop-in that hands kubelet nothing protects nothing, and is one more thing that can fail.
-fn reaches_kubelet(exam: Examination) -> Result<(), Unproven> {
+fn reaches_kubelet(exam: Examination) -> Result<(), Problem> {
     let kubelet = &exam.facts.kubelet;
     let has_way = kubelet.exec_start.value().is_some()
         && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_));
@@ -189,7 +172,7 @@ fn reaches_kubelet(exam: Examination) -> Result<(), Unproven> {
     let is_cause = |code: Code| {
         code != Code::DropInMissing && code != Code::NotSaved && code.is(Tag::Unprotected)
     };
-    match exam.decision.findings.iter().find(|finding| is_cause(finding.code)) {
+    match exam.decision.findings.iter().find(|finding| is_cause(finding.code())) {
         Some(cause) => lacking_but(&cause.message, &cause.remedy),
         None => lacking("our values would not reach kubelet"),
     }
@@ -197,7 +180,7 @@ fn reaches_kubelet(exam: Examination) -> Result<(), Unproven> {
 
 /// The cloud's own ID may take the place of an old instance's. An option may not take the place of
 /// the Node's.
-fn keeps_provider_id(exam: Examination, choice: &Choice, node: &Node) -> Result<(), Unproven> {
+fn keeps_provider_id(exam: Examination, choice: &Choice, node: &Node) -> Result<(), Problem> {
     match (requested_provider_id(exam), &node.provider_id) {
         (Some(id), Some(nodes))
             if !cloud::get(&choice.record.cloud).is_same_instance(id.as_str(), nodes) =>
@@ -270,7 +253,7 @@ impl AddressChange {
 
     /// A controller leaves a Node tainted, or its addresses frozen, if it does not list the node
     /// IP.
-    fn is_listed(&self, exam: Examination) -> Result<(), Unproven> {
+    fn is_listed(&self, exam: Examination) -> Result<(), Problem> {
         let is_judged =
             self.after != self.before && exam.facts.kubelet.flags.has_external_provider();
         for ip in self.after.iter().filter(|_| is_judged) {
@@ -285,7 +268,7 @@ impl AddressChange {
     }
 
     /// Giving an address to a Node that has none is no move.
-    fn is_no_move(&self, facts: &Facts, node: &Node) -> Result<(), Unproven> {
+    fn is_no_move(&self, facts: &Facts, node: &Node) -> Result<(), Problem> {
         let stays = match self.after.as_slice() {
             after if after == self.before || !node.has_ip() => true,
             [] => {
@@ -417,7 +400,7 @@ mod tests {
     fn the_refusal_names_what_keeps_our_flags_from_kubelet() {
         let outcome = run("certificate=a node delivery=unused");
         let lack = approve(outcome.exam(), Actor::Protect).err().unwrap();
-        assert_eq!(lack.missing, outcome.finding(Code::DropInUnused).message);
+        assert_eq!(lack.message, outcome.finding(Code::DropInUnused).message);
     }
 
     #[test]

@@ -11,10 +11,11 @@ use crate::{
         code::{Act, Code, Tag},
         decision::Decision,
         facts::Facts,
-        finding::{Finding, Level},
+        finding::{Finding, Problem},
+        level::Level,
         record::Basis,
     },
-    repair::gate::{Actor, Approved, Examination, Unproven},
+    repair::gate::{Actor, Approved, Examination},
 };
 use proof::{AddressPatch, ProviderIdPatch, RealNode, SafeRestart};
 
@@ -98,7 +99,7 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
         }
     }
     let is_left =
-        |finding: &Finding| finding.level == Level::Error && !plan.repairs(exam, finding.code);
+        |finding: &Finding| finding.level == Level::Error && !plan.repairs(exam, finding.code());
     let errors: Vec<_> = decision.all_findings().filter(is_left).collect();
     plan.left_to_a_person.splice(..0, errors);
     plan
@@ -106,16 +107,16 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
 
 impl Plan {
     /// `otherwise` says what is not done if there is no proof.
-    fn add(&mut self, otherwise: &str, is_conditional: bool, action: Result<Action, Unproven>) {
+    fn add(&mut self, otherwise: &str, is_conditional: bool, action: Result<Action, Problem>) {
         match action {
             Ok(action) => self.steps.push(Remedy { action, is_conditional }),
             Err(lack) => self.leave(otherwise, lack),
         }
     }
 
-    pub fn leave(&mut self, what: &str, lack: Unproven) {
+    pub fn leave(&mut self, what: &str, lack: Problem) {
         self.left_to_a_person
-            .push(lack.into_failure(Code::StepUnproven, what).into_finding(Level::Error));
+            .push(gate::refusal(Code::StepUnproven, what, lack).into_finding(Level::Error));
     }
 
     fn approved(&self) -> Option<&Approved> {
@@ -139,7 +140,7 @@ impl Plan {
             .decision
             .findings
             .iter()
-            .any(|cause| is_repaired(cause.code) && cause.code.explains(code));
+            .any(|cause| is_repaired(cause.code()) && cause.code().explains(code));
         // With no controller, the Node's addresses are kubelet's own word.
         let is_kubelets = self.has(Act::Restart)
             && exam.decision.has(Code::RestartPending)
@@ -151,7 +152,7 @@ impl Plan {
 /// Whether a finding is left that kubelet or the controller ends, given time.
 pub fn is_settling(decision: &Decision) -> bool {
     let ends_by_itself =
-        |finding: &Finding| finding.level == Level::Error && finding.code.is(Tag::EndsByItself);
+        |finding: &Finding| finding.level == Level::Error && finding.code().is(Tag::EndsByItself);
     decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(ends_by_itself)
 }
 
@@ -187,7 +188,7 @@ mod tests {
         let step = |it: &Remedy| {
             format!("{:?}{}", it.action.act(), if it.is_conditional { "?" } else { "" })
         };
-        let left = plan.left_to_a_person.iter().map(|finding| finding.code.as_str().into());
+        let left = plan.left_to_a_person.iter().map(|finding| finding.name.clone().into());
         join(plan.steps.iter().map(step).chain(left), " ")
     }
 

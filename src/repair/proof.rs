@@ -3,7 +3,8 @@
 
 use crate::{
     choose::ending::name_at_start,
-    cloud::{self, Involvement, Listing},
+    cloud,
+    cloud::{Involvement, Listing},
     diagnose::{levels::Purpose, supply::decide_offline},
     installer,
     model::{
@@ -11,15 +12,16 @@ use crate::{
         decision::Choice,
         fact::Fact,
         facts::Facts,
-        finding::{Exit, Failure},
+        finding::Problem,
         kubelet::{DropIn, Loaded},
+        level::Exit,
         node::{Patch, PatchTarget},
         values::{Family, NodeIpOption, ProviderId, Selector},
     },
     options::{Given, Options},
     repair::gate::{
-        Approved, Examination, Unproven, controller_takes, keeps_label, lacking, lacking_but,
-        lookup, own_node, own_or_gone, requested_provider_id,
+        Approved, Examination, controller_takes, keeps_label, lacking, lacking_but, lookup,
+        own_node, own_or_gone, requested_provider_id,
     },
 };
 use serde_json::json;
@@ -33,33 +35,34 @@ impl<'a> RealNode<'a> {
         self.0
     }
 
-    pub fn prove(exam: Examination<'a>) -> Result<Self, Failure> {
+    pub fn prove(exam: Examination<'a>) -> Result<Self, Problem> {
         let Examination { facts, options, decision } = exam;
         if facts.kubelet.exec_start.value().is_none() && facts.running.value().is_none() {
             let cause = format!(
                 "there is no {}, no other installer's unit, and no running kubelet",
                 facts.kubelet.unit()
             );
-            return Err(Failure::conflict(Code::NotANode, "this is not a node").because(cause));
+            return Err(Problem::of(Code::NotANode, "this is not a node").because(cause));
         }
         let unread = decision
             .all_findings()
-            .find(|finding| finding.code == Code::Incomplete)
+            .find(|finding| finding.code() == Code::Incomplete)
             .map(|it| it.message);
         if let Some(cause) = options.problems.first().or(unread.as_ref()) {
             let code =
                 if options.problems.is_empty() { Code::Incomplete } else { Code::ConfigInvalid };
-            return Err(Failure::conflict(
+            return Err(Problem::of(
                 code,
                 "no step is planned, since not all settings could be read",
             )
-            .because(cause));
+            .because(cause)
+            .with_exit(Exit::Conflict));
         }
         if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
             let message = format!(
                 "--provider-id {id} is refused, since a Node's provider ID can never be changed"
             );
-            let failure = Failure::new(Exit::Usage, Code::InputInvalid, message);
+            let failure = Problem::of(Code::InputInvalid, message);
             let cause = "the cloud controller would not read it as this machine";
             return Err(failure
                 .because(cause)
@@ -73,7 +76,7 @@ pub struct ProviderIdPatch(Patch);
 
 impl ProviderIdPatch {
     /// The API server refuses the patch if the Node has changed at all since we read it.
-    pub fn prove(exam: Examination, choice: &Choice) -> Result<Self, Unproven> {
+    pub fn prove(exam: Examination, choice: &Choice) -> Result<Self, Problem> {
         let node = own_node(exam)?;
         let lookup = lookup(exam);
         let from_cloud = lookup.known_server().and_then(|server| server.provider_id);
@@ -115,7 +118,7 @@ impl SafeRestart {
         exam: Examination,
         choice: &Choice,
         applied: Option<&Approved>,
-    ) -> Result<Self, Unproven> {
+    ) -> Result<Self, Problem> {
         let node = own_or_gone(exam, &choice.name)?;
         let (mut facts, options) = applied.map_or_else(|| as_stored(exam), as_applied);
         let kubelet = &facts.kubelet;
@@ -147,9 +150,9 @@ impl SafeRestart {
         facts.running = Fact::absent("the next start");
         let next = match decide_offline(&mut facts, &options, Purpose::PreStart).choice {
             Ok(next) => next.arriving(&facts.kubelet),
-            Err(failure) => {
-                let message = format!("its next start would fail: {}", failure.message);
-                return Err(failure.with_message(message).into());
+            Err(mut failure) => {
+                failure.message.insert_str(0, "its next start would fail: ");
+                return Err(failure);
             }
         };
         if name_at_start(&facts, &next).is_none_or(|name| !choice.name.is(&name)) {
@@ -224,11 +227,7 @@ pub struct AddressPatch(Patch);
 impl AddressPatch {
     /// A restart before it changes the Node's version, so this patch tests the Node's identity and
     /// the list itself.
-    pub fn prove(
-        exam: Examination,
-        choice: &Choice,
-        after_restart: bool,
-    ) -> Result<Self, Unproven> {
+    pub fn prove(exam: Examination, choice: &Choice, after_restart: bool) -> Result<Self, Problem> {
         let node = own_node(exam)?;
         let will_refill = match exam.facts.running.value() {
             _ if after_restart => !choice.arriving(&exam.facts.kubelet).node_ips.value.is_empty(),
@@ -274,7 +273,7 @@ pub fn node_ip_to_try(exam: Examination) -> Option<NodeIpOption> {
 
 /// Whether the address that `node_ip_to_try` led to would reach kubelet, and the controller would
 /// accept it.
-pub fn node_ip_is_listed(exam: Examination) -> Result<(), Unproven> {
+pub fn node_ip_is_listed(exam: Examination) -> Result<(), Problem> {
     const HINT: &str = "let the controller give the address; if it lists one of this machine's, run `kube-nodename repair --node-ip ADDRESS`";
     let kubelet = &exam.facts.kubelet;
     let arriving = exam

@@ -12,7 +12,7 @@ use crate::{
         decision::Choice,
         fact::{Fact, FaultKind},
         facts::Facts,
-        finding::Failure,
+        finding::Problem,
         join,
         name::NodeName,
         record::Basis,
@@ -21,20 +21,20 @@ use crate::{
 };
 
 /// The warnings, or why the name must not be forgotten.
-pub fn reset(facts: &Facts, is_contested: impl Fn() -> bool) -> Result<Vec<String>, Failure> {
+pub fn reset(facts: &Facts, is_contested: impl Fn() -> bool) -> Result<Vec<String>, Problem> {
     let kubelet = &facts.kubelet;
     match &kubelet.client_certificate {
         Fact::Present { value: name, origin } => {
             let failure =
-                Failure::conflict(Code::ResetRefused, format!("this node is registered as {name}"));
+                Problem::of(Code::ResetRefused, format!("this node is registered as {name}"));
             let failure = failure.because(format!("{origin} holds its client certificate"));
             return Err(failure.hint(rename_steps(facts, name.as_str(), is_contested())));
         }
         Fact::Failed(fault) if fault.kind == FaultKind::Unreadable => {
-            return Err(Failure::lacking("kubelet's credentials", fault));
+            return Err(Problem::lacking("kubelet's credentials", fault));
         }
         Fact::Failed(fault) => {
-            let failure = Failure::conflict(
+            let failure = Problem::of(
                 Code::ResetRefused,
                 "this node may be registered: it has damaged credentials",
             );
@@ -103,7 +103,7 @@ pub fn uninstall(
     facts: &Facts,
     choice: Option<Choice>,
     force: bool,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Vec<String>, Problem> {
     let kubelet = &facts.kubelet;
     let has_no_kubelet =
         kubelet.exec_start.is_absent() && facts.running.is_absent() && !kubelet.has_credentials();
@@ -146,7 +146,7 @@ pub fn uninstall(
     if force {
         return Ok(vec![format!("{message}\nhint: {remedy}")]);
     }
-    Err(Failure::conflict(Code::UninstallRefused, message)
+    Err(Problem::of(Code::UninstallRefused, message)
         .hint(format!("{remedy}\nor go on with `kube-nodename uninstall --force`")))
 }
 
@@ -181,7 +181,7 @@ mod tests {
         },
     };
 
-    fn uninstalled(hostname: &str, force: bool) -> Result<Vec<String>, Failure> {
+    fn uninstalled(hostname: &str, force: bool) -> Result<Vec<String>, Problem> {
         let mut world = World::new(hostname);
         world.certify("node");
         let (facts, _, decision) = world.decide(Purpose::Apply, "");

@@ -54,7 +54,7 @@ pub fn audit_of(descriptions: &str, reports: &[Report]) -> Audit {
 
 /// Each finding as `level code`.
 pub fn findings(node: &AuditedNode) -> String {
-    join(node.findings.iter().map(|it| format!("{} {}", it.level, it.code)), ", ")
+    join(node.findings.iter().map(|it| format!("{} {}", it.level, it.name)), ", ")
 }
 
 /// Those of the first Node by name, where no node has a report.

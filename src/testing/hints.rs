@@ -37,7 +37,7 @@ fn each_remedy_parses_on_a_node_and_as_the_audit_renders_it() {
     let page = include_str!("../../docs/findings.md");
     for code in page.lines().filter_map(|line| Code::named(line.split('`').nth(1)?)) {
         let remedy = code.remedy("kubelet");
-        let finding = json!([{"code": code, "level": "error", "remedy": remedy}]);
+        let finding = json!([{"code": code.as_str(), "level": "error", "remedy": remedy}]);
         let reports = [report("a", 0, &[], json!({"findings": finding}))];
         let rendered =
             ["a", "a ready=Unknown"].map(|node| audit_of(node, &reports).nodes.remove(0));

@@ -59,12 +59,12 @@ impl Outcome {
 
     #[track_caller]
     pub fn finding(&self, code: Code) -> Finding {
-        self.decision.all_findings().find(|finding| finding.code == code).unwrap()
+        self.decision.all_findings().find(|finding| finding.code() == code).unwrap()
     }
 
     /// `error`, `warning`, `note`, `none`, or `stops` if it has ended the run.
     pub fn level(&self, code: Code) -> String {
-        let finding = self.decision.findings.iter().find(|finding| finding.code == code);
+        let finding = self.decision.findings.iter().find(|finding| finding.code() == code);
         match &self.decision.choice {
             Err(failure) if failure.code == code => "stops".into(),
             _ => finding.map_or("none".into(), |finding| finding.level.to_string()),

@@ -16,7 +16,7 @@ use crate::{
         code::Code,
         decision::Decision,
         fact::{Fact, FaultKind},
-        finding::Level,
+        level::Level,
         node::Node,
         report::Protection,
     },
@@ -45,7 +45,7 @@ pub fn judge(site: &Site, product: &mut impl Product) -> Result<(), Harm> {
     }
     let faults: Vec<_> = decision
         .all_findings()
-        .filter(|it| it.level == Level::Error && !it.code.is_about_protection())
+        .filter(|it| it.level == Level::Error && !it.code().is_about_protection())
         .collect();
     let own_id = product.instance(site.host.board).map(|it| it.provider_id);
     let has_old_id = site.setup.has_controller

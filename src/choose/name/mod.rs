@@ -4,8 +4,6 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use rules::{installer_chooses, running_name};
-
 use super::{default_name, sources};
 use crate::{
     choose::{
@@ -18,7 +16,8 @@ use crate::{
         code::Code,
         decision::Candidate,
         fact::FaultKind,
-        finding::{Failure, Problem},
+        finding::Problem,
+        level::Gravity,
         name::NodeName,
         record::Basis,
         step::{Step, settle},
@@ -26,6 +25,7 @@ use crate::{
     },
 };
 use rules::Offer;
+pub use rules::{installer_chooses, running_name};
 
 /// The first rule that has a name wins. If none has one, `--from` chooses. `tests.rs` has the
 /// examples.
@@ -119,12 +119,9 @@ fn from_the_sources(inputs: &Inputs, notes: &mut Notes) -> Step<Pick> {
     let certificates = [&kubelet.client_certificate, &kubelet.serving_certificate];
     let damage = certificates.iter().find_map(|it| it.failed_as(FaultKind::Damaged));
     if let Some(fault) = damage.filter(|_| inputs.state.has_joined()) {
-        return Err(Failure::conflict(
-            Code::CredentialsDamaged,
-            "kubelet's credentials are damaged",
-        )
-        .because(fault)
-        .into());
+        return Err(Problem::of(Code::CredentialsDamaged, "kubelet's credentials are damaged")
+            .because(fault)
+            .into());
     }
     let sources = match &inputs.options.all.from {
         Some(sources) => sources.clone(),
@@ -166,7 +163,7 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
             let hint = format!(
                 "give this machine its own hostname or name; if the original is gone, run `kube-nodename apply --name {name}`"
             );
-            Problem::fatal(Failure::conflict(Code::CloneSameName, message).hint(hint))
+            Problem::new(Gravity::Fatal, Code::CloneSameName, message).hint(hint)
         } else {
             Problem::of(Code::CloneSameName, message)
         });

@@ -13,7 +13,7 @@ use crate::{
         code::Code,
         fact::FaultKind,
         facts::{Need, asked},
-        finding::Failure,
+        finding::Problem,
         instance::Detail,
         kubelet::Running,
         name::{NodeName, is_placeholder, normalise},
@@ -30,7 +30,7 @@ pub enum Offer {
     Pass(Option<String>, String),
     /// Its value is unusable. A new node stops there, and a joined one goes on with the fallback.
     Bad {
-        failure: Failure,
+        failure: Problem,
         fallback: Box<Offer>,
     },
     /// Nothing worth a row in `explain`.
@@ -49,19 +49,19 @@ fn nothing(verdict: impl Into<String>) -> Offer {
     Offer::Pass(None, verdict.into())
 }
 
-fn refused(raw: &str, failure: Failure) -> Offer {
+fn refused(raw: &str, failure: Problem) -> Offer {
     Offer::Bad { failure, fallback: Box::new(pass(raw, "refused")) }
 }
 
 /// A name that a person wrote somewhere.
-fn written(raw: &str, place: &str, code: Code) -> Result<NodeName, Failure> {
+fn written(raw: &str, place: &str, code: Code) -> Result<NodeName, Problem> {
     let parsed = if is_placeholder(raw) && !normalise(raw).is_empty() {
         Err("it is a placeholder".into())
     } else {
         raw.parse()
     };
     parsed.map_err(|cause: String| {
-        Failure::conflict(code, format!("{place} is not a valid node name"))
+        Problem::of(code, format!("{place} is not a valid node name"))
             .because(format!("{}: {cause}", quoted(raw.trim())))
     })
 }
@@ -76,10 +76,7 @@ pub fn given_name(inputs: &Inputs) -> Step<Offer> {
         let message = format!("--name is {name}, but this node is registered as {registered}");
         let cause =
             format!("{} names {registered}", inputs.facts.kubelet.client_certificate.origin());
-        return Ok(refused(
-            raw,
-            Failure::conflict(Code::CredentialsDiffer, message).because(cause),
-        ));
+        return Ok(refused(raw, Problem::of(Code::CredentialsDiffer, message).because(cause)));
     }
     if installer_chooses(inputs)
         && inputs.certified_name().is_none()
@@ -117,7 +114,7 @@ pub fn credentials(inputs: &Inputs) -> Step<Offer> {
             );
             return Ok(refused(
                 name.as_str(),
-                Failure::conflict(Code::CredentialsDiffer, message).because(path).hint(hint),
+                Problem::of(Code::CredentialsDiffer, message).because(path).hint(hint),
             ));
         }
         return Ok(offer(
@@ -291,7 +288,7 @@ pub fn saved_name(inputs: &Inputs) -> Step<Offer> {
             return Ok(without_file("unreadable")?);
         }
         (None, Some(fault)) => {
-            Failure::conflict(Code::SavedNameInvalid, "cannot read the saved name").because(fault)
+            Problem::of(Code::SavedNameInvalid, "cannot read the saved name").because(fault)
         }
     };
     match record {

@@ -10,8 +10,6 @@ mod imds;
 mod names;
 mod questions;
 
-pub use facts::api_in_effect;
-
 use super::{
     Cloud, Controller, Fate, FollowUp, InTree, Listing, USUAL, USUAL_CONTROLLER,
     detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
@@ -29,6 +27,7 @@ use crate::{
     },
 };
 use facts::AwsFacts;
+pub use facts::api_in_effect;
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 

@@ -9,7 +9,7 @@ use crate::{
     model::{
         fact::{Fact, Fault, FaultKind},
         facts::{Reach, asked},
-        finding::Failure,
+        finding::Problem,
         instance::{Detail, Instance, Server},
         name::{first_label, normalise},
         record::Basis,
@@ -89,7 +89,7 @@ fn resolver_confirms(lookup: &Lookup, name: &str) -> Step<bool> {
 fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
     let own = AwsFacts::of(lookup.facts);
     if lookup.reach == Reach::Metadata && own.private_dns.is_unasked() {
-        return Err(Failure::lacking(
+        return Err(Problem::lacking(
             "the private DNS name without the EC2 API",
             &Fault::not_recorded(),
         )
@@ -100,7 +100,7 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
         Fact::Failed(fault) => fault,
         _ => return missing("EC2 reports none"),
     };
-    let failure = Failure::lacking("the private DNS name from the EC2 API", fault);
+    let failure = Problem::lacking("the private DNS name from the EC2 API", fault);
     let remedy = match (fault.kind, derived) {
         (FaultKind::Refused | FaultKind::Unreachable, Some(raw)) => {
             return Ok(Answer::Found(Value {
@@ -120,7 +120,7 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
 
 fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
     lookup.instance(&[])?;
-    let lacking = |fault: &Fault| Failure::lacking(&format!("the tag {key}"), fault);
+    let lacking = |fault: &Fault| Problem::lacking(&format!("the tag {key}"), fault);
     let question = AwsQuestion::Tag { key: key.into(), reach: lookup.reach };
     match AwsFacts::of(lookup.facts).tags.get(key).ok_or_else(|| lookup.follow_up(&question))? {
         Fact::Present { value, .. } => found(value, format!("it is the value of the tag {key}")),

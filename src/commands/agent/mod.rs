@@ -13,10 +13,7 @@ use crate::{
     },
     console,
     host::pod,
-    model::{
-        code::Code,
-        finding::{Exit, Failure},
-    },
+    model::{code::Code, finding::Problem, level::Exit},
     output::{binary, pod::termination_message},
 };
 use readiness::Readiness;
@@ -125,7 +122,7 @@ fn child(run: &Run, task: &str, words: Vec<String>) -> Command {
 }
 
 /// Under `--root`, that folder stands for the host.
-fn on_host(run: Run, node: String) -> Result<Run, Failure> {
+fn on_host(run: Run, node: String) -> Result<Run, Problem> {
     if run.root.is_live() {
         pod::enter_host().map_err(|error| {
             broken("enter its host", error).hint("run it privileged, with hostPID")
@@ -134,6 +131,6 @@ fn on_host(run: Run, node: String) -> Result<Run, Failure> {
     Ok(run.in_pod(node))
 }
 
-fn broken(what: &str, error: io::Error) -> Failure {
-    Failure::new(Exit::Other, Code::WriteFailed, format!("the pod cannot {what}")).because(error)
+fn broken(what: &str, error: io::Error) -> Problem {
+    Problem::of(Code::WriteFailed, format!("the pod cannot {what}")).because(error)
 }

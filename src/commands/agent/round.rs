@@ -13,17 +13,13 @@ use crate::{
     model::{
         code::{Code, Tag},
         decision::Decision,
-        finding::{Exit, Failure, Finding, Level},
+        finding::{Finding, Problem},
         kubelet::Loaded,
+        level::{Exit, Level},
         paths,
         report::{Mode, Protection, Report},
     },
-    output::{
-        binary,
-        plan::Change,
-        report, units,
-        write::{self, Lock},
-    },
+    output::{binary, plan::Change, report, units, write, write::Lock},
     repair::gate::Approved,
 };
 use std::{fs, path::Path, time::Instant};
@@ -55,7 +51,7 @@ pub fn perform(run: &Run, mode: Mode) -> Outcome {
 }
 
 /// Whatever has kept us from protecting the node, with its own hint.
-fn refusal(failure: Failure) -> Failure {
+fn refusal(failure: Problem) -> Problem {
     let hint = failure.remedy();
     if failure.code == Code::HostUnfit {
         failure
@@ -64,9 +60,9 @@ fn refusal(failure: Failure) -> Failure {
     }
 }
 
-fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Failure> {
+fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Problem> {
     if let Some(reason) = pod::unfitness(&run.root) {
-        return Err(Failure::conflict(
+        return Err(Problem::of(
             Code::HostUnfit,
             format!("this host cannot be protected: {reason}"),
         ));
@@ -76,7 +72,7 @@ fn pending(run: &Run) -> Result<(Option<Approved>, Decision), Failure> {
 }
 
 /// A dry run of `protect`: what it has left to do, or why it would stop.
-fn forecast(run: &Run) -> Result<Option<Failure>, Failure> {
+fn forecast(run: &Run) -> Result<Option<Problem>, Problem> {
     let (Some(approved), _) = pending(run)? else { return Ok(None) };
     let (.., choice) = approved.parts();
     let added =
@@ -86,13 +82,13 @@ fn forecast(run: &Run) -> Result<Option<Failure>, Failure> {
     } else {
         format!(", and from kubelet's next start add{added}")
     };
-    Ok(Some(Failure::conflict(
+    Ok(Some(Problem::of(
         Code::ProtectPending,
         format!("protecting would keep the name {}{added}", choice.name),
     )))
 }
 
-fn protect(run: &Run) -> Result<(), Failure> {
+fn protect(run: &Run) -> Result<(), Problem> {
     if let (Some(approved), decision) = pending(run)? {
         return protect::write(run, &approved, &decision);
     }
@@ -106,7 +102,7 @@ fn has_drop_in(run: &Run) -> bool {
 }
 
 /// The binary goes last, under the lock, and only once systemd is known not to need it.
-fn remove_from_host(run: &Run) -> Result<(), Failure> {
+fn remove_from_host(run: &Run) -> Result<(), Problem> {
     let (before, _) = remove::remove_delivery(run, false)?;
     // An earlier pod may have been killed between removing the drop-in and telling systemd.
     let is_loaded = |situation: &Situation| {
@@ -119,7 +115,7 @@ fn remove_from_host(run: &Run) -> Result<(), Failure> {
     let after = run.restarted().read_machine(Purpose::Check);
     let kubelet = &after.facts.kubelet;
     if is_loaded(&after) || kubelet.loaded.fault().is_some() || has_drop_in(run) {
-        let failure = Failure::conflict(
+        let failure = Problem::of(
             Code::UninstallRefused,
             format!("{} may still run the binary", kubelet.unit()),
         );
@@ -151,19 +147,19 @@ fn check_and_publish(
     run: &Run,
     mode: Mode,
     addition: Option<Finding>,
-) -> Result<Protection, Failure> {
+) -> Result<Protection, Problem> {
     let run = run.restarted().with_stored_naming();
     let source = NodeSource::ApiServer(None);
     let (situation, mut decision) = source.examine(&run);
     if mode == Mode::Observe {
         for finding in
-            decision.findings.iter_mut().filter(|finding| finding.code.is(Tag::Unprotected))
+            decision.findings.iter_mut().filter(|finding| finding.code().is(Tag::Unprotected))
         {
             finding.level = finding.level.max(Level::Warning);
         }
     }
     decision.findings.extend(addition);
-    decision.findings.sort_by_key(|finding| (finding.level, finding.code));
+    decision.findings.sort_by_key(|finding| (finding.level, finding.code()));
     let is_sound = decision.count(Level::Error) == 0;
     let own = Report { mode: Some(mode), ..own_report(&run, &situation, &decision, is_sound) };
     if Publisher::find(&run, &source, &situation, &decision)?.publish(own)? {

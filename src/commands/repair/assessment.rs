@@ -4,7 +4,7 @@ use crate::{
     cluster::{Access, Kubeconfig},
     commands::{EXAMINATION_LIMIT, Run, Situation, bad_input, check::NodeSource},
     diagnose::levels::Purpose,
-    model::{decision::Decision, fact::Fact, facts::Facts, finding::Failure, paths},
+    model::{decision::Decision, fact::Fact, facts::Facts, finding::Problem, paths},
     options::Options,
     output::{plan, repair::Shell},
     repair::{
@@ -43,7 +43,7 @@ impl Assessment {
         source: &NodeSource,
         deadline: Instant,
         turn: ControllersTurn,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, Problem> {
         let mut situation = run.read_machine(Purpose::Check);
         situation.deadline = deadline.min(Instant::now() + EXAMINATION_LIMIT);
         let decision = source.decide(run, &mut situation);
@@ -109,7 +109,7 @@ impl Examined {
     }
 
     /// The same facts under one more option. Only those that it newly needs are gathered.
-    fn with(&self, source: &NodeSource, key: &'static str, value: String) -> Result<Self, Failure> {
+    fn with(&self, source: &NodeSource, key: &'static str, value: String) -> Result<Self, Problem> {
         let mut run = self.run.clone();
         run.typed.0.set(key, &value).map_err(bad_input)?;
         let mut situation = self.situation.clone();

@@ -18,7 +18,8 @@ use crate::{
     model::{
         code::{Act, Code},
         fact::{Fault, FaultKind},
-        finding::{Exit, Failure, Finding, Level},
+        finding::{Finding, Problem},
+        level::{Exit, Level},
         node::{Patch, Patched},
         report::Report,
     },
@@ -77,7 +78,7 @@ enum Next<'a> {
 }
 
 impl Repair<'_> {
-    fn assess(&self) -> Result<Assessment, Failure> {
+    fn assess(&self) -> Result<Assessment, Problem> {
         let turn = if self.run.start.elapsed() < self.turn_length {
             ControllersTurn::NotOver
         } else {
@@ -88,7 +89,7 @@ impl Repair<'_> {
 
     /// Assesses the node before each step, so that none rests on an old reading. Returns the last
     /// assessment.
-    fn carry_out(&mut self) -> Result<Assessment, Failure> {
+    fn carry_out(&mut self) -> Result<Assessment, Problem> {
         let announce = Once::new();
         loop {
             let assessment = self.assess()?;
@@ -112,7 +113,7 @@ impl Repair<'_> {
     }
 
     /// A step that may succeed on a new reading is left for the next turn.
-    fn attempt(&mut self, assessment: &Assessment, action: &Action) -> Result<(), Failure> {
+    fn attempt(&mut self, assessment: &Assessment, action: &Action) -> Result<(), Problem> {
         let command = assessment.shell().command(action);
         console::say(format!("doing: {command}"));
         match self.perform(assessment, action) {
@@ -196,7 +197,7 @@ impl Repair<'_> {
 
     fn send(&self, assessment: &Assessment, patch: &Patch) -> Result<(), StepError> {
         let Some(access) = assessment.access.clone() else { return Ok(()) };
-        let failure = Failure::conflict(
+        let failure = Problem::of(
             Code::ClusterUnreachable,
             format!("cannot change the Node {}", patch.node),
         )
@@ -215,7 +216,7 @@ impl Repair<'_> {
     }
 
     /// Only a Node that has a report gets one. Nobody would renew it otherwise.
-    fn renew_report(&self, assessment: &Assessment) -> Result<(), Failure> {
+    fn renew_report(&self, assessment: &Assessment) -> Result<(), Problem> {
         let Examined { run, situation, decision } = &assessment.examined;
         let Some(old) = situation.facts.node.value().and_then(Report::published_on) else {
             return Ok(());
@@ -264,10 +265,11 @@ fn summary(assessment: &Assessment) -> String {
     let mut text = report::result(decision, &situation.facts, decision.count(Level::Error) == 0);
     let is_repaired =
         |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
-    for Finding { code, message, .. } in decision.findings.iter().filter(is_repaired) {
-        text += &format!("error[{}]: {}\n", code.as_str(), console::one_line(message));
+    for Finding { name, message, .. } in decision.findings.iter().filter(is_repaired) {
+        text += &format!("error[{name}]: {}\n", console::one_line(message));
     }
-    let is_silence = |it: &&Finding| matches!(it.code, Code::NodeNotSeen | Code::CloudUnreachable);
+    let is_silence =
+        |it: &&Finding| matches!(it.code(), Code::NodeNotSeen | Code::CloudUnreachable);
     for finding in decision.findings.iter().filter(is_silence) {
         text += &(report::finding(finding, true) + "\n");
     }
@@ -277,6 +279,6 @@ fn summary(assessment: &Assessment) -> String {
 /// Why a step was not done.
 enum StepError {
     /// Another try on a new reading of the Node may succeed.
-    Retryable(Failure),
-    Final(Failure),
+    Retryable(Problem),
+    Final(Problem),
 }

@@ -9,8 +9,9 @@ use crate::{
     model::{
         code::Code,
         fact::{Fact, Fault, FaultKind},
-        finding::{Exit, Failure},
+        finding::Problem,
         is_made_of,
+        level::Exit,
         name::NodeName,
         node::Node,
         pod::{DaemonSet, OneOff, Progress},
@@ -98,12 +99,12 @@ impl RepairPod {
         Access { deadline: Instant::now() + REQUEST_LIMIT, ..self.access.clone() }
     }
 
-    fn no_pod(&self, message: impl Into<String>) -> Failure {
+    fn no_pod(&self, message: impl Into<String>) -> Problem {
         let hint = format!("run `{}` as root on the node's console", self.console_command);
-        Failure::new(Exit::Other, Code::NoPod, message).hint(hint)
+        Problem::of(Code::NoPod, message).hint(hint)
     }
 
-    fn node_that_runs_pods(&self, name: &str) -> Result<Node, Failure> {
+    fn node_that_runs_pods(&self, name: &str) -> Result<Node, Problem> {
         let refused =
             |cause: &str| Err(self.no_pod(format!("no pod can start on {name}")).because(cause));
         match self.api().node(name) {
@@ -121,7 +122,7 @@ impl RepairPod {
         }
     }
 
-    fn template(&self, remote: &Remote) -> Result<DaemonSet, Failure> {
+    fn template(&self, remote: &Remote) -> Result<DaemonSet, Problem> {
         let found = self.api().daemon_sets(remote.namespace.as_deref());
         let advice = "give --image, and --namespace if the pod is not to run in kube-system";
         let template = match (found.as_deref(), &remote.image) {
@@ -152,7 +153,7 @@ impl RepairPod {
         node: &Node,
         template: &DaemonSet,
         arguments: &[String],
-    ) -> Result<(Exit, String), Failure> {
+    ) -> Result<(Exit, String), Problem> {
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register(signal, self.is_interrupted.clone())
                 .map_err(|error| self.no_pod("cannot catch signals").because(error))?;
@@ -180,7 +181,7 @@ impl RepairPod {
         result
     }
 
-    fn await_end(&self, namespace: &str) -> Result<(Exit, String), Failure> {
+    fn await_end(&self, namespace: &str) -> Result<(Exit, String), Problem> {
         let start = Instant::now();
         while !self.is_interrupted.load(Ordering::Relaxed) {
             // Repairing a control plane may take its API server away for a moment.
@@ -208,8 +209,8 @@ impl RepairPod {
     }
 }
 
-fn unreachable(what: &str, fault: &Fault) -> Failure {
-    Failure::lacking(what, fault)
+fn unreachable(what: &str, fault: &Fault) -> Problem {
+    Problem::lacking(what, fault)
         .with_code(Code::ClusterUnreachable)
         .hint("see that `kubectl get nodes` works with this kubeconfig")
 }

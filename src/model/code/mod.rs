@@ -1,97 +1,24 @@
 //! The stable code of each finding and failure, and all that depends on the code alone.
 
-#[cfg(test)]
-mod manual;
+mod description;
 mod registry;
 
-use super::finding::Gravity;
+use super::level::{Exit, Gravity};
+use description::Description;
+pub use description::{Act, Tag};
 pub use registry::Code;
 use registry::REGISTRY;
 use std::{collections::HashMap, sync::LazyLock};
-
-/// One row of the registry.
-#[cfg_attr(
-    not(test),
-    expect(dead_code, reason = "the section, the exceptions and the meaning are for the manual")
-)]
-pub struct Description {
-    code: Code,
-    name: &'static str,
-    section: &'static str,
-    gravity: Gravity,
-    /// Each other gravity that it can have, and when.
-    exceptions: &'static [(Gravity, &'static str)],
-    means: &'static str,
-    consequence: &'static str,
-    /// `{unit}` stands for the unit that starts kubelet.
-    remedy: &'static str,
-    /// For a server of k3s or RKE2 with etcd, where deleting the Node would remove its member.
-    remedy_with_etcd: Option<&'static str>,
-    tags: &'static [Tag],
-    /// The findings that follow from this one.
-    explains: &'static [Code],
-}
-
-impl Description {
-    const BLANK: Self = Self {
-        code: Code::InputInvalid,
-        name: "",
-        section: "",
-        gravity: Gravity::Fatal,
-        exceptions: &[],
-        means: "",
-        consequence: "",
-        remedy: "",
-        remedy_with_etcd: None,
-        tags: &[],
-        explains: &[],
-    };
-}
-
-/// What `audit` and `repair` need to know about a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tag {
-    /// We would not hand kubelet its name.
-    Unprotected,
-    /// The chart's word on its own work, which says nothing of whether the node is well.
-    FromChart,
-    /// The Node object alone shows it, so `audit` judges today's Node and ignores what a report
-    /// says.
-    JudgedByAudit,
-    /// It compares the machine with the Node object, so in a report it holds only until that object
-    /// changes.
-    RestsOnNode,
-    /// A Node that has just registered may have it.
-    UsualWhenNew,
-    /// The node does not work now, so `audit` puts it first.
-    Outage,
-    /// The Node that was read may be another machine's.
-    ForeignNode,
-    /// Kubelet or the controller ends it, given time.
-    EndsByItself,
-    /// Kubelet must start again to end it.
-    NeedsRestart,
-    RepairedBy(Act),
-}
-
-/// What `repair` can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Act {
-    Apply,
-    SetProviderId,
-    Restart,
-    ClearAddresses,
-}
 
 impl Code {
     /// `None` for a code that only a later release knows.
     pub fn named(name: &str) -> Option<Self> {
         static BY_NAME: LazyLock<HashMap<&str, Code>> =
-            LazyLock::new(|| REGISTRY.iter().map(|row| (row.name, row.code)).collect());
+            LazyLock::new(|| REGISTRY[1..].iter().map(|row| (row.name, row.code)).collect());
         BY_NAME.get(name).copied()
     }
 
-    fn description(self) -> &'static Description {
+    fn description(self) -> &'static Description<Self> {
         &REGISTRY[self as usize]
     }
 
@@ -101,6 +28,10 @@ impl Code {
 
     pub fn gravity(self) -> Gravity {
         self.description().gravity
+    }
+
+    pub fn exit(self) -> Exit {
+        self.description().exit
     }
 
     pub fn consequence(self) -> &'static str {
@@ -140,12 +71,6 @@ impl Code {
     }
 }
 
-impl serde::Serialize for Code {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
-
 #[cfg(test)]
 #[test]
 fn every_remedy_names_a_command_or_a_setting() {
@@ -153,3 +78,6 @@ fn every_remedy_names_a_command_or_a_setting() {
         assert!(row.remedy.contains('`') || row.remedy.contains("--"), "{}", row.name);
     }
 }
+
+#[cfg(test)]
+mod tests;
