@@ -33,6 +33,8 @@ get_new_credentials() {
     quietly env -C /io bash -c "$there"
     quietly on 21 bash -c "cd /io && $here"
     is_back
+    # For an hour it would mend the next fault too.
+    on 21 rm /etc/kubernetes/bootstrap-kubelet.conf
     is "its server" "$(on 21 grep server: /etc/kubernetes/kubelet.conf)" "$server"
 }
 

@@ -8,7 +8,7 @@ before_boot() { be_control_plane; }
 
 identity() { node_field worker-1 '.metadata.uid}{.spec.providerID}{.status.addresses}{.metadata.labels'; }
 
-starts() { on 22 systemctl show --property ExecStartPre kubelet | grep -c ' pre-start'; }
+starts() { worker_logs 22 "node name worker-2" | wc -l; }
 
 # The files are those of the last release's Ignition config.
 from_user_data() {
@@ -33,9 +33,10 @@ print(json.load(sys.stdin)['systemd']['units'][1]['dropins'][0]['contents'], end
     is "its drop-ins" "$(on 22 ls /etc/systemd/system/kubelet.service.d)" zzzz-kube-nodename.conf
 
     cp /io/old-drop-in $root/etc/systemd/system/kubelet.service.d/90-kube-nodename.conf
+    quietly on 22 kube-nodename apply
     power_off 22 && power_on 22
     is_alive worker-2
-    is "its runs of pre-start, once user data has written the old file again" "$(starts)" 1
+    is "its runs of pre-start, once user data has written the old file and run apply again" "$(starts)" 1
     is "its Node" "$(node_field worker-2 .metadata.uid)" "$uid"
     exits 0 "sound: 0 errors" on 22 kube-nodename check
 }
