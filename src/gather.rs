@@ -3,12 +3,18 @@
 //! resolver.
 
 use crate::{
-    cloud::{self, Cloud, asking::Asking},
-    cluster::{Access, Kubeconfig},
-    console::{self, SILENT_WAIT},
+    cloud,
+    cloud::{Cloud, asking::Asking},
+    cluster::{
+        access::Access,
+        target::{Kubeconfig, Target},
+    },
+    console,
+    console::SILENT_WAIT,
     diagnose::supply,
     host::{dhcp, health, interfaces, machine, process},
-    installer::{self, Named, Probe, Vantage},
+    installer,
+    installer::{Named, Probe, Vantage},
     model::{
         fact::{Fact, Fault, FaultKind},
         facts::{Facts, Need, Patience, Question, Saved, Wait},
@@ -211,15 +217,10 @@ impl<'a> Gatherer<'a> {
     fn ask_cluster(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {
         let kubeconfig = Kubeconfig::of(&facts.kubelet)
             .ok_or_else(|| FaultKind::Refused.at("kubelet", "it has no kubeconfig"))?;
-        let access = Access {
-            kubeconfig,
-            context: None,
-            server: None,
-            root: self.root.clone(),
-            dns: Dns::new(self.root, self.options.all.dns_server),
-            deadline: self.deadline,
+        let target = Target::new(kubeconfig, self.root, self.options.all.dns_server);
+        let watch = |server| {
+            Access::new(Target { server, ..target.clone() }, self.deadline).watch_lease(name)
         };
-        let watch = |server| Access { server, ..access.clone() }.watch_lease(name);
         let mut servers = installer::rules(&facts.kubelet).api_servers.into_iter();
         let first = watch(servers.next());
         let renewals = servers.fold(first, |seen, next| seen.or_else(|_| watch(Some(next))))?;

@@ -1,43 +1,39 @@
 //! The requests of `repair NODE`, which are made with the operator's own credentials.
 
-use super::Access;
+use super::{
+    access::{Access, JSON},
+    target::Request,
+};
 use crate::model::{
-    fact::{Fault, FaultKind},
+    fact::Fault,
     pod::{DaemonSet, OneOff, Progress},
 };
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, SecurityContext, Toleration};
-use kube::core::{
-    ObjectMeta, Request,
-    params::{DeleteParams, GetParams, ListParams, PostParams},
-};
-use serde_json::Value;
+use reqwest::Method;
+use serde_json::{Value, json};
 
-const CHART_LABEL: &str = "app.kubernetes.io/name=kube-nodename";
+const OURS: &str = "labelSelector=app.kubernetes.io/name%3Dkube-nodename";
 /// The reasons for which a container waits that are no sign of trouble.
 const STARTING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
-fn pods(namespace: &str) -> Request {
-    Request::new(format!("/api/v1/namespaces/{namespace}/pods"))
+fn pods(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{namespace}/pods")
 }
 
 impl Access {
     /// One for each DaemonSet of the chart, in this namespace or in any.
     pub fn daemon_sets(&self, namespace: Option<&str>) -> Result<Vec<DaemonSet>, Fault> {
         let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
-        let request = Request::new(format!("/apis/apps/v1{scope}/daemonsets"))
-            .list(&ListParams::default().labels(CHART_LABEL));
-        let list: Value =
-            self.run(async |server| server.parse(&server.send(request).await?, "list daemonsets"))?;
+        let list: Value = self
+            .get(format!("/apis/apps/v1{scope}/daemonsets?{OURS}"))?
+            .parse("list daemonsets")?;
         Ok(items(&list["items"]).iter().map(template).collect())
     }
 
     /// The chart's pods that have not started, each with its Node and the reason.
     pub fn stuck_pods(&self, namespace: &str) -> Result<Vec<(String, String)>, Fault> {
-        let pending =
-            ListParams::default().labels(CHART_LABEL).fields("status.phase=Pending").limit(100);
-        let request = pods(namespace).list(&pending);
-        let list: Value =
-            self.run(async |server| server.parse(&server.send(request).await?, "list pods"))?;
+        let path =
+            format!("{}?{OURS}&fieldSelector=status.phase%3DPending&limit=100", pods(namespace));
+        let list: Value = self.get(path)?.parse("list pods")?;
         let stuck = |pod: &Value| match progress(&pod["status"]) {
             Progress::Stuck(reason) => Some((text(&pod["spec"]["nodeName"]), reason)),
             _ => unschedulable(pod),
@@ -46,45 +42,28 @@ impl Access {
     }
 
     pub fn create_pod(&self, pod: &OneOff) -> Result<(), Fault> {
-        let body = manifest(pod).and_then(|manifest| serde_json::to_vec(&manifest));
-        let body = body.map_err(|_| {
-            FaultKind::Damaged.at("the chart's DaemonSet", "its variables or secrets are malformed")
-        })?;
-        let request = pods(&pod.like.namespace).create(&PostParams::default(), body);
-        self.run(async |server| {
-            let reply = server.send(request).await?;
-            // An admission policy gives its reason only in its message, which quotes nothing but
-            // our own pod.
-            let explain = |fault: Fault| match reply.message() {
-                Some(message) => Fault { cause: message, ..fault },
-                None => fault,
-            };
-            server.parse::<Value>(&reply, "create pods").map(drop).map_err(explain)
-        })
+        let (path, body) = (pods(&pod.like.namespace), manifest(pod).to_string());
+        let reply = self.send(Request { method: Method::POST, path, content_type: JSON, body })?;
+        // An admission policy gives its reason only in its message, which quotes nothing but our own pod.
+        let explain =
+            |fault: Fault| Fault { cause: reply.message().unwrap_or(fault.cause), ..fault };
+        reply.parse::<Value>("create pods").map(drop).map_err(explain)
     }
 
     pub fn pod_progress(&self, namespace: &str, name: &str) -> Result<Progress, Fault> {
-        let request = pods(namespace).get(name, &GetParams::default());
-        self.run(async |server| {
-            let reply = server.send(request).await?;
-            if reply.says_not_found() {
-                return Ok(Progress::Stuck("someone else has deleted it".into()));
-            }
-            Ok(progress(&server.parse::<Value>(&reply, "get pods")?["status"]))
+        Ok(match self.get(format!("{}/{name}", pods(namespace)))?.found::<Value>("get pods")? {
+            Some(pod) => progress(&pod["status"]),
+            None => Progress::Stuck("someone else has deleted it".into()),
         })
     }
 
     /// With no grace period, the pod goes even if its kubelet is dead.
     pub fn delete_pod(&self, namespace: &str, name: &str) -> Result<(), Fault> {
-        let request = pods(namespace).delete(name, &DeleteParams::default().grace_period(0));
-        self.run(async |server| {
-            let reply = server.send(request).await?;
-            if reply.says_not_found() {
-                Ok(())
-            } else {
-                server.parse::<Value>(&reply, "delete pods").map(drop)
-            }
-        })
+        let (path, body) =
+            (format!("{}/{name}", pods(namespace)), json!({"gracePeriodSeconds": 0}).to_string());
+        let reply =
+            self.send(Request { method: Method::DELETE, path, content_type: JSON, body })?;
+        reply.found::<Value>("delete pods").map(drop)
     }
 }
 
@@ -96,45 +75,34 @@ fn unschedulable(pod: &Value) -> Option<(String, String)> {
     Some((text(pod.pointer(NODE)?), "no room on its Node".into()))
 }
 
-fn manifest(pod: &OneOff) -> serde_json::Result<Pod> {
+fn manifest(pod: &OneOff) -> Value {
     // Kubelet would expand `$(NAME)`.
-    let arguments = pod.arguments.iter().map(|word| word.replace('$', "$$"));
-    let container = Container {
-        name: "repair".into(),
-        image: Some(pod.like.image.clone()),
-        args: Some(["agent".into(), "repair".into()].into_iter().chain(arguments).collect()),
-        env: Some(serde_json::from_value(pod.like.variables.clone().into())?),
-        security_context: Some(SecurityContext {
-            privileged: Some(true),
-            ..SecurityContext::default()
-        }),
-        termination_message_policy: Some("FallbackToLogsOnError".into()),
-        ..Container::default()
-    };
-    let spec = PodSpec {
-        node_name: Some(pod.node.into()),
-        restart_policy: Some("Never".into()),
-        active_deadline_seconds: pod.lifetime.as_secs().try_into().ok(),
-        automount_service_account_token: Some(false),
-        enable_service_links: Some(false),
-        host_network: Some(true),
-        host_pid: Some(true),
-
-        tolerations: Some(vec![Toleration {
-            operator: Some("Exists".into()),
-            ..Toleration::default()
-        }]),
-        image_pull_secrets: Some(serde_json::from_value(pod.like.pull_secrets.clone().into())?),
-        containers: vec![container],
-        ..PodSpec::default()
-    };
-    let labels = [("app.kubernetes.io/name".into(), "kube-nodename-repair".into())];
-    let metadata = ObjectMeta {
-        name: Some(pod.name.into()),
-        labels: Some(labels.into()),
-        ..ObjectMeta::default()
-    };
-    Ok(Pod { metadata, spec: Some(spec), status: None })
+    let mut arguments = vec!["agent".to_owned(), "repair".into()];
+    arguments.extend(pod.arguments.iter().map(|word| word.replace('$', "$$")));
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": pod.name, "labels": {"app.kubernetes.io/name": "kube-nodename-repair"}},
+        "spec": {
+            "nodeName": pod.node,
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": pod.lifetime.as_secs(),
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "hostNetwork": true,
+            "hostPID": true,
+            "tolerations": [{"operator": "Exists"}],
+            "imagePullSecrets": pod.like.pull_secrets,
+            "containers": [{
+                "name": "repair",
+                "image": pod.like.image,
+                "args": arguments,
+                "env": pod.like.variables,
+                "securityContext": {"privileged": true},
+                "terminationMessagePolicy": "FallbackToLogsOnError",
+            }],
+        },
+    })
 }
 
 fn items(list: &Value) -> Vec<Value> {

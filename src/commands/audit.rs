@@ -5,7 +5,10 @@ use crate::{
     audit::Surroundings,
     cli::{AuditArguments, Format, program},
     cloud, cluster,
-    cluster::{Access, Kubeconfig},
+    cluster::{
+        access::Access,
+        target::{Kubeconfig, Target},
+    },
     console,
     model::{
         audit::{Installation, Scope},
@@ -15,7 +18,6 @@ use crate::{
         quoted,
         report::Report,
     },
-    net::dns::Dns,
     output::{audit::audited, json},
 };
 use std::{
@@ -36,14 +38,12 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
             cluster::file::read(path).map_err(|cause| unusable("--nodes", path, cause, hint))?
         }
         None => {
-            let access = Access {
-                kubeconfig: arguments.kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
+            let kubeconfig = arguments.kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given);
+            let target = Target {
                 context: arguments.context,
-                server: None,
-                root: run.root.clone(),
-                dns: Dns::new(&run.root, given.dns_server),
-                deadline: run.start + given.timeout.unwrap_or(DEFAULT_TIMEOUT),
+                ..Target::new(kubeconfig, &run.root, given.dns_server)
             };
+            let access = Access::new(target, run.start + given.timeout.unwrap_or(DEFAULT_TIMEOUT));
             let nodes = access.nodes().map_err(|fault| {
                 let hint = format!(
                     "if kubectl works with this kubeconfig, run `kubectl get nodes -o json | {} audit --nodes -`",
@@ -81,8 +81,7 @@ pub fn audit(run: &Run, arguments: AuditArguments) -> Outcome {
 
 /// An audit needs only the right to list Nodes, so it goes on without this.
 fn find_chart(access: Access) -> Option<Installation> {
-    let access =
-        Access { deadline: access.deadline.min(Instant::now() + TIME_FOR_THE_CHART), ..access };
+    let access = access.until(access.deadline.min(Instant::now() + TIME_FOR_THE_CHART));
     let [daemon_set] = <[_; 1]>::try_from(access.daemon_sets(None).ok()?).ok()?;
     let stuck = access.stuck_pods(&daemon_set.namespace).unwrap_or_default();
     Some(Installation { daemon_set, stuck })

@@ -4,7 +4,10 @@ use super::{Outcome, Run, Situation, emit, publish, show, unusable};
 use crate::{
     cli::{Check, CheckFormat, OwnNode},
     cluster,
-    cluster::{Access, Kubeconfig},
+    cluster::{
+        access::Access,
+        target::{Kubeconfig, Target},
+    },
     diagnose::{levels::Purpose, rival},
     model::{
         decision::Decision,
@@ -13,7 +16,6 @@ use crate::{
         level::{Exit, Level},
         node::Node,
     },
-    net::dns::Dns,
     output::{json, prometheus, report, write},
 };
 use std::{
@@ -48,17 +50,12 @@ impl NodeSource {
     pub fn access(&self, run: &Run, situation: &Situation) -> Option<Access> {
         let Self::ApiServer(given) = self else { return None };
 
-        Some(Access {
-            kubeconfig: given
-                .clone()
-                .map(Kubeconfig::Given)
-                .or_else(|| Kubeconfig::of(&situation.facts.kubelet))?,
-            context: None,
-            server: None,
-            root: run.root.clone(),
-            dns: Dns::new(&run.root, situation.options.all.dns_server),
-            deadline: situation.deadline,
-        })
+        let kubeconfig = given
+            .clone()
+            .map(Kubeconfig::Given)
+            .or_else(|| Kubeconfig::of(&situation.facts.kubelet))?;
+        let target = Target::new(kubeconfig, &run.root, situation.options.all.dns_server);
+        Some(Access::new(target, situation.deadline))
     }
 
     pub fn examine(&self, run: &Run) -> (Situation, Decision) {
@@ -76,7 +73,7 @@ impl NodeSource {
                 origin,
                 Ok(nodes.iter().find(|node| node.name == name || nodes.len() == 1).cloned()),
             ),
-            (_, Some(access)) => match (access.node(name), &access.kubeconfig) {
+            (_, Some(access)) => match (access.node(name), &access.target.kubeconfig) {
                 // That other credentials are rejected says nothing about kubelet's.
                 (Fact::Failed(fault), Kubeconfig::Given(_))
                     if matches!(fault.kind, FaultKind::Unauthorized | FaultKind::OtherNode) =>

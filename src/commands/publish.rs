@@ -2,7 +2,7 @@
 
 use super::{Run, Situation, check::NodeSource};
 use crate::{
-    cluster::Access,
+    cluster::access::Access,
     diagnose::{publish, publish::RENEWAL, rival},
     host::machine,
     model::{
@@ -70,7 +70,7 @@ impl Publisher {
         let access =
             source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
         let time = situation.options.all.timeout.unwrap_or(TIME_TO_PUBLISH);
-        let access = Access { deadline: Instant::now() + time, ..access };
+        let access = access.until(Instant::now() + time);
         let name = run.pod_on.as_deref().or(publish::own_name(facts, decision));
         let name = name.ok_or_else(|| refusal("this machine has no node name"))?;
         let node = match facts.node.value().filter(|node| node.name == name) {

@@ -1,6 +1,7 @@
 //! What the machine says about itself: DMI, DHCP, interfaces, certificates, processes and systemd's
 //! files.
 
+pub mod child;
 pub mod contain;
 pub mod credentials;
 pub mod dhcp;

@@ -139,7 +139,6 @@ pub enum PatchTarget {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub enum Patched {
     Done,
     /// The Node is no longer as the patch expects.

@@ -5,7 +5,6 @@ use serde_json::Value;
 
 /// The chart's DaemonSet.
 #[derive(Clone, Default)]
-#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub struct DaemonSet {
     pub release: String,
     /// The address and version of a chart that came from a registry.
@@ -23,7 +22,6 @@ pub struct DaemonSet {
     pub pull_secrets: Vec<Value>,
 }
 
-#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub enum Progress {
     /// Kubelet has said nothing about it.
     Unseen,
@@ -38,7 +36,6 @@ pub enum Progress {
 }
 
 /// The one-off pod of `repair NODE`.
-#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub struct OneOff<'a> {
     pub name: &'a str,
     pub node: &'a str,

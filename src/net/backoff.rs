@@ -14,13 +14,10 @@ pub struct Policy {
 }
 
 pub const fn policy(attempt_ms: u64, passing_ms: [u64; 2], throttled_ms: [u64; 2]) -> Policy {
-    const fn backoff([first, longest]: [u64; 2]) -> Backoff {
-        Backoff { next: Duration::from_millis(first), longest: Duration::from_millis(longest) }
-    }
     Policy {
         attempt: Duration::from_millis(attempt_ms),
-        passing: backoff(passing_ms),
-        throttled: backoff(throttled_ms),
+        passing: Backoff::between(passing_ms),
+        throttled: Backoff::between(throttled_ms),
     }
 }
 
@@ -42,6 +39,10 @@ pub struct Backoff {
 }
 
 impl Backoff {
+    pub const fn between([first_ms, longest_ms]: [u64; 2]) -> Self {
+        Self { next: Duration::from_millis(first_ms), longest: Duration::from_millis(longest_ms) }
+    }
+
     pub fn pause(&mut self) -> Duration {
         let pause = self.next.mul_f64(0.5 + fastrand::f64() / 2.0);
         self.next = self.longest.min(self.next * 2);

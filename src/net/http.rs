@@ -6,6 +6,7 @@ use super::{
 };
 use crate::model::cloud_options::Endpoint;
 use futures_util::{StreamExt, stream::FuturesUnordered};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{
     Client, Method, StatusCode, Url,
     header::{CONTENT_TYPE, HOST, HeaderMap},
@@ -246,12 +247,9 @@ pub fn json<T: DeserializeOwned>(value: Option<String>) -> Result<T, AttemptErro
 
 /// Outside text as one segment of a path.
 pub fn segment(text: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'+' | b'-' | b'=' | b'.' | b',' | b'_' | b':' | b'@' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
+    const RESERVED: &AsciiSet =
+        &CONTROLS.add(b' ').add(b'/').add(b'\\').add(b'?').add(b'#').add(b'%');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// The first of the addresses in a reply, one a line.

@@ -507,6 +507,13 @@ mod api {
         };
         plugin("-V").ok().prints(env!("CARGO_PKG_VERSION"));
         plugin("ip-10-0-0-5.ec2.internal").ok().prints("sound: 1 Node");
+        let log = machine.path("log");
+        audit_with(&format!(
+            "echo ran >>{}; echo '{{\"status\": {{\"token\": \"{BEARER}\"}}}}'",
+            log.display()
+        ))
+        .ok();
+        assert_eq!(machine.read("log").unwrap(), "ran\n", "once for all requests");
         audit_with("echo secret-token; exit 1").exits(2).logs("gave no credentials");
     }
 }

@@ -12,8 +12,9 @@ use crate::{
         agent::{RepairArguments, Round, Task},
     },
     console,
-    host::pod,
+    host::{child::output_by, pod},
     model::{code::Code, finding::Problem, level::Exit},
+    net::backoff::Backoff,
     output::{binary, pod::termination_message},
 };
 use readiness::Readiness;
@@ -25,7 +26,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-const FIRST_RETRY: Duration = Duration::from_secs(5);
+const RETRIES: Backoff = Backoff::between([5000, 3_600_000]);
 /// The pause while two pods share the node, and the one after that.
 const SHARED_INTERVAL: Duration = Duration::from_secs(15);
 const ROUND_LIMIT: Duration = Duration::from_secs(180);
@@ -77,7 +78,7 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
     let record =
         |result: io::Result<()>| result.map_err(|error| broken("say whether it is ready", error));
     record(readiness.begin())?;
-    let mut retry = FIRST_RETRY;
+    let mut retries = RETRIES;
     let mut is_ready = false;
     loop {
         let is_shared = pod::has_successor(&run.root);
@@ -85,8 +86,10 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
             is_ready = run_round(run, round).map_err(|error| broken("start a child", error))?;
         }
         record(readiness.set(is_ready))?;
-        let usual = if is_ready { interval } else { retry.min(interval) };
-        retry = if is_ready { FIRST_RETRY } else { usual * 2 };
+        if is_ready {
+            retries = RETRIES;
+        }
+        let usual = if is_ready { interval } else { retries.pause().min(interval) };
         let pause = if is_shared { usual.min(SHARED_INTERVAL) } else { usual };
         // Jittered, so that pods do not write together.
         thread::sleep(pause.mul_f64(0.8 + 0.4 * fastrand::f64()));
@@ -95,16 +98,11 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
 
 /// Returns whether it has gone well.
 fn run_round(run: &Run, round: &Round) -> io::Result<bool> {
-    let mut child = child(run, "round", round.words()).spawn()?;
-    let start = Instant::now();
-    while start.elapsed() < ROUND_LIMIT {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.success());
-        }
-        thread::sleep(Duration::from_millis(50));
+    let output = output_by(Instant::now() + ROUND_LIMIT, &mut child(run, "round", round.words()))?;
+    if output.is_none() {
+        console::say("warning: this round has hung, and is ended");
     }
-    console::say("warning: this round has hung, and is ended");
-    child.kill().and_then(|()| child.wait()).map(|_| false)
+    Ok(output.is_some_and(|it| it.status.success()))
 }
 
 /// This program again, with the same options.

@@ -1,17 +1,14 @@
 //! One look at the node, and the plan that follows from it.
 
 use crate::{
-    cluster::{Access, Kubeconfig},
+    cluster::{access::Access, target::Kubeconfig},
     commands::{EXAMINATION_LIMIT, Run, Situation, bad_input, check::NodeSource},
     diagnose::levels::Purpose,
     model::{decision::Decision, fact::Fact, facts::Facts, finding::Problem, paths},
     options::Options,
     output::{plan, repair::Shell},
-    repair::{
-        self, ApplyWould, Plan,
-        gate::{self, Examination},
-        proof::{self, RealNode},
-    },
+    repair,
+    repair::{ApplyWould, Plan, gate, gate::Examination, proof, proof::RealNode},
 };
 use std::time::Instant;
 
@@ -82,7 +79,7 @@ impl Assessment {
 
     pub fn shell(&self) -> Shell {
         let run = &self.examined.run;
-        let kubeconfig = self.access.as_ref().and_then(|access| match &access.kubeconfig {
+        let kubeconfig = self.access.as_ref().and_then(|access| match &access.target.kubeconfig {
             Kubeconfig::OfKubelet { path, .. } => run.root.locate_entry(path).ok(),
             Kubeconfig::Given(path) => Some(path.clone()),
             Kubeconfig::Usual => None,

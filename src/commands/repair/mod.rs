@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     cli::OwnNode,
-    cluster::Access,
     console,
     host::systemd::manager,
     model::{
@@ -196,14 +195,14 @@ impl Repair<'_> {
     }
 
     fn send(&self, assessment: &Assessment, patch: &Patch) -> Result<(), StepError> {
-        let Some(access) = assessment.access.clone() else { return Ok(()) };
+        let Some(access) = &assessment.access else { return Ok(()) };
         let failure = Problem::of(
             Code::ClusterUnreachable,
             format!("cannot change the Node {}", patch.node),
         )
         .hint("run `kube-nodename repair` again, with --kubeconfig if a permission is missing");
         let deadline = self.deadline.min(Instant::now() + DEFAULT_TIMEOUT / 4);
-        match (Access { deadline, ..access }).patch(patch) {
+        match access.until(deadline).patch(patch) {
             Ok(Patched::Done) => Ok(()),
             Ok(Patched::Conflict) => {
                 Err(StepError::Retryable(failure.because("the Node has changed since it was read")))

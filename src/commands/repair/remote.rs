@@ -3,7 +3,10 @@
 use super::DEFAULT_TIMEOUT;
 use crate::{
     cli::{Remote, TypedOptions, agent::RepairArguments, program},
-    cluster::{Access, Kubeconfig},
+    cluster::{
+        access::Access,
+        target::{Kubeconfig, Target},
+    },
     commands::{Outcome, Run, bad_input, show},
     console,
     model::{
@@ -17,7 +20,6 @@ use crate::{
         pod::{DaemonSet, OneOff, Progress},
         shell_words,
     },
-    net::dns::Dns,
     options::Settings,
     output::repair::comment,
 };
@@ -50,15 +52,10 @@ pub fn repair(run: &Run, remote: Remote, kubeconfig: Option<PathBuf>, yes: bool)
     // Of the options, only the DNS server is for this machine.
     let options = TypedOptions(Settings { dns_server: None, ..run.typed.0.clone() }).words();
     let console_command = ["kube-nodename", "repair"].into_iter().chain(yes.then_some("--yes"));
+    let kubeconfig = kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given);
+    let target = Target::new(kubeconfig, &run.root, given.dns_server);
     let repair_pod = RepairPod {
-        access: Access {
-            kubeconfig: kubeconfig.map_or(Kubeconfig::Usual, Kubeconfig::Given),
-            context: remote.context.clone(),
-            server: None,
-            root: run.root.clone(),
-            dns: Dns::new(&run.root, given.dns_server),
-            deadline: run.start,
-        },
+        access: Access::new(Target { context: remote.context.clone(), ..target }, run.start),
         pod: format!("kube-nodename-repair-{:08x}", fastrand::u32(..)),
         console_command: shell_words(console_command.chain(options.iter().map(String::as_str))),
         lifetime: TIME_TO_START + given.timeout.unwrap_or(DEFAULT_TIMEOUT) + TIME_TO_REPORT,
@@ -96,7 +93,7 @@ struct RepairPod {
 
 impl RepairPod {
     fn api(&self) -> Access {
-        Access { deadline: Instant::now() + REQUEST_LIMIT, ..self.access.clone() }
+        self.access.until(Instant::now() + REQUEST_LIMIT)
     }
 
     fn no_pod(&self, message: impl Into<String>) -> Problem {

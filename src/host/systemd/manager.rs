@@ -1,6 +1,7 @@
 //! The running systemd: what it has loaded, which units run, and asking it to act.
 
 use crate::{
+    host::child::output_by,
     model::{
         fact::{Fault, FaultKind},
         health::TroubledState,
@@ -10,11 +11,8 @@ use crate::{
 };
 use std::{
     fs,
-    io::{self, Read},
     path::Path,
     process::{Command, Stdio},
-    sync::mpsc,
-    thread,
     time::{Duration, Instant},
 };
 
@@ -143,27 +141,15 @@ pub fn run_as_service(command: &[String], deadline: Instant) -> Result<(), Fault
 pub(super) fn ask(program: &str, arguments: &[&str], deadline: Instant) -> Result<String, Fault> {
     let line = format!("{program} {}", arguments.join(" "));
     log::debug!("running {line}");
-    let failed = |error: io::Error| FaultKind::Damaged.at(&line, error);
-    let mut child =
-        Command::new(program).args(arguments).stdout(Stdio::piped()).spawn().map_err(failed)?;
-    let (sender, receiver) = mpsc::channel();
-    let stdout = child.stdout.take();
-    let read = move || {
-        let mut bytes = Vec::new();
-        let _ = stdout.map(|mut pipe| pipe.read_to_end(&mut bytes));
-        sender.send(bytes)
-    };
-    thread::Builder::new().spawn(read).map_err(failed)?;
-    let Ok(bytes) =
-        receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()).max(LEAST_WAIT))
-    else {
-        let _ = child.kill().and_then(|()| child.wait());
-        return Err(FaultKind::Unanswered
-            .at(line, "it did not finish in time, and systemd may still be at it"));
-    };
-    match child.wait().map_err(failed)? {
-        status if status.success() => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        status => Err(FaultKind::Refused.at(line, status)),
+    let deadline = deadline.max(Instant::now() + LEAST_WAIT);
+    match output_by(deadline, Command::new(program).args(arguments).stdout(Stdio::piped())) {
+        Ok(Some(output)) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        }
+        Ok(Some(output)) => Err(FaultKind::Refused.at(line, output.status)),
+        Ok(None) => Err(FaultKind::Unanswered
+            .at(line, "it did not finish in time, and systemd may still be at it")),
+        Err(error) => Err(FaultKind::Damaged.at(line, error)),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Kubeconfigs, read as kubectl reads them.
 
-use super::{Access, Kubeconfig as Source, proxy};
+use super::proxy;
 use crate::{
+    cluster::target::{Kubeconfig as Source, Target},
     model::{
         fact::{Fact, Fault, FaultKind},
         join,
@@ -24,13 +25,13 @@ use std::{
 const SIZE_LIMIT: u64 = 16 * MIB;
 
 /// With the files that it came from, for messages.
-pub fn config(access: &Access) -> Result<(Config, String), Fault> {
+pub fn config(target: &Target) -> Result<(Config, String), Fault> {
     let typed = Root::new(None);
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or(path.into());
-    let (root, paths) = match &access.kubeconfig {
-        Source::OfKubelet { path, .. } => (&access.root, vec![path.clone()]),
-        Source::Given(path) if !path.exists() && access.root.has(path) => {
-            (&access.root, vec![path.clone()])
+    let (root, paths) = match &target.kubeconfig {
+        Source::OfKubelet { path, .. } => (&target.root, vec![path.clone()]),
+        Source::Given(path) if !path.exists() && target.root.has(path) => {
+            (&target.root, vec![path.clone()])
         }
         Source::Given(path) => (&typed, vec![absolute(path)]),
         Source::Usual => (&typed, usual_paths().iter().map(|path| absolute(path)).collect()),
@@ -51,8 +52,8 @@ pub fn config(access: &Access) -> Result<(Config, String), Fault> {
     }
     let none = || "there is no kubeconfig".to_owned();
     let config = match merged {
-        Some(kubeconfig) => of_context(kubeconfig, access),
-        None if matches!(access.kubeconfig, Source::Usual) && access.root.is_live() => {
+        Some(kubeconfig) => of_context(kubeconfig, target),
+        None if matches!(target.kubeconfig, Source::Usual) && target.root.is_live() => {
             Config::incluster().map_err(|_| none())
         }
         None => Err(none()),
@@ -107,9 +108,9 @@ fn parse(text: &str, root: &Root, file: &Path) -> Result<Kubeconfig, String> {
 }
 
 /// Kube's own way to this reads `NO_PROXY`, and refuses much that kubectl takes.
-fn of_context(kubeconfig: Kubeconfig, access: &Access) -> Result<Config, String> {
+fn of_context(kubeconfig: Kubeconfig, target: &Target) -> Result<Config, String> {
     let Kubeconfig { contexts, clusters, auth_infos, current_context, .. } = kubeconfig;
-    let name = access.context.clone().or(current_context).ok_or("it has no current context")?;
+    let name = target.context.clone().or(current_context).ok_or("it has no current context")?;
     let context = contexts.into_iter().find(|it| it.name == name).and_then(|it| it.context);
     let context = context.ok_or_else(|| format!("it has no context {name}"))?;
     let cluster =
@@ -122,15 +123,15 @@ fn of_context(kubeconfig: Kubeconfig, access: &Access) -> Result<Config, String>
     }
     let has_certificate =
         user.client_certificate.is_some() || user.client_certificate_data.is_some();
-    if let Source::OfKubelet { rotated: Some(path), .. } = &access.kubeconfig
+    if let Source::OfKubelet { rotated: Some(path), .. } = &target.kubeconfig
         && has_certificate
     {
-        let file = access.root.locate(path).ok().map(|it| it.display().to_string());
+        let file = target.root.locate(path).ok().map(|it| it.display().to_string());
         (user.client_certificate, user.client_key) = (file.clone(), file);
         (user.client_certificate_data, user.client_key_data) = (None, None);
     }
     let own = server(&cluster)?;
-    let url = access.server.as_ref().map_or(Ok(own.clone()), |url| url.parse());
+    let url = target.server.as_ref().map_or(Ok(own.clone()), |url| url.parse());
     let mut config = Config::new(url.map_err(|_| "its server is no URL")?);
     // K3s's agent reaches every server through a proxy on loopback, and verifies that name.
     let verified = own.host().map(|host| host.trim_matches(['[', ']']).to_owned());

@@ -1,7 +1,8 @@
 //! From a kubeconfig to a client.
 
-use super::{Access, kubeconfig, plugin};
+use super::{kubeconfig, plugin};
 use crate::{
+    cluster::target::Target,
     model::fact::{Fault, FaultKind},
     net::retry::root_cause,
     root::Root,
@@ -16,22 +17,21 @@ use tokio::{net::TcpStream, time::timeout};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct ApiClient {
+pub struct Connection {
     pub client: Client,
     /// The server's URL, for messages.
     pub origin: String,
-    pub deadline: Instant,
 }
 
-pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
-    let (mut config, source) = kubeconfig::config(access)?;
+pub async fn connect(target: &Target, deadline: Instant) -> Result<Connection, Fault> {
+    let (mut config, source) = kubeconfig::config(target)?;
     let unusable = |cause: String| FaultKind::Misconfigured.at(&source, cause);
-    if !access.root.is_live()
+    if !target.root.is_live()
         && (config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some())
     {
         return Err(unusable("it names a credential plugin, and none is run under --root".into()));
     }
-    plugin::resolve(&mut config.auth_info).map_err(unusable)?;
+    plugin::resolve(&mut config.auth_info, deadline).map_err(unusable)?;
     // Kube would send the file's last newline as a part of the token.
     if let Some(path) = config.auth_info.token_file.take() {
         let token = Root::new(None).line(&path);
@@ -50,7 +50,7 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
     // address, and the name goes into TLS and the Host header. A proxy looks the server up itself.
     let unreachable = |cause| FaultKind::Unanswered.at(&origin, cause);
     if let Some(proxy) = &config.proxy_url {
-        config.proxy_url = Some(with_address(access, proxy).await.map_err(unreachable)?);
+        config.proxy_url = Some(with_address(target, proxy).await.map_err(unreachable)?);
     } else {
         config
             .tls_server_name
@@ -59,13 +59,13 @@ pub async fn connect(access: &Access) -> Result<ApiClient, Fault> {
             .headers
             .push((HOST, authority.parse().map_err(|_| unusable("its server is no URL".into()))?));
         config.cluster_url =
-            with_address(access, &config.cluster_url).await.map_err(unreachable)?;
+            with_address(target, &config.cluster_url).await.map_err(unreachable)?;
     }
     // Its own retries would hide the last reply behind our timeout.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_LIMIT);
     let client = Client::try_from(config).map_err(|error| unusable(cause_of(&error)))?;
-    Ok(ApiClient { client, origin, deadline: access.deadline })
+    Ok(Connection { client, origin })
 }
 
 /// What a credential plugin prints may be a token, and kube's errors quote it.
@@ -75,7 +75,6 @@ pub fn cause_of(error: &kube::Error) -> String {
             (*it).source()
         });
     match chain.find_map(|it| it.downcast_ref::<kube::client::AuthError>()) {
-        Some(kube::client::AuthError::AuthExecStart(cause)) => format!("cannot start its credential plugin: {cause}"),
         Some(_) => "its credential plugin or token file gave no credentials".into(),
         None if format!("{error:?}").contains("UnsupportedCertVersion") => {
             "its certificate is an X.509 version 1 certificate, as MicroK8s's is, and our TLS library takes only version 3".into()
@@ -86,13 +85,13 @@ pub fn cause_of(error: &kube::Error) -> String {
 
 /// The URL with its host replaced by an address. Of several, it takes the first that accepts a
 /// connection.
-async fn with_address(access: &Access, url: &Uri) -> Result<Uri, String> {
+async fn with_address(target: &Target, url: &Uri) -> Result<Uri, String> {
     let usual_port = match url.scheme_str() {
         Some("http") => 80,
         Some("socks5" | "socks5h") => 1080,
         _ => 443,
     };
-    let ips = access.dns.resolve(url.host().unwrap_or_default()).await?;
+    let ips = target.dns.resolve(url.host().unwrap_or_default()).await?;
     let addresses: Vec<_> = ips
         .into_iter()
         .map(|ip| SocketAddr::new(ip, url.port_u16().unwrap_or(usual_port)))
