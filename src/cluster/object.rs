@@ -75,6 +75,8 @@ struct Condition {
     kind: Option<String>,
     status: Option<String>,
     reason: Option<String>,
+    #[serde(rename = "lastHeartbeatTime")]
+    heartbeat: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,8 +127,7 @@ impl Object {
         let labels = metadata.labels.unwrap_or_default();
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
         let conditions = status.conditions.unwrap_or_default();
-        let condition =
-            |kind| conditions.iter().find(|it| it.kind.as_deref() == Some(kind))?.status.clone();
+        let condition = |kind| conditions.iter().find(|it| it.kind.as_deref() == Some(kind));
         // One character past the limit is enough to refuse it by.
         let cut = |text: String| {
             if text.len() > SIZE_LIMIT { text.chars().take(SIZE_LIMIT + 1).collect() } else { text }
@@ -146,11 +147,12 @@ impl Object {
                 .into_iter()
                 .flatten()
                 .any(|taint| taint.key.as_deref() == Some(UNINITIALIZED)),
-            ready: condition("Ready"),
+            ready: condition("Ready").and_then(|it| it.status.clone()),
+            heartbeat: condition("Ready").and_then(|it| it.heartbeat.clone()),
             is_routed: conditions
                 .iter()
                 .any(|it| matches!(it.reason.as_deref(), Some("RouteCreated" | "NoRouteCreated"))),
-            identity_problem: condition(CONDITION),
+            identity_problem: condition(CONDITION).and_then(|it| it.status.clone()),
             report: metadata.annotations.and_then(|annotations| annotations.report).map(cut),
             boot_id: filled(info.boot_id),
             hostname_label: filled(labels.get(HOSTNAME_LABEL).map(String::from)),

@@ -12,7 +12,6 @@ use crate::{
         facts::{Need, asked},
         finding::Problem,
         health::{Advertised, Health, PasswordTrouble, TroubledState},
-        kubelet::Login,
         level::Gravity,
         node::Node,
     },
@@ -146,7 +145,7 @@ fn password(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem
 fn locked_out(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
     let kubelet = &inputs.facts.kubelet;
     let has_lost_it =
-        kubelet.login == Login::Nothing && !kubelet.has_bootstrap_token && health.is_booted;
+        !kubelet.has_credentials() && !kubelet.has_bootstrap_token && health.is_booted;
     let of = |message| Problem::of(Code::LockedOut, message);
     let problem = match (&health.expired, inputs.facts.node.failed_as(FaultKind::Unauthorized)) {
         _ if has_lost_it => of(format!(

@@ -17,6 +17,7 @@ use crate::{
         kubelet::{Delivery, DropIn, Running},
         level::Gravity,
         network::parse_addresses,
+        node::Node,
         step::settle,
     },
 };
@@ -98,12 +99,17 @@ fn other_name(
     let gets_ours = matches!(kubelet.drop_in, DropIn::Installed(_))
         && kubelet.delivery == Delivery::Works
         && !kubelet.awaits_reload();
+    // A Node stays Ready for a while after a restart that has locked kubelet out.
+    let since = inputs.facts.health.value().and_then(|it| it.running_since.as_ref());
+    let predates_kubelet = |node: &Node| {
+        node.heartbeat.as_ref().zip(since).is_some_and(|(heard, since)| heard < since)
+    };
     Ok(match node.value() {
         _ if !gets_ours => differs(format!("a start of kubelet takes the name {next}, not {name}")),
         _ if is_told || running.is_embedded => None,
-        Some(node) if node.is_reporting() => None,
+        Some(node) if node.is_reporting() && !predates_kubelet(node) => None,
         Some(_) => differs(format!(
-            "the Node is silent, and the running kubelet has not been given the name {name}"
+            "the running kubelet has not been given the name {name}, and does not report as it"
         )),
         None => Some(Problem::of(
             Code::RestartPending,

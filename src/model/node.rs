@@ -33,6 +33,9 @@ pub struct Node {
     /// The status of our condition.
     #[serde(skip)]
     pub identity_problem: Option<String>,
+    /// When its kubelet has last written the status, by that machine's clock.
+    #[serde(skip)]
+    pub heartbeat: Option<String>,
     #[serde(skip)]
     pub labels: Labels,
     #[serde(skip)]

@@ -68,6 +68,29 @@ fn the_error_ends_when_the_machine_that_stays_restarts_its_kubelet() {
 }
 
 #[test]
+fn a_node_that_is_still_ready_from_before_a_lock_out_proves_nothing() {
+    let ([machine, _], cluster) = two_machines();
+    kubelet_reports(&cluster, 0);
+    machine.start_kubelet("");
+    machine.set_hostname("renamed");
+    for (heartbeat, code) in [("2020-01-01T00:00:00Z", 4), ("9000-01-01T00:00:00Z", 0)] {
+        cluster.state().nodes[0]["status"]["conditions"][0]["lastHeartbeatTime"] = heartbeat.into();
+        machine.run("check").exits(code);
+    }
+}
+
+#[test]
+fn a_certificate_that_k3s_keeps_in_its_own_place_is_not_gone() {
+    let machine = Machine::new("host");
+    let k3s = crate::support::installer::get("k3s");
+    machine.install("k3s");
+    machine.write(k3s.certificate, certificate("system:node:host"));
+    machine.write(k3s.kubeconfig, "");
+    machine.write("run/systemd/system/.keep", "");
+    machine.run("check --node none").lacks("locked-out");
+}
+
+#[test]
 fn no_step_for_an_impostor_deletes_the_node() {
     let (machines, cluster) = two_machines();
     kubelet_reports(&cluster, 0);
