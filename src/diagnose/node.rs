@@ -71,7 +71,7 @@ pub fn never_initialized(node: &Node, cloud: &Cloud) -> Option<Problem> {
     let message =
         "the controller has never initialized this Node, so it has no zone or instance type";
     let hint = format!(
-        "run `kubectl taint node {} {UNINITIALIZED}=true:NoSchedule`; the controller then does, and removes the taint",
+        "once the controller runs, run `kubectl taint node {} {UNINITIALIZED}=true:NoSchedule`; it then does, and removes the taint",
         shell_words([node.name.as_str()])
     );
     (is_clouds && !shows_controller(node))

@@ -3,7 +3,6 @@
 
 SHORT=ip-192-0-2-10
 PROVIDER_ID=aws:///us-west-2a/$ID
-TAINT=node.cloudprovider.kubernetes.io/uninitialized
 
 before_boot() {
     be_ec2_instance "$ID" "$PDN"
@@ -11,10 +10,9 @@ before_boot() {
     join_as $SHORT
 }
 
-# Stands for the cloud controller's last step.
-initialise() {
+come_up() {
     is_alive $SHORT
-    kubectl taint node $SHORT $TAINT- >/dev/null
+    initialise $SHORT
 }
 
 register_without_us() { # KUBELET-FLAG...
@@ -22,7 +20,7 @@ register_without_us() { # KUBELET-FLAG...
     kube-nodename uninstall --force &>/dev/null
     kubeadm_flags --cloud-provider=external "$@"
     systemctl start kubelet
-    initialise
+    come_up
 }
 
 as_kubelet() { env -u KUBECONFIG "$@"; }
@@ -73,7 +71,7 @@ boot_1() {
     kubectl delete node $SHORT >/dev/null
     exits 4 "error[node-missing]" kube-nodename check
     exits 4 "doing: systemctl restart kubelet" kube-nodename repair --yes --timeout 8s
-    initialise
+    come_up
     systemctl stop kubelet
     kubectl patch node $SHORT --subresource=status -p '{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}' >/dev/null
     exits 4 "error[node-not-ready]" kube-nodename check
