@@ -4,7 +4,7 @@
 
 use crate::{
     cloud,
-    cloud::{Cloud, asking::Asking},
+    cloud::{Cloud, asking::Asking, aws},
     cluster::{
         access::Access,
         target::{Kubeconfig, Target},
@@ -16,8 +16,9 @@ use crate::{
     installer,
     installer::{Named, Probe, Vantage},
     model::{
+        ec2::Ec2Question,
         fact::{Fact, Fault, FaultKind},
-        facts::{Facts, Need, Patience, Question, Saved, Wait},
+        facts::{Facts, Need, Patience, Saved, Wait},
         instance::Detail,
         original::Original,
         own_fields::OwnFields,
@@ -76,7 +77,7 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
     let is_guest = options.all.named_cloud().is_none() && machine::is_container(root);
     // A container that was once taken for its host's instance keeps that mark.
     let has_hosts_mark = saved.record.value().is_some_and(|record| record.instance_id.is_some());
-    let mut facts = Facts {
+    Facts {
         saved,
         fingerprint: if is_guest && !has_hosts_mark {
             machine::mark_of_system(root)
@@ -91,11 +92,7 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
         keep_hostname: for_hostname(paths::KEEP_HOSTNAME),
         hostname: hostname.clone(),
         ..Facts::default()
-    };
-    for follow_up in cloud::ALL.iter().flat_map(|cloud| &cloud.follow_up) {
-        (follow_up.prepare)(&mut facts);
     }
-    facts
 }
 
 pub struct Gatherer<'a> {
@@ -130,7 +127,10 @@ impl<'a> Gatherer<'a> {
     pub fn supply(&mut self, need: Need, facts: &mut Facts) {
         let root = self.root;
         let fetched = match &need {
-            Need::Cloud(id, question) => self.ask(cloud::get(id), question, facts),
+            Need::Instance(id, patience, details) => {
+                self.ask(cloud::get(id), *patience, details, facts)
+            }
+            Need::Ec2(question) => self.ask_ec2(question, facts),
             Need::Dns(name) => self.look_up(name, facts),
             Need::Original(name) => self.ask_cluster(name, facts),
             // Only the commands that may talk to the API server supply the Node.
@@ -169,49 +169,43 @@ impl<'a> Gatherer<'a> {
 
     fn ask(
         &mut self,
-        cloud: &'static Cloud,
-        question: &Question,
+        cloud: &Cloud,
+        patience: Patience,
+        details: &[Detail],
         facts: &mut Facts,
     ) -> Result<(), Fault> {
-        let mut deadline = self.deadline;
-        if let Question::Instance(patience, details) = question {
-            self.wants.extend(details);
-            let left = deadline.saturating_duration_since(Instant::now());
-            // A copy needs the other half for the cluster.
-            let limit = match patience {
-                Patience::Full => left,
-                Patience::Bounded => BOUNDED,
-                Patience::Brief if self.dry_run => BRIEF,
-                Patience::Brief => BRIEF.min(left / 2),
-            };
-            deadline = deadline.min(Instant::now() + limit);
-        }
-        let Self { root, dry_run, .. } = *self;
-        let options = &self.options.for_cloud;
-        let asking = Asking {
-            cloud,
-            root,
-            options,
-            deadline,
-            dry_run,
-            wants: &self.wants,
-            service: &self.service,
+        self.wants.extend(details);
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        // A copy needs the other half for the cluster.
+        let limit = match patience {
+            Patience::Full => left,
+            Patience::Bounded => BOUNDED,
+            Patience::Brief if self.dry_run => BRIEF,
+            Patience::Brief => BRIEF.min(left / 2),
         };
-        match question {
-            Question::Instance(..) => {
-                let ask = cloud.ask.ok_or_else(Fault::not_recorded)?;
-                facts.instance =
-                    self.block_on(&format!("the {} metadata service", cloud.label), ask(&asking))?;
-                Ok(())
-            }
-            Question::FollowUp(question) => {
-                let follow_up = cloud.follow_up.as_ref().ok_or_else(Fault::not_recorded)?;
-                self.block_on(
-                    &(follow_up.describe)(question),
-                    (follow_up.ask)(&asking, question, facts),
-                )
-            }
-        }
+        let asking = self.asking(cloud, Instant::now() + limit.min(left));
+        let ask = cloud.ask.ok_or_else(Fault::not_recorded)?;
+        facts.instance =
+            self.block_on(&format!("the {} metadata service", cloud.label), ask(&asking))?;
+        Ok(())
+    }
+
+    fn ask_ec2(&self, question: &Ec2Question, facts: &mut Facts) -> Result<(), Fault> {
+        let what = match question {
+            Ec2Question::Resolver(_) => "DNS".into(),
+            Ec2Question::PrivateDns => "the AWS API".into(),
+            Ec2Question::Tag(key, _) => format!("the AWS tag {key}"),
+        };
+        self.block_on(
+            &what,
+            aws::questions::answer(&self.asking(&aws::CLOUD, self.deadline), question, facts),
+        )
+    }
+
+    fn asking(&self, cloud: &Cloud, deadline: Instant) -> Asking<'_> {
+        let Self { root, dry_run, ref wants, ref service, .. } = *self;
+        let (protocol, options) = (cloud.protocol, &self.options.for_cloud);
+        Asking { cloud: cloud.id, protocol, root, options, deadline, dry_run, wants, service }
     }
 
     fn ask_cluster(&self, name: &str, facts: &mut Facts) -> Result<(), Fault> {
@@ -221,7 +215,8 @@ impl<'a> Gatherer<'a> {
         let watch = |server| {
             Access::new(Target { server, ..target.clone() }, self.deadline).watch_lease(name)
         };
-        let mut servers = installer::rules(&facts.kubelet).api_servers.into_iter();
+        let rancher = &facts.kubelet.rancher;
+        let mut servers = rancher.api_server.iter().chain(&rancher.known_servers).cloned();
         let first = watch(servers.next());
         let renewals = servers.fold(first, |seen, next| seen.or_else(|_| watch(Some(next))))?;
         facts.original =

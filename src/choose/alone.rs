@@ -37,8 +37,8 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
         None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
     };
     let suffix =
-        installer::rules(kubelet).name_suffix.map_or(Some(String::new()), |suffix| suffix.value)?;
-    (!name.contains(['$', '%'])).then(|| normalise(name) + &suffix)
+        kubelet.rancher.name_suffix.as_ref().map_or(Some(""), |suffix| suffix.value.as_deref())?;
+    (!name.contains(['$', '%'])).then(|| normalise(name) + suffix)
 }
 
 /// Whether the unit names no kubeconfig, and so may start a script that has kubelet's real flags.

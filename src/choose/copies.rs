@@ -309,7 +309,7 @@ impl<'a> SuspectDisk<'a, '_> {
 /// With or without the ID of `with-node-id`, which k3s draws only after its first start has made the
 /// record.
 pub fn is_name_of(record: &Record, name: &NodeName, kubelet: &Kubelet) -> bool {
-    let rules = installer::rules(kubelet);
+    let rules = &kubelet.rancher;
     let recorded = record.name.as_str();
     let bare = record.name_suffix.as_deref().and_then(|suffix| recorded.strip_suffix(suffix));
     bare.unwrap_or(rules.without_suffix(recorded)) == rules.without_suffix(name.as_str())

@@ -39,12 +39,12 @@ pub fn hostname_will_do(inputs: &Inputs) -> Result<bool, Need> {
 
 /// K3s's own tools read our file, so a name that `apply` has put there is one that was asked for.
 fn is_in_installers_settings(inputs: &Inputs) -> bool {
-    let delivered = inputs.installer.delivered(&inputs.rules).name;
+    let delivered = inputs.installer.delivered(inputs.rancher).name;
     let clouds = &inputs.state.cloud.default_source;
     inputs.state.own_record().is_some_and(|record| {
         record.source_uses(|field| field == clouds)
             && delivered
-                .is_some_and(|name| name == inputs.rules.without_suffix(record.name.as_str()))
+                .is_some_and(|name| name == inputs.rancher.without_suffix(record.name.as_str()))
     })
 }
 

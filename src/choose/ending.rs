@@ -90,8 +90,8 @@ pub fn name_at_start(facts: &Facts, choice: &Choice) -> Option<String> {
 /// Whether kubelet takes this name even if a start delivers nothing.
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;
-    let rules = installer::rules(kubelet);
-    let from_last_start = installer::get(&kubelet.installer).delivered(&rules).name;
+    let rules = &kubelet.rancher;
+    let from_last_start = installer::get(&kubelet.installer).delivered(rules).name;
     let suffix = rules.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))

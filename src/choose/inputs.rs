@@ -5,12 +5,14 @@ use super::{
     state::{Membership, NodeState},
 };
 use crate::{
-    cloud::{aws, lookup::Lookup},
-    installer::{Installer, InstallerRules},
+    cloud::lookup::Lookup,
+    installer::Installer,
     model::{
-        facts::{Facts, Patience, Reach},
+        ec2::Reach,
+        facts::{Facts, Patience},
         name::NodeName,
         occasion::Occasion,
+        rancher::Rancher,
         record::{Naming, Open},
     },
     options::{Options, Settings},
@@ -22,7 +24,7 @@ pub struct Inputs<'a> {
     pub options: &'a Options,
     pub occasion: Occasion,
     pub installer: &'static Installer,
-    pub rules: InstallerRules,
+    pub rancher: &'a Rancher,
     pub state: NodeState<'a>,
 }
 
@@ -45,7 +47,7 @@ impl<'a> Inputs<'a> {
             cloud: self.state.cloud_id.clone(),
             from: self.options.all.from.clone().map(Open::Known),
             domain: self.options.all.domain.clone(),
-            ec2_api: Open::Known(aws::api_in_effect(&self.options.for_cloud, self.facts)),
+            ec2_api: Open::Known(self.facts.ec2.in_effect(self.options.for_cloud.ec2_api)),
             hostname: self.facts.real_hostname().map(str::to_owned),
             later: Default::default(),
         }
@@ -122,7 +124,7 @@ pub fn patience(facts: &Facts, options: &Options, has_registered: bool) -> Patie
 mod tests {
     use crate::{
         choose::alone::name_left_alone,
-        model::{code::Code, facts::Question},
+        model::code::Code,
         testing::table::{each, run},
     };
 
@@ -134,7 +136,11 @@ mod tests {
     #[test]
     fn check_spares_the_clouds_api_once_the_name_is_confirmed() {
         let follow_ups = |case: &str| {
-            run(case).questions().iter().filter(|it| matches!(it, Question::FollowUp(_))).count()
+            run(case)
+                .needs
+                .iter()
+                .filter(|it| matches!(it, crate::model::facts::Need::Ec2(_)))
+                .count()
         };
         // The resolver, and then the API.
         each(

@@ -88,11 +88,7 @@ fn is_settled(inputs: &Inputs, recorded: &InstanceIds) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{
-            code::Code,
-            decision::Choice,
-            facts::{Patience, Question},
-        },
+        model::{code::Code, decision::Choice, facts::Patience},
         testing::table::{choices, each, levels, run},
     };
 
@@ -152,9 +148,7 @@ mod tests {
 
     #[test]
     fn a_start_that_registers_waits_for_its_id_and_a_restart_does_not_ask() {
-        let ids = |patience| {
-            vec![Question::Instance(patience, vec![crate::model::instance::Detail::ProviderId])]
-        };
+        let ids = |patience| vec![(patience, vec![crate::model::instance::Detail::ProviderId])];
         each(
             |case| run(case).questions(),
             &[
@@ -169,6 +163,6 @@ mod tests {
     #[test]
     fn a_new_node_waits_only_briefly_for_an_instance_id_that_nothing_needs() {
         let questions = run("hetzner | apply --name=a --provider-id=none").questions();
-        assert_eq!(questions, [Question::Instance(Patience::Brief, Vec::new())]);
+        assert_eq!(questions, [(Patience::Brief, Vec::new())]);
     }
 }

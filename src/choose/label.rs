@@ -46,7 +46,7 @@ pub fn hostname_label(inputs: &Inputs, pick: &Pick, notes: &mut Notes) -> Step<L
     }
     // A first label over 63 characters cannot register. A node that has a certificate for such a
     // name has registered all the same, so we do not stop it.
-    let bare = inputs.rules.without_suffix(name.as_str());
+    let bare = inputs.rancher.without_suffix(name.as_str());
     if let Err(cause) = NodeName::fresh(bare)
         && !is_placeholder(name.as_str())
         && !matches!(inputs.state.membership, Membership::Certified(..))
@@ -55,7 +55,7 @@ pub fn hostname_label(inputs: &Inputs, pick: &Pick, notes: &mut Notes) -> Step<L
         notes.raise([Problem::blocking(failure.because(cause))])?;
     }
     let outgrows_label =
-        inputs.rules.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
+        inputs.rancher.name_suffix.is_some() && bare.len() + SUFFIX_LENGTH > LABEL_LIMIT;
     let shortened = name
         .hostname_label()
         .or(Some(first_label(bare)).filter(|it| outgrows_label && it.len() <= LABEL_LIMIT));

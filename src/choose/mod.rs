@@ -51,8 +51,8 @@ pub fn choose<'a>(
 ) -> Result<(Inputs<'a>, Notes, Result<Choice, Problem>), Need> {
     let (state, problem) = assess::assess(facts, options, occasion)?;
     let installer = installer::get(&facts.kubelet.installer);
-    let rules = installer::rules(&facts.kubelet);
-    let inputs = Inputs { facts, options, occasion, installer, rules, state };
+    let rancher = &facts.kubelet.rancher;
+    let inputs = Inputs { facts, options, occasion, installer, rancher, state };
     let mut notes = Notes::new(&inputs);
     let choice = settle(in_stages(&inputs, problem, &mut notes))?;
     Ok((inputs, notes, choice))

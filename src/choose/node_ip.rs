@@ -60,7 +60,7 @@ pub fn choose(inputs: &Inputs, notes: &mut Notes) -> Step<NodeIps> {
         Decider::OurOption => {
             let found = find(inputs, &option, &before)?;
             // A member's address may only be late, and nothing but the record knows it.
-            let is_members = inputs.rules.etcd.is_some()
+            let is_members = inputs.rancher.has_etcd
                 && inputs.state.has_joined()
                 && before.option.as_ref() == Some(&option)
                 && !before.ips.is_empty();
@@ -86,17 +86,17 @@ fn decider<'a>(inputs: &'a Inputs, before: &Before) -> Result<Decider<'a>, Need>
     {
         return Ok(Decider::LaterRelease);
     }
-    let member = inputs.rules.etcd.as_ref().filter(|_| inputs.state.has_joined());
+    let is_member = inputs.rancher.has_etcd && inputs.state.has_joined();
     // K3s writes the address of each start into etcd's configuration, also of one that has failed
     // for want of ours. So an address that we have given it counts for more.
-    let written = member.and_then(|member| member.address);
+    let written = inputs.rancher.etcd_address;
     let is_ours = written.is_some_and(|ip| before.ips.contains(&ip));
     let address = before.ips.first().copied().filter(|_| !is_ours).or(written);
     // Once the address that we gave it is gone, the installer's own recovery needs one that is
     // here.
     let given = address.filter(|_| !before.ips.is_empty());
-    let is_bound = member.is_some() && absent(inputs.facts, given.as_slice())?.is_empty();
-    Ok(match &inputs.rules.address_chosen_by {
+    let is_bound = is_member && absent(inputs.facts, given.as_slice())?.is_empty();
+    Ok(match &inputs.rancher.address_chosen_by {
         Some(setting) if !is_bound || before.ips.is_empty() => Decider::InstallersSetting(setting),
         _ if is_bound => Decider::EtcdMember(address),
         _ => Decider::OurOption,
@@ -164,8 +164,8 @@ fn before(inputs: &Inputs) -> Result<Before, Need> {
     }
     // The record is lost, but our file among the installer's configuration still shows what the
     // node has.
-    let ips = inputs.installer.delivered(&inputs.rules).node_ips;
-    let is_a_members = inputs.rules.etcd.is_some();
+    let ips = inputs.installer.delivered(inputs.rancher).node_ips;
+    let is_a_members = inputs.rancher.has_etcd;
     if ips.is_empty() || inputs.state.is_clone() || !inputs.state.has_joined() {
         return Ok(Before::default());
     }
@@ -236,7 +236,7 @@ fn find(inputs: &Inputs, option: &NodeIpOption, before: &Before) -> Result<Selec
 /// A range of pod addresses whose family these node IPs lack.
 fn uncovered_range(inputs: &Inputs, ips: &[IpAddr]) -> Option<IpNet> {
     let is_covered = |range: &IpNet| ips.iter().any(|ip| ip.is_ipv4() == range.addr().is_ipv4());
-    inputs.rules.pod_ranges.iter().copied().find(|range| !ips.is_empty() && !is_covered(range))
+    inputs.rancher.pod_ranges().find(|range| !ips.is_empty() && !is_covered(range))
 }
 
 /// Whether both options find this address's family by the same selectors.

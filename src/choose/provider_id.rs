@@ -8,20 +8,17 @@ use super::{
     signs::weighed,
     sources,
 };
-use crate::{
-    installer::OwnController,
-    model::{
-        code::Code,
-        decision::Setting,
-        facts::Need,
-        finding::Problem,
-        instance::Detail,
-        quoted,
-        record::Record,
-        source::{Field, Source},
-        step::{Answer, Step, settle},
-        values::{ProviderId, ProviderIdOption},
-    },
+use crate::model::{
+    code::Code,
+    decision::Setting,
+    facts::Need,
+    finding::Problem,
+    instance::Detail,
+    quoted,
+    record::Record,
+    source::{Field, Source},
+    step::{Answer, Step, settle},
+    values::{ProviderId, ProviderIdOption},
 };
 
 pub struct Identity {
@@ -136,7 +133,7 @@ fn nodes_own(inputs: &Inputs, clouds: &ProviderId) -> Option<ProviderId> {
         None => record?.adopted_provider_id.clone()?,
     };
     let has_lost_its_controller = inputs.installer.owns_provider_id(id.as_str())
-        && inputs.rules.own_controller != Some(OwnController::On);
+        && !inputs.installer.runs_own_controller(&inputs.facts.kubelet);
     (id != *clouds
         && !has_lost_its_controller
         && foreign(inputs.state.cloud, &id, Some(clouds)).is_none())

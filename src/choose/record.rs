@@ -103,7 +103,7 @@ pub fn build(
             && (!inputs.state.has_joined() || has_left_its_pin),
         owes_watch: inputs.state.watch == Watch::Owed,
         name_suffix: inputs
-            .rules
+            .rancher
             .drawn_suffix()
             .filter(|suffix| pick.name.as_str().ends_with(suffix))
             .map(String::from),

@@ -123,12 +123,7 @@ fn listing(interfaces: &Interfaces) -> String {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{
-            code::Code,
-            decision::Choice,
-            facts::{Patience, Question},
-            instance::Detail,
-        },
+        model::{code::Code, decision::Choice, facts::Patience, instance::Detail},
         testing::table::{choices, run},
     };
 
@@ -189,6 +184,6 @@ mod tests {
     #[test]
     fn the_cloud_is_asked_for_the_family_that_is_wanted() {
         let questions = run("gce | apply --name=a --node-ip=ipv6").questions();
-        assert_eq!(questions, [Question::Instance(Patience::Full, vec![Detail::Ipv6])]);
+        assert_eq!(questions, [(Patience::Full, vec![Detail::Ipv6])]);
     }
 }

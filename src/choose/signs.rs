@@ -3,7 +3,6 @@
 
 use crate::{
     cloud, installer,
-    installer::OwnController,
     model::{facts::Facts, finding::Problem, level::Gravity, node::Node, values::ProviderIdOption},
     options::Options,
 };
@@ -27,7 +26,7 @@ pub fn has_controller(facts: &Facts, options: &Options) -> bool {
     let is_told = options.all.named_cloud().is_some_and(|named| !cloud::get(&named).is_none())
         || options.all.provider_id.as_ref().is_some_and(|option| *option != ProviderIdOption::None)
         || matches!(recorded, Some(ProviderIdOption::Literal(_)));
-    let has_embedded = installer::rules(&facts.kubelet).own_controller == Some(OwnController::On);
+    let has_embedded = installer::get(&facts.kubelet.installer).runs_own_controller(&facts.kubelet);
     flags.cloud_provider.is_some()
         || flags.provider_id.is_some()
         || is_told

@@ -1,16 +1,20 @@
 //! What a cloud asks with. All of its requests go out together, but only those that the decision
 //! needs are retried and waited for.
 
-use super::Cloud;
 use crate::{
     host::machine,
     model::{
         cloud_options::CloudOptions,
         fact::{Fact, Fault, FaultKind},
-        instance::{Detail, Instance, Server},
+        instance::{CloudId, Detail, Instance, Server},
         is_uuid,
     },
-    net::{dns::Dns, http::Location, metadata::Service, retry::AttemptError},
+    net::{
+        dns::Dns,
+        http::Location,
+        metadata::{Protocol, Service},
+        retry::AttemptError,
+    },
     root::Root,
 };
 use serde::Serialize;
@@ -28,7 +32,8 @@ const DRY_RUN_GRACE: Duration = Duration::from_millis(400);
 
 /// One question to one cloud.
 pub struct Asking<'a> {
-    pub cloud: &'static Cloud,
+    pub cloud: &'static str,
+    pub protocol: &'static Protocol,
     pub root: &'a Root,
     pub options: &'a CloudOptions,
     pub deadline: Instant,
@@ -47,13 +52,13 @@ impl<'a> Asking<'a> {
 
     /// The cloud's metadata service, at `--metadata-endpoint` or its well-known addresses.
     pub fn metadata(&'a self) -> Metadata<'a> {
-        self.metadata_at(Location::WellKnown(self.cloud.protocol.addresses))
+        self.metadata_at(Location::WellKnown(self.protocol.addresses))
     }
 
     pub fn metadata_at(&'a self, otherwise: Location) -> Metadata<'a> {
         let location = self.options.metadata_endpoint.clone().map_or(otherwise, Location::Given);
         let service =
-            self.service.get_or_init(|| Service::new(self.cloud.protocol, location, self.dns()));
+            self.service.get_or_init(|| Service::new(self.protocol, location, self.dns()));
         Metadata { asking: self, service, gaps: RefCell::default(), awaited: watch::Sender::new(0) }
     }
 
@@ -70,7 +75,7 @@ impl<'a> Asking<'a> {
     }
 
     pub fn answer(&self, origin: impl ToString, answer: &impl Serialize) -> Fact<Instance> {
-        Fact::present(origin, Instance::new(self.cloud.cloud_id(), answer))
+        Fact::present(origin, Instance::new(CloudId(self.cloud.into()), answer))
     }
 }
 
@@ -138,7 +143,7 @@ impl Metadata<'_> {
     }
 
     pub fn answer(&self, answer: &impl Serialize) -> Result<Fact<Instance>, Fault> {
-        let mut instance = Instance::new(self.asking.cloud.cloud_id(), answer);
+        let mut instance = Instance::new(CloudId(self.asking.cloud.into()), answer);
         instance.gaps = self.gaps.take();
         Ok(Fact::present(self.service.origin(), instance))
     }

@@ -1,8 +1,8 @@
 //! The terms in which a cloud describes its controller.
 
-use super::lookup::Lookup;
 use crate::model::{
-    finding::Problem, instance::Server, level::Gravity, network::Interfaces, node::Node,
+    facts::Facts, finding::Problem, instance::Server, level::Gravity, network::Interfaces,
+    node::Node,
 };
 use std::net::IpAddr;
 
@@ -28,7 +28,7 @@ pub struct Controller {
     pub id_for_outsiders: Option<&'static str>,
 
     /// Whether it finds this server by that node name alone.
-    pub finds: fn(&Lookup, &Server, &str) -> Search,
+    pub finds: fn(&Facts, &Server, &str) -> Search,
     /// Whether it could find any server by that name.
     pub could_find: fn(&str) -> bool,
     /// What it does with this Node, if that has no provider ID and is not found by its name.
@@ -42,7 +42,7 @@ pub struct Controller {
     /// What is wrong with this name beside this provider ID.
     pub misfit: fn(&str, &str) -> Option<Problem>,
     /// What must be so before it accepts this server under that node name.
-    pub caveat: fn(&Lookup, &Server, &str) -> Option<Problem>,
+    pub caveat: fn(&Facts, &Server, &str) -> Option<Problem>,
     /// The likeliest remedy if it leaves this Node tainted.
     pub if_tainted: fn(&Node) -> Option<&'static str>,
 

@@ -4,15 +4,14 @@ use super::{Cloud, Listing};
 use crate::model::{
     cloud_options::CloudOptions,
     code::Code,
+    ec2::Reach,
     fact::{Fact, Fault, FaultKind},
-    facts::{Facts, Need, Patience, Question, Reach},
+    facts::{Facts, Need, Patience},
     finding::Problem,
     instance::{Detail, Instance, Server},
     level::Exit,
-    own_fields::OwnFields,
     step::Step,
 };
-use serde::Serialize;
 use std::net::IpAddr;
 
 #[derive(Clone, Copy)]
@@ -42,16 +41,9 @@ impl<'a> Lookup<'a> {
             .because(fault)
     }
 
-    /// The need for a question that only this cloud has.
-    pub fn follow_up(&self, question: &impl Serialize) -> Need {
-        Need::Cloud(self.cloud.cloud_id(), Question::FollowUp(OwnFields::new(question)))
-    }
-
     /// The cloud's answer with these details, or why there is none.
     pub fn try_instance(&self, details: &[Detail]) -> Result<Result<&'a Instance, Fault>, Need> {
-        let need = || {
-            Need::Cloud(self.cloud.cloud_id(), Question::Instance(self.patience, details.into()))
-        };
+        let need = || Need::Instance(self.cloud.cloud_id(), self.patience, details.into());
         let instance = match &self.facts.instance {
             Fact::Unasked => return Err(need()),
             Fact::Present { value, .. } if value.cloud.0 == self.cloud.id => value,

@@ -13,10 +13,8 @@ use crate::{
     host::machine,
     model::{
         fact::{Fact, Fault},
-        facts::Facts,
         instance::{CloudId, Instance, Server},
         is_uuid,
-        own_fields::OwnFields,
         source::Field,
         step::{Answer, Step},
     },
@@ -72,19 +70,7 @@ pub static ALL: &[&Cloud] = &[
 /// No cloud, or one that we do not know.
 pub static NONE: Cloud = Cloud { default_source: Field::Hostname, ..USUAL };
 
-pub type Asked<'a, T> = LocalBoxFuture<'a, Result<T, Fault>>;
-type Ask = for<'a> fn(&'a Asking<'a>) -> Asked<'a, Fact<Instance>>;
-
-/// The further questions that a cloud's `own_source` raises.
-pub struct FollowUp {
-    /// Adds the cloud's own facts, with none of them asked yet.
-    pub prepare: fn(&mut Facts),
-    /// What we wait for, in a message.
-    pub describe: fn(&OwnFields) -> String,
-    pub ask: for<'a> fn(&'a Asking<'a>, &'a OwnFields, &'a mut Facts) -> Asked<'a, ()>,
-    /// Records that the question has failed.
-    pub deny: fn(&OwnFields, Fault, &mut Facts),
-}
+type Ask = for<'a> fn(&'a Asking<'a>) -> LocalBoxFuture<'a, Result<Fact<Instance>, Fault>>;
 
 pub struct Cloud {
     /// As `--cloud` and the record spell it.
@@ -101,7 +87,6 @@ pub struct Cloud {
     pub protocol: &'static Protocol,
     /// Asks who this machine is.
     pub ask: Option<Ask>,
-    pub follow_up: Option<FollowUp>,
     /// Reads what `ask` has stored.
     pub read: fn(&Instance) -> Option<Server>,
 
@@ -166,7 +151,6 @@ const USUAL: Cloud = Cloud {
     id_in_dmi: |_| Fact::absent("DMI"),
     protocol: &Protocol::PLAIN,
     ask: None,
-    follow_up: None,
     read: Instance::read::<Server>,
     default_source: Field::ServerName,
     own_source: |_, _| None,

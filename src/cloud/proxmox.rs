@@ -44,11 +44,9 @@ pub static CLOUD: Cloud = Cloud {
         needs_node_ip: true,
         misfit: |name, _| name.contains('.').then(|| must_begin_with(name)),
         // A guest cannot see its VM's name. Proxmox makes the hostname of its first label.
-        caveat: |lookup, _, name| {
-            let fits_hostname = lookup
-                .facts
-                .real_hostname()
-                .is_some_and(|hostname| normalise(hostname).starts_with(name));
+        caveat: |facts, _, name| {
+            let fits_hostname =
+                facts.real_hostname().is_some_and(|hostname| normalise(hostname).starts_with(name));
             (name.contains('.') || !fits_hostname).then(|| must_begin_with(name))
         },
         ..USUAL_CONTROLLER

@@ -43,7 +43,7 @@ pub static CLOUD: Cloud = Cloud {
         instance_in: |id| uuid_after("vsphere://", id),
         id_is_machine_uuid: true,
         // VMware Tools may report the hostname with or without its domain.
-        finds: |lookup, _, name| match lookup.facts.real_hostname().map(str::to_ascii_lowercase) {
+        finds: |facts, _, name| match facts.real_hostname().map(str::to_ascii_lowercase) {
             Some(hostname) if hostname == name => Search::Finds,
             Some(hostname) if first_label(&hostname) != first_label(name) => Search::Fails,
             _ => Search::Unknown,

@@ -43,8 +43,7 @@ pub static CLOUD: Cloud = Cloud {
             node.labels.get(BARE_METAL).is_none().then_some(hint)
         },
         // Bare metal has its maker's name in DMI.
-        caveat: |lookup, _, _| {
-            let facts = lookup.facts;
+        caveat: |facts, _, _| {
             let is_vm = facts.cloud.is_unasked() || facts.cloud.origin().ends_with("sys_vendor");
             let has_label =
                 facts.node.value().is_some_and(|node| node.labels.get(BARE_METAL) == Some("true"));

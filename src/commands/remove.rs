@@ -79,7 +79,7 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
     let decision = situation.clone().decide_offline();
     let kubelet = &situation.facts.kubelet;
     let is_installed = matches!(kubelet.drop_in, DropIn::Installed(_) | DropIn::Broken(..));
-    let has_file = installer::rules(kubelet).our_file.is_some_and(|file| file.content.is_some());
+    let has_file = kubelet.rancher.our_text().is_some();
     if (is_installed && installer::get(&kubelet.installer).has_drop_in()) || has_file {
         warn(&removal::uninstall(&situation.facts, decision.choice.clone().ok(), force)?);
     }
@@ -114,7 +114,7 @@ pub fn read_offline(run: &Run) -> Situation {
 }
 
 fn delivered_file(situation: &Situation) -> Option<String> {
-    installer::rules(&situation.facts.kubelet).our_file.map(|file| file.path)
+    situation.facts.kubelet.rancher.our_file.clone().map(|file| file.path)
 }
 
 fn warn(warnings: &[String]) {

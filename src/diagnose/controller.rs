@@ -40,7 +40,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
     if let Some(server) =
         lookup.known_server().filter(|_| flags.has_external_provider() || !choice.has_joined)
     {
-        problems.extend((cloud.controller.caveat)(&lookup, &server, name));
+        problems.extend((cloud.controller.caveat)(inputs.facts, &server, name));
     }
     problems.extend(unsupported_platform(inputs, choice));
     problems.extend(
@@ -82,9 +82,9 @@ fn not_found_without_us(inputs: &Review, name: &str) -> Option<Problem> {
 /// Whether the controller finds this machine by that name alone. Unknown without metadata.
 pub fn finds(inputs: &Review, name: &str) -> Search {
     let lookup = inputs.lookup();
-    lookup
-        .known_server()
-        .map_or(Search::Unknown, |server| (lookup.cloud.controller.finds)(&lookup, &server, name))
+    lookup.known_server().map_or(Search::Unknown, |server| {
+        (lookup.cloud.controller.finds)(inputs.facts, &server, name)
+    })
 }
 
 /// Until the node has joined, and in a dry run, we also say what a controller would do on a cloud

@@ -75,7 +75,7 @@ fn moved_static_pods(inputs: &Review, advertised: &Advertised) -> Result<Option<
 
 /// K3s and RKE2 exit unless the address that they find for themselves is their etcd member's.
 fn moved_etcd_member(inputs: &Review, choice: &Choice) -> Result<Option<Problem>, Need> {
-    let Some(ip) = inputs.rules.etcd.as_ref().and_then(|member| member.address) else {
+    let Some(ip) = inputs.rancher.etcd_address.filter(|_| inputs.rancher.has_etcd) else {
         return Ok(None);
     };
     if !node_ip::absent(inputs.facts, &[ip])?.is_empty() {
@@ -106,7 +106,7 @@ fn moved_etcd_member(inputs: &Review, choice: &Choice) -> Result<Option<Problem>
 }
 
 fn password(inputs: &Review, choice: &Choice, health: &Health) -> Option<Problem> {
-    let file = inputs.rules.password_file?;
+    let file = inputs.installer.password_file(&inputs.facts.kubelet)?;
     let last_words = health.unit.as_ref().and_then(|unit| unit.last_words.as_deref());
     let is_reinstalled = !inputs.facts.kubelet.has_credentials()
         && inputs.facts.node.value().is_some_and(|node| {

@@ -35,7 +35,7 @@ pub fn decide(facts: &Facts, options: &Options, purpose: Purpose) -> Result<Deci
     let reviewed = settle(review(&inputs, choice.as_ref().ok(), &mut notes))?;
 
     let for_this_machine = |what: Problem| {
-        if inputs.rules.etcd.is_some() { what.with_etcd() } else { what }.with_unit(inputs.unit())
+        if inputs.rancher.has_etcd { what.with_etcd() } else { what }.with_unit(inputs.unit())
     };
     let mut findings = Vec::new();
     for what in notes.problems {

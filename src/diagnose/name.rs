@@ -85,7 +85,7 @@ fn saved_name(inputs: &Review, choice: &Choice) -> Option<Problem> {
         inputs.facts.saved.record.value().is_some_and(|it| it.is_provisional && it.name.is(&old));
     let was_asked_for = choice.record.overruled_name.is_some();
     let is_routine = matches!(choice.basis, Basis::From(_))
-        || inputs.rules.without_suffix(choice.name.as_str()) == old
+        || inputs.rancher.without_suffix(choice.name.as_str()) == old
         || (is_provisional && !was_asked_for)
         || (!inputs.state.has_joined()
             && inputs.state.own_record().is_some_and(|it| it.name.is(&old)));
@@ -127,7 +127,7 @@ fn installers_part(inputs: &Review, choice: &Choice) -> Vec<Problem> {
         .filter(|it| **it != choice.name && inputs.installer.reissues_certificates())
     {
         let setting = (kubelet.installer_name.as_ref().map(|set| &set.setting)).or(inputs
-            .rules
+            .rancher
             .name_suffix
             .as_ref()
             .map(|it| &it.setting));
@@ -138,7 +138,8 @@ fn installers_part(inputs: &Review, choice: &Choice) -> Vec<Problem> {
         );
         problems.push(Problem::of(Code::InstallerRenames, message));
     }
-    if let Some(suffix) = inputs.rules.name_suffix.as_ref().filter(|suffix| suffix.value.is_none())
+    if let Some(suffix) =
+        inputs.rancher.name_suffix.as_ref().filter(|suffix| suffix.value.is_none())
     {
         let change = format!(
             "{label} will append an ID that it has not drawn yet, because of {}",

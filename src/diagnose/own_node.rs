@@ -11,7 +11,6 @@ use crate::{
         levels::Review,
         ownership::{Ownership, ownership},
     },
-    installer::OwnController,
     model::{
         code::Code,
         decision::Choice,
@@ -143,10 +142,15 @@ fn how_to_set_id(inputs: &Review, choice: &Choice) -> Option<String> {
 fn installers_provider_id(inputs: &Review, node: &Node) -> Option<Problem> {
     let label = inputs.installer.label;
     let id = node.provider_id.as_ref().filter(|id| inputs.installer.owns_provider_id(id))?;
-    let (gravity, state) = match inputs.rules.own_controller? {
-        OwnController::On => return None,
-        OwnController::ProbablyOff => (Gravity::Warning, "kubelet expects another controller"),
-        OwnController::Off => (Gravity::Unsound, "that controller is off"),
+    let (gravity, state) = match inputs.rancher.controller_is_off {
+        true => (Gravity::Unsound, "that controller is off"),
+        false
+            if inputs.facts.kubelet.flags.has_external_provider()
+                && inputs.installer.reissues_certificates() =>
+        {
+            (Gravity::Warning, "kubelet expects another controller")
+        }
+        false => return None,
     };
     let message = format!(
         "the Node's provider ID {} is for {label}'s own controller, and {state}",

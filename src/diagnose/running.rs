@@ -123,10 +123,10 @@ fn other_name(
 /// The flags of an embedded kubelet cannot be seen, but its Node and our file show which address it
 /// has.
 fn lacks_our_address(inputs: &Review, choice: &Choice) -> Option<Problem> {
-    let ours = choice.added_node_ip().filter(|_| inputs.rules.our_file.is_some())?;
+    let ours = choice.added_node_ip().filter(|_| inputs.rancher.our_file.is_some())?;
     let has: Vec<_> = match inputs.facts.node.value() {
         Some(node) => node.ips().collect(),
-        None => inputs.installer.delivered(&inputs.rules).node_ips,
+        None => inputs.installer.delivered(inputs.rancher).node_ips,
     };
     let message = format!("{} has not started with the node IP {ours}", inputs.installer.label);
     choice

@@ -6,8 +6,9 @@ use crate::{
     model::{
         code::Code,
         decision::{Decision, DiskOwner},
+        ec2::Ec2Question,
         fact::{Fact, Fault, FaultKind},
-        facts::{Facts, Need, Question},
+        facts::{Facts, Need},
         finding::Problem,
     },
     options::Options,
@@ -56,12 +57,10 @@ pub fn deny(facts: &mut Facts, need: Need, fault: Fault) {
         Need::Evidence => facts.cloud = Fact::Failed(fault),
         Need::MachineUuid => facts.machine_uuid = Fact::Failed(fault),
         Need::Serial => facts.serial = Fact::Failed(fault),
-        Need::Cloud(_, Question::Instance(..)) => facts.instance = Fact::Failed(fault),
-        Need::Cloud(id, Question::FollowUp(question)) => {
-            if let Some(follow_up) = &cloud::get(&id).follow_up {
-                (follow_up.deny)(&question, fault, facts);
-            }
-        }
+        Need::Instance(..) => facts.instance = Fact::Failed(fault),
+        Need::Ec2(Ec2Question::Resolver(_)) => facts.ec2.cloud_dns = Fact::Failed(fault),
+        Need::Ec2(Ec2Question::PrivateDns) => facts.ec2.private_dns = Fact::Failed(fault),
+        Need::Ec2(Ec2Question::Tag(key, _)) => _ = facts.ec2.tags.insert(key, Fact::Failed(fault)),
         Need::Interfaces => facts.interfaces = Fact::Failed(fault),
         Need::Running => facts.running = Fact::Failed(fault),
         Need::Health => facts.health = Fact::Failed(fault),

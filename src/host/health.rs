@@ -29,7 +29,7 @@ pub fn read(root: &Root, kubelet: &Kubelet, deadline: Instant) -> Fact<Health> {
 
     let has_unit = manager::is_reachable(root) && kubelet.exec_start.value().is_some();
     let state = has_unit.then(|| manager::trouble(root, kubelet.unit(), deadline)).flatten();
-    let password_file = installer::rules(kubelet).password_file;
+    let password_file = installer::get(&kubelet.installer).password_file(kubelet);
     let health = Health {
         is_booted: manager::is_booted(root),
         expired: expiry.filter(|end| *end < SystemTime::now()).map(timestamp),

@@ -9,11 +9,11 @@ use crate::model::{
     decision::Choice,
     facts::Facts,
     finding::Problem,
-    kubelet::{KUBELET_UNIT, Kubelet, OurFile, Suffix},
+    kubelet::{KUBELET_UNIT, Kubelet},
     name::NodeName,
     paths::PIN_NAME,
+    rancher::Rancher,
 };
-use ipnet::IpNet;
 pub use probe::{Named, Probe, Vantage};
 use std::net::IpAddr;
 
@@ -53,8 +53,6 @@ pub struct Installer {
     /// installed yet.
     pub read: fn(&Probe) -> Kubelet,
     pub way: Way,
-    /// What its settings mean for the name and the address.
-    pub rules: fn(&Kubelet) -> InstallerRules,
     /// The units that start kubelet in a usual installation.
     pub units: &'static [&'static str],
     /// The setting by which it chooses the name itself, if it always does.
@@ -88,48 +86,6 @@ pub enum Way {
     Hostname,
 }
 
-/// What an installer's settings mean for us, beyond kubelet's flags. Most installers have none of
-/// this.
-#[derive(Default)]
-pub struct InstallerRules {
-    /// What it appends to any name.
-    pub name_suffix: Option<Suffix>,
-    /// Our file among its configuration, where that is the way to deliver.
-    pub our_file: Option<OurFile>,
-    /// The etcd member on this machine, which is bound to the node IP.
-    pub etcd: Option<EtcdMember>,
-    /// A setting of the operator's that picks the node IP without naming it.
-    pub address_chosen_by: Option<String>,
-    /// The ranges of the pods' addresses. The installer exits unless the node has an address of
-    /// each one's family.
-    pub pod_ranges: Vec<IpNet>,
-    /// Whether it always finds a node IP by itself.
-    pub finds_address: bool,
-    pub own_controller: Option<OwnController>,
-    /// Where the API server is while the installer's unit is down. Its kubeconfig names a proxy
-    /// inside that unit.
-    pub api_servers: Vec<String>,
-    /// Where it keeps kubelet's credentials, if not in kubelet's own folder.
-    pub agent_folder: Option<String>,
-    /// The file with the password by which its server knows this node's name.
-    pub password_file: Option<&'static str>,
-}
-
-pub struct EtcdMember {
-    /// `None` if its configuration does not tell.
-    pub address: Option<IpAddr>,
-}
-
-/// A cloud controller that is part of the installer, and whose provider IDs start with the
-/// installer's name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OwnController {
-    On,
-    /// Kubelet is told to expect another controller, which is all that an agent shows.
-    ProbablyOff,
-    Off,
-}
-
 /// The values in our file, as the last start left them.
 #[derive(Default)]
 pub struct Delivered {
@@ -137,28 +93,12 @@ pub struct Delivered {
     pub node_ips: Vec<IpAddr>,
 }
 
-impl InstallerRules {
-    /// What it appends to a name, once it has drawn that.
-    pub fn drawn_suffix(&self) -> Option<&str> {
-        self.name_suffix.as_ref()?.value.as_deref()
-    }
-
-    /// The name that it must be given, so as to end up with this one.
-    pub fn without_suffix<'a>(&self, name: &'a str) -> &'a str {
-        self.drawn_suffix().and_then(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
-    }
-}
-
-/// The terms of the installer that runs this kubelet.
-pub fn rules(kubelet: &Kubelet) -> InstallerRules {
-    (get(&kubelet.installer).rules)(kubelet)
-}
-
 /// The pin lies in the folder that the installer empties when the node leaves its cluster.
 pub fn pin_path(kubelet: &Kubelet) -> String {
     let kubelets = kubelet.flags.certificate_folder().strip_suffix("/pki");
     let kubelets = kubelets.filter(|it| it.ends_with("/kubelet")).unwrap_or("/var/lib/kubelet");
-    format!("{}/{PIN_NAME}", rules(kubelet).agent_folder.as_deref().unwrap_or(kubelets))
+    let agents = kubelet.rancher.data_dir.as_ref().map(|data| format!("{data}/agent"));
+    format!("{}/{PIN_NAME}", agents.as_deref().unwrap_or(kubelets))
 }
 
 /// What an installer has unless it says otherwise.
@@ -168,7 +108,6 @@ const USUAL: Installer = Installer {
     is_here: |_| false,
     read: |_| Kubelet::default(),
     way: Way::Hostname,
-    rules: |_| InstallerRules::default(),
     units: &[KUBELET_UNIT],
     names_node_by: None,
     takes_clouds_name: false,
@@ -199,8 +138,8 @@ fn delete_credentials(kubelet: &Kubelet) -> String {
 
 impl Installer {
     /// What our file among the installer's configuration holds.
-    pub fn delivered(&self, rules: &InstallerRules) -> Delivered {
-        match (&self.way, rules.our_file.as_ref().and_then(|file| file.content.as_deref())) {
+    pub fn delivered(&self, rancher: &Rancher) -> Delivered {
+        match (&self.way, rancher.our_text()) {
             (Way::ConfigFile { read_back, .. }, Some(content)) => read_back(content),
             _ => Delivered::default(),
         }
@@ -209,6 +148,19 @@ impl Installer {
     /// Whether it gets new certificates at each start, for whatever name it then has.
     pub fn reissues_certificates(&self) -> bool {
         matches!(self.way, Way::ConfigFile { .. })
+    }
+
+    /// Whether the cloud controller that is part of it runs. On an agent, only kubelet's flag tells.
+    pub fn runs_own_controller(&self, kubelet: &Kubelet) -> bool {
+        self.reissues_certificates()
+            && !kubelet.rancher.controller_is_off
+            && !kubelet.flags.has_external_provider()
+    }
+
+    /// The file with the password by which its server knows an agent's name.
+    pub fn password_file(&self, kubelet: &Kubelet) -> Option<&'static str> {
+        (self.reissues_certificates() && !kubelet.rancher.is_server)
+            .then_some("/etc/rancher/node/password")
     }
 
     /// Whether this ID is one that its own controller gives.

@@ -55,8 +55,6 @@ pub fn read(probe: &Probe, installer: &Installer, layout: &Layout) -> Kubelet {
         let line = unit.expand_specifiers(exec_start, Some(probe.hostname));
         environment.gets_flags &= kubelet.later_command.is_none();
         kubelet.whole_extra_args = environment.get(variable).unwrap_or_default().into();
-        kubelet.extra_args =
-            Flags::parse(&syntax::split(&kubelet.whole_extra_args)).identity_text();
         kubelet.delivery = trace(&unit, &line, &environment, variable);
         kubelet.late_override = late_override(&unit, exec_start, &environment, variable);
         if kubelet.delivery == Delivery::Works {

@@ -13,6 +13,7 @@ use super::{
     own_fields::OwnFields,
     record::Record,
 };
+use crate::model::ec2::{Ec2Facts, Ec2Question};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -56,9 +57,8 @@ pub struct Facts {
     #[serde(default)]
     pub serial: Fact<String>,
     pub instance: Fact<Instance>,
-    /// What only one cloud has, and only its own module reads.
     #[serde(flatten)]
-    pub own: OwnFields,
+    pub ec2: Ec2Facts,
     pub interfaces: Fact<Interfaces>,
     pub running: Fact<Running>,
     #[serde(default)]
@@ -112,7 +112,9 @@ pub enum Need {
     Evidence,
     MachineUuid,
     Serial,
-    Cloud(CloudId, Question),
+    /// Its metadata. Only the instance ID and these details are waited for.
+    Instance(CloudId, Patience, Vec<Detail>),
+    Ec2(Ec2Question),
     Interfaces,
     Running,
     Health,
@@ -124,15 +126,6 @@ pub enum Need {
     Wait(Wait),
 }
 
-/// What a cloud is asked.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Question {
-    /// Only the instance ID and these details are waited for.
-    Instance(Patience, Vec<Detail>),
-    /// One that only this cloud has, in its own terms.
-    FollowUp(OwnFields),
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
     /// Until the deadline.
@@ -141,13 +134,6 @@ pub enum Patience {
     Bounded,
     /// Two seconds: the answer is not needed, or a joined node is waiting.
     Brief,
-}
-
-/// Whether an answer is worth a call to the cloud's rate-limited API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reach {
-    Metadata,
-    Api,
 }
 
 /// Something local that may only be late.

@@ -2,10 +2,10 @@
 
 use super::{
     fact::{Fact, Fault},
-    join,
     name::{HOSTNAME_LABEL, NodeName},
     own_fields::OwnFields,
 };
+use crate::model::rancher::Rancher;
 use serde::{Deserialize, Serialize};
 
 pub const KUBELET_UNIT: &str = "kubelet.service";
@@ -38,9 +38,7 @@ pub struct Kubelet {
     pub proxy_follows_hostname: bool,
     /// A name that is set in the installer's own terms.
     pub installer_name: Option<InstallerName>,
-    /// The flags that we read, of those in the variable that we append to.
-    pub extra_args: String,
-    /// That variable's whole value. It may hold a secret, so it goes to kubelet and nowhere else.
+    /// The variable that we append to. It may hold a secret, so it goes to kubelet and nowhere else.
     #[serde(skip)]
     pub whole_extra_args: String,
     /// The program that the unit runs, without its arguments, which may hold a token. Absent if no
@@ -87,9 +85,11 @@ pub struct Kubelet {
     pub faults: Vec<Fault>,
     /// Configuration files that we cannot parse. They may hold a provider ID.
     pub unclear: Vec<Fault>,
-    /// What only this installer has, and only its own module reads.
     #[serde(flatten)]
-    pub own: OwnFields,
+    pub rancher: Rancher,
+    /// Fields of another release.
+    #[serde(flatten)]
+    pub other: OwnFields,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,19 +137,6 @@ pub struct InstallerName {
     pub value: Option<String>,
     /// Where the operator changes it.
     pub setting: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Suffix {
-    /// `None` until the installer has drawn it, at its first start.
-    pub value: Option<String>,
-    pub setting: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OurFile {
-    pub path: String,
-    pub content: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -311,22 +298,6 @@ impl Flags {
             }
         }
         flags
-    }
-
-    /// The flags that bear on the node's identity, as a command line.
-    pub fn identity_text(&self) -> String {
-        let flags = [
-            ("--cloud-provider", &self.cloud_provider),
-            ("--hostname-override", &self.hostname_override),
-            ("--provider-id", &self.provider_id),
-            ("--node-ip", &self.node_ip),
-        ];
-        join(
-            flags
-                .into_iter()
-                .filter_map(|(flag, value)| Some(format!("{flag}={}", value.as_ref()?))),
-            " ",
-        )
     }
 
     /// Where kubelet keeps its certificates.

@@ -1,4 +1,4 @@
-//! Facts whose shape only one cloud or one installer knows.
+//! Facts whose shape only one cloud, or another release, knows.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -11,11 +11,6 @@ pub struct OwnFields(Map<String, Value>);
 impl OwnFields {
     pub fn new(fields: &impl Serialize) -> Self {
         serde_json::to_value(fields).and_then(serde_json::from_value).unwrap_or_default()
-    }
-
-    /// Sets these fields, and keeps any others.
-    pub fn update(&mut self, fields: &impl Serialize) {
-        self.0.extend(Self::new(fields).0);
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {

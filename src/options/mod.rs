@@ -11,7 +11,7 @@ mod table;
 pub mod values;
 
 use crate::{
-    cloud::{Cloud, aws},
+    cloud::Cloud,
     model::{
         cloud_options::CloudOptions,
         fact::Fact,
@@ -154,9 +154,7 @@ impl Options {
     /// The same over the configuration among these facts, for the binary that gathered them.
     pub fn for_machine(given: &Given, facts: &Facts) -> Self {
         let mut options = Self::resolve(given, &facts.saved.config, &facts.saved.chart_config);
-        if options.for_cloud.ec2_api == Ec2Api::Required
-            && aws::api_in_effect(&options.for_cloud, facts) == Ec2Api::Off
-        {
+        if options.for_cloud.ec2_api == Ec2Api::Required && !facts.ec2.has_ec2_api {
             options.problems.push(
                 "ec2-api is required, and this binary was built without the ec2-api feature".into(),
             );

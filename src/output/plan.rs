@@ -73,7 +73,7 @@ pub fn apply(
     changes.extend(hostname_files(facts, options, choice));
     // The installer's own tools read this file too, and they run outside its unit. A name in it
     // counts as asked for, which the boot unit's is not.
-    if installer::rules(&facts.kubelet).our_file.is_some() && !options.is_unattended {
+    if facts.kubelet.rancher.our_file.is_some() && !options.is_unattended {
         changes.extend(delivery(facts, choice));
     }
 
@@ -188,7 +188,7 @@ pub fn pin(facts: &Facts, choice: &Choice) -> Result<Vec<Change>, Problem> {
 /// What a start writes that has no choice. Those who read `node.env` then take the hostname, as
 /// kubelet does.
 pub fn step_aside(facts: &Facts) -> Vec<Change> {
-    let our_file = installer::rules(&facts.kubelet).our_file.filter(|file| file.content.is_some());
+    let our_file = facts.kubelet.rancher.our_file.clone().filter(|file| file.content.is_some());
     let ours = our_file.map(|file| Change::remove(&file.path));
     let emptied = node_env(facts, None).filter(|_| facts.saved.node_env.value().is_some());
     ours.into_iter().chain(emptied).collect()
@@ -250,7 +250,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
             Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice) + &flags))
         }
         Way::ConfigFile { render, .. } => {
-            let file = installer::rules(kubelet).our_file?;
+            let file = kubelet.rancher.our_file.as_ref()?;
             if kubelet.delivery != Delivery::Withheld {
                 return Change::unless_same(
                     &file.path,

@@ -90,9 +90,8 @@ fn way_back(approved: &Approved) -> Option<String> {
     let follows_hostname = installer::get(&kubelet.installer).reissues_certificates()
         && kubelet.installer_name.is_none();
     (follows_hostname && choice.has_joined && facts.saved.name.is_absent()).then(|| {
-        let undo = match installer::rules(kubelet).etcd {
-            Some(_) => "Leave the new Node: deleting it would take this server out of etcd.".into(),
-            None => format!("Then run `kubectl delete node {}`, which loses its labels and taints.", choice.name),
+        let undo = match kubelet.rancher.has_etcd { true => "Leave the new Node: deleting it would take this server out of etcd.".into(),
+            false => format!("Then run `kubectl delete node {}`, which loses its labels and taints.", choice.name),
         };
         format!(
             "This keeps the name {}. If the machine had another Node before its hostname changed, go back to that instead:\n\

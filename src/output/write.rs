@@ -132,7 +132,7 @@ fn target(root: &Root, path: &str) -> io::Result<PathBuf> {
 
 /// Removes what a killed run left behind.
 pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
-    let our_file = installer::rules(kubelet).our_file.map(|file| file.path);
+    let our_file = kubelet.rancher.our_file.clone().map(|file| file.path);
     let drop_ins = kubelet.drop_ins().map(|(unit, _)| paths::drop_in(unit));
     for path in paths::WRITTEN
         .map(String::from)

@@ -3,7 +3,8 @@
 //! ID. Our own record is no part of it.
 
 use crate::{
-    cloud::{self, Listing, lookup::Lookup},
+    cloud,
+    cloud::{Listing, lookup::Lookup},
     diagnose::{
         levels::Purpose,
         ownership::{Ownership, ownership},
@@ -13,8 +14,9 @@ use crate::{
     model::{
         code::{Code, Tag},
         decision::{Choice, Decision, DiskOwner},
+        ec2::Reach,
         fact::Fact,
-        facts::{Facts, Patience, Reach},
+        facts::{Facts, Patience},
         finding::Problem,
         join,
         kubelet::{Delivery, DropIn},

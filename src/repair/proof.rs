@@ -259,7 +259,7 @@ pub fn node_ip_to_try(exam: Examination) -> Option<NodeIpOption> {
     let is_open = exam.options.all.node_ip.is_none()
         && choice.record.node_ip_option.known()?.0.is_empty()
         && !choice.node_ips.by_operator
-        && !installer::rules(&exam.facts.kubelet).finds_address;
+        && !installer::get(&exam.facts.kubelet.installer).reissues_certificates();
     let family = exam
         .facts
         .interfaces

@@ -165,7 +165,7 @@ fn change_without_us(facts: &Facts, name: &NodeName, choice: Option<&Choice>) ->
     // An etcd member cannot follow the default route, so its address must stay fixed even while the
     // two agree.
     let ips = gate::delivered_ips(facts, choice);
-    let has_member = installer::rules(&facts.kubelet).etcd.is_some();
+    let has_member = facts.kubelet.rancher.has_etcd;
     let would_move = !gate::is_kubelets_own_pick(facts, &ips) || (has_member && !ips.is_empty());
     would_move.then(|| format!("its address, since only we give it {}", join(&ips, ",")))
 }

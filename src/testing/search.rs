@@ -143,10 +143,7 @@ pub fn world_of(site: &Site, description: &str) -> (World, BTreeMap<String, Stri
     world.files = shown;
     if site.is_k3s() {
         let our_file = json!({"path": K3S_FILE, "content": world.files.get(K3S_FILE)});
-        world
-            .kubelet
-            .own
-            .update(&json!({"our_file": our_file, "data_dir": "/var/lib/rancher/k3s"}));
+        world.set_rancher(&json!({"our_file": our_file, "data_dir": "/var/lib/rancher/k3s"}));
     }
     (world, hidden)
 }

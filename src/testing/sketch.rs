@@ -291,7 +291,7 @@ fn k3s(world: &mut World, key: &str, value: &str) -> Option<()> {
         "controller-off" => json!({"controller_is_off": true}),
         _ => return None,
     };
-    world.kubelet.own.update(&state);
+    world.set_rancher(&state);
     Some(())
 }
 

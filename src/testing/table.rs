@@ -10,8 +10,9 @@ use crate::{
     model::{
         code::Code,
         decision::{Choice, Decision},
-        facts::{Facts, Need, Question},
+        facts::{Facts, Need, Patience},
         finding::Finding,
+        instance::Detail,
     },
     options::Options,
     repair::gate::Examination,
@@ -71,9 +72,9 @@ impl Outcome {
         }
     }
 
-    pub fn questions(&self) -> Vec<Question> {
+    pub fn questions(&self) -> Vec<(Patience, Vec<Detail>)> {
         let question = |need: &Need| match need {
-            Need::Cloud(_, question) => Some(question.clone()),
+            Need::Instance(_, patience, details) => Some((*patience, details.clone())),
             _ => None,
         };
         self.needs.iter().filter_map(question).collect()

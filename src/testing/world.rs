@@ -2,23 +2,22 @@
 
 use crate::{
     choose::ending,
-    cloud::aws::facts::{AwsFacts, AwsQuestion},
     diagnose::{levels::Purpose, supply},
     installer,
     model::{
         decision::{Decision, Refusal},
+        ec2::{Ec2Facts, Ec2Question},
         fact::{Fact, FaultKind},
-        facts::{Facts, Need, Question, Saved},
+        facts::{Facts, Need, Saved},
         instance::{CloudId, Instance, Server},
         kubelet::{Flags, Kubelet, Running},
         name::NodeName,
         network::Interfaces,
-        own_fields::OwnFields,
         paths,
         record::Record,
     },
     options::{Given, Options},
-    output::plan::{self, Change},
+    output::{plan, plan::Change},
 };
 use serde_json::json;
 use std::{cell::RefCell, collections::BTreeMap};
@@ -91,6 +90,13 @@ impl World {
         self.files.insert(path.into(), text.into());
     }
 
+    /// By the names in saved facts.
+    pub fn set_rancher(&mut self, fields: &serde_json::Value) {
+        let mut all = json!(self.kubelet.rancher);
+        all.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap());
+        self.kubelet.rancher = serde_json::from_value(all).unwrap();
+    }
+
     pub fn give_kubeconfig(&mut self) {
         self.kubelet.kubeconfig = Some("kubeconfig".into());
         self.kubelet.has_bootstrap_token = false;
@@ -131,7 +137,7 @@ impl World {
             hostname: Fact::present("kernel", self.hostname.clone()),
             fingerprint: Fact::new("DMI", Ok(self.fingerprint.clone())),
             kubelet: self.kubelet.clone(),
-            own: OwnFields::new(&json!({ "has_ec2_api": true })),
+            ec2: Ec2Facts { has_ec2_api: true, ..Ec2Facts::default() },
             ..self.known.clone()
         }
     }
@@ -148,7 +154,7 @@ impl World {
         let options =
             Options { is_unattended: self.is_boot_unit, ..Options::for_machine(&given, &facts) };
         let decision = supply::decide_with(&mut facts, &options, purpose, |need, facts| {
-            asked += usize::from(matches!(need, Need::Cloud(..)));
+            asked += usize::from(matches!(need, Need::Instance(..) | Need::Ec2(_)));
             self.needs.borrow_mut().push(need.clone());
             self.supply(need, facts, asked <= self.answers);
         });
@@ -170,30 +176,24 @@ impl World {
                     Interfaces { default_route: addresses.clone(), addresses, lasting: Vec::new() };
                 facts.interfaces = Fact::present("/proc", interfaces);
             }
-            Need::Cloud(cloud, question) if cloud_is_up && self.on_aws => match question {
-                Question::Instance(..) => {
-                    let id = &self.instance_id;
-                    let hostname = &self.local_hostname;
-                    let answer = json!({ "id": id, "region": "us-west-2", "zone": "z", "local_hostname": hostname, "ipv4": "10.0.0.5" });
-                    facts.instance = Fact::present("metadata", Instance::new(cloud, &answer));
+            Need::Instance(cloud, ..) if cloud_is_up && self.on_aws => {
+                let id = &self.instance_id;
+                let hostname = &self.local_hostname;
+                let answer = json!({ "id": id, "region": "us-west-2", "zone": "z", "local_hostname": hostname, "ipv4": "10.0.0.5" });
+                facts.instance = Fact::present("metadata", Instance::new(cloud, &answer));
+            }
+            Need::Ec2(question) if cloud_is_up => match question {
+                Ec2Question::Resolver(_) => facts.ec2.cloud_dns = Fact::present("DNS", Vec::new()),
+                Ec2Question::PrivateDns => {
+                    facts.ec2.private_dns = Fact::present("API", self.private_dns.clone())
                 }
-                Question::FollowUp(question) => {
-                    let mut own = AwsFacts::of(facts);
-                    match question.read().unwrap() {
-                        AwsQuestion::Resolver { .. } => {
-                            own.cloud_dns = Fact::present("DNS", Vec::new())
-                        }
-                        AwsQuestion::PrivateDns => {
-                            own.private_dns = Fact::present("API", self.private_dns.clone())
-                        }
-                        AwsQuestion::Tag { key, .. } => {
-                            _ = own.tags.insert(key, Fact::new("API", Ok(self.tag.clone())))
-                        }
-                    }
-                    own.store(facts);
+                Ec2Question::Tag(key, _) => {
+                    _ = facts.ec2.tags.insert(key, Fact::new("API", Ok(self.tag.clone())))
                 }
             },
-            Need::Cloud(cloud, _) if cloud_is_up && let Some((_, server)) = &self.other_cloud => {
+            Need::Instance(cloud, ..)
+                if cloud_is_up && let Some((_, server)) = &self.other_cloud =>
+            {
                 facts.instance = Fact::present("metadata", Instance::new(cloud, server));
             }
             need => supply::deny(facts, need, FaultKind::Unanswered.at("the network", "outage")),

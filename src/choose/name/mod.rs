@@ -135,7 +135,7 @@ fn from_the_sources(inputs: &Inputs, notes: &mut Notes) -> Step<Pick> {
 
 /// The name as the installer will make it.
 pub fn with_suffix(inputs: &Inputs, pick: Pick) -> Pick {
-    let suffix = inputs.rules.drawn_suffix();
+    let suffix = inputs.rancher.drawn_suffix();
     match suffix
         .filter(|suffix| pick.basis == Basis::Installer || !pick.name.as_str().ends_with(*suffix))
     {

@@ -4,7 +4,10 @@
 //! credential chain would send metadata requests through a proxy, and its resolver would load NSS
 //! modules into a static binary.
 
-use super::{Ec2Instance, imds, is_true, questions::Description, variable};
+use super::{
+    imds,
+    instance::{Description, Ec2Instance, bad_variable, is_true, variable},
+};
 use crate::{
     cloud::asking::{Asking, Metadata},
     model::{
@@ -142,16 +145,14 @@ impl Query<'_> {
                 Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => {
                     Ok(url)
                 }
-                _ => {
-                    Err(super::bad_variable(name, "expected an http or https URL with no password"))
-                }
+                _ => Err(bad_variable(name, "expected an http or https URL with no password")),
             };
         }
         let dual_stack = (self.instance.ipv4.is_none() && self.instance.ipv6.is_some())
             || is_true("AWS_USE_DUALSTACK_ENDPOINT");
         default_endpoint(&self.region, dual_stack, is_true("AWS_USE_FIPS_ENDPOINT"))
             .await
-            .map_err(|error| super::bad_variable("the EC2 endpoint", error))
+            .map_err(|error| bad_variable("the EC2 endpoint", error))
     }
 
     /// Keys from the environment, else the instance's role.
@@ -226,7 +227,7 @@ fn http_client(endpoint: &str, dns: &Dns) -> Result<SharedHttpClient, Fault> {
     let connector = Connector::builder()
         .proxy_config(ProxyConfig::from_env())
         .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
-        .tls_context(context.map_err(|error| super::bad_variable("TLS", root_cause(&error)))?)
+        .tls_context(context.map_err(|error| bad_variable("TLS", root_cause(&error)))?)
         .build_with_resolver(dns.clone());
     let connector = SharedHttpConnector::new(connector);
     Ok(http_client_fn(move |_, _| connector.clone()))

@@ -1,8 +1,10 @@
 //! The EC2 instance metadata service.
 
-use super::{Ec2Instance, bad_variable, is_instance_id, is_true, variable};
 use crate::{
-    cloud::asking::{Asking, Metadata},
+    cloud::{
+        asking::{Asking, Metadata},
+        aws::instance::{Ec2Instance, bad_variable, is_instance_id, is_true, variable},
+    },
     model::{
         fact::{Fact, Fault},
         instance::{Detail, Instance},

@@ -5,30 +5,20 @@
 
 #[cfg(feature = "ec2-api")]
 mod ec2;
-pub mod facts;
 mod imds;
+mod instance;
 mod names;
-mod questions;
+pub mod questions;
 
 use super::{
-    Cloud, Controller, Fate, FollowUp, InTree, Listing, USUAL, USUAL_CONTROLLER,
+    Cloud, Controller, Fate, InTree, Listing, USUAL, USUAL_CONTROLLER,
     detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
 };
 use crate::{
+    cloud::aws::instance::{Ec2Instance, is_instance_id},
     host::machine,
-    model::{
-        code::Code,
-        fact::{Fault, FaultKind},
-        finding::Problem,
-        instance::Server,
-        is_made_of,
-        name::first_label,
-        source::Field,
-    },
+    model::{code::Code, finding::Problem, name::first_label, source::Field},
 };
-use facts::AwsFacts;
-pub use facts::api_in_effect;
-use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 
 pub static CLOUD: Cloud = Cloud {
@@ -51,12 +41,6 @@ pub static CLOUD: Cloud = Cloud {
     },
     protocol: &imds::PROTOCOL,
     ask: Some(|asking| Box::pin(imds::instance(asking))),
-    follow_up: Some(FollowUp {
-        prepare: |facts| AwsFacts::default().store(facts),
-        describe: facts::describe,
-        ask: |asking, question, facts| Box::pin(questions::answer(asking, question, facts)),
-        deny: facts::deny,
-    }),
     read: |instance| instance.read().map(Ec2Instance::into_server),
     default_source: Field::PrivateDns,
     own_source: names::source,
@@ -110,33 +94,6 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-/// What metadata says. These field names are in saved facts.
-#[derive(Serialize, Deserialize)]
-struct Ec2Instance {
-    id: String,
-    region: Option<String>,
-    zone: Option<String>,
-    local_hostname: Option<String>,
-    ipv4: Option<IpAddr>,
-    ipv6: Option<IpAddr>,
-}
-
-impl Ec2Instance {
-    fn into_server(self) -> Server {
-        Server {
-            provider_id: self.zone.map(|zone| format!("aws:///{zone}/{}", self.id)),
-            id: self.id,
-            name: None,
-            hostname: self.local_hostname,
-            addresses: self.ipv4.into_iter().chain(self.ipv6).collect(),
-        }
-    }
-}
-
-fn is_instance_id(text: &str) -> bool {
-    text.strip_prefix("i-").is_some_and(|rest| is_made_of(rest, ""))
-}
-
 /// The controller reads the last segment of the URL's path, and accepts a bare ID.
 fn instance_in(provider_id: &str) -> Option<String> {
     let path = match provider_id.strip_prefix("aws://") {
@@ -145,17 +102,4 @@ fn instance_in(provider_id: &str) -> Option<String> {
         None => provider_id,
     };
     path.trim_end_matches('/').rsplit('/').next().filter(|id| is_instance_id(id)).map(str::to_owned)
-}
-
-/// One of the standard AWS variables. An empty one is unset.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn is_true(name: &str) -> bool {
-    variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-}
-
-fn bad_variable(name: &str, cause: impl ToString) -> Fault {
-    FaultKind::Misconfigured.at(name, cause)
 }

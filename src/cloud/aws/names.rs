@@ -1,14 +1,12 @@
 //! The private DNS name and tags, from the facts.
 
-use super::{
-    Ec2Instance,
-    facts::{AwsFacts, AwsQuestion, api_in_effect},
-};
+use super::instance::Ec2Instance;
 use crate::{
     cloud::{CustomDomain, Search, lookup::Lookup},
     model::{
+        ec2::{Ec2Question, Reach},
         fact::{Fact, Fault, FaultKind},
-        facts::{Reach, asked},
+        facts::{Facts, Need, asked},
         finding::Problem,
         instance::{Detail, Instance, Server},
         name::{first_label, normalise},
@@ -49,7 +47,7 @@ fn instance(lookup: &Lookup, details: &[Detail]) -> Step<Ec2Instance> {
 }
 
 fn private_dns(lookup: &Lookup) -> Step<Answer> {
-    let api = api_in_effect(lookup.options, lookup.facts);
+    let api = lookup.facts.ec2.in_effect(lookup.options.ec2_api);
     if api == Ec2Api::Required {
         instance(lookup, &[Detail::Region])?;
         return from_api(lookup, None);
@@ -77,9 +75,8 @@ fn private_dns(lookup: &Lookup) -> Step<Answer> {
 /// the derived name.
 fn resolver_confirms(lookup: &Lookup, name: &str) -> Step<bool> {
     let Ok(server) = lookup.try_server(&[Detail::Ipv4])? else { return Ok(false) };
-    let own = AwsFacts::of(lookup.facts);
-    let answer =
-        asked(&own.cloud_dns, lookup.follow_up(&AwsQuestion::Resolver { name: name.into() }))?;
+    let own = &lookup.facts.ec2;
+    let answer = asked(&own.cloud_dns, Need::Ec2(Ec2Question::Resolver(name.into())))?;
     Ok(answer
         .value()
         .is_some_and(|ips| !ips.is_empty() && ips.iter().all(|ip| server.addresses.contains(ip))))
@@ -87,7 +84,7 @@ fn resolver_confirms(lookup: &Lookup, name: &str) -> Step<bool> {
 
 /// `derived` is the name to fall back on if the API refuses, or cannot be reached.
 fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
-    let own = AwsFacts::of(lookup.facts);
+    let own = &lookup.facts.ec2;
     if lookup.reach == Reach::Metadata && own.private_dns.is_unasked() {
         return Err(Problem::lacking(
             "the private DNS name without the EC2 API",
@@ -95,7 +92,7 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
         )
         .into());
     }
-    let fault = match asked(&own.private_dns, lookup.follow_up(&AwsQuestion::PrivateDns))? {
+    let fault = match asked(&own.private_dns, Need::Ec2(Ec2Question::PrivateDns))? {
         Fact::Present { value, .. } => return found(value, REPORTED),
         Fact::Failed(fault) => fault,
         _ => return missing("EC2 reports none"),
@@ -121,8 +118,13 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
 fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
     lookup.instance(&[])?;
     let lacking = |fault: &Fault| Problem::lacking(&format!("the tag {key}"), fault);
-    let question = AwsQuestion::Tag { key: key.into(), reach: lookup.reach };
-    match AwsFacts::of(lookup.facts).tags.get(key).ok_or_else(|| lookup.follow_up(&question))? {
+    match lookup
+        .facts
+        .ec2
+        .tags
+        .get(key)
+        .ok_or(Need::Ec2(Ec2Question::Tag(key.into(), lookup.reach)))?
+    {
         Fact::Present { value, .. } => found(value, format!("it is the value of the tag {key}")),
         Fact::Failed(fault) if fault.kind == FaultKind::Refused => Err(lacking(fault)
             .hint("turn on tags in instance metadata, or allow ec2:DescribeInstances")
@@ -146,16 +148,16 @@ pub fn custom_domain(instance: &Instance) -> Option<CustomDomain> {
 
 /// A name that starts with `i-` is an instance ID up to its first dot. Any other must be the
 /// private DNS name.
-pub fn controller_finds(lookup: &Lookup, server: &Server, name: &str) -> Search {
+pub fn controller_finds(facts: &Facts, server: &Server, name: &str) -> Search {
     if name.starts_with("i-") {
         return Search::by(Some(&server.id), |id| id == first_label(name));
     }
-    let recorded = lookup.facts.record().filter(|record| {
+    let recorded = facts.record().filter(|record| {
         let is_private_dns = record.has_source(&Basis::From(Field::PrivateDns.into()));
         is_private_dns && record.confirmed && record.instance_id.as_ref() == Some(&server.id)
     });
-    let private_dns = (AwsFacts::of(lookup.facts).private_dns.value().cloned())
+    let private_dns = (facts.ec2.private_dns.value().cloned())
         .or_else(|| Some(recorded?.name.to_string()))
-        .or_else(|| lookup.known_instance()?.read::<Ec2Instance>()?.derived_name());
+        .or_else(|| facts.instance.value()?.read::<Ec2Instance>()?.derived_name());
     Search::by(private_dns.as_deref(), |its| normalise(its) == name)
 }

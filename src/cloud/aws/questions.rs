@@ -1,59 +1,46 @@
 //! What is asked after the instance itself: the VPC's resolver, tags, and the EC2 API.
 
 use super::{
-    Ec2Instance,
-    facts::{AwsFacts, AwsQuestion, api_in_effect},
     imds,
+    instance::{Description, Ec2Instance},
 };
 use crate::{
     cloud::asking::Asking,
     model::{
+        ec2::{Ec2Facts, Ec2Question, Reach},
         fact::{Fact, Fault},
-        facts::{Facts, Reach},
-        own_fields::OwnFields,
+        facts::Facts,
         values::Ec2Api,
     },
     net::http::{required, segment},
 };
 use hickory_resolver::proto::rr::RecordType;
-use std::{
-    collections::BTreeMap,
-    net::{Ipv6Addr, SocketAddr},
-};
-
-/// What DescribeInstances says.
-pub struct Description {
-    pub origin: String,
-    pub private_dns: Option<String>,
-    pub tags: BTreeMap<String, String>,
-}
+use std::net::{Ipv6Addr, SocketAddr};
 
 pub async fn answer(
     asking: &Asking<'_>,
-    question: &OwnFields,
+    question: &Ec2Question,
     facts: &mut Facts,
 ) -> Result<(), Fault> {
     let instance: Ec2Instance =
         facts.instance.value().and_then(|it| it.read()).ok_or_else(Fault::not_recorded)?;
-    let mut own = AwsFacts::of(facts);
-    match question.read().ok_or_else(Fault::not_recorded)? {
-        AwsQuestion::Resolver { name } => {
+    let own = &mut facts.ec2;
+    match question.clone() {
+        Ec2Question::Resolver(name) => {
             let (resolver, kind) = vpc_resolver(&instance);
             own.cloud_dns = asking.dns().ask_briefly(resolver, &name, kind).await;
         }
-        AwsQuestion::PrivateDns => {
-            keep(&describe(asking, &instance, true).await?, asking, &mut own)
-        }
-        AwsQuestion::Tag { key, reach } => {
+        Ec2Question::PrivateDns => keep(&describe(asking, &instance, true).await?, asking, own),
+        Ec2Question::Tag(key, reach) => {
             let fact = match tag_in_metadata(asking, &key).await? {
                 Some(fact) => fact,
-                None if api_in_effect(asking.options, facts) == Ec2Api::Off => {
+                None if own.in_effect(asking.options.ec2_api) == Ec2Api::Off => {
                     Fact::absent("instance metadata, which shows no tags, and the EC2 API is off")
                 }
                 None if reach == Reach::Metadata => return Err(Fault::not_recorded()),
                 None => {
                     let description = describe(asking, &instance, false).await?;
-                    keep(&description, asking, &mut own);
+                    keep(&description, asking, own);
                     let tag = |key: &str| {
                         Fact::new(&description.origin, Ok(description.tags.get(key).cloned()))
                     };
@@ -64,7 +51,7 @@ pub async fn answer(
             own.tags.insert(key, fact);
         }
     }
-    own.store(facts);
+
     Ok(())
 }
 
@@ -77,7 +64,7 @@ fn vpc_resolver(instance: &Ec2Instance) -> (SocketAddr, RecordType) {
 
 /// Keeps all that the options could ask of this reply, so that one call is enough. Other tags may
 /// hold secrets.
-fn keep(description: &Description, asking: &Asking, facts: &mut AwsFacts) {
+fn keep(description: &Description, asking: &Asking, facts: &mut Ec2Facts) {
     if let Some(name) = &description.private_dns {
         facts.private_dns = Fact::present(&description.origin, name.clone());
     }

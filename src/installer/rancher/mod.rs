@@ -9,30 +9,23 @@ use super::{Installer, Probe, USUAL, Way};
 use crate::{
     host::{
         credentials, kubelet,
-        systemd::{
-            environment::{self, Environment},
-            syntax,
-            unit::Unit,
-        },
+        systemd::{environment, environment::Environment, syntax, unit::Unit},
     },
     model::{
         fact::{Fact, FaultKind},
-        kubelet::{
-            Delivery, Flags, InstallerName, Kubelet, Login, OurFile, Suffix, sets_hostname_label,
-        },
-        own_fields::OwnFields,
+        kubelet::{Delivery, Flags, InstallerName, Kubelet, Login, sets_hostname_label},
+        rancher::{OurFile, Rancher, Suffix},
     },
     root::Root,
     yaml,
 };
 use serde::Deserialize;
 use settings::{Config, Place};
-use state::{NODE_FOLDER, State};
+use state::NODE_FOLDER;
 use std::{cmp::Reverse, collections::BTreeSet, net::IpAddr, path::Path};
 
 pub const FAMILY: Installer = Installer {
     way: Way::ConfigFile { render: our_file::render, read_back: our_file::read_back },
-    rules: state::rules,
     leave: state::leave,
     detach: state::detach,
     destroys: state::destroys,
@@ -149,7 +142,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
             .into_iter()
             .map(|other| (other.unit.name, other.unit.drop_in))
             .collect(),
-        own: OwnFields::new(&state),
+        rancher: state,
         kubeconfig,
         flags,
         delivery,
@@ -175,7 +168,7 @@ fn operators_name(settings: &Config, hostname: &str, has_joined: bool) -> Option
     })
 }
 
-fn read_state(root: &Root, service: &Service) -> State {
+fn read_state(root: &Root, service: &Service) -> Rancher {
     let Service { settings, data, .. } = service;
     let has = |path: &str| root.has(format!("{data}/server/db/{path}"));
     // A server on another database has the folder too, with only a name in it.
@@ -191,7 +184,7 @@ fn read_state(root: &Root, service: &Service) -> State {
     let server = settings.filled(&["server", "s"], Some("URL"));
     let last_argument =
         settings.all(&["kubelet-arg"]).into_iter().rfind(|found| found.place == Place::File);
-    State {
+    Rancher {
         name_suffix: settings.switch("with-node-id", None).map(|setting| Suffix {
             value: root.line(&format!("{NODE_FOLDER}/id")).value().map(|id| format!("-{id}")),
             setting,
@@ -202,9 +195,7 @@ fn read_state(root: &Root, service: &Service) -> State {
         }),
         data_dir: Some(data.clone()),
         is_server: role(&service.unit) == Some(Role::Server) || service.has_server_data(root),
-        address_is_fixed: has("etcd/member")
-            || has("etcd/config")
-            || (has("etcd") && !has_other_database),
+        has_etcd: has("etcd/member") || has("etcd/config") || (has("etcd") && !has_other_database),
         etcd_address: etcd_address(root, data),
         joins_another: server.is_some(),
         api_server: server.and_then(|found| api_server(&found.value)),

@@ -1,6 +1,5 @@
 //! Our file in `config.yaml.d`.
 
-use super::state::{State, rules};
 use crate::{
     installer::Delivered,
     model::{decision::Choice, join, kubelet::Kubelet, network::parse_addresses},
@@ -16,7 +15,7 @@ const HEADING: &str =
 /// because as kubelet's arguments they would part kubelet from its certificate, and drop the
 /// operator's labels.
 pub fn render(choice: &Choice, kubelet: &Kubelet) -> String {
-    let name = rules(kubelet).without_suffix(choice.name.as_str());
+    let name = kubelet.rancher.without_suffix(choice.name.as_str());
     let arguments = kubelet_arguments(choice, kubelet);
     let settings = [
         ("node-name", kubelet.installer_name.is_none().then(|| json!(name))),
@@ -30,7 +29,7 @@ pub fn render(choice: &Choice, kubelet: &Kubelet) -> String {
 }
 
 fn kubelet_arguments(choice: &Choice, kubelet: &Kubelet) -> Vec<String> {
-    let state = State::of(kubelet);
+    let state = &kubelet.rancher;
     let mut arguments =
         Vec::from_iter(choice.added_provider_id().map(|id| format!("provider-id={id}")));
 
@@ -40,7 +39,7 @@ fn kubelet_arguments(choice: &Choice, kubelet: &Kubelet) -> Vec<String> {
     if may_be_withheld && choice.added_node_ip().is_some() && choice.node_ips.value.len() > 1 {
         let mut ips = choice.node_ips.value.clone();
         // K3s puts the family of the first pod range first.
-        if let Some(range) = rules(kubelet).pod_ranges.first() {
+        if let Some(range) = kubelet.rancher.pod_ranges().next() {
             ips.sort_by_key(|ip| ip.is_ipv4() != range.addr().is_ipv4());
         }
         arguments.push(format!("node-ip={}", join(ips, ",")));

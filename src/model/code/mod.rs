@@ -72,12 +72,4 @@ impl Code {
 }
 
 #[cfg(test)]
-#[test]
-fn every_remedy_names_a_command_or_a_setting() {
-    for row in REGISTRY.iter().filter(|row| !row.remedy.starts_with("nothing to do")) {
-        assert!(row.remedy.contains('`') || row.remedy.contains("--"), "{}", row.name);
-    }
-}
-
-#[cfg(test)]
 mod tests;

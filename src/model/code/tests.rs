@@ -41,3 +41,10 @@ fn a_remedy_that_deletes_a_node_says_what_is_lost() {
         assert!(row.remedy.contains("labels and taints"), "{}", row.name);
     }
 }
+
+#[test]
+fn every_remedy_names_a_command_or_a_setting() {
+    for row in REGISTRY[1..].iter().filter(|row| !row.remedy.starts_with("nothing to do")) {
+        assert!(row.remedy.contains('`') || row.remedy.contains("--"), "{}", row.name);
+    }
+}
