@@ -14,6 +14,7 @@ mod cluster;
 mod commands;
 mod console;
 mod diagnose;
+mod document;
 mod gather;
 mod host;
 mod installer;

@@ -59,7 +59,7 @@ impl<'a> Reader<'a> {
             return Code::ProtectPending.remedy("");
         };
         let words = ["helm", "upgrade", release, chart, "--version", version, "-n", namespace];
-        format!("run `{} --reuse-values --set mode={}`", shell_words(words), Mode::Protect.as_str())
+        format!("run `{} --reuse-values --set mode=protect`", shell_words(words))
     }
 
     /// Commands stand between backticks. `node` is `None` if no pod can run there.

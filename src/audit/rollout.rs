@@ -48,8 +48,7 @@ pub fn rollout(
             continue;
         }
         if let Some(version) = &node.tool_version {
-            let label =
-                node.mode.map_or(version.clone(), |mode| format!("{} {version}", mode.as_str()));
+            let label = node.mode.map_or(version.clone(), |mode| format!("{mode} {version}"));
             *rollout.reporting.entry(label).or_default() += 1;
         }
         if let Some(refusal) =

@@ -57,7 +57,7 @@ pub struct RepairArguments {
 
 impl Round {
     pub fn words(&self) -> Vec<String> {
-        vec![self.mode.as_str().into(), self.node.clone()]
+        vec![self.mode.to_string(), self.node.clone()]
     }
 }
 

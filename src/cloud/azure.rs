@@ -8,6 +8,7 @@ use super::{
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
 use crate::{
+    document::{address, text},
     model::{
         code::Code,
         fact::{Fact, Fault},
@@ -18,12 +19,10 @@ use crate::{
     },
     net::{
         backoff,
-        http::{filled, json, shaped},
-        metadata::{KIB, Protocol},
+        http::{field, json},
+        metadata::Protocol,
     },
 };
-use serde::Deserialize;
-use std::net::IpAddr;
 
 pub static CLOUD: Cloud = Cloud {
     id: "azure",
@@ -65,7 +64,6 @@ pub static CLOUD: Cloud = Cloud {
 static PROTOCOL: Protocol = Protocol {
     headers: &[("metadata", "true")],
     policy: backoff::policy(2000, [500, 2000], [1000, 5000]),
-    reply_limit: 1024 * KIB,
     ..Protocol::PLAIN
 };
 
@@ -74,81 +72,21 @@ const WITHOUT_USER_DATA: &str = "metadata/instance?api-version=2020-12-01";
 /// The first version that tells a flexible scale set's member from a plain VM.
 const WITH_SCALE_SET: &str = "metadata/instance?api-version=2021-03-01";
 
-/// Azure sends an empty string for a value that it does not have.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Document {
-    compute: Compute,
-    #[serde(default, deserialize_with = "crate::net::http::lenient")]
-    network: Network,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Compute {
-    vm_id: String,
-    name: Option<String>,
-    resource_id: Option<String>,
-    os_profile: OsProfile,
-    virtual_machine_scale_set: ScaleSet,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct OsProfile {
-    computer_name: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ScaleSet {
-    id: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Network {
-    interface: Vec<Card>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Card {
-    ipv4: AddressList,
-    ipv6: AddressList,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct AddressList {
-    ip_address: Vec<CardAddress>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct CardAddress {
-    private_ip_address: String,
-}
-
-impl AddressList {
-    /// The controller reports only the first address of each family on the first interface.
-    fn first_address(&self) -> Option<IpAddr> {
-        self.ip_address.first()?.private_ip_address.parse().ok()
-    }
-}
-
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     let parse = |reply| {
-        let Document { compute, network } = json(reply)?;
-        let card = network.interface.into_iter().next().unwrap_or_default();
-        let ipv4 = card.ipv4.first_address();
+        let document = json(reply)?;
+        let compute = &document["compute"];
+        // The controller reports only the first address of each family on the first interface.
+        let card = &document["network"]["interface"][0];
+        let [ipv4, ipv6] = ["ipv4", "ipv6"]
+            .map(|family| address(&card[family]["ipAddress"][0]["privateIpAddress"]));
         let server = Server {
-            id: shaped(compute.vm_id, "a VM's metadata", is_uuid)?,
-            name: filled(compute.name),
-            hostname: filled(compute.os_profile.computer_name),
-            provider_id: filled(compute.resource_id).map(|resource| provider_id(&resource)),
-            addresses: ipv4.into_iter().chain(card.ipv6.first_address()).collect(),
+            id: field(&compute["vmId"], "a VM's metadata", is_uuid)?,
+            name: text(&compute["name"]),
+            hostname: text(&compute["osProfile"]["computerName"]),
+            provider_id: text(&compute["resourceId"]).map(|resource| provider_id(&resource)),
+            addresses: ipv4.into_iter().chain(ipv6).collect(),
         };
         metadata.expect(
             Detail::Name,
@@ -169,9 +107,8 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
             .as_deref()
             .and_then(machine_path)
             .is_some_and(|path| path.len() == 4);
-        let is_flexible = |reply| {
-            Ok(filled(json::<Document>(reply)?.compute.virtual_machine_scale_set.id).is_some())
-        };
+        let is_flexible =
+            |reply| Ok(text(&json(reply)?["compute"]["virtualMachineScaleSet"]["id"]).is_some());
         if is_uniform || metadata.detail(&[Detail::Name], WITH_SCALE_SET, is_flexible).await? {
             server.name = lower(&server.hostname);
         }

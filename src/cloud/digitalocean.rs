@@ -10,17 +10,16 @@ use super::{
     number_after,
 };
 use crate::{
+    document::{address, text},
     model::{
         fact::{Fact, Fault},
         instance::{Instance, Server},
     },
     net::{
-        http::{filled, json},
-        metadata::{KIB, Protocol},
+        http::{json, number},
         retry::AttemptError,
     },
 };
-use serde::Deserialize;
 
 pub static CLOUD: Cloud = Cloud {
     id: "digitalocean",
@@ -31,7 +30,6 @@ pub static CLOUD: Cloud = Cloud {
         CloudInit("digitalocean"),
     ],
     fingerprint: Mark::Serial,
-    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
@@ -46,52 +44,22 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-static PROTOCOL: Protocol = Protocol { reply_limit: 1024 * KIB, ..Protocol::PLAIN };
-
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     metadata.answer(&metadata.required("metadata/v1.json", parse).await?)
 }
 
-#[derive(Deserialize)]
-struct Droplet {
-    droplet_id: u64,
-    hostname: Option<String>,
-    #[serde(default, deserialize_with = "crate::net::http::lenient")]
-    interfaces: Option<Sides>,
-}
-
-#[derive(Default, Deserialize)]
-struct Sides {
-    private: Option<Vec<Card>>,
-    public: Option<Vec<Card>>,
-}
-
 /// The anchor address is left out, because the controller does not know it.
-#[derive(Default, Deserialize)]
-struct Card {
-    ipv4: Option<CardAddress>,
-    ipv6: Option<CardAddress>,
-}
-
-#[derive(Deserialize)]
-struct CardAddress {
-    ip_address: Option<String>,
-}
-
 fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
-    let droplet: Droplet = json(reply)?;
-    let first = |cards: Option<Vec<Card>>| cards.into_iter().flatten().next().unwrap_or_default();
-    let sides = droplet.interfaces.unwrap_or_default();
-    let private = first(sides.private);
-    let public = first(sides.public);
-    let listed = [private.ipv4, public.ipv4, public.ipv6].into_iter().flatten();
-    let name = filled(droplet.hostname);
+    let droplet = json(reply)?;
+    let id = number(Some(droplet["droplet_id"].to_string()))?;
+    let listed = [("private", "ipv4"), ("public", "ipv4"), ("public", "ipv6")];
+    let first = |(side, family)| address(&droplet["interfaces"][side][0][family]["ip_address"]);
     Ok(Server {
-        id: droplet.droplet_id.to_string(),
-        provider_id: Some(format!("digitalocean://{}", droplet.droplet_id)),
-        hostname: name.clone(),
-        name,
-        addresses: listed.filter_map(|address| address.ip_address?.parse().ok()).collect(),
+        provider_id: Some(format!("digitalocean://{id}")),
+        id,
+        name: text(&droplet["hostname"]),
+        hostname: text(&droplet["hostname"]),
+        addresses: listed.into_iter().filter_map(first).collect(),
     })
 }

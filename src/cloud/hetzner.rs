@@ -10,6 +10,7 @@ use super::{
     number_after,
 };
 use crate::{
+    document::{address, items},
     model::{
         fact::{Fact, Fault},
         instance::{Detail, Instance, Server},
@@ -22,7 +23,7 @@ use crate::{
     },
     yaml,
 };
-use serde::Deserialize;
+use serde_json::Value;
 use std::net::IpAddr;
 
 pub static CLOUD: Cloud = Cloud {
@@ -70,10 +71,6 @@ static PROTOCOL: Protocol = Protocol { addresses: link_local_addresses, ..Protoc
 
 /// Only private addresses are listed. Without one, the default route leads to the public address.
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
-    #[derive(Deserialize)]
-    struct Network {
-        ip: IpAddr,
-    }
     let metadata = asking.metadata();
     let (id, name, networks) = tokio::try_join!(
         metadata.required("hetzner/v1/metadata/instance-id", number),
@@ -81,10 +78,10 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
             required(it).map(Some)
         }),
         metadata.detail(&[Detail::Ipv4], "hetzner/v1/metadata/private-networks", |reply| {
-            yaml::parse::<Vec<Network>>(&reply.unwrap_or_default()).map_err(AttemptError::Retryable)
+            yaml::parse::<Value>(&reply.unwrap_or_default()).map_err(AttemptError::Retryable)
         }),
     )?;
     let provider_id = Some(format!("hcloud://{id}"));
-    let addresses = networks.iter().map(|it| it.ip).collect();
+    let addresses = items(&networks).filter_map(|it| address(&it["ip"])).collect();
     metadata.answer(&Server { id, hostname: name.clone(), name, provider_id, addresses })
 }

@@ -11,6 +11,7 @@ use super::{
     number_after,
 };
 use crate::{
+    document::{address, items, text},
     model::{
         fact::{Fact, Fault},
         instance::{Detail, Instance, Server},
@@ -21,11 +22,11 @@ use crate::{
         step::{Answer, Step, found, missing},
     },
     net::{
-        http::{filled, json},
+        http::{json, number},
         metadata::{LINK_LOCAL, Protocol, Token},
     },
 };
-use serde::Deserialize;
+use serde_json::Value;
 use std::net::{IpAddr, Ipv6Addr};
 
 pub static CLOUD: Cloud = Cloud {
@@ -71,18 +72,15 @@ static PROTOCOL: Protocol = Protocol {
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     metadata.open().await?;
-    let (linode, network) = tokio::try_join!(
-        metadata.required("v1/instance", json::<Linode>),
-        metadata.detail(&[Detail::Ipv4], "v1/network", json::<Network>),
+    let ((id, name), network) = tokio::try_join!(
+        metadata.required("v1/instance", |reply| {
+            let linode = json(reply)?;
+            Ok((number(Some(linode["id"].to_string()))?, text(&linode["label"])))
+        }),
+        metadata.detail(&[Detail::Ipv4], "v1/network", json),
     )?;
-    let name = filled(linode.label);
-    metadata.answer(&Server {
-        id: linode.id.to_string(),
-        provider_id: Some(format!("linode://{}", linode.id)),
-        hostname: name.clone(),
-        name,
-        addresses: network.into_addresses(),
-    })
+    let (provider_id, addresses) = (Some(format!("linode://{id}")), addresses(&network));
+    metadata.answer(&Server { id, provider_id, hostname: name.clone(), name, addresses })
 }
 
 /// A label may have `_`, and a node name may not. Two labels could then give one name, so the ID is
@@ -115,48 +113,14 @@ fn without_id(node: &Node) -> Fate {
     }
 }
 
-#[derive(Deserialize)]
-struct Linode {
-    id: u64,
-    label: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-struct Network {
-    interfaces: Option<Vec<Card>>,
-    ipv4: Option<Ipv4Lists>,
-}
-
-impl Network {
-    /// The VPC's address, and then the private ones. Without any, the default route leads to the
-    /// node IP.
-    fn into_addresses(self) -> Vec<IpAddr> {
-        let cards = self.interfaces.unwrap_or_default();
-        let is_vpc = |card: &Card| card.purpose.as_deref() == Some("vpc");
-        let address = |entry: &String| entry.split('/').next()?.parse().ok();
-        let mut addresses: Vec<_> = cards
-            .iter()
-            .filter(|card| is_vpc(card))
-            .filter_map(|card| address(card.ipam_address.as_ref()?))
-            .collect();
-        // Metadata may leave the VPC's address out. The first interface has the default route, so
-        // that leads to it.
-        if addresses.is_empty() && cards.first().is_some_and(is_vpc) {
-            return addresses;
-        }
-        addresses
-            .extend(self.ipv4.and_then(|ipv4| ipv4.private).iter().flatten().filter_map(address));
-        addresses
+/// The VPC's address, and then the private ones. Without any, the default route leads to the node IP.
+fn addresses(network: &Value) -> Vec<IpAddr> {
+    let in_vpc = items(&network["interfaces"]).filter(|card| card["purpose"] == "vpc");
+    let mut addresses: Vec<_> = in_vpc.filter_map(|card| address(&card["ipam_address"])).collect();
+    // Metadata may leave the VPC's address out. The first interface has the default route, so that
+    // leads to it.
+    if !addresses.is_empty() || network["interfaces"][0]["purpose"] != "vpc" {
+        addresses.extend(items(&network["ipv4"]["private"]).filter_map(address));
     }
-}
-
-#[derive(Deserialize)]
-struct Card {
-    purpose: Option<String>,
-    ipam_address: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Ipv4Lists {
-    private: Option<Vec<String>>,
+    addresses
 }

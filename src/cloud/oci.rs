@@ -9,17 +9,17 @@ use super::{
     detect::Sign::{CloudInit, Dmi, Ignition},
 };
 use crate::{
+    document::{address, text},
     model::{
         fact::{Fact, Fault},
         instance::{Detail, Instance, Server},
         is_made_of,
     },
     net::{
-        http::{filled, json, shaped},
-        metadata::{KIB, LINK_LOCAL, Protocol},
+        http::{field, json},
+        metadata::{LINK_LOCAL, Protocol},
     },
 };
-use serde::Deserialize;
 use std::net::{IpAddr, Ipv6Addr};
 
 pub static CLOUD: Cloud = Cloud {
@@ -66,7 +66,6 @@ static PROTOCOL: Protocol = Protocol {
         vec![LINK_LOCAL, (Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe), 80).into()]
     },
     headers: &[("authorization", "Bearer Oracle")],
-    reply_limit: 1024 * KIB,
     ..Protocol::PLAIN
 };
 
@@ -78,33 +77,15 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     let (server, ip) = tokio::try_join!(
         metadata.required("opc/v2/instance/", |reply| {
-            let instance: OciInstance = json(reply)?;
-            let id = shaped(instance.id, "an instance's metadata", is_ocid)?;
-            let name = filled(instance.display_name);
-            let hostname = filled(instance.hostname);
+            let instance = json(reply)?;
+            let id = field(&instance["id"], "an instance's metadata", is_ocid)?;
+            let (name, hostname) = (text(&instance["displayName"]), text(&instance["hostname"]));
             Ok(Server { provider_id: Some(id.clone()), id, name, hostname, addresses: Vec::new() })
         }),
         // The first is the primary one, and the controller knows no other.
         metadata.detail(&[Detail::Ipv4], "opc/v2/vnics/", |reply| {
-            Ok(json::<Vec<Vnic>>(reply)?
-                .into_iter()
-                .next()
-                .and_then(|vnic| vnic.private_ip?.parse().ok()))
+            Ok(address(&json(reply)?[0]["privateIp"]))
         }),
     )?;
     metadata.answer(&Server { addresses: Vec::from_iter(ip), ..server })
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct OciInstance {
-    id: String,
-    display_name: Option<String>,
-    hostname: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Vnic {
-    private_ip: Option<String>,
 }

@@ -6,7 +6,7 @@ use super::{
     Cloud, Controller, Fate, InTree, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Drive, Ignition},
-    drive::{self, CONFIG_DRIVE, DriveDocument},
+    drive::{CONFIG_DRIVE, DriveDocument},
     lists_default_route,
     lookup::Lookup,
 };
@@ -66,8 +66,7 @@ pub static CLOUD: Cloud = Cloud {
     ..USUAL
 };
 
-static PROTOCOL: Protocol =
-    Protocol { addresses: link_local_addresses, reply_limit: drive::FILE_LIMIT, ..Protocol::PLAIN };
+static PROTOCOL: Protocol = Protocol { addresses: link_local_addresses, ..Protocol::PLAIN };
 
 /// These field names are in saved facts.
 #[derive(Serialize, Deserialize)]

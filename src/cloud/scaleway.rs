@@ -9,18 +9,18 @@ use super::{
     uuid_after,
 };
 use crate::{
+    document::{address, items, text},
     model::{
         fact::{Fact, Fault},
         instance::{Instance, Server},
         is_made_of, is_uuid,
     },
     net::{
-        http::{filled, json, shaped},
-        metadata::{KIB, Protocol},
+        http::{field, json, shaped},
+        metadata::Protocol,
         retry::AttemptError,
     },
 };
-use serde::Deserialize;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 pub static CLOUD: Cloud = Cloud {
@@ -50,7 +50,6 @@ static PROTOCOL: Protocol = Protocol {
             (Ipv6Addr::new(0xfd00, 0x42, 0, 0, 0, 0, 0, 0x42), 80).into(),
         ]
     },
-    reply_limit: 1024 * KIB,
     ..Protocol::PLAIN
 };
 
@@ -59,47 +58,26 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     metadata.answer(&metadata.required("conf?format=json", parse).await?)
 }
 
-#[derive(Deserialize)]
-struct Document {
-    id: String,
-    name: Option<String>,
-    hostname: Option<String>,
-    zone: Option<String>,
-    location: Option<Location>,
-    #[serde(default, deserialize_with = "crate::net::http::lenient")]
-    public_ips: Option<Vec<PublicIp>>,
-}
-
-#[derive(Deserialize)]
-struct Location {
-    zone_id: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct PublicIp {
-    address: Option<IpAddr>,
-}
-
 /// The controller lists the first public IPv4 address, and those in private networks, which
 /// metadata does not show.
 fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
-    let document: Document = json(reply)?;
-    let id = shaped(document.id, "an instance's metadata", is_uuid)?;
-    let zone = filled(document.zone)
-        .or(document.location.and_then(|location| location.zone_id))
-        .unwrap_or_default();
+    let document = json(reply)?;
+    let id = field(&document["id"], "an instance's metadata", is_uuid)?;
+    let zone =
+        text(&document["zone"]).or(text(&document["location"]["zone_id"])).unwrap_or_default();
     let zone = match shaped(zone, "metadata with a zone", |zone| is_made_of(zone, "-"))?.as_str() {
         "par1" => "fr-par-1".into(),
         "ams1" => "nl-ams-1".into(),
         zone => zone.to_owned(),
     };
-    let public =
-        document.public_ips.into_iter().flatten().filter_map(|ip| ip.address).find(IpAddr::is_ipv4);
+    let public = items(&document["public_ips"])
+        .filter_map(|ip| address(&ip["address"]))
+        .find(IpAddr::is_ipv4);
     Ok(Server {
         provider_id: Some(format!("scaleway://instance/{zone}/{id}")),
         id,
-        name: filled(document.name),
-        hostname: filled(document.hostname),
+        name: text(&document["name"]),
+        hostname: text(&document["hostname"]),
         addresses: Vec::from_iter(public),
     })
 }

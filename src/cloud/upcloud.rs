@@ -9,6 +9,7 @@ use super::{
     uuid_after,
 };
 use crate::{
+    document::{address, items, text},
     model::{
         code::Code,
         fact::{Fact, Fault},
@@ -17,12 +18,8 @@ use crate::{
         level::Gravity,
         quoted,
     },
-    net::{
-        http::{filled, json},
-        metadata::{KIB, Protocol},
-    },
+    net::http::json,
 };
-use serde::Deserialize;
 use std::net::IpAddr;
 
 /// It does have four slashes.
@@ -32,7 +29,6 @@ pub static CLOUD: Cloud = Cloud {
     id: "upcloud",
     label: "UpCloud",
     signs: &[Dmi("sys_vendor", "UpCloud"), Ignition("upcloud"), CloudInit("upcloud")],
-    protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {
@@ -70,47 +66,18 @@ pub static CLOUD: Cloud = Cloud {
     ..ON_DEMAND
 };
 
-/// The document also holds user data, which is dropped as soon as it is parsed.
-static PROTOCOL: Protocol = Protocol { reply_limit: 1024 * KIB, ..Protocol::PLAIN };
-
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let server = asking.server_in_firmware(Some(PREFIX))?;
     let metadata = asking.metadata();
-    let document = metadata
-        .detail(&[Detail::Hostname, Detail::Ipv4], "metadata/v1.json", json::<Document>)
-        .await?;
+    let document =
+        metadata.detail(&[Detail::Hostname, Detail::Ipv4], "metadata/v1.json", json).await?;
     let first_address = |kind| {
-        let cards = document.network.interfaces.iter().filter(|card| card.kind == kind);
+        let cards = items(&document["network"]["interfaces"]).filter(|card| card["type"] == kind);
         cards
-            .flat_map(|card| card.ip_addresses.iter().flatten())
-            .filter_map(|ip| ip.address.parse().ok())
+            .flat_map(|card| items(&card["ip_addresses"]))
+            .filter_map(|ip| address(&ip["address"]))
             .find(IpAddr::is_ipv4)
     };
     let addresses = ["private", "public"].into_iter().filter_map(first_address).collect();
-    metadata.answer(&Server { hostname: filled(document.hostname), addresses, ..server })
-}
-
-#[derive(Default, Deserialize)]
-struct Document {
-    hostname: Option<String>,
-    #[serde(default, deserialize_with = "crate::net::http::lenient")]
-    network: Network,
-}
-
-#[derive(Default, Deserialize)]
-struct Network {
-    interfaces: Vec<Card>,
-}
-
-#[derive(Deserialize)]
-struct Card {
-    #[serde(rename = "type")]
-    kind: String,
-    ip_addresses: Option<Vec<CardAddress>>,
-}
-
-#[derive(Deserialize)]
-struct CardAddress {
-    #[serde(default)]
-    address: String,
+    metadata.answer(&Server { hostname: text(&document["hostname"]), addresses, ..server })
 }

@@ -10,6 +10,7 @@ use super::{
     uuid_after,
 };
 use crate::{
+    document::{address, items, text},
     model::{
         code::Code,
         fact::{Fact, Fault},
@@ -18,12 +19,11 @@ use crate::{
         is_uuid,
     },
     net::{
-        http::{filled, json, shaped},
-        metadata::{KIB, Protocol},
+        http::{field, json},
+        metadata::Protocol,
         retry::AttemptError,
     },
 };
-use serde::Deserialize;
 
 const BARE_METAL: &str = "vultr.com/baremetal";
 
@@ -60,53 +60,27 @@ pub static CLOUD: Cloud = Cloud {
 };
 
 /// The document also holds user data, which is dropped as soon as it is parsed.
-static PROTOCOL: Protocol = Protocol {
-    headers: &[("metadata-token", "cloudinit")],
-    reply_limit: 1024 * KIB,
-    ..Protocol::PLAIN
-};
+static PROTOCOL: Protocol =
+    Protocol { headers: &[("metadata-token", "cloudinit")], ..Protocol::PLAIN };
 
 async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     let metadata = asking.metadata();
     metadata.answer(&metadata.required("v1.json", parse).await?)
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Document {
-    /// The controller does not know the numeric `instanceid`.
-    instance_v2_id: String,
-    hostname: Option<String>,
-    #[serde(default, deserialize_with = "crate::net::http::lenient")]
-    interfaces: Option<Vec<Card>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Card {
-    network_type: Option<String>,
-    #[serde(default, deserialize_with = "crate::net::http::lenient")]
-    ipv4: Option<CardAddress>,
-}
-
-#[derive(Deserialize)]
-struct CardAddress {
-    address: Option<String>,
-}
-
 fn parse(reply: Option<String>) -> Result<Server, AttemptError> {
-    let document: Document = json(reply)?;
-    let id = shaped(document.instance_v2_id, "a server's metadata", is_uuid)?;
-    let cards = document.interfaces.unwrap_or_default();
+    let document = json(reply)?;
+    // The controller does not know the numeric `instanceid`.
+    let id = field(&document["instance-v2-id"], "a server's metadata", is_uuid)?;
     let first_address = |kind| {
-        let card = cards.iter().find(|card| card.network_type.as_deref() == Some(kind))?;
-        card.ipv4.as_ref()?.address.as_ref()?.parse().ok()
+        let card = items(&document["interfaces"]).find(|card| card["network-type"] == kind)?;
+        address(&card["ipv4"]["address"])
     };
     Ok(Server {
         provider_id: Some(format!("vultr://{id}")),
         id,
         name: None,
-        hostname: filled(document.hostname),
+        hostname: text(&document["hostname"]),
         addresses: ["private", "public"].into_iter().filter_map(first_address).collect(),
     })
 }

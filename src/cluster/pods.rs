@@ -4,9 +4,12 @@ use super::{
     access::{Access, JSON},
     target::Request,
 };
-use crate::model::{
-    fact::Fault,
-    pod::{DaemonSet, OneOff, Progress},
+use crate::{
+    document::items,
+    model::{
+        fact::Fault,
+        pod::{DaemonSet, OneOff, Progress},
+    },
 };
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -26,7 +29,7 @@ impl Access {
         let list: Value = self
             .get(format!("/apis/apps/v1{scope}/daemonsets?{OURS}"))?
             .parse("list daemonsets")?;
-        Ok(items(&list["items"]).iter().map(template).collect())
+        Ok(items(&list["items"]).map(template).collect())
     }
 
     /// The chart's pods that have not started, each with its Node and the reason.
@@ -38,7 +41,7 @@ impl Access {
             Progress::Stuck(reason) => Some((text(&pod["spec"]["nodeName"]), reason)),
             _ => unschedulable(pod),
         };
-        Ok(items(&list["items"]).iter().filter_map(stuck).collect())
+        Ok(items(&list["items"]).filter_map(stuck).collect())
     }
 
     pub fn create_pod(&self, pod: &OneOff) -> Result<(), Fault> {
@@ -105,10 +108,6 @@ fn manifest(pod: &OneOff) -> Value {
     })
 }
 
-fn items(list: &Value) -> Vec<Value> {
-    list.as_array().cloned().unwrap_or_default()
-}
-
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
@@ -130,8 +129,8 @@ fn template(daemon_set: &Value) -> DaemonSet {
         updated: count("updatedNumberScheduled"),
         namespace: text(&daemon_set["metadata"]["namespace"]),
         image: text(&container["image"]),
-        variables: items(&container["env"]),
-        pull_secrets: items(&pod["imagePullSecrets"]),
+        variables: items(&container["env"]).cloned().collect(),
+        pull_secrets: items(&pod["imagePullSecrets"]).cloned().collect(),
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Outcome, bad_input, emit};
 use crate::{
     cli::{Cli, Download, Generate},
     installer,
-    model::{code::Code, fact::Fact, finding::Problem, hex},
+    model::{code::Code, fact::Fact, finding::Problem},
     options::{Given, Options, file},
     output::user_data::{Binary, Install},
 };
@@ -101,7 +101,7 @@ fn within_limit(rendered: anyhow::Result<String>) -> Result<String, Problem> {
 
 fn own_hash() -> anyhow::Result<String> {
     let binary = std::fs::read(std::env::current_exe()?)?;
-    Ok(hex(&Sha256::digest(binary)))
+    Ok(hex::encode(Sha256::digest(binary)))
 }
 
 /// One page: the options, then each command with its own.

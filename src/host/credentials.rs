@@ -2,6 +2,7 @@
 //! blocks are decoded, and no message quotes their content.
 
 use crate::{
+    document::{items, text},
     model::{
         fact::{Fact, FaultKind},
         kubelet::{Flags, Login},
@@ -12,7 +13,7 @@ use crate::{
     yaml,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 use std::{
     path::{Path, PathBuf},
     time::SystemTime,
@@ -56,21 +57,21 @@ pub fn from_file(root: &Root, path: &Path) -> Fact<NodeName> {
 const DAMAGED: &str = "its certificate is damaged";
 
 fn first_certificate(pem: &str) -> Result<CertificateInner<Raw>, String> {
-    let block = pem
-        .split_once("-----BEGIN CERTIFICATE-----")
-        .and_then(|(_, rest)| rest.split_once("-----END"));
-    let der = decode(block.ok_or("it holds no certificate")?.0)?;
-    CertificateInner::from_der(&der).map_err(|_| DAMAGED.into())
+    // A key beside it may be damaged, or cut short.
+    let from_start =
+        &pem[pem.find("-----BEGIN CERTIFICATE-----").ok_or("it holds no certificate")?..];
+    let block = pem::parse(from_start).map_err(|_| DAMAGED)?;
+    CertificateInner::from_der(block.contents()).map_err(|_| DAMAGED.into())
 }
 
 /// When the certificate in this file expires. The file may be a kubeconfig that embeds it.
 pub fn expiry(root: &Root, path: &str) -> Option<SystemTime> {
-    let text = root.text(path).value()?.clone();
+    let file = root.text(path).value()?.clone();
     let embedded = || {
-        let data = yaml::parse::<Kubeconfig>(&text).ok()?.user()?.client_certificate_data?;
+        let data = text(&user(&file).ok()??["client-certificate-data"])?;
         first_certificate(&String::from_utf8_lossy(&decode(&data).ok()?)).ok()
     };
-    let certificate = first_certificate(&text).ok().or_else(embedded)?;
+    let certificate = first_certificate(&file).ok().or_else(embedded)?;
     SystemTime::UNIX_EPOCH
         .checked_add(certificate.tbs_certificate().validity().not_after.to_unix_duration())
 }
@@ -98,59 +99,22 @@ fn decode(base64: &str) -> Result<Vec<u8>, String> {
     BASE64_STANDARD.decode(compact).map_err(|_| "its certificate is not valid base64".into())
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Kubeconfig {
-    current_context: Option<String>,
-    contexts: Option<Vec<NamedItem>>,
-    users: Option<Vec<NamedItem>>,
-}
-
-#[derive(Deserialize)]
-struct NamedItem {
-    name: Option<String>,
-    context: Option<Context>,
-    user: Option<User>,
-}
-
-#[derive(Deserialize)]
-struct Context {
-    user: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct User {
-    client_certificate: Option<String>,
-    client_certificate_data: Option<String>,
-    token: Option<String>,
-    exec: Option<IgnoredAny>,
-    auth_provider: Option<IgnoredAny>,
-}
-
-impl Kubeconfig {
-    /// The current context's user, or the only one if there is no such context. Of two with one
-    /// name, the last counts.
-    fn user(self) -> Option<User> {
-        let context =
-            self.contexts.into_iter().flatten().rfind(|entry| entry.name == self.current_context);
-        let mut users = self.users?;
-        match context {
-            Some(entry) => {
-                let wanted = entry.context?.user;
-                users.into_iter().rfind(|entry| entry.name == wanted)?.user
-            }
-            None if users.len() == 1 => users.pop()?.user,
-            None => None,
-        }
-    }
+/// The current context's user, or the only one if there is no such context. Of two with one name,
+/// the last counts.
+pub fn user(kubeconfig: &str) -> Result<Option<Value>, String> {
+    let config = Value::Object(yaml::parse(kubeconfig)?);
+    let named =
+        |list: &str, name: &Value| items(&config[list]).rfind(|entry| entry["name"] == *name);
+    let entry = match named("contexts", &config["current-context"]) {
+        Some(entry) => named("users", &entry["context"]["user"]),
+        None => config["users"].get(0).filter(|_| config["users"].get(1).is_none()),
+    };
+    Ok(entry.map(|entry| entry["user"].clone()).filter(Value::is_object))
 }
 
 /// How a kubeconfig that holds no node certificate logs in.
 pub fn login(root: &Root, path: &str) -> Login {
-    let text = root.text(path);
-    let Some(user) = text.value().and_then(|text| yaml::parse::<Kubeconfig>(text).ok()?.user())
-    else {
+    let Some(user) = root.text(path).value().and_then(|file| user(file).ok()?) else {
         return Login::Token;
     };
     let is_bootstrap = |token: &String| {
@@ -158,25 +122,19 @@ pub fn login(root: &Root, path: &str) -> Login {
         parts == Some((6, 16))
     };
     let is_absent = |file: &String| !root.has(Path::new(path).with_file_name("").join(file));
-    let filled = |value: Option<String>| value.filter(|text| !text.is_empty());
-    match (
-        filled(user.token),
-        filled(user.client_certificate_data),
-        filled(user.client_certificate),
-    ) {
-        _ if user.exec.is_some() || user.auth_provider.is_some() => Login::Plugin,
-        (Some(token), ..) if is_bootstrap(&token) => Login::BootstrapToken,
-        (None, None, Some(file)) if is_absent(&file) => Login::Nothing,
+    match ["token", "client-certificate-data", "client-certificate"].map(|key| text(&user[key])) {
+        _ if user["exec"].is_object() || user["auth-provider"].is_object() => Login::Plugin,
+        [Some(token), ..] if is_bootstrap(&token) => Login::BootstrapToken,
+        [None, None, Some(file)] if is_absent(&file) => Login::Nothing,
         _ => Login::Token,
     }
 }
 
 /// An empty value counts as unset, and an embedded certificate beats a file.
 fn from_kubeconfig(root: &Root, path: &str) -> Fact<NodeName> {
-    let user = root.text(path).parse(|text| Ok(yaml::parse::<Kubeconfig>(&text)?.user()));
-    let filled = |value: &Option<String>| value.clone().filter(|text| !text.is_empty());
-    let data = user.value().and_then(|user| filled(&user.client_certificate_data));
-    match (data, user.value().and_then(|user| filled(&user.client_certificate))) {
+    let user = root.text(path).parse(|file| user(&file));
+    let value = |key| text(&user.value()?[key]);
+    match (value("client-certificate-data"), value("client-certificate")) {
         (Some(data), _) => user.parse(|_| node_name(&String::from_utf8_lossy(&decode(&data)?))),
         (None, Some(file)) => from_file(root, &Path::new(path).with_file_name("").join(file)),
         (None, None) => user.parse(|_| Ok(None)),

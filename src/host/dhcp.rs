@@ -14,7 +14,7 @@ use crate::{
 };
 use dhcproto::{
     Decodable,
-    v4::{DhcpOption, Message},
+    v4::{DhcpOption, DhcpOptions},
 };
 use std::{
     collections::BTreeMap,
@@ -64,10 +64,12 @@ pub fn read(root: &Root) -> Vec<Fact<Lease>> {
         }
     }
     if !facts.iter().any(|fact| fact.origin().starts_with(NETWORKD_LEASES)) {
-        let leases = networkd::packets(root)
-            .into_iter()
-            .map(|packet| dhcpcd(&packet).map(|mut leases| leases.pop()));
-        facts.extend(leases.map(|lease| Fact::present(networkd::SOCKET, ()).parse(|()| lease)));
+        let read = |bytes: Vec<u8>| from_options(&bytes).map(Some);
+        facts.extend(
+            networkd::options(root)
+                .into_iter()
+                .map(|it| Fact::present(networkd::SOCKET, it).parse(read)),
+        );
     }
     for path in RESOLVER_FILES {
         let search =
@@ -177,16 +179,18 @@ fn has_passed(time: &str) -> bool {
 
 /// The raw DHCP packet.
 fn dhcpcd(bytes: &[u8]) -> Result<Vec<Lease>, String> {
-    if bytes.get(236..240) != Some(&dhcproto::v4::MAGIC) {
-        return Err("it is not a DHCP packet".into());
-    }
-    let message = contain(|| {
-        Message::from_bytes(bytes).map_err(|error| format!("a damaged DHCP packet: {error}"))
+    let options = bytes.get(236..).and_then(|rest| rest.strip_prefix(&dhcproto::v4::MAGIC));
+    Ok(vec![from_options(options.ok_or("it is not a DHCP packet")?)?])
+}
+
+fn from_options(bytes: &[u8]) -> Result<Lease, String> {
+    let options = contain(|| {
+        DhcpOptions::from_bytes(bytes).map_err(|error| format!("a damaged DHCP packet: {error}"))
     })?;
     let mut domain = "";
     let mut search = String::new();
     let mut hostname = "";
-    for (_, option) in message.opts().iter() {
+    for (_, option) in options.iter() {
         match option {
             DhcpOption::DomainName(text) => domain = text,
             DhcpOption::DomainSearch(list) => {
@@ -196,5 +200,5 @@ fn dhcpcd(bytes: &[u8]) -> Result<Vec<Lease>, String> {
             _ => {}
         }
     }
-    Ok(vec![lease([domain, &search, hostname])?])
+    lease([domain, &search, hostname])
 }

@@ -15,7 +15,7 @@ use crate::{
 pub static INSTALLER: Installer = Installer {
     id: "k0s",
     label: "k0s",
-    is_here: |probe| installed_unit(probe).is_some(),
+    is_here: |probe| !probe.installed_units(&INSTALLER).is_empty(),
     read,
     units: &["k0sworker.service", "k0scontroller.service"],
     flags_go_in: "--kubelet-extra-args of `k0s install`",
@@ -26,19 +26,10 @@ pub static INSTALLER: Installer = Installer {
     ..USUAL
 };
 
-fn installed_unit(probe: &Probe) -> Option<String> {
-    let usual = || {
-        INSTALLER
-            .units
-            .iter()
-            .find(|name| probe.units.find(name).is_some())
-            .map(|name| name.to_string())
-    };
-    probe.named_unit_of(&INSTALLER).or_else(usual)
-}
-
 fn read(probe: &Probe) -> Kubelet {
-    let unit = probe.units.read(installed_unit(probe).as_deref().unwrap_or(INSTALLER.units[0]));
+    let unit = probe
+        .units
+        .read(probe.installed_units(&INSTALLER).first().map_or(INSTALLER.units[0], String::as_str));
     let words = probe.command(&unit, &probe.environment(&unit));
     let last = |flag| command::values_of(&words, &[flag]).pop();
 

@@ -19,20 +19,13 @@ pub static INSTALLER: Installer = Installer {
 /// Its script calls the unit `k3s-NAME` when asked to. Such a unit must start k3s, and not merely
 /// be named after it.
 fn installed_units(probe: &Probe) -> Vec<String> {
-    if let Some(named) = probe.named_unit_of(&INSTALLER) {
-        return vec![named];
-    }
-    let usual = INSTALLER
-        .units
-        .iter()
-        .filter(|name| probe.units.find(name).is_some())
-        .map(|name| name.to_string());
     let mut named = probe.root.list(ADMIN_FOLDER).unwrap_or_default();
     named.retain(|name| {
         let fits = name.starts_with("k3s-")
             && name.ends_with(".service")
             && !INSTALLER.units.contains(&name.as_str());
-        fits && rancher::role(&probe.units.read(name)).is_some()
+        fits && probe.named_unit_of(&INSTALLER).is_none()
+            && rancher::role(&probe.units.read(name)).is_some()
     });
-    usual.chain(named).collect()
+    [probe.installed_units(&INSTALLER), named].concat()
 }

@@ -62,6 +62,13 @@ impl<'a> Probe<'a> {
         self.named.unit.filter(|name| self.units.read(name).starts(installer.id)).map(String::from)
     }
 
+    /// That one, else those of its usual units that are here.
+    pub(super) fn installed_units(&self, installer: &Installer) -> Vec<String> {
+        let usual = installer.units.iter().filter(|name| self.units.find(name).is_some());
+        self.named_unit_of(installer)
+            .map_or_else(|| usual.map(|name| name.to_string()).collect(), |named| vec![named])
+    }
+
     /// The unit that runs kubelet itself: the one of `--unit`, else the one that it runs in, else
     /// `kubelet.service`, else the one that we find.
     pub(super) fn kubelet_unit(&self) -> &Unit {

@@ -8,7 +8,7 @@ use crate::model::kubelet::{InstallerName, Kubelet};
 pub static INSTALLER: Installer = Installer {
     id: "rke2",
     label: "RKE2",
-    is_here: |probe| !installed_units(probe).is_empty(),
+    is_here: |probe| !probe.installed_units(&INSTALLER).is_empty(),
     read,
     units: &["rke2-server.service", "rke2-agent.service"],
     processes: &["rke2"],
@@ -16,22 +16,10 @@ pub static INSTALLER: Installer = Installer {
     ..rancher::FAMILY
 };
 
-fn installed_units(probe: &Probe) -> Vec<String> {
-    if let Some(named) = probe.named_unit_of(&INSTALLER) {
-        return vec![named];
-    }
-    INSTALLER
-        .units
-        .iter()
-        .filter(|name| probe.units.find(name).is_some())
-        .map(|name| name.to_string())
-        .collect()
-}
-
 fn read(probe: &Probe) -> Kubelet {
     const FROM_METADATA: &str = "node-name-from-cloud-provider-metadata";
     let rancher::Reading { mut kubelet, settings } =
-        rancher::read(probe, &INSTALLER, installed_units(probe));
+        rancher::read(probe, &INSTALLER, probe.installed_units(&INSTALLER));
     let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
 
     // Either of these overwrites any node-name with the hostname in metadata.

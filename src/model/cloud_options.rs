@@ -1,7 +1,8 @@
 //! The options that bear on asking a cloud.
 
 use super::{name::NodeName, values::Ec2Api};
-use std::{fmt, net::SocketAddr, path::PathBuf, str::FromStr};
+use derive_more::Display;
+use std::{net::SocketAddr, path::PathBuf, str::FromStr};
 
 #[derive(Clone, Debug, Default)]
 pub struct CloudOptions {
@@ -16,7 +17,8 @@ pub struct CloudOptions {
     pub dns_server: Option<DnsServer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[display(rename_all = "lowercase")]
 pub enum DnsServer {
     None,
     At(SocketAddr),
@@ -34,17 +36,9 @@ impl FromStr for DnsServer {
     }
 }
 
-impl fmt::Display for DnsServer {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::None => f.write_str("none"),
-            Self::At(address) => address.fmt(f),
-        }
-    }
-}
-
 /// The base URL of a metadata service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+#[display("{}", _0.as_str().trim_end_matches('/'))]
 pub struct Endpoint(reqwest::Url);
 
 impl Endpoint {
@@ -65,11 +59,5 @@ impl FromStr for Endpoint {
             return Err("a metadata endpoint holds no user, password or query".into());
         }
         Ok(Self(url))
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
     }
 }

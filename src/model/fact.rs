@@ -1,7 +1,7 @@
 //! One thing that we tried to learn.
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
-use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
@@ -21,7 +21,8 @@ pub enum Fact<T> {
     Failed(Fault),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Display, PartialEq, Serialize, Deserialize)]
+#[display("{origin}: {cause}")]
 pub struct Fault {
     pub kind: FaultKind,
     pub origin: String,
@@ -60,12 +61,6 @@ impl FaultKind {
 impl Fault {
     pub fn not_recorded() -> Self {
         FaultKind::NotRecorded.at("the saved facts", "they do not hold it")
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {}", self.origin, self.cause)
     }
 }
 

@@ -1,19 +1,14 @@
 //! What a cloud says about this machine.
 
 use super::{fact::Fault, is_default, name::normalise, own_fields::OwnFields};
+use derive_more::Display;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{collections::BTreeMap, fmt, net::IpAddr};
+use std::{collections::BTreeMap, net::IpAddr};
 
 /// A cloud's name as `--cloud` spells it. A stored one may be of a cloud that only a later release
 /// knows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CloudId(pub String);
-
-impl fmt::Display for CloudId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 /// A cloud's answer, in the form that the cloud's own module gives it. That module turns it into a
 /// [`Server`].

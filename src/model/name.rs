@@ -1,6 +1,7 @@
 //! Node names.
 
-use std::{fmt, str::FromStr};
+use derive_more::Display;
+use std::str::FromStr;
 
 /// The longest label value that Kubernetes accepts. Kubelet copies the name into
 /// `kubernetes.io/hostname`.
@@ -9,7 +10,7 @@ pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 const NAME_LIMIT: usize = 253;
 
 /// A name that the API server accepts for a Node.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
 pub struct NodeName(String);
 
 serde_as_text!(NodeName);
@@ -69,12 +70,6 @@ impl FromStr for NodeName {
             return Err("each dot-separated part must start and end with a letter or digit".into());
         }
         Ok(Self(name))
-    }
-}
-
-impl fmt::Display for NodeName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

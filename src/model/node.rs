@@ -1,6 +1,6 @@
 //! The parts of a Node object that we judge.
 
-use super::{hex, is_stock_uuid, labels::Labels};
+use super::{is_stock_uuid, labels::Labels};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::{net::IpAddr, time::SystemTime};
@@ -106,7 +106,7 @@ impl Node {
             &self.system_uuid,
             &self.ready,
         );
-        hex(&Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default())[..8])
+        hex::encode(&Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default())[..8])
     }
 
     /// The 25 of `v1.25.3`.

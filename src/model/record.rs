@@ -7,9 +7,10 @@ use super::{
     source::{Field, Source, Sources},
     values::{Ec2Api, NodeIpOption, ProviderId, ProviderIdOption},
 };
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::{fmt, net::IpAddr, str::FromStr};
+use std::{net::IpAddr, str::FromStr};
 
 pub const VERSION: u32 = 1;
 
@@ -126,14 +127,19 @@ impl Record {
 }
 
 /// The rule or source that gave a name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+#[display(rename_all = "lowercase")]
 pub enum Basis {
+    #[display("name")]
     Given,
     Credentials,
     Installer,
+    #[display("hostname-override")]
     Override,
     Saved,
+    #[display("running-kubelet")]
     Running,
+    #[display("stopped-kubelet")]
     Stopped,
     From(Source),
 }
@@ -151,21 +157,6 @@ impl Basis {
 
     pub fn uses(&self, wanted: impl Fn(&Field) -> bool) -> bool {
         matches!(self, Self::From(source) if source.uses(wanted))
-    }
-}
-
-impl fmt::Display for Basis {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Given => f.write_str("name"),
-            Self::Credentials => f.write_str("credentials"),
-            Self::Installer => f.write_str("installer"),
-            Self::Override => f.write_str("hostname-override"),
-            Self::Saved => f.write_str("saved"),
-            Self::Running => f.write_str("running-kubelet"),
-            Self::Stopped => f.write_str("stopped-kubelet"),
-            Self::From(source) => source.fmt(f),
-        }
     }
 }
 

@@ -8,6 +8,7 @@ use super::{
     node::Node,
 };
 use crate::model::{finding::Finding, level::Level};
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -30,24 +31,13 @@ pub enum Protection {
 }
 
 /// What the chart's pods do.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Mode {
     Observe,
     Protect,
     Remove,
-}
-
-impl Mode {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Observe => "observe",
-            Self::Protect => "protect",
-            Self::Remove => "remove",
-        }
-    }
 }
 
 impl Protection {

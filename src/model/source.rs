@@ -1,10 +1,12 @@
 //! The language of `--from`, and of the templates that `--provider-id` takes.
 
 use super::{join, quoted};
+use derive_more::Display;
 use std::{fmt, str::FromStr};
 
 /// One value that the machine or its cloud can supply.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+#[display(rename_all = "kebab-case")]
 pub enum Field {
     PrivateDns,
     ServerName,
@@ -13,18 +15,14 @@ pub enum Field {
     InstanceId,
     MetadataHostname,
     MachineUuid,
+    #[display("tag:{_0}")]
     Tag(String),
 }
 
-pub const FIELDS: [(&str, Field); 7] = [
-    ("private-dns", Field::PrivateDns),
-    ("server-name", Field::ServerName),
-    ("hostname", Field::Hostname),
-    ("short-hostname", Field::ShortHostname),
-    ("instance-id", Field::InstanceId),
-    ("metadata-hostname", Field::MetadataHostname),
-    ("machine-uuid", Field::MachineUuid),
-];
+pub const FIELDS: [Field; 7] = {
+    use Field::*;
+    [PrivateDns, ServerName, Hostname, ShortHostname, InstanceId, MetadataHostname, MachineUuid]
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -37,7 +35,8 @@ pub enum Part {
 pub struct Source(Vec<Part>);
 
 /// Sources in order of preference. Never empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+#[display("{}", join(_0, ","))]
 pub struct Sources(Vec<Source>);
 
 serde_as_text!(Sources);
@@ -140,14 +139,10 @@ impl FromStr for Field {
                 Err(format!("the tag key {} holds a brace or a control character", quoted(key)))
             }
             Some(key) => Ok(Self::Tag(key.into())),
-            None => FIELDS
-                .into_iter()
-                .find(|(name, _)| *name == text)
-                .map(|(_, field)| field)
-                .ok_or_else(|| {
-                    let known = join(FIELDS.map(|(name, _)| name), ", ");
-                    format!("unknown source {}; the sources are {known} and tag:KEY", quoted(text))
-                }),
+            None => FIELDS.into_iter().find(|field| field.to_string() == text).ok_or_else(|| {
+                let known = join(FIELDS, ", ");
+                format!("unknown source {}; the sources are {known} and tag:KEY", quoted(text))
+            }),
         }
     }
 }
@@ -177,28 +172,11 @@ impl FromStr for Sources {
     }
 }
 
-impl fmt::Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Tag(key) => write!(f, "tag:{key}"),
-            _ => f.write_str(
-                FIELDS.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name),
-            ),
-        }
-    }
-}
-
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.parts() {
             [Part::Field(field)] if !field.to_string().contains(',') => field.fmt(f),
             _ => f.write_str(&self.braced()),
         }
-    }
-}
-
-impl fmt::Display for Sources {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&join(&self.0, ","))
     }
 }

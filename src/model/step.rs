@@ -2,7 +2,7 @@
 
 use super::{facts::Need, finding::Problem};
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum Stop {
     /// A fact has to be gathered first.
     Need(Need),
@@ -10,18 +10,6 @@ pub enum Stop {
 }
 
 pub type Step<T> = Result<T, Stop>;
-
-impl From<Need> for Stop {
-    fn from(need: Need) -> Self {
-        Self::Need(need)
-    }
-}
-
-impl From<Problem> for Stop {
-    fn from(failure: Problem) -> Self {
-        Self::Fail(failure)
-    }
-}
 
 /// Passes a need on, and leaves a failure to the caller.
 pub fn settle<T>(step: Step<T>) -> Result<Result<T, Problem>, Need> {

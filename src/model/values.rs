@@ -1,6 +1,7 @@
 //! The values that both options and the record hold.
 
 use super::{join, network::is_usable, quoted, source::Source};
+use derive_more::Display;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use std::{fmt, net::IpAddr, str::FromStr};
@@ -27,7 +28,7 @@ pub const PROVIDER_ID_LIMIT: usize = 1024;
 const PROVIDER_ID_PUNCTUATION: &str = ":/._-@=+,%";
 
 /// A provider ID that is one word to systemd and to a shell.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
 pub struct ProviderId(String);
 
 serde_as_text!(ProviderId);
@@ -63,18 +64,14 @@ impl FromStr for ProviderId {
     }
 }
 
-impl fmt::Display for ProviderId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, Default, PartialEq, Eq)]
+#[display(rename_all = "lowercase")]
 pub enum ProviderIdOption {
     #[default]
     Auto,
     None,
     Literal(ProviderId),
+    #[display("{}", _0.braced())]
     Template(Source),
 }
 
@@ -95,43 +92,30 @@ impl FromStr for ProviderIdOption {
     }
 }
 
-impl fmt::Display for ProviderIdOption {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Auto => f.write_str("auto"),
-            Self::None => f.write_str("none"),
-            Self::Literal(id) => id.fmt(f),
-            Self::Template(template) => f.write_str(&template.braced()),
-        }
-    }
-}
-
 /// One address for kubelet, or a way to find it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
 pub enum Selector {
     /// This machine's main address of a family.
+    #[display("{}", _0.to_string().to_lowercase())]
     Main(Family),
     Address(IpAddr),
     Subnet(IpNet),
     /// The interface's IPv4 address, or its IPv6 address if it has no other.
+    #[display("interface:{_0}")]
     Interface(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 pub enum Family {
+    #[display("IPv4")]
     Ipv4,
+    #[display("IPv6")]
     Ipv6,
 }
 
 impl Family {
     pub fn of(ip: IpAddr) -> Self {
         if ip.is_ipv4() { Self::Ipv4 } else { Self::Ipv6 }
-    }
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if *self == Self::Ipv4 { "IPv4" } else { "IPv6" })
     }
 }
 
@@ -178,17 +162,6 @@ impl FromStr for Selector {
                 "{} is not none, ipv4, ipv6, dual, an IP address, a subnet or interface:NAME",
                 quoted(text)
             )),
-        }
-    }
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Main(family) => f.write_str(&family.to_string().to_ascii_lowercase()),
-            Self::Address(ip) => ip.fmt(f),
-            Self::Subnet(subnet) => subnet.fmt(f),
-            Self::Interface(name) => write!(f, "interface:{name}"),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::{
     dns::Dns,
     retry::{AttemptError, root_cause},
 };
-use crate::model::cloud_options::Endpoint;
+use crate::{model::cloud_options::Endpoint, net::retry::REPLY_LIMIT};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{
@@ -12,7 +12,7 @@ use reqwest::{
     header::{CONTENT_TYPE, HOST, HeaderMap},
     redirect,
 };
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 use std::{
     cell::RefCell,
     net::{IpAddr, SocketAddr},
@@ -35,7 +35,6 @@ pub enum Location {
 pub struct Connection {
     location: Location,
     dns: Dns,
-    reply_limit: usize,
     connection: RefCell<Option<(SocketAddr, Client)>>,
 }
 
@@ -46,8 +45,8 @@ pub struct Reply {
 }
 
 impl Connection {
-    pub fn new(location: Location, dns: Dns, reply_limit: usize) -> Self {
-        Self { location, dns, reply_limit, connection: RefCell::new(None) }
+    pub fn new(location: Location, dns: Dns) -> Self {
+        Self { location, dns, connection: RefCell::new(None) }
     }
 
     /// The service's URL, for messages.
@@ -104,11 +103,8 @@ impl Connection {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed_attempt)? {
             body.extend_from_slice(&chunk);
-            if body.len() > self.reply_limit {
-                let limit = self.reply_limit / 1024;
-                return Err(AttemptError::Damaged(format!(
-                    "the reply is larger than the limit of {limit} KiB"
-                )));
+            if body.len() > REPLY_LIMIT {
+                return Err(AttemptError::too_large());
             }
         }
         Ok(Reply { status, body: String::from_utf8_lossy(&body).into_owned(), is_html })
@@ -234,8 +230,17 @@ pub fn shaped(
     }
 }
 
+/// A text that the document must have.
+pub fn field(
+    value: &Value,
+    what: &str,
+    fits: impl Fn(&str) -> bool,
+) -> Result<String, AttemptError> {
+    shaped(value.as_str().unwrap_or_default().into(), what, fits)
+}
+
 /// A document that every instance has. It may hold secrets, so an error gives only the place.
-pub fn json<T: DeserializeOwned>(value: Option<String>) -> Result<T, AttemptError> {
+pub fn json(value: Option<String>) -> Result<Value, AttemptError> {
     serde_json::from_str(&required(value)?).map_err(|error| {
         AttemptError::Retryable(format!(
             "the reply is not the expected JSON, at line {}, column {}",
@@ -268,18 +273,4 @@ pub fn number(value: Option<String>) -> Result<String, AttemptError> {
     shaped(required(value)?, "an instance ID", |id| {
         id.bytes().all(|it| it.is_ascii_digit()) && id.parse::<u64>().is_ok()
     })
-}
-
-/// A string in a document, unless it is empty.
-pub fn filled(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.is_empty())
-}
-
-/// For a field that only `--node-ip` needs. A shape that we do not know counts as absent, and stops
-/// no node.
-pub fn lenient<'de, D: serde::Deserializer<'de>, T: DeserializeOwned + Default>(
-    field: D,
-) -> Result<T, D::Error> {
-    <serde_json::Value as serde::Deserialize>::deserialize(field)
-        .map(|value| serde_json::from_value(value).unwrap_or_default())
 }

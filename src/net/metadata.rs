@@ -24,7 +24,6 @@ use tokio::sync::Mutex;
 pub const LINK_LOCAL: SocketAddr =
     SocketAddr::new(IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)), 80);
 pub const LINK_LOCAL_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
-pub const KIB: usize = 1024;
 
 /// The usual address, then its IPv6 form on each link.
 pub fn link_local_addresses() -> Vec<SocketAddr> {
@@ -42,7 +41,6 @@ pub struct Protocol {
     pub headers: &'static [Header],
     pub token: Option<Token>,
     pub policy: Policy,
-    pub reply_limit: usize,
 }
 
 impl Protocol {
@@ -52,7 +50,6 @@ impl Protocol {
         headers: &[],
         token: None,
         policy: super::backoff::SHARED_METADATA,
-        reply_limit: 64 * KIB,
     };
 }
 
@@ -78,11 +75,7 @@ pub struct Service {
 
 impl Service {
     pub fn new(protocol: &'static Protocol, location: Location, dns: Dns) -> Self {
-        Self {
-            protocol,
-            connection: Connection::new(location, dns, protocol.reply_limit),
-            session: Mutex::new(None),
-        }
+        Self { protocol, connection: Connection::new(location, dns), session: Mutex::new(None) }
     }
 
     /// The service's URL, for messages.

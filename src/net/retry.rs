@@ -18,7 +18,13 @@ pub enum AttemptError {
     Damaged(String),
 }
 
+pub const REPLY_LIMIT: usize = 1 << 20;
+
 impl AttemptError {
+    pub fn too_large() -> Self {
+        Self::Damaged(format!("the reply is larger than the limit of {} KiB", REPLY_LIMIT >> 10))
+    }
+
     pub fn cause(&self) -> &str {
         let (Self::Retryable(cause)
         | Self::Throttled(cause)

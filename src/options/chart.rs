@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 /// or a value that belongs to one machine, before any pod starts. Its keys, words and sources are
 /// the parsers' own, and a test holds the shapes of free text to them.
 fn schema_of(option: &Definition) -> Value {
-    let words = join(FIELDS.map(|(word, _)| word), "|");
+    let words = join(FIELDS.map(|field| field.to_string()), "|");
     let template = |text: &str| format!(r"{text}(\{{ *({words}|tag:[^{{}}]+) *\}}{text})+");
     let text = |shape: &str| json!({"type": "string", "pattern": format!("^({shape})$")});
     let list = |item: &str| {

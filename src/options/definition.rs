@@ -54,6 +54,16 @@ pub enum Commands {
 }
 
 impl Definition {
+    /// What an option has unless it says otherwise.
+    pub(super) const USUAL: Self = Self {
+        key: "",
+        heading: Heading::Naming,
+        takes: Takes::Switch,
+        help: "",
+        stored: Stored::Always,
+        used_by: &[Commands::Examining, Commands::Starting, Commands::Generating],
+    };
+
     pub fn variable(&self) -> String {
         format!("KUBE_NODENAME_{}", self.key.to_ascii_uppercase().replace('-', "_"))
     }
@@ -74,29 +84,28 @@ impl Heading {
 }
 
 /// Each row is a field and its type, the option's key, the functions that parse and spell its
-/// value, and the rest of its [`Definition`].
+/// value unless `FromStr` and `Display` do, and the rest of its [`Definition`].
 macro_rules! options {
-    ($($field:ident: $type:ty = $key:literal { parse: $parse:expr, spell: $spell:expr, $($name:ident: $value:expr,)* })*) => {
+    ($($field:ident: $type:ty = $key:literal $(parse($parse:path))? $(spell($spell:path))? { $($name:ident: $value:expr,)* })*) => {
         /// The options of one layer: the flags, the variables or the configuration file.
         #[derive(Clone, Debug, Default)]
         pub struct Settings {
             $(pub $field: Option<$type>,)*
         }
 
-        pub static OPTIONS: &[Definition] = &[$(Definition { key: $key, $($name: $value,)* },)*];
+        pub static OPTIONS: &[Definition] = &[$(Definition { key: $key, $($name: $value,)* ..Definition::USUAL },)*];
 
         impl Settings {
             pub(super) fn parse_into(&mut self, key: &str, text: &str) -> Result<(), String> {
                 $(if key == $key {
-                    let parse: fn(&str) -> Result<$type, String> = $parse;
-                    self.$field = Some(parse(text)?);
+                    self.$field = Some(first!($($parse,)? str::parse::<$type>)(text).map_err(|cause| cause.to_string())?);
                 })*
                 Ok(())
             }
 
             /// Each option that is set, with its value as its flag would spell it.
             pub fn spelled(&self) -> impl Iterator<Item = (&'static Definition, String)> {
-                let values = [$(self.$field.as_ref().map($spell),)*];
+                let values = [$(self.$field.as_ref().map(first!($($spell,)? ToString::to_string)),)*];
                 OPTIONS.iter().zip(values).filter_map(|(option, value)| Some((option, value?)))
             }
 
@@ -108,4 +117,11 @@ macro_rules! options {
     };
 }
 
+macro_rules! first {
+    ($first:expr $(, $default:expr)?) => {
+        $first
+    };
+}
+
+pub(super) use first;
 pub(super) use options;

@@ -1,13 +1,14 @@
 //! Parsers for the values that only options have.
 
 use crate::model::{is_made_of, join, quoted};
+use derive_more::Display;
 use serde::{Serialize, de::DeserializeOwned};
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 const AUTO: &str = "auto";
 
 /// The ID of a cloud or an installer, or `auto`.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, serde::Deserialize)]
 pub struct Named(String);
 
 impl Named {
@@ -17,12 +18,6 @@ impl Named {
 
     pub fn id(&self) -> Option<&str> {
         Some(self.0.as_str()).filter(|id| *id != AUTO)
-    }
-}
-
-impl fmt::Display for Named {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 
@@ -74,4 +69,12 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
         Ok(_) => Err("the timeout must be above zero and at most 24h".into()),
         Err(error) => Err(format!("{error}; write a duration such as 30s")),
     }
+}
+
+pub fn spell_timeout(time: &Duration) -> String {
+    humantime::format_duration(*time).to_string().replace(' ', "")
+}
+
+pub fn spell_path(path: &impl AsRef<std::path::Path>) -> String {
+    path.as_ref().display().to_string()
 }

@@ -12,7 +12,7 @@ use crate::{
         join,
         level::Level,
         plural,
-        report::{Mode, Protection},
+        report::Protection,
     },
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,7 +47,7 @@ pub fn audited(audit: &Audit, is_sound: bool, in_full: bool) -> String {
 fn what_each_runs(audit: &Audit) -> String {
     let row = |node: &AuditedNode| {
         let options = node.options.iter().flatten().map(|(key, value)| format!("{key}={value}"));
-        let mode = node.mode.map_or("-", Mode::as_str).into();
+        let mode = node.mode.map_or("-".into(), |mode| mode.to_string());
         Some([node.name.clone(), node.tool_version.clone()?, mode, join(options, " ")])
     };
     let rows: Vec<_> = audit.nodes.iter().filter_map(row).collect();

@@ -21,7 +21,6 @@ pub enum System {
     /// Flatcar Container Linux
     Flatcar,
     /// Fedora CoreOS
-    #[value(alias = "fedora-coreos")]
     Fcos,
 }
 

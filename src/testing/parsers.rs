@@ -115,7 +115,7 @@ fn no_parser_panics_or_quotes_a_file_that_holds_secrets() {
             cluster::file::parse(text.as_bytes()).err(),
             openstack::parse(&text, &["key".into()]).err(),
             credentials::node_name(&text).err(),
-            yaml::parse::<credentials::Kubeconfig>(&text).err(),
+            credentials::user(&text).err(),
             yaml::parse::<kubelet::ConfigFile>(&text).err(),
         ];
         assert!(causes.iter().flatten().all(|cause| !cause.contains("hunter2")), "{causes:?}");

@@ -18,7 +18,7 @@ use crate::{
         backoff,
         dns::Dns,
         http::{required, shaped},
-        retry::{AttemptError, Tries, root_cause},
+        retry::{AttemptError, REPLY_LIMIT, Tries, root_cause},
     },
 };
 use aws_config::{BehaviorVersion, environment::EnvironmentVariableCredentialsProvider};
@@ -44,7 +44,6 @@ use aws_smithy_types::body::SdkBody;
 use serde::Deserialize;
 use std::time::{Duration, Instant};
 
-const REPLY_LIMIT: usize = 1024 * 1024;
 /// A new role's credentials reach the metadata service within this time.
 const ROLE_WAIT: Duration = Duration::from_secs(10);
 
@@ -239,10 +238,7 @@ fn classify(error: SdkError<DescribeInstancesError>) -> AttemptError {
             (*it).source()
         });
     if causes.any(|cause| cause.is::<http_body_util::LengthLimitError>()) {
-        return AttemptError::Damaged(format!(
-            "the reply is larger than the limit of {} KiB",
-            REPLY_LIMIT / 1024
-        ));
+        return AttemptError::too_large();
     }
     let status = error.raw_response().map(|response| response.status().as_u16());
     // Only the code is shown: the message of a denial carries an encoded copy of the policy

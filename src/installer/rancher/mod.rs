@@ -7,6 +7,7 @@ mod state;
 
 use super::{Installer, Probe, USUAL, Way};
 use crate::{
+    document::{items, text},
     host::{
         credentials, kubelet,
         systemd::{environment, environment::Environment, syntax, unit::Unit},
@@ -19,7 +20,7 @@ use crate::{
     root::Root,
     yaml,
 };
-use serde::Deserialize;
+use serde_json::Value;
 use settings::{Config, Place};
 use state::NODE_FOLDER;
 use std::{cmp::Reverse, collections::BTreeSet, net::IpAddr, path::Path};
@@ -216,18 +217,13 @@ fn read_state(root: &Root, service: &Service) -> Rancher {
 
 /// An agent remembers every server of its cluster, so that it outlasts the one that it joined.
 fn known_servers(root: &Root, data: &str) -> Vec<String> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct LoadBalancer {
-        server_addresses: Vec<String>,
-    }
     let folder = format!("{data}/agent/etc");
     let mut files = root.list(&folder).unwrap_or_default();
     files.retain(|name| name.ends_with("-agent-load-balancer.json"));
-    let read = |name: &String| {
-        serde_json::from_str::<LoadBalancer>(root.text(format!("{folder}/{name}")).value()?).ok()
-    };
-    let addresses = files.iter().filter_map(read).flat_map(|it| it.server_addresses);
+    let read =
+        |name: &String| serde_json::from_str(root.text(format!("{folder}/{name}")).value()?).ok();
+    let lists: Vec<Value> = files.iter().filter_map(read).collect();
+    let addresses = lists.iter().flat_map(|it| items(&it["ServerAddresses"])).filter_map(text);
     let servers: BTreeSet<_> =
         addresses.filter_map(|it| api_server(&format!("https://{it}"))).collect();
     servers.into_iter().collect()
@@ -249,15 +245,10 @@ fn the_api_server_is_on_the_host_that_agents_join() {
 
 /// The address at which the other members know this one.
 fn etcd_address(root: &Root, data: &str) -> Option<IpAddr> {
-    #[derive(Default, Deserialize)]
-    #[serde(rename_all = "kebab-case")]
-    struct EtcdConfig {
-        initial_advertise_peer_urls: Option<String>,
-        advertise_client_urls: Option<String>,
-    }
-    let config: EtcdConfig =
+    let config: Value =
         yaml::parse(root.text(format!("{data}/server/db/etcd/config")).value()?).ok()?;
-    let urls = config.initial_advertise_peer_urls.or(config.advertise_client_urls)?;
+    let urls =
+        text(&config["initial-advertise-peer-urls"]).or(text(&config["advertise-client-urls"]))?;
     reqwest::Url::parse(urls.split(',').next()?)
         .ok()?
         .host_str()?

@@ -1,12 +1,12 @@
 //! Our file in `config.yaml.d`.
 
 use crate::{
+    document::text,
     installer::Delivered,
     model::{decision::Choice, join, kubelet::Kubelet, network::parse_addresses},
     yaml,
 };
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const HEADING: &str =
     "# Written by kube-nodename at each start. Put your own settings in another file.\n";
@@ -53,12 +53,9 @@ fn kubelet_arguments(choice: &Choice, kubelet: &Kubelet) -> Vec<String> {
 }
 
 pub fn read_back(content: &str) -> Delivered {
-    #[derive(Default, Deserialize)]
-    #[serde(rename_all = "kebab-case")]
-    struct Ours {
-        node_name: Option<String>,
-        node_ip: Option<String>,
+    let ours = yaml::parse::<Value>(content).unwrap_or_default();
+    Delivered {
+        name: text(&ours["node-name"]),
+        node_ips: parse_addresses(&text(&ours["node-ip"]).unwrap_or_default()),
     }
-    let ours = yaml::parse::<Ours>(content).unwrap_or_default();
-    Delivered { name: ours.node_name, node_ips: parse_addresses(&ours.node_ip.unwrap_or_default()) }
 }
