@@ -152,8 +152,7 @@ impl<'a> Gatherer<'a> {
             Need::Serial => return facts.serial = machine::serial(root),
             Need::Interfaces => return facts.interfaces = interfaces::read(root),
             Need::Running => {
-                return facts.running =
-                    process::running(root, installer::get(&facts.kubelet.installer).processes);
+                return facts.running = process::running(root, facts.kubelet.installer().processes);
             }
             Need::Health => {
                 return facts.health = health::read(root, &facts.kubelet, self.deadline);

@@ -2,8 +2,8 @@
 
 use super::{ghosts, node::is_unmanaged};
 use crate::{
-    choose::signs::weighed,
     cloud,
+    diagnose::node::weighed,
     model::{code::Code, finding::Problem, level::Gravity, node::Node},
 };
 use std::collections::{BTreeMap, BTreeSet};

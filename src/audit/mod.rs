@@ -17,10 +17,10 @@ use crate::{
         audit::{Audit, AuditedNode, Installation, Scope},
         code::Code,
         finding::{Finding, Problem},
-        join,
         node::{Node, NodeList},
         quoted,
         report::{Protection, Report},
+        some_of,
     },
 };
 use std::{
@@ -162,16 +162,11 @@ fn about_the_list(list: &NodeList, selected: usize) -> Vec<Finding> {
 }
 
 fn lack_of_protection(nodes: &[AuditedNode]) -> Option<Finding> {
-    const NAMED: usize = 5;
-    let lacking: Vec<_> =
-        nodes.iter().filter(|node| node.protection != Protection::Protected).collect();
-    let names = join(lacking.iter().take(NAMED).map(|node| &node.name), ", ");
-    let more = if lacking.len() > NAMED { ", and more" } else { "" };
-    let message = format!(
-        "{} of {} Nodes are not known to be protected: {names}{more}",
-        lacking.len(),
-        nodes.len()
-    );
+    let lacking = nodes.iter().filter(|node| node.protection != Protection::Protected);
+    let lacking: Vec<_> = lacking.map(|node| &node.name).collect();
+    let (count, names) = (lacking.len(), some_of(&lacking));
+    let message =
+        format!("{count} of {} Nodes are not known to be protected: {names}", nodes.len());
     (!lacking.is_empty()).then(|| as_finding(Problem::of(Code::ProtectionRequired, message)))
 }
 
@@ -220,9 +215,12 @@ fn unknown(nodes: &[AuditedNode], cluster: &Cluster, has_chart: bool) -> Vec<Str
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{
-        audits::{audit_in, audit_of, findings, first_findings, nodes, report},
-        table::each,
+    use crate::{
+        model::join,
+        testing::{
+            audits::{audit_in, audit_of, findings, first_findings, nodes, report},
+            table::each,
+        },
     };
     use serde_json::json;
 

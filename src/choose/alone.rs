@@ -2,7 +2,7 @@
 
 use crate::{
     cloud,
-    installer::{self, Way},
+    installer::Way,
     model::{facts::Facts, kubelet::Kubelet, name::normalise},
 };
 
@@ -31,7 +31,7 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
     let kubelet = &facts.kubelet;
     let name = match &kubelet.installer_name {
         Some(set) => set.value.as_ref()?,
-        None if installer::get(&kubelet.installer).takes_clouds_name => {
+        None if kubelet.installer().takes_clouds_name => {
             kubelet.flags.hostname_override.as_ref()?
         }
         None => kubelet.flags.hostname_override.as_ref().or(facts.hostname.value())?,
@@ -43,7 +43,7 @@ pub fn name_left_alone(facts: &Facts) -> Option<String> {
 
 /// Whether the unit names no kubeconfig, and so may start a script that has kubelet's real flags.
 pub fn is_wrapped(kubelet: &Kubelet) -> bool {
-    matches!(installer::get(&kubelet.installer).way, Way::Variable(_))
+    matches!(kubelet.installer().way, Way::Variable(_))
         && kubelet.exec_start.value().is_some()
         && kubelet.flags.kubeconfig.is_none()
 }

@@ -9,7 +9,6 @@ use super::{
 use crate::{
     cloud,
     cloud::lookup::Lookup,
-    installer,
     model::{
         code::Code,
         decision::Refusal,
@@ -147,7 +146,7 @@ impl<'a> SuspectDisk<'a, '_> {
         if facts.saved.lease_seen.value().is_some_and(is_earlier_proof) {
             return Ok(held(None));
         }
-        let has_start = installer::get(&facts.kubelet.installer).has_drop_in();
+        let has_start = facts.kubelet.installer().has_drop_in();
         let (watch, why) = match self
             .is_start
             .then(|| asked(&facts.original, Need::Original(name.to_string())))
@@ -318,7 +317,7 @@ pub fn is_name_of(record: &Record, name: &NodeName, kubelet: &Kubelet) -> bool {
 /// The harmless reading comes first. Neither step reaches the cluster, where a clone would act as
 /// the original.
 pub fn steps_for_a_clone(kubelet: &Kubelet, name: &NodeName) -> String {
-    let installer = installer::get(&kubelet.installer);
+    let installer = kubelet.installer();
     format!(
         "is this a restore of {name}, whose old machine is gone? Then run `kube-nodename apply --name {name}`, which deletes nothing.\n\
          If the original still runs and this is a new node, leave the original's Node alone, run this here, and join again.\n\

@@ -5,8 +5,8 @@ use super::{
     inputs::Inputs,
 };
 use crate::{
-    cloud::{self, Involvement},
-    installer,
+    cloud,
+    cloud::Involvement,
     model::{
         code::Code,
         decision::{Choice, Decision, Refusal},
@@ -55,7 +55,7 @@ pub fn holds(facts: &Facts, decision: &Decision) -> bool {
 /// Whether the drop-in could give kubelet anything that it does not have.
 fn can_deliver(facts: &Facts, decision: &Decision) -> bool {
     let kubelet = &facts.kubelet;
-    let installer = installer::get(&facts.kubelet.installer);
+    let installer = facts.kubelet.installer();
     let has_all = installer.names_node_by.is_some()
         && kubelet.installer_name.is_some()
         && (kubelet.flags.provider_id.is_some() || !may_have_provider_id(decision))
@@ -75,23 +75,11 @@ fn may_have_provider_id(decision: &Decision) -> bool {
     !cloud.is_none() && (cloud.involvement != Involvement::OnDemand || was_asked)
 }
 
-/// The name under which kubelet runs once `pre-start` has made this choice, if that can be told.
-pub fn name_at_start(facts: &Facts, choice: &Choice) -> Option<String> {
-    let kubelet = &facts.kubelet;
-    match &kubelet.delivery {
-        _ if is_in_tree(facts) => Some(choice.name.to_string()),
-        _ if !installer::get(&kubelet.installer).has_drop_in() => name_left_alone(facts),
-        Delivery::Works => Some(choice.name.to_string()),
-        Delivery::Outvoted(name) => Some(name.clone()),
-        _ => keeps_name_anyway(facts, choice).then(|| choice.name.to_string()),
-    }
-}
-
 /// Whether kubelet takes this name even if a start delivers nothing.
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;
     let rules = &kubelet.rancher;
-    let from_last_start = installer::get(&kubelet.installer).delivered(rules).name;
+    let from_last_start = kubelet.installer().delivered(rules).name;
     let suffix = rules.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))
@@ -99,8 +87,8 @@ pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::testing::table::{each, run, starts};
+
+    use crate::testing::table::starts;
 
     const ASIDE: &str = "steps aside";
 
@@ -156,24 +144,5 @@ mod tests {
             ("joining kubespray=a hetzner bad-config", "holds"),
             ("joining kubespray bad-config", "holds"),
         ]);
-    }
-
-    #[test]
-    fn the_name_at_a_start_is_ours_only_where_it_arrives() {
-        let name = |machine: &str| {
-            let outcome = run(&format!("certificate=a {machine} | pre-start"));
-            name_at_start(&outcome.facts, outcome.choice()).unwrap_or("unknown".into())
-        };
-        each(
-            name,
-            &[
-                ("", "a"),
-                ("k0s", "host"),
-                ("outvoted=b", "b"),
-                ("outvoted=b in-tree", "a"),
-                ("delivery=unused", "unknown"),
-                ("delivery=unused flag=a", "a"),
-            ],
-        );
     }
 }

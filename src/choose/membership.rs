@@ -4,13 +4,10 @@ use super::{
     alone::is_wrapped,
     state::{Disk, Membership},
 };
-use crate::{
-    installer,
-    model::{
-        facts::Facts,
-        kubelet::{Credentials, Kubelet},
-        name::NodeName,
-    },
+use crate::model::{
+    facts::Facts,
+    kubelet::{Credentials, Kubelet},
+    name::NodeName,
 };
 
 pub fn membership<'a>(facts: &'a Facts, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
@@ -53,7 +50,7 @@ pub fn registers(kubelet: &Kubelet, membership: Membership, is_start: bool) -> b
     if membership != Membership::New {
         return kubelet.has_credentials() && !kubelet.has_run;
     }
-    let joins_by_itself = installer::get(&kubelet.installer).reissues_certificates();
+    let joins_by_itself = kubelet.installer().reissues_certificates();
     kubelet.has_bootstrap_token
         || kubelet.has_credentials()
         || (joins_by_itself && (is_start || kubelet.has_run))

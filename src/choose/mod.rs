@@ -29,7 +29,6 @@ pub mod sources;
 pub mod state;
 
 use crate::{
-    installer,
     model::{
         decision::Choice,
         facts::{Facts, Need},
@@ -50,7 +49,7 @@ pub fn choose<'a>(
     occasion: Occasion,
 ) -> Result<(Inputs<'a>, Notes, Result<Choice, Problem>), Need> {
     let (state, problem) = assess::assess(facts, options, occasion)?;
-    let installer = installer::get(&facts.kubelet.installer);
+    let installer = facts.kubelet.installer();
     let rancher = &facts.kubelet.rancher;
     let inputs = Inputs { facts, options, occasion, installer, rancher, state };
     let mut notes = Notes::new(&inputs);

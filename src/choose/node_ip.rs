@@ -41,12 +41,7 @@ pub fn choose(inputs: &Inputs, notes: &mut Notes) -> Step<NodeIps> {
     let decider = decider(inputs, &before)?;
     let found = match decider {
         Decider::KubeletsFlag(text) => {
-            let up = parse_addresses(text);
-            Selection {
-                problems: operators_problems(inputs, text, &up, &option)?,
-                up,
-                remembered: Vec::new(),
-            }
+            Selection { up: parse_addresses(text), ..Selection::default() }
         }
         Decider::LaterRelease => Selection::of(before.ips),
         Decider::InstallersSetting(setting) => {
@@ -234,7 +229,7 @@ fn find(inputs: &Inputs, option: &NodeIpOption, before: &Before) -> Result<Selec
 }
 
 /// A range of pod addresses whose family these node IPs lack.
-fn uncovered_range(inputs: &Inputs, ips: &[IpAddr]) -> Option<IpNet> {
+pub fn uncovered_range(inputs: &Inputs, ips: &[IpAddr]) -> Option<IpNet> {
     let is_covered = |range: &IpNet| ips.iter().any(|ip| ip.is_ipv4() == range.addr().is_ipv4());
     inputs.rancher.pod_ranges().find(|range| !ips.is_empty() && !is_covered(range))
 }
@@ -244,48 +239,6 @@ fn is_same_way(old: &NodeIpOption, new: &NodeIpOption, ip: IpAddr) -> bool {
     let fits =
         |selector: &&Selector| selector.family().is_none_or(|family| family == Family::of(ip));
     old.0.iter().filter(fits).eq(new.0.iter().filter(fits))
-}
-
-fn operators_problems(
-    inputs: &Inputs,
-    text: &str,
-    ips: &[IpAddr],
-    option: &NodeIpOption,
-) -> Result<Vec<Problem>, Need> {
-    let facts = inputs.facts;
-    let place = facts
-        .kubelet
-        .node_ip_set_in
-        .as_ref()
-        .map_or(String::new(), |place| format!("; it comes from {place}"));
-    let mut problems = Vec::new();
-    let is_met = |selector: &Selector| match selector {
-        Selector::Address(ip) => ips.contains(ip),
-        Selector::Subnet(subnet) => ips.iter().any(|ip| subnet.contains(ip)),
-        Selector::Main(_) | Selector::Interface(_) => true,
-    };
-    if !option.groups().iter().all(|group| group.iter().copied().any(is_met)) {
-        let message = format!("kubelet's own --node-ip {text} stands, not {option}{place}");
-        problems.push(Problem::of(Code::OperatorValueStands, message));
-    }
-    for ip in absent(facts, ips)? {
-        problems.push(Problem::new(
-            Gravity::Unsound,
-            Code::NodeIpMissing,
-            format!("kubelet's own --node-ip {ip} is on no interface{place}"),
-        ));
-    }
-    if let Some(range) = uncovered_range(inputs, ips) {
-        let family = Family::of(range.addr());
-        let message = format!(
-            "cluster-cidr has {range}, and node-ip has no {family} address: the two must share the same IP version{place}"
-        );
-        problems.push(
-            Problem::new(Gravity::Unsound, Code::NodeIpMissing, message)
-                .hint(format!("add an {family} address to that node-ip")),
-        );
-    }
-    Ok(problems)
 }
 
 /// Those that are on no interface, leaving out `0.0.0.0` and `::`, which only state a preferred

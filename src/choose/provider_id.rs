@@ -1,12 +1,7 @@
 //! The provider ID that kubelet gets.
 
 use super::{
-    id_grammar::{foreign, misspelt},
-    inputs::Inputs,
-    instance::{self, InstanceIds},
-    notes::Notes,
-    signs::weighed,
-    sources,
+    id_grammar::foreign, inputs::Inputs, instance, instance::InstanceIds, notes::Notes, sources,
 };
 use crate::model::{
     code::Code,
@@ -49,7 +44,7 @@ pub fn identify(inputs: &Inputs, notes: &mut Notes) -> Step<Identity> {
     );
     let origin = origin(inputs, &option, record);
     let mut problems = Vec::new();
-    let configured = configured_id(inputs, &origin, &option, &mut problems)?;
+    let configured = configured_id(inputs, &origin, &mut problems)?;
     let instance = instance::ids(inputs, matches!(origin, Origin::Cloud), &mut problems)?;
     let (value, adopted) = match (&origin, &instance.provider_id) {
         (Origin::Cloud, Some(clouds)) => {
@@ -58,7 +53,6 @@ pub fn identify(inputs: &Inputs, notes: &mut Notes) -> Step<Identity> {
         }
         _ => (configured, None),
     };
-    problems.extend(value.iter().flat_map(|id| objections(inputs, id, &instance)));
     notes.raise(problems)?;
     let provider_id = Setting { value, by_operator: matches!(origin, Origin::Kubelet(_)) };
     Ok(Identity { option, instance, provider_id, adopted })
@@ -68,14 +62,10 @@ pub fn identify(inputs: &Inputs, notes: &mut Notes) -> Step<Identity> {
 fn configured_id(
     inputs: &Inputs,
     origin: &Origin,
-    option: &ProviderIdOption,
     problems: &mut Vec<Problem>,
 ) -> Result<Option<ProviderId>, Need> {
     Ok(match *origin {
-        Origin::Kubelet(text) => {
-            problems.extend(overruled(inputs, option, text));
-            text.parse().ok()
-        }
+        Origin::Kubelet(text) => text.parse().ok(),
         Origin::Fixed(id) => Some(id.clone()),
         Origin::Template(template) => match settle(from_template(inputs, template))? {
             Ok(id) => Some(id),
@@ -138,33 +128,6 @@ fn nodes_own(inputs: &Inputs, clouds: &ProviderId) -> Option<ProviderId> {
         && !has_lost_its_controller
         && foreign(inputs.state.cloud, &id, Some(clouds)).is_none())
     .then_some(id)
-}
-
-fn overruled(inputs: &Inputs, option: &ProviderIdOption, kubelets: &str) -> Option<Problem> {
-    let is_asked_for =
-        matches!(option, ProviderIdOption::Literal(_) | ProviderIdOption::Template(_));
-    let place = inputs
-        .facts
-        .kubelet
-        .provider_id_set_in
-        .as_ref()
-        .map_or(String::new(), |it| format!("; it comes from {it}"));
-    let message = format!("kubelet's own provider ID {kubelets} stands, not {option}{place}");
-    (is_asked_for && option.to_string() != kubelets)
-        .then(|| Problem::of(Code::OperatorValueStands, message))
-}
-
-fn objections(
-    inputs: &Inputs,
-    id: &ProviderId,
-    instance: &InstanceIds,
-) -> impl Iterator<Item = Problem> + use<> {
-    let foreign = foreign(inputs.state.cloud, id, instance.provider_id.as_ref());
-    let misspelt = misspelt(id.as_str()).filter(|_| !inputs.state.has_registered());
-    let foreign = foreign.map(|problem| weighed(problem, inputs.has_controller()));
-    foreign.into_iter().chain(misspelt.map(|problem| {
-        problem.hint("remove this fixed ID, from kubelet's own settings or from --provider-id")
-    }))
 }
 
 fn is_sent_unasked(inputs: &Inputs) -> bool {

@@ -2,8 +2,8 @@
 //! cloud is no sign, and neither is a provider ID on a Node, which we may have sent.
 
 use crate::{
-    cloud, installer,
-    model::{facts::Facts, finding::Problem, level::Gravity, node::Node, values::ProviderIdOption},
+    cloud,
+    model::{facts::Facts, node::Node, values::ProviderIdOption},
     options::Options,
 };
 
@@ -26,7 +26,7 @@ pub fn has_controller(facts: &Facts, options: &Options) -> bool {
     let is_told = options.all.named_cloud().is_some_and(|named| !cloud::get(&named).is_none())
         || options.all.provider_id.as_ref().is_some_and(|option| *option != ProviderIdOption::None)
         || matches!(recorded, Some(ProviderIdOption::Literal(_)));
-    let has_embedded = installer::get(&facts.kubelet.installer).runs_own_controller(&facts.kubelet);
+    let has_embedded = facts.kubelet.installer().runs_own_controller(&facts.kubelet);
     flags.cloud_provider.is_some()
         || flags.provider_id.is_some()
         || is_told
@@ -42,15 +42,6 @@ pub fn shows_controller(node: &Node) -> bool {
         .any(|word| EMBEDDED.contains(word));
     let is_labelled = CONTROLLERS_LABELS.iter().any(|label| node.labels.get(label).is_some());
     !is_embedded && (node.uninitialized || (node.provider_id.is_some() && is_labelled))
-}
-
-/// A problem that only a controller would mind is no error while there is no sign of one.
-pub fn weighed(problem: Problem, has_controller: bool) -> Problem {
-    if has_controller || problem.gravity != Gravity::Unsound {
-        return problem;
-    }
-    let hint = "nothing to do while no cloud controller runs; before you deploy one, `kube-nodename check --cloud NAME` gives the steps";
-    problem.hint(hint).with_gravity(Gravity::Warning)
 }
 
 #[cfg(test)]

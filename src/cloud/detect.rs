@@ -3,7 +3,7 @@
 
 use super::{
     ALL, Cloud,
-    drive::{self, CONFIG_DRIVE, DriveDocument, NoCloudDocument},
+    drive::{self, CONFIG_DRIVE},
     others::OTHERS,
 };
 use crate::{
@@ -11,15 +11,16 @@ use crate::{
     model::{fact::Fact, facts::Facts},
     root::Root,
 };
+use serde_json::Value;
 use std::{cell::OnceCell, collections::BTreeMap, path::Path};
 
 pub enum Sign {
     /// A DMI field that starts with this text, in any case.
     Dmi(&'static str, &'static str),
     /// Something in a config drive's `meta_data.json`.
-    DriveContent(fn(&DriveDocument) -> bool),
+    DriveContent(fn(&Value) -> bool),
     /// Something in a `cidata` drive's `meta-data`.
-    NoCloudContent(fn(&NoCloudDocument) -> bool),
+    NoCloudContent(fn(&Value) -> bool),
     /// Ignition's or Flatcar's name for the platform, on the kernel command line.
     Ignition(&'static str),
     /// cloud-init's name for the cloud.
@@ -94,8 +95,8 @@ struct Evidence<'a> {
     root: &'a Root,
     given_drive: Option<&'a Path>,
     lines: BTreeMap<&'static str, Fact<String>>,
-    drive: OnceCell<Fact<DriveDocument>>,
-    nocloud: OnceCell<Fact<NoCloudDocument>>,
+    drive: OnceCell<Fact<Value>>,
+    nocloud: OnceCell<Fact<Value>>,
 }
 
 impl Evidence<'_> {

@@ -7,8 +7,7 @@ use crate::{
     yaml,
 };
 use hadris_iso::read::IsoImage;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
@@ -34,46 +33,20 @@ pub const FILE_LIMIT: usize = 1024 * 1024;
 /// Far more than a real drive takes. It ends the walk through a looping FAT chain.
 const READ_LIMIT: u32 = 100_000;
 
-/// What we read of `meta_data.json`, which many platforms write.
-#[derive(Deserialize)]
-pub struct DriveDocument {
-    pub uuid: Option<String>,
-    pub name: Option<String>,
-    pub hostname: Option<String>,
-    pub instance_id: Option<String>,
-    pub meta: Option<Map<String, Value>>,
-    #[serde(rename = "metal3-name")]
-    pub metal3_name: Option<String>,
-}
-
-impl DriveDocument {
-    /// The parser's own message could quote a password, so an error gives only the place.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text).map_err(|error| {
-            format!(
-                "meta_data.json is not JSON of the expected shape, at line {}, column {}",
-                error.line(),
-                error.column()
-            )
-        })
-    }
-}
-
-/// What we read of `meta-data` on cloud-init's own kind of drive.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct NoCloudDocument {
-    pub instance_id: Option<String>,
-    pub local_hostname: Option<String>,
-    pub provider_id: Option<String>,
+/// The parser's own message could quote a password, so an error gives only the place.
+pub fn parse_json(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map(Value::Object).map_err(|error| {
+        let (line, column) = (error.line(), error.column());
+        format!("meta_data.json is not JSON of the expected shape, at line {line}, column {column}")
+    })
 }
 
 /// These two are for hints, so a document that cannot be parsed counts as absent.
-pub fn config_drive_document(root: &Root, given: Option<&Path>) -> Fact<DriveDocument> {
-    CONFIG_DRIVE.read(root, given).parse(|text| Ok(DriveDocument::parse(&text).ok()))
+pub fn config_drive_document(root: &Root, given: Option<&Path>) -> Fact<Value> {
+    CONFIG_DRIVE.read(root, given).parse(|text| Ok(parse_json(&text).ok()))
 }
 
-pub fn nocloud_document(root: &Root) -> Fact<NoCloudDocument> {
+pub fn nocloud_document(root: &Root) -> Fact<Value> {
     NOCLOUD.read(root, None).parse(|text| Ok(yaml::parse(&text).ok()))
 }
 

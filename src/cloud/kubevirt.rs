@@ -9,15 +9,19 @@ use super::{
     detect::Sign::{Dmi, DriveContent, Ignition},
     drive, uuid_after,
 };
-use crate::model::{
-    code::Code,
-    fact::{Fact, Fault},
-    finding::Problem,
-    instance::{Instance, Server},
-    is_made_of,
-    level::Gravity,
-    quoted,
+use crate::{
+    document::text,
+    model::{
+        code::Code,
+        fact::{Fact, Fault},
+        finding::Problem,
+        instance::{Instance, Server},
+        is_made_of,
+        level::Gravity,
+        quoted,
+    },
 };
+use serde_json::Value;
 
 pub static CLOUD: Cloud = Cloud {
     id: "kubevirt",
@@ -28,7 +32,7 @@ pub static CLOUD: Cloud = Cloud {
         Dmi("product_name", "OpenShift Virtualization"),
         // OpenStack's drive has a name, and no such field.
         DriveContent(|it| {
-            it.name.is_none() && it.instance_id.as_ref().is_some_and(|id| id.contains('.'))
+            it["name"].is_null() && text(&it["instance_id"]).is_some_and(|id| id.contains('.'))
         }),
         Ignition("kubevirt"),
     ],
@@ -76,12 +80,9 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
     if let Some(fault) = config_drive.fault().or(nocloud.fault()) {
         return Err(fault.clone());
     }
-    let name = config_drive
-        .value()
-        .and_then(|it| Some(it.instance_id.as_ref()?.rsplit_once('.')?.0.to_owned()));
-    let hostname = config_drive
-        .value()
-        .and_then(|it| it.hostname.clone())
-        .or_else(|| nocloud.value()?.local_hostname.clone());
+    let value = |document: &Fact<Value>, key| text(&document.value()?[key]);
+    let name =
+        value(&config_drive, "instance_id").and_then(|id| Some(id.rsplit_once('.')?.0.into()));
+    let hostname = value(&config_drive, "hostname").or(value(&nocloud, "local-hostname"));
     Ok(asking.answer("DMI and the cloud-init drive", &Server { name, hostname, ..server }))
 }

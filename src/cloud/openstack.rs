@@ -6,11 +6,13 @@ use super::{
     Cloud, Controller, Fate, InTree, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
     detect::Sign::{CloudInit, Dmi, Drive, Ignition},
-    drive::{CONFIG_DRIVE, DriveDocument},
+    drive::CONFIG_DRIVE,
     lists_default_route,
     lookup::Lookup,
 };
 use crate::{
+    cloud::drive::parse_json,
+    document::text,
     model::{
         fact::{Fact, Fault},
         finding::Problem,
@@ -26,7 +28,6 @@ use crate::{
     },
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::{collections::BTreeMap, time::Duration};
 
 pub static CLOUD: Cloud = Cloud {
@@ -133,20 +134,15 @@ async fn ask(asking: &Asking<'_>) -> Result<Fact<Instance>, Fault> {
 
 /// The document also holds a password and a random seed, so nothing of it is quoted or kept beyond
 /// what is asked for.
-pub fn parse(text: &str, tags: &[String]) -> Result<NovaServer, String> {
-    let document = DriveDocument::parse(text)?;
-    let meta = document.meta.unwrap_or_default();
+pub fn parse(json: &str, tags: &[String]) -> Result<NovaServer, String> {
+    let document = parse_json(json)?;
+    let uuid = text(&document["uuid"]).filter(|uuid| is_uuid(uuid));
+    let tag = |key: &String| (key.clone(), document["meta"][key].as_str().map(String::from));
     Ok(NovaServer {
-        uuid: document
-            .uuid
-            .filter(|uuid| is_uuid(uuid))
-            .ok_or("meta_data.json has no valid uuid")?,
-        name: document.name,
-        hostname: document.hostname,
-        meta: tags
-            .iter()
-            .map(|key| (key.clone(), meta.get(key).and_then(Value::as_str).map(String::from)))
-            .collect(),
+        uuid: uuid.ok_or("meta_data.json has no valid uuid")?,
+        name: text(&document["name"]),
+        hostname: text(&document["hostname"]),
+        meta: tags.iter().map(tag).collect(),
     })
 }
 

@@ -19,7 +19,7 @@ pub const OTHERS: &[(&str, &[Sign])] = &[
         "IBM Cloud",
         &[Ignition("ibmcloud"), Ignition("powervs"), CloudInit("ibmcloud"), CloudInit("powervs")],
     ),
-    (METAL3.label, &[DriveContent(|it| it.metal3_name.is_some())]),
+    (METAL3.label, &[DriveContent(|it| it["metal3-name"].is_string())]),
     // Its config drive has a random `uuid`.
     (
         "oVirt",

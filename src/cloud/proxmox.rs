@@ -19,9 +19,9 @@ pub static CLOUD: Cloud = Cloud {
     signs: &[
         // Only with UEFI.
         Dmi("bios_vendor", "Proxmox"),
-        DriveContent(|it| it.uuid.as_deref().is_some_and(is_sha1)),
-        NoCloudContent(|it| it.instance_id.as_deref().is_some_and(is_sha1)),
-        NoCloudContent(|it| it.provider_id.as_ref().is_some_and(|id| id.starts_with(PREFIX))),
+        DriveContent(|it| it["uuid"].as_str().is_some_and(is_sha1)),
+        NoCloudContent(|it| it["instance-id"].as_str().is_some_and(is_sha1)),
+        NoCloudContent(|it| it["provider-id"].as_str().is_some_and(|id| id.starts_with(PREFIX))),
         Ignition("proxmoxve"),
     ],
     ask: Some(|asking| {

@@ -15,6 +15,7 @@ use crate::{
         finding::Problem,
         level::{Exit, Level},
         node::Node,
+        report::Report,
     },
     output::{json, prometheus, report, write},
 };
@@ -102,10 +103,8 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
     let source = NodeSource::new(arguments.node)?;
     let (situation, decision) = source.examine(run);
     let facts = &situation.facts;
-    let failing = decision.count(Level::Error)
-        + if arguments.strict { decision.count(Level::Warning) } else { 0 };
-    let is_sound = failing == 0;
-    let own = publish::own_report(run, &situation, &decision, is_sound);
+    let is_sound = decision.is_sound() && !(arguments.strict && decision.count(Level::Warning) > 0);
+    let own = Report { sound: is_sound, ..publish::own_report(run, &situation, &decision) };
     let metrics = || prometheus::checked(&decision, facts, is_sound, SystemTime::now());
     match arguments.output {
         CheckFormat::Text => show(&report::checked(&decision, facts, is_sound, run.is_verbose))?,
@@ -115,9 +114,9 @@ pub fn check(run: &Run, arguments: Check) -> Outcome {
     // The verdict has been printed, so these two fail on stderr alone, and neither keeps the other
     // from its turn.
     let written = arguments.metrics_file.map(|path| write::replace(&path, metrics()));
-    let published = arguments.publish.then(|| {
-        publish::Publisher::find(run, &source, &situation, &decision)?.publish(own).map(drop)
-    });
+    let published = arguments
+        .publish
+        .then(|| publish::publish(run, &source, &situation, &decision, None).map(drop));
     let failures = [written, published].into_iter().flatten().filter_map(Result::err);
     let exits: Vec<_> = failures.map(|failure| report::fail(&failure)).collect();
     Ok(match &decision.choice {

@@ -3,6 +3,7 @@
 use super::{Run, Situation, check::NodeSource};
 use crate::{
     cluster::access::Access,
+    console,
     diagnose::{publish, publish::RENEWAL, rival},
     host::machine,
     model::{
@@ -12,7 +13,7 @@ use crate::{
         facts::FORMAT,
         finding::{Finding, Problem},
         node::{Node, Patch, Patched},
-        report::Report,
+        report::{Mode, Report},
         timestamp,
     },
     options::{Given, Options},
@@ -23,97 +24,87 @@ use std::time::{Duration, Instant, SystemTime};
 /// The check may have spent its own time on a slow cloud, and that is when its report matters most.
 const TIME_TO_PUBLISH: Duration = Duration::from_secs(10);
 
-pub fn own_report(run: &Run, situation: &Situation, decision: &Decision, is_sound: bool) -> Report {
+pub fn own_report(run: &Run, situation: &Situation, decision: &Decision) -> Report {
     let stored = Options::for_machine(&Given::default(), &situation.facts);
     Report {
-        mode: None,
         options: Some(stored.all.storable(None)),
-        origin: String::new(),
         version: Some(FORMAT),
         tool_version: Some(VERSION.into()),
         time: Some(timestamp(SystemTime::now())),
-        renew_after: None,
         name: decision.choice.as_ref().ok().map(|choice| choice.name.to_string()),
-        sound: is_sound,
+        sound: decision.is_sound(),
         protection: Some(decision.protection()),
         cloud: Some(decision.cloud.clone()),
         has_controller: Some(decision.has_controller),
         boot_id: machine::boot_id(&run.root).value().cloned(),
         machine_uuid: machine::uuid(&run.root).value().cloned(),
-        node_uid: None,
-        node_state: None,
-        node: None,
         findings: decision.all_findings().collect(),
+        ..Report::default()
     }
 }
 
-/// This machine's Node, and the means to write on it.
-pub struct Publisher {
-    access: Access,
-    node: Node,
-    /// Why the verdict was made without the Node. It may then lack an error that the last report
-    /// has.
-    unseen: Option<Fault>,
-    findings: Vec<Finding>,
-    /// Whether the report on the Node is to stay as it is.
-    stands: bool,
+/// Returns whether it was due.
+pub fn publish(
+    run: &Run,
+    source: &NodeSource,
+    situation: &Situation,
+    decision: &Decision,
+    mode: Option<Mode>,
+) -> Result<bool, Problem> {
+    let (access, node) = own_node(run, source, situation, decision)?;
+    // The verdict was made without the Node, and may lack an error that the last report has.
+    if let Some(fault) = situation.facts.node.fault().filter(|it| it.kind != FaultKind::NotRecorded)
+    {
+        return Err(unreachable(fault)
+            .because("the check could not read the Node, so the last report stands"));
+    }
+    let findings = decision.all_findings().map(Finding::for_publishing).collect();
+    let report = Report { mode, findings, ..own_report(run, situation, decision) };
+    let (now, renewal) = (SystemTime::now(), Duration::from_secs(fastrand::u64(RENEWAL)));
+    let stands = rival::is_only_remembered(&situation.facts, &node, now);
+    send(&access, publish::publication(report, &node, now, renewal).filter(|_| !stands))
 }
 
-impl Publisher {
-    pub fn find(
-        run: &Run,
-        source: &NodeSource,
-        situation: &Situation,
-        decision: &Decision,
-    ) -> Result<Self, Problem> {
-        let facts = &situation.facts;
-        let access =
-            source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
-        let time = situation.options.all.timeout.unwrap_or(TIME_TO_PUBLISH);
-        let access = access.until(Instant::now() + time);
-        let name = run.pod_on.as_deref().or(publish::own_name(facts, decision));
-        let name = name.ok_or_else(|| refusal("this machine has no node name"))?;
-        let node = match facts.node.value().filter(|node| node.name == name) {
-            Some(node) => node.clone(),
-            None => match access.node(name) {
-                Fact::Present { value, .. } => value,
-                Fact::Failed(fault) => return Err(unreachable(&fault)),
-                _ => return Err(refusal(format!("the cluster has no Node {name}"))),
-            },
-        };
-        if !publish::is_contested(facts, decision) {
-            publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
-        }
-        let unseen =
-            facts.node.fault().filter(|fault| fault.kind != FaultKind::NotRecorded).cloned();
-        let findings = decision.all_findings().map(Finding::for_publishing).collect();
-        let stands = rival::is_only_remembered(facts, &node, SystemTime::now());
-        Ok(Self { access, node, unseen, findings, stands })
+pub fn withdraw(run: &Run, situation: &Situation, decision: &Decision) -> Result<(), Problem> {
+    let (access, node) = own_node(run, &NodeSource::ApiServer(None), situation, decision)?;
+    if send(&access, publish::withdrawal(&node))? {
+        console::say("removed the report and the condition from the Node");
     }
+    Ok(())
+}
 
-    /// Returns whether it was due.
-    pub fn publish(&self, report: Report) -> Result<bool, Problem> {
-        if let Some(fault) = &self.unseen {
-            return Err(unreachable(fault)
-                .because("the check could not read the Node, so the last report stands"));
-        }
-        let renewal = Duration::from_secs(fastrand::u64(RENEWAL));
-        let report = Report { findings: self.findings.clone(), ..report };
-        let patch = publish::publication(report, &self.node, SystemTime::now(), renewal);
-        self.send(patch.filter(|_| !self.stands))
+fn own_node(
+    run: &Run,
+    source: &NodeSource,
+    situation: &Situation,
+    decision: &Decision,
+) -> Result<(Access, Node), Problem> {
+    let facts = &situation.facts;
+    let access =
+        source.access(run, situation).ok_or_else(|| refusal("kubelet has no kubeconfig"))?;
+    let time = situation.options.all.timeout.unwrap_or(TIME_TO_PUBLISH);
+    let access = access.until(Instant::now() + time);
+    let name = run.pod_on.as_deref().or(publish::own_name(facts, decision));
+    let name = name.ok_or_else(|| refusal("this machine has no node name"))?;
+    let node = match facts.node.value().filter(|node| node.name == name) {
+        Some(node) => node.clone(),
+        None => match access.node(name) {
+            Fact::Present { value, .. } => value,
+            Fact::Failed(fault) => return Err(unreachable(&fault)),
+            _ => return Err(refusal(format!("the cluster has no Node {name}"))),
+        },
+    };
+    if !publish::is_contested(facts, decision) {
+        publish::refuse_foreign(&node, decision, machine::uuid(&run.root).value())?;
     }
+    Ok((access, node))
+}
 
-    /// Returns whether there was a report.
-    pub fn withdraw(&self) -> Result<bool, Problem> {
-        self.send(publish::withdrawal(&self.node))
-    }
-
-    fn send(&self, patch: Option<Patch>) -> Result<bool, Problem> {
-        let Some(patch) = patch else { return Ok(false) };
-        match self.access.patch(&patch).map_err(|fault| unreachable(&fault))? {
-            Patched::Done => Ok(true),
-            Patched::Conflict => Err(refusal("the Node has been replaced since it was read")),
-        }
+fn send(access: &Access, patch: Option<Patch>) -> Result<bool, Problem> {
+    let Some(patch) = patch else { return Ok(false) };
+    match access.patch(&patch).map_err(|fault| unreachable(&fault))? {
+        Patched::Done => Ok(true),
+        Patched::Conflict => Err(refusal("the Node has been replaced since it was read")),
     }
 }
 

@@ -1,8 +1,9 @@
 //! `reset` and `uninstall`. Both work without a network, and whatever state the configuration is
 //! in.
 
-use super::{Outcome, Run, Situation, check::NodeSource, publish::Publisher};
+use super::{Outcome, Run, Situation, check::NodeSource};
 use crate::{
+    commands::publish,
     console,
     diagnose::levels::Purpose,
     gather::{BRIEF, Gatherer},
@@ -48,7 +49,7 @@ pub fn uninstall(run: &Run, force: bool) -> Outcome {
     // Without a kubeconfig, nothing was published.
     if situation.facts.kubelet.kubeconfig.is_some() {
         situation.options.all.timeout.get_or_insert(BRIEF);
-        match withdraw_report(run, &situation, &decision) {
+        match publish::withdraw(run, &situation, &decision) {
             Err(failure) if failure.exit == Exit::Usage => log::debug!("{}", failure.in_one_line()),
             Err(failure) => console::say(format!(
                 "note: any report stays on the Node: {}",
@@ -60,17 +61,6 @@ pub fn uninstall(run: &Run, force: bool) -> Outcome {
     Ok(Exit::Done)
 }
 
-pub fn withdraw_report(
-    run: &Run,
-    situation: &Situation,
-    decision: &Decision,
-) -> Result<(), Problem> {
-    if Publisher::find(run, &NodeSource::ApiServer(None), situation, decision)?.withdraw()? {
-        console::say("removed the report and the condition from the Node");
-    }
-    Ok(())
-}
-
 /// The part of `uninstall` that is on the machine. It returns how the machine stood before.
 pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), Problem> {
     let mut situation = read_offline(run);
@@ -80,7 +70,7 @@ pub fn remove_delivery(run: &Run, force: bool) -> Result<(Situation, Decision), 
     let kubelet = &situation.facts.kubelet;
     let is_installed = matches!(kubelet.drop_in, DropIn::Installed(_) | DropIn::Broken(..));
     let has_file = kubelet.rancher.our_text().is_some();
-    if (is_installed && installer::get(&kubelet.installer).has_drop_in()) || has_file {
+    if (is_installed && kubelet.installer().has_drop_in()) || has_file {
         warn(&removal::uninstall(&situation.facts, decision.choice.clone().ok(), force)?);
     }
     // Our own units go first, or they could put the drop-in and the report back.

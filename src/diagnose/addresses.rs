@@ -2,11 +2,13 @@
 
 use super::controller::expects_controller;
 use crate::{
+    choose::node_ip::{absent, uncovered_range},
     cloud::Listing,
     diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,
+        facts::Need,
         finding::Problem,
         level::Gravity,
         network::{is_public_ipv4, parse_addresses},
@@ -161,6 +163,47 @@ fn ipv6_dropped(inputs: &Review, ips: &[IpAddr]) -> Option<Problem> {
     let message = format!("with only an IPv4 --node-ip, the Node loses its IPv6 address {ipv6}");
     let is_dropped = inputs.state.cloud.controller.drops_ipv6 && ips.iter().all(IpAddr::is_ipv4);
     is_dropped.then(|| Problem::of(Code::NodeIpv6Dropped, message))
+}
+
+/// What is wrong with kubelet's own `--node-ip`.
+pub fn kubelets_own(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {
+    let Some(text) = &inputs.facts.kubelet.flags.node_ip else { return Ok(Vec::new()) };
+    let (ips, option) =
+        (&choice.node_ips.value, choice.record.node_ip_option.known().cloned().unwrap_or_default());
+    let facts = inputs.facts;
+    let place = facts
+        .kubelet
+        .node_ip_set_in
+        .as_ref()
+        .map_or(String::new(), |place| format!("; it comes from {place}"));
+    let mut problems = Vec::new();
+    let is_met = |selector: &Selector| match selector {
+        Selector::Address(ip) => ips.contains(ip),
+        Selector::Subnet(subnet) => ips.iter().any(|ip| subnet.contains(ip)),
+        Selector::Main(_) | Selector::Interface(_) => true,
+    };
+    if !option.groups().iter().all(|group| group.iter().copied().any(is_met)) {
+        let message = format!("kubelet's own --node-ip {text} stands, not {option}{place}");
+        problems.push(Problem::of(Code::OperatorValueStands, message));
+    }
+    for ip in absent(facts, ips)? {
+        problems.push(Problem::new(
+            Gravity::Unsound,
+            Code::NodeIpMissing,
+            format!("kubelet's own --node-ip {ip} is on no interface{place}"),
+        ));
+    }
+    if let Some(range) = uncovered_range(inputs, ips) {
+        let family = Family::of(range.addr());
+        let message = format!(
+            "cluster-cidr has {range}, and node-ip has no {family} address: the two must share the same IP version{place}"
+        );
+        problems.push(
+            Problem::new(Gravity::Unsound, Code::NodeIpMissing, message)
+                .hint(format!("add an {family} address to that node-ip")),
+        );
+    }
+    Ok(problems)
 }
 
 #[cfg(test)]

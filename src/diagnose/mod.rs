@@ -10,6 +10,7 @@ mod network;
 pub mod node;
 pub mod own_node;
 pub mod ownership;
+mod provider_id;
 pub mod publish;
 pub mod rival;
 mod running;
@@ -72,6 +73,8 @@ fn review(inputs: &Review, choice: Option<&Choice>, notes: &mut Notes) -> Step<(
             own_node::fact(inputs, choice)?;
             asked(&inputs.facts.running, Need::Running)?;
         }
+        notes.raise(addresses::kubelets_own(inputs, choice)?)?;
+        notes.raise(provider_id::problems(inputs, choice))?;
         notes.raise(name::problems(inputs, choice))?;
         notes.raise(name::provisional(inputs, choice)?)?;
         name::drift(inputs, choice, notes)?;

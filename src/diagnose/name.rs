@@ -7,6 +7,7 @@ use crate::{
         name::{installer_chooses, with_suffix},
         notes::Notes,
         sources,
+        state::{Disk, Membership},
     },
     diagnose::levels::{Purpose, Review},
     model::{
@@ -68,6 +69,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {
         );
         problems.push(Problem::of(Code::NameOverruled, message));
     }
+    problems.extend(unproven(inputs, choice));
     problems.extend(hostname(inputs, choice));
     problems.extend(installers_part(inputs, choice));
     problems
@@ -260,6 +262,28 @@ pub fn drift(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
     };
     notes.show_new(rows);
     Ok(notes.raise(problem)?)
+}
+
+/// A joined node's name for which no certificate speaks.
+fn unproven(inputs: &Review, choice: &Choice) -> Option<Problem> {
+    let name = &choice.name;
+    match (&inputs.state.disk, inputs.state.membership, &choice.basis) {
+        (Disk::New, Membership::Joined, Basis::From(_) | Basis::Stopped) => {
+            let path = inputs.facts.kubelet.kubeconfig.as_ref()?;
+            let message = format!(
+                "kubelet has {path} but no certificate, and is not running, so the name may change to {name}"
+            );
+            Some(Problem::of(Code::NameMayChange, message))
+        }
+        (_, Membership::Renewing, Basis::Saved) => {
+            let pin = inputs.facts.pin.origin();
+            let message = format!(
+                "kubelet has no credentials, and keeps the name {name} because {pin} shows that it has joined"
+            );
+            Some(Problem::of(Code::NameKept, message))
+        }
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -1,10 +1,7 @@
 //! The rules for a Node object. `check` and `audit` share them.
 
 use crate::{
-    choose::{
-        id_grammar::misspelt,
-        signs::{shows_controller, weighed},
-    },
+    choose::{id_grammar::misspelt, signs::shows_controller},
     cloud,
     cloud::{Cloud, Fate, Search},
     model::{
@@ -210,6 +207,15 @@ fn without_region(id: &str, context: &Context) -> Option<Problem> {
     );
     (is_clouds && context.is_regional && !names_region(id))
         .then(|| Problem::of(Code::ProviderIdSpelling, message))
+}
+
+/// A problem that only a controller would mind is no error while there is no sign of one.
+pub fn weighed(problem: Problem, has_controller: bool) -> Problem {
+    if has_controller || problem.gravity != Gravity::Unsound {
+        return problem;
+    }
+    let hint = "nothing to do while no cloud controller runs; before you deploy one, `kube-nodename check --cloud NAME` gives the steps";
+    problem.hint(hint).with_gravity(Gravity::Warning)
 }
 
 #[cfg(test)]

@@ -103,6 +103,9 @@ fn decode(base64: &str) -> Result<Vec<u8>, String> {
 /// the last counts.
 pub fn user(kubeconfig: &str) -> Result<Option<Value>, String> {
     let config = Value::Object(yaml::parse(kubeconfig)?);
+    if ["users", "contexts"].iter().any(|key| !config[key].is_null() && !config[key].is_array()) {
+        return Err("unexpected YAML: its users or contexts are no list".into());
+    }
     let named =
         |list: &str, name: &Value| items(&config[list]).rfind(|entry| entry["name"] == *name);
     let entry = match named("contexts", &config["current-context"]) {

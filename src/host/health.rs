@@ -5,7 +5,6 @@ use super::{
     systemd::{journal, manager},
 };
 use crate::{
-    installer,
     model::{
         fact::Fact,
         health::{Health, PasswordTrouble, UnitTrouble},
@@ -29,12 +28,11 @@ pub fn read(root: &Root, kubelet: &Kubelet, deadline: Instant) -> Fact<Health> {
 
     let has_unit = manager::is_reachable(root) && kubelet.exec_start.value().is_some();
     let state = has_unit.then(|| manager::trouble(root, kubelet.unit(), deadline)).flatten();
-    let password_file = installer::get(&kubelet.installer).password_file(kubelet);
+    let password_file = kubelet.installer().password_file(kubelet);
     let health = Health {
         is_booted: manager::is_booted(root),
         expired: expiry.filter(|end| *end < SystemTime::now()).map(timestamp),
-        running_since: process::running_since(root, installer::get(&kubelet.installer).processes)
-            .map(timestamp),
+        running_since: process::running_since(root, kubelet.installer().processes).map(timestamp),
         unit: state.map(|state| UnitTrouble {
             state,
             last_words: journal::last_words(kubelet.unit(), deadline),

@@ -173,6 +173,12 @@ impl Installer {
     }
 }
 
+impl Kubelet {
+    pub fn installer(&self) -> &'static Installer {
+        get(&self.installer)
+    }
+}
+
 /// An installer that only a later release knows is taken as the default.
 pub fn get(id: &str) -> &'static Installer {
     ALL.iter().find(|installer| installer.id == id).unwrap_or(&DEFAULT)

@@ -6,8 +6,9 @@ use crate::{
         process,
         systemd::{
             command,
-            environment::{Environment, Variables},
-            manager::{self, Activity, UnitState},
+            environment::Environment,
+            manager,
+            manager::{Activity, UnitState},
             unit::{Unit, Units},
         },
     },
@@ -138,11 +139,11 @@ impl<'a> Probe<'a> {
     }
 
     pub(super) fn environment(&self, unit: &Unit) -> Environment {
-        let variables = match self.vantage {
-            Vantage::InsideUnit => Variables::Inherited,
-            Vantage::Outside(_) => Variables::Files,
-        };
-        Environment::read(self.root, unit, self.hostname, variables)
+        let mut environment = Environment::read(self.root, unit, self.hostname);
+        if matches!(self.vantage, Vantage::InsideUnit) {
+            environment.inherit();
+        }
+        environment
     }
 
     /// The unit's `ExecStart` as systemd would run it.

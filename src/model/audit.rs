@@ -86,6 +86,7 @@ pub struct AuditedNode {
     pub findings: Vec<Finding>,
 }
 
+#[derive(Serialize)]
 pub struct Audit {
     pub cloud: CloudId,
     pub nodes: Vec<AuditedNode>,

@@ -79,6 +79,10 @@ impl Decision {
         }
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.count(Level::Error) == 0
+    }
+
     pub fn count(&self, level: Level) -> usize {
         self.all_findings().filter(|finding| finding.level == level).count()
     }

@@ -93,6 +93,13 @@ pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> 
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
+/// The first few of a list, and how many more there are.
+pub fn some_of(names: &[impl ToString]) -> String {
+    let (named, rest) = names.split_at(names.len().min(5));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    join(named.iter().map(ToString::to_string), ", ") + &more
+}
+
 /// Words as a shell must be given them.
 pub fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quote = |word: &'a str| {

@@ -62,7 +62,7 @@ impl Protection {
     }
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// The file that it came from, or the annotation.
     #[serde(skip)]

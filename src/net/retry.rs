@@ -84,42 +84,35 @@ impl Tries {
         loop {
             let answer = tokio::time::timeout(self.policy.attempt, attempt()).await;
             self.hung = answer.is_err();
-            match &answer {
-                Ok(Ok(_)) => {}
-                Ok(Err(error)) => log::debug!("{}: {}", self.origin, error.cause()),
-                Err(_) => {
-                    log::debug!("{}: no complete answer in {:?}", self.origin, self.policy.attempt)
-                }
-            }
-            let pause = match answer {
+            let (error, backoff) = match answer {
                 Ok(Ok(value)) => return Ok(value),
-                Ok(Err(AttemptError::Refused(cause))) => {
+                Ok(Err(error @ AttemptError::Throttled(_))) => {
+                    (Some(error), &mut self.policy.throttled)
+                }
+                other => (other.ok().and_then(Result::err), &mut self.policy.passing),
+            };
+            let cause = error.as_ref().map(|error| error.cause().to_owned());
+            log::debug!(
+                "{}: {}",
+                self.origin,
+                cause.as_deref().unwrap_or("no complete answer in time")
+            );
+            self.cause = cause.or(self.cause.take());
+            match error {
+                Some(AttemptError::Refused(cause)) => {
                     return Err(FaultKind::Refused.at(&self.origin, cause));
                 }
-                Ok(Err(AttemptError::Damaged(cause))) => {
+                Some(AttemptError::Damaged(cause)) => {
                     return Err(FaultKind::Damaged.at(&self.origin, cause));
                 }
-                Ok(Err(AttemptError::Retryable(cause))) => {
-                    self.cause = Some(cause);
-                    self.policy.passing.pause()
+                Some(AttemptError::Unreachable(_)) if reconnect().await => {
+                    log::debug!("{}: retrying, now that it takes connections", self.origin);
+                    continue;
                 }
-                Ok(Err(AttemptError::Throttled(cause))) => {
-                    self.cause = Some(cause);
-                    self.policy.throttled.pause()
-                }
-                Ok(Err(AttemptError::Unreachable(cause))) => {
-                    self.cause = Some(cause);
-                    if reconnect().await {
-                        log::debug!("{}: retrying, now that it takes connections", self.origin);
-                        continue;
-                    }
-                    self.policy.passing.pause()
-                }
-                Err(_) => {
-                    self.policy.attempt *= 2;
-                    self.policy.passing.pause()
-                }
-            };
+                Some(_) => {}
+                None => self.policy.attempt *= 2,
+            }
+            let pause = backoff.pause();
             log::debug!("{}: retrying in {pause:.0?}", self.origin);
             sleep(pause).await;
         }

@@ -13,6 +13,7 @@ use crate::{
         level::Level,
         plural,
         report::Protection,
+        some_of,
     },
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -155,13 +156,4 @@ fn rollout(rollout: &Rollout) -> String {
         text += &field("Rollout", &format!("passes the silent {}", some_of(&rollout.silent)));
     }
     text
-}
-
-fn some_of(names: &[impl ToString]) -> String {
-    let more = if names.len() > SHORT_LIST {
-        format!(" and {} more", names.len() - SHORT_LIST)
-    } else {
-        String::new()
-    };
-    join(names.iter().take(SHORT_LIST).map(ToString::to_string), ", ") + &more
 }

@@ -1,17 +1,14 @@
 //! Reports for programs. A field that has been released stays.
 
 use super::report::is_node_seen;
-use crate::{
-    installer,
-    model::{
-        audit::{Audit, AuditedNode, Rollout},
-        code::Code,
-        decision::{Choice, Decision},
-        facts::{FORMAT, Facts},
-        finding::{Finding, Problem},
-        report::Report,
-        timestamp,
-    },
+use crate::model::{
+    audit::Audit,
+    code::Code,
+    decision::{Choice, Decision},
+    facts::{FORMAT, Facts},
+    finding::Problem,
+    report::Report,
+    timestamp,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -28,7 +25,7 @@ fn summary(decision: &Decision, facts: &Facts) -> Value {
         "reason": choice.map(|it| &it.reason),
         "provisional": choice.map(|it| it.record.is_provisional),
         "cloud": decision.cloud,
-        "installer": installer::get(&facts.kubelet.installer).id,
+        "installer": facts.kubelet.installer().id,
         "provider_id": choice.map(|it| &it.provider_id.value),
         "node_ips": choice.map_or(&[][..], |it| &it.node_ips.value),
         "kubelet_args": choice.map(Choice::flags).unwrap_or_default(),
@@ -99,24 +96,15 @@ pub fn audited(audit: &Audit, is_sound: bool, now: SystemTime) -> String {
         tool_version: &'a str,
         time: String,
         sound: bool,
-        cloud: &'a str,
-        unknown: &'a [String],
-        findings: &'a [Finding],
-        rollout: &'a Rollout,
-        nodes: &'a [AuditedNode],
+        #[serde(flatten)]
+        audit: &'a Audit,
     }
-    let Audit { cloud, nodes, findings, rollout, unknown } = audit;
-    let time = timestamp(now);
     let report = Whole {
         version: FORMAT,
         tool_version: VERSION,
-        time,
+        time: timestamp(now),
         sound: is_sound,
-        cloud: &cloud.0,
-        unknown,
-        findings,
-        rollout,
-        nodes,
+        audit,
     };
     serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
 }

@@ -86,7 +86,7 @@ fn drop_ins(
     kubelet: &Kubelet,
     binary: impl FnOnce() -> Result<String, Problem>,
 ) -> Result<Vec<Change>, Problem> {
-    let installer = installer::get(&kubelet.installer);
+    let installer = kubelet.installer();
     let stale = |unit: &str| kubelet.stale_drop_ins.iter().find(|it| it.unit == unit);
     let is_due = |(unit, state): &(&str, &DropIn)| match state {
         DropIn::Missing | DropIn::Broken(..) => true,
@@ -243,7 +243,7 @@ fn variables_for_unit(kubelet: &Kubelet, choice: &Choice) -> String {
 /// What hands the choice to kubelet, in the installer's way.
 pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
     let kubelet = &facts.kubelet;
-    match &installer::get(&kubelet.installer).way {
+    match &kubelet.installer().way {
         // Our copy of the variable would overrule what a later command writes.
         Way::Variable(variable) if kubelet.later_command.is_none() => {
             let flags = format!("{variable}={}\n", syntax::quote_value(&arguments(facts, choice)));

@@ -3,7 +3,6 @@
 use super::{json::VERSION, report::is_node_seen};
 use crate::{
     diagnose::publish,
-    installer,
     model::{decision::Decision, facts::Facts, join, level::Level, report::Protection},
 };
 use std::{collections::BTreeMap, time::SystemTime};
@@ -12,7 +11,7 @@ pub fn checked(decision: &Decision, facts: &Facts, is_sound: bool, now: SystemTi
     let name = decision.choice.as_ref().ok().map(|choice| choice.name.as_str());
     // An alert needs a name most when none could be chosen.
     let name = name.or(publish::own_name(facts, decision)).unwrap_or_default();
-    let installer = installer::get(&facts.kubelet.installer).id;
+    let installer = facts.kubelet.installer().id;
     let info = labels(&[
         ("name", name),
         ("cloud", &decision.cloud.0),

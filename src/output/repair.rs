@@ -3,7 +3,6 @@
 use super::report;
 use crate::{
     console::one_line,
-    installer,
     model::{
         node::{Patch, PatchTarget},
         shell_words,
@@ -24,8 +23,9 @@ impl Shell {
         match action {
             Action::Apply(_) => shell_words(self.apply.iter().map(String::as_str)),
             Action::Restart(restart) => shell_words(["systemctl", "restart", restart.unit()]),
-            Action::SetProviderId(proven) => self.kubectl(proven.patch()),
-            Action::ClearAddresses(proven) => self.kubectl(proven.patch()),
+            Action::SetProviderId(proven) | Action::ClearAddresses(proven) => {
+                self.kubectl(proven.patch())
+            }
         }
     }
 
@@ -87,8 +87,8 @@ impl Shell {
 fn way_back(approved: &Approved) -> Option<String> {
     let (facts, _, choice) = approved.parts();
     let kubelet = &facts.kubelet;
-    let follows_hostname = installer::get(&kubelet.installer).reissues_certificates()
-        && kubelet.installer_name.is_none();
+    let follows_hostname =
+        kubelet.installer().reissues_certificates() && kubelet.installer_name.is_none();
     (follows_hostname && choice.has_joined && facts.saved.name.is_absent()).then(|| {
         let undo = match kubelet.rancher.has_etcd { true => "Leave the new Node: deleting it would take this server out of etcd.".into(),
             false => format!("Then run `kubectl delete node {}`, which loses its labels and taints.", choice.name),

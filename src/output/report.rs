@@ -76,7 +76,7 @@ pub fn field(label: &str, value: &str) -> String {
 /// The cloud and the installer, unless there is nothing to say.
 fn evidence(decision: &Decision, facts: &Facts) -> String {
     let cloud = cloud::get(&decision.cloud);
-    let installer = installer::get(&facts.kubelet.installer);
+    let installer = facts.kubelet.installer();
     let name = if cloud.is_none() { &decision.cloud.0 } else { cloud.label };
     let mut text = match &facts.cloud {
         Fact::Present { value, origin } if *value == decision.cloud => {

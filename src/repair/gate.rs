@@ -10,7 +10,6 @@ use crate::{
         ownership::{Ownership, ownership},
         supply::decide_offline,
     },
-    installer,
     model::{
         code::{Code, Tag},
         decision::{Choice, Decision, DiskOwner},
@@ -168,7 +167,7 @@ fn reaches_kubelet(exam: Examination) -> Result<(), Problem> {
     let kubelet = &exam.facts.kubelet;
     let has_way = kubelet.exec_start.value().is_some()
         && matches!(kubelet.delivery, Delivery::Works | Delivery::Outvoted(_));
-    if has_way || !installer::get(&kubelet.installer).has_drop_in() {
+    if has_way || !kubelet.installer().has_drop_in() {
         return Ok(());
     }
     let is_cause = |code: Code| {
@@ -300,7 +299,7 @@ impl AddressChange {
 /// Those that we add, and that arrive.
 pub fn delivered_ips(facts: &Facts, choice: &Choice) -> Vec<IpAddr> {
     let setting = choice.arriving(&facts.kubelet).node_ips;
-    let arrives = !setting.by_operator && installer::get(&facts.kubelet.installer).has_drop_in();
+    let arrives = !setting.by_operator && facts.kubelet.installer().has_drop_in();
     if arrives { setting.value } else { Vec::new() }
 }
 

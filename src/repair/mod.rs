@@ -17,7 +17,7 @@ use crate::{
     },
     repair::gate::{Actor, Approved, Examination},
 };
-use proof::{AddressPatch, ProviderIdPatch, RealNode, SafeRestart};
+use proof::{SafePatch, SafeRestart};
 
 /// What `apply` would do with the same facts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,9 +44,9 @@ pub struct Remedy {
 /// Each variant holds its proof, which only `gate` or `proof` can make.
 pub enum Action {
     Apply(Box<Approved>),
-    SetProviderId(ProviderIdPatch),
+    SetProviderId(SafePatch),
     Restart(SafeRestart),
-    ClearAddresses(AddressPatch),
+    ClearAddresses(SafePatch),
 }
 
 impl Action {
@@ -60,8 +60,7 @@ impl Action {
     }
 }
 
-pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
-    let exam = node.exam();
+pub fn plan(exam: Examination, apply: ApplyWould) -> Plan {
     let Examination { facts, decision, .. } = exam;
     let kubelet = &facts.kubelet;
     let mut plan = Plan::default();
@@ -79,7 +78,7 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
             plan.add(
                 "the provider ID is not set",
                 false,
-                ProviderIdPatch::prove(exam, choice).map(Action::SetProviderId),
+                SafePatch::of_provider_id(exam, choice).map(Action::SetProviderId),
             );
         }
         if decision.has_any(Tag::NeedsRestart) && kubelet.has_credentials() {
@@ -90,7 +89,7 @@ pub fn plan(node: RealNode, apply: ApplyWould) -> Plan {
             facts.node.value().is_some_and(|node| !node.addresses.is_empty() && !node.has_ip());
         if is_stuck && kubelet.flags.has_external_provider() && !choice.node_ips.value.is_empty() {
             let after_restart = plan.has(Act::Restart);
-            let proof = AddressPatch::prove(exam, choice, after_restart);
+            let proof = SafePatch::of_addresses(exam, choice, after_restart);
             plan.add(
                 "the address list is not cleared",
                 after_restart,
@@ -184,7 +183,7 @@ mod tests {
     /// The steps, with `?` after one that is conditional, and then the codes that are left.
     fn planned(case: &str, apply: ApplyWould) -> String {
         let outcome = run(case);
-        let plan = plan(RealNode::prove(outcome.exam()).unwrap(), apply);
+        let plan = plan(outcome.exam(), apply);
         let step = |it: &Remedy| {
             format!("{:?}{}", it.action.act(), if it.is_conditional { "?" } else { "" })
         };

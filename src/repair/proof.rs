@@ -2,18 +2,20 @@
 //! built without its proof.
 
 use crate::{
-    choose::ending::name_at_start,
+    choose::{
+        alone::{is_in_tree, name_left_alone},
+        ending::keeps_name_anyway,
+    },
     cloud,
     cloud::{Involvement, Listing},
     diagnose::{levels::Purpose, supply::decide_offline},
-    installer,
     model::{
         code::Code,
         decision::Choice,
         fact::Fact,
         facts::Facts,
         finding::Problem,
-        kubelet::{DropIn, Loaded},
+        kubelet::{Delivery, DropIn, Loaded},
         level::Exit,
         node::{Patch, PatchTarget},
         values::{Family, NodeIpOption, ProviderId, Selector},
@@ -27,56 +29,43 @@ use crate::{
 use serde_json::json;
 
 /// This machine has a kubelet, the configuration was read whole, and the options make sense here.
-#[derive(Clone, Copy)]
-pub struct RealNode<'a>(Examination<'a>);
-
-impl<'a> RealNode<'a> {
-    pub fn exam(self) -> Examination<'a> {
-        self.0
+pub fn real_node(exam: Examination) -> Result<(), Problem> {
+    let Examination { facts, options, decision } = exam;
+    if facts.kubelet.exec_start.value().is_none() && facts.running.value().is_none() {
+        let cause = format!(
+            "there is no {}, no other installer's unit, and no running kubelet",
+            facts.kubelet.unit()
+        );
+        return Err(Problem::of(Code::NotANode, "this is not a node").because(cause));
     }
-
-    pub fn prove(exam: Examination<'a>) -> Result<Self, Problem> {
-        let Examination { facts, options, decision } = exam;
-        if facts.kubelet.exec_start.value().is_none() && facts.running.value().is_none() {
-            let cause = format!(
-                "there is no {}, no other installer's unit, and no running kubelet",
-                facts.kubelet.unit()
-            );
-            return Err(Problem::of(Code::NotANode, "this is not a node").because(cause));
-        }
-        let unread = decision
-            .all_findings()
-            .find(|finding| finding.code() == Code::Incomplete)
-            .map(|it| it.message);
-        if let Some(cause) = options.problems.first().or(unread.as_ref()) {
-            let code =
-                if options.problems.is_empty() { Code::Incomplete } else { Code::ConfigInvalid };
-            return Err(Problem::of(
-                code,
-                "no step is planned, since not all settings could be read",
-            )
+    let unread = decision
+        .all_findings()
+        .find(|finding| finding.code() == Code::Incomplete)
+        .map(|it| it.message);
+    if let Some(cause) = options.problems.first().or(unread.as_ref()) {
+        let code = if options.problems.is_empty() { Code::Incomplete } else { Code::ConfigInvalid };
+        return Err(Problem::of(code, "no step is planned, since not all settings could be read")
             .because(cause)
             .with_exit(Exit::Conflict));
-        }
-        if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
-            let message = format!(
-                "--provider-id {id} is refused, since a Node's provider ID can never be changed"
-            );
-            let failure = Problem::of(Code::InputInvalid, message);
-            let cause = "the cloud controller would not read it as this machine";
-            return Err(failure
-                .because(cause)
-                .hint("spell it as the controller does, or use --provider-id auto on a cloud"));
-        }
-        Ok(Self(exam))
     }
+    if let Some(id) = requested_provider_id(exam).filter(|id| !controller_takes(exam, id)) {
+        let message = format!(
+            "--provider-id {id} is refused, since a Node's provider ID can never be changed"
+        );
+        let failure = Problem::of(Code::InputInvalid, message);
+        let cause = "the cloud controller would not read it as this machine";
+        return Err(failure
+            .because(cause)
+            .hint("spell it as the controller does, or use --provider-id auto on a cloud"));
+    }
+    Ok(())
 }
 
-pub struct ProviderIdPatch(Patch);
+pub struct SafePatch(Patch);
 
-impl ProviderIdPatch {
+impl SafePatch {
     /// The API server refuses the patch if the Node has changed at all since we read it.
-    pub fn prove(exam: Examination, choice: &Choice) -> Result<Self, Problem> {
+    pub fn of_provider_id(exam: Examination, choice: &Choice) -> Result<Self, Problem> {
         let node = own_node(exam)?;
         let lookup = lookup(exam);
         let from_cloud = lookup.known_server().and_then(|server| server.provider_id);
@@ -100,6 +89,32 @@ impl ProviderIdPatch {
         let body =
             json!({ "metadata": { "resourceVersion": version }, "spec": { "providerID": id } });
         Ok(Self(Patch { node: node.name.clone(), target: PatchTarget::Node, body }))
+    }
+
+    /// A restart before it changes the Node's version, so this patch tests the Node's identity and
+    /// the list itself.
+    pub fn of_addresses(
+        exam: Examination,
+        choice: &Choice,
+        after_restart: bool,
+    ) -> Result<Self, Problem> {
+        let node = own_node(exam)?;
+        let will_refill = match exam.facts.running.value() {
+            _ if after_restart => !choice.arriving(&exam.facts.kubelet).node_ips.value.is_empty(),
+            Some(running) if running.is_embedded => !exam.decision.has(Code::RestartPending),
+            Some(running) => running.flags.node_ip.is_some(),
+            None => false,
+        };
+        if !will_refill {
+            return lacking("the running kubelet has no --node-ip to fill it with");
+        }
+        let Some(uid) = &node.uid else { return lacking("the Node has no UID") };
+        let body = json!([
+            { "op": "test", "path": "/metadata/uid", "value": uid },
+            { "op": "test", "path": "/status/addresses", "value": node.addresses },
+            { "op": "remove", "path": "/status/addresses" },
+        ]);
+        Ok(Self(Patch { node: node.name.clone(), target: PatchTarget::StatusByOperations, body }))
     }
 
     pub fn patch(&self) -> &Patch {
@@ -131,8 +146,7 @@ impl SafeRestart {
         if exam.decision.has(Code::NodePasswordRejected) {
             return lacking("the server would reject its password");
         }
-        if installer::get(&kubelet.installer).has_drop_in() && !exam.decision.has(Code::NamePinned)
-        {
+        if kubelet.installer().has_drop_in() && !exam.decision.has(Code::NamePinned) {
             if !matches!(kubelet.drop_in, DropIn::Installed(_)) {
                 return lacking("our drop-in is not installed");
             }
@@ -222,36 +236,6 @@ fn as_applied(applied: &Approved) -> (Facts, Options) {
     (facts, options.clone())
 }
 
-pub struct AddressPatch(Patch);
-
-impl AddressPatch {
-    /// A restart before it changes the Node's version, so this patch tests the Node's identity and
-    /// the list itself.
-    pub fn prove(exam: Examination, choice: &Choice, after_restart: bool) -> Result<Self, Problem> {
-        let node = own_node(exam)?;
-        let will_refill = match exam.facts.running.value() {
-            _ if after_restart => !choice.arriving(&exam.facts.kubelet).node_ips.value.is_empty(),
-            Some(running) if running.is_embedded => !exam.decision.has(Code::RestartPending),
-            Some(running) => running.flags.node_ip.is_some(),
-            None => false,
-        };
-        if !will_refill {
-            return lacking("the running kubelet has no --node-ip to fill it with");
-        }
-        let Some(uid) = &node.uid else { return lacking("the Node has no UID") };
-        let body = json!([
-            { "op": "test", "path": "/metadata/uid", "value": uid },
-            { "op": "test", "path": "/status/addresses", "value": node.addresses },
-            { "op": "remove", "path": "/status/addresses" },
-        ]);
-        Ok(Self(Patch { node: node.name.clone(), target: PatchTarget::StatusByOperations, body }))
-    }
-
-    pub fn patch(&self) -> &Patch {
-        &self.0
-    }
-}
-
 /// The `--node-ip` to try for a Node that has no IP. `None` if the operator has chosen one, or has
 /// said `none`.
 pub fn node_ip_to_try(exam: Examination) -> Option<NodeIpOption> {
@@ -259,7 +243,7 @@ pub fn node_ip_to_try(exam: Examination) -> Option<NodeIpOption> {
     let is_open = exam.options.all.node_ip.is_none()
         && choice.record.node_ip_option.known()?.0.is_empty()
         && !choice.node_ips.by_operator
-        && !installer::get(&exam.facts.kubelet.installer).reissues_certificates();
+        && !exam.facts.kubelet.installer().reissues_certificates();
     let family = exam
         .facts
         .interfaces
@@ -276,12 +260,7 @@ pub fn node_ip_to_try(exam: Examination) -> Option<NodeIpOption> {
 pub fn node_ip_is_listed(exam: Examination) -> Result<(), Problem> {
     const HINT: &str = "let the controller give the address; if it lists one of this machine's, run `kube-nodename repair --node-ip ADDRESS`";
     let kubelet = &exam.facts.kubelet;
-    let arriving = exam
-        .decision
-        .choice
-        .as_ref()
-        .ok()
-        .filter(|_| installer::get(&kubelet.installer).has_drop_in());
+    let arriving = exam.decision.choice.as_ref().ok().filter(|_| kubelet.installer().has_drop_in());
     let Some(ip) =
         arriving.and_then(|choice| choice.arriving(kubelet).node_ips.value.first().copied())
     else {
@@ -299,6 +278,18 @@ pub fn node_ip_is_listed(exam: Examination) -> Result<(), Problem> {
     }
 }
 
+/// The name under which kubelet runs once `pre-start` has made this choice, if that can be told.
+fn name_at_start(facts: &Facts, choice: &Choice) -> Option<String> {
+    let kubelet = &facts.kubelet;
+    match &kubelet.delivery {
+        _ if is_in_tree(facts) => Some(choice.name.to_string()),
+        _ if !kubelet.installer().has_drop_in() => name_left_alone(facts),
+        Delivery::Works => Some(choice.name.to_string()),
+        Delivery::Outvoted(name) => Some(name.clone()),
+        _ => keeps_name_anyway(facts, choice).then(|| choice.name.to_string()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -309,7 +300,7 @@ mod tests {
 
     #[test]
     fn repair_needs_a_kubelet_a_whole_configuration_and_an_id_that_makes_sense() {
-        let refusal = |case: &str| RealNode::prove(run(case).exam()).err().map(|it| it.code);
+        let refusal = |case: &str| real_node(run(case).exam()).err().map(|it| it.code);
         each(
             refusal,
             &[
@@ -326,7 +317,7 @@ mod tests {
     fn a_provider_id_is_set_only_on_the_clouds_word_or_the_operators() {
         let is_proven = |case: &str| {
             let outcome = run(case);
-            ProviderIdPatch::prove(outcome.exam(), outcome.choice()).is_ok()
+            SafePatch::of_provider_id(outcome.exam(), outcome.choice()).is_ok()
         };
         each(
             is_proven,
@@ -396,7 +387,7 @@ mod tests {
     fn an_address_list_is_cleared_only_for_a_kubelet_that_has_a_node_ip() {
         let is_proven = |rest: &str| {
             let outcome = run(&format!("external --node-ip=ipv4 protected node {rest}"));
-            AddressPatch::prove(outcome.exam(), outcome.choice(), false).is_ok()
+            SafePatch::of_addresses(outcome.exam(), outcome.choice(), false).is_ok()
         };
         each(
             is_proven,
@@ -444,6 +435,25 @@ mod tests {
                 ("hetzner external", false),
                 ("hetzner", true),
                 ("k0s", false),
+            ],
+        );
+    }
+
+    #[test]
+    fn the_name_at_a_start_is_ours_only_where_it_arrives() {
+        let name = |machine: &str| {
+            let outcome = run(&format!("certificate=a {machine} | pre-start"));
+            name_at_start(&outcome.facts, outcome.choice()).unwrap_or("unknown".into())
+        };
+        each(
+            name,
+            &[
+                ("", "a"),
+                ("k0s", "host"),
+                ("outvoted=b", "b"),
+                ("outvoted=b in-tree", "a"),
+                ("delivery=unused", "unknown"),
+                ("delivery=unused flag=a", "a"),
             ],
         );
     }

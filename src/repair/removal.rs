@@ -3,10 +3,10 @@
 use crate::{
     choose::{
         alone::{heeded_override, is_in_tree, is_wrapped, name_left_alone},
-        copies,
-        fingerprint::{self, Likeness},
+        copies, fingerprint,
+        fingerprint::Likeness,
     },
-    installer::{self, Way},
+    installer::Way,
     model::{
         code::Code,
         decision::Choice,
@@ -68,7 +68,7 @@ pub fn reset(facts: &Facts, is_contested: impl Fn() -> bool) -> Result<Vec<Strin
 /// cluster.
 fn rename_steps(facts: &Facts, name: &str, is_contested: bool) -> String {
     let kubelet = &facts.kubelet;
-    let installer = installer::get(&facts.kubelet.installer);
+    let installer = facts.kubelet.installer();
     if let Some(name) = kubelet.certified_name().filter(|_| is_contested) {
         return format!(
             "another machine works as this Node too; {}",
@@ -129,7 +129,7 @@ pub fn uninstall(
         ));
     };
     let message = format!("without kube-nodename, kubelet would change {change}");
-    let installer = installer::get(&facts.kubelet.installer);
+    let installer = facts.kubelet.installer();
     let remedy = match (&installer.way, &choice) {
         (Way::ConfigFile { render, .. }, Some(choice)) => {
             let file = render(choice, &facts.kubelet);

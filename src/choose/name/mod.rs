@@ -6,12 +6,7 @@ mod tests;
 
 use super::{default_name, sources};
 use crate::{
-    choose::{
-        inputs::Inputs,
-        notes::Notes,
-        sources::Pick,
-        state::{Disk, Membership},
-    },
+    choose::{inputs::Inputs, notes::Notes, sources::Pick, state::Disk},
     model::{
         code::Code,
         decision::Candidate,
@@ -172,21 +167,5 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
         Problem::of(Code::NameUnconfirmed, "the name is derived, and EC2 did not confirm it")
             .because(doubt)
     }));
-    if let (Disk::New, Membership::Joined, Basis::From(_) | Basis::Stopped) =
-        (&inputs.state.disk, inputs.state.membership, &pick.basis)
-        && let Some(path) = &kubelet.kubeconfig
-    {
-        let message = format!(
-            "kubelet has {path} but no certificate, and is not running, so the name may change to {name}"
-        );
-        problems.push(Problem::of(Code::NameMayChange, message));
-    }
-    if inputs.state.membership == Membership::Renewing && pick.basis == Basis::Saved {
-        let message = format!(
-            "kubelet has no credentials, and keeps the name {name} because {} shows that it has joined",
-            inputs.facts.pin.origin()
-        );
-        problems.push(Problem::of(Code::NameKept, message));
-    }
     problems
 }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     cloud::asking::{Asking, Metadata},
+    document::text,
     model::{
         fact::{Fault, FaultKind},
         is_made_of,
@@ -41,7 +42,7 @@ use aws_smithy_runtime_api::client::{
     http::{SharedHttpClient, SharedHttpConnector, http_client_fn},
 };
 use aws_smithy_types::body::SdkBody;
-use serde::Deserialize;
+use serde_json::Value;
 use std::time::{Duration, Instant};
 
 /// A new role's credentials reach the metadata service within this time.
@@ -158,20 +159,6 @@ impl Query<'_> {
     async fn credentials(&self) -> Result<Credentials, Fault> {
         const ROLES: &str = "latest/meta-data/iam/security-credentials/";
 
-        #[derive(Deserialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Role {
-            access_key_id: String,
-            secret_access_key: String,
-            token: String,
-        }
-
-        #[derive(Deserialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Status {
-            code: String,
-        }
-
         if let Ok(credentials) =
             EnvironmentVariableCredentialsProvider::new().provide_credentials().await
         {
@@ -192,25 +179,19 @@ impl Query<'_> {
         let name = self.metadata.required(ROLES, name).await?;
         // The parser's own message could quote the secret.
         let parse = |value| {
-            let document = present(value)?;
-            if serde_json::from_str(&document)
-                .is_ok_and(|status: Status| status.code == "AssumeRoleUnauthorizedAccess")
-            {
-                return Err(AttemptError::Refused(
-                    "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role".into(),
-                ));
+            let role: Value = serde_json::from_str(&present(value)?).unwrap_or_default();
+            if role["Code"] == "AssumeRoleUnauthorizedAccess" {
+                let cause = "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role";
+                return Err(AttemptError::Refused(cause.into()));
             }
-            serde_json::from_str::<Role>(&document)
-                .map_err(|_| AttemptError::Retryable("the reply holds no keys".into()))
+            match ["AccessKeyId", "SecretAccessKey", "Token"].map(|key| text(&role[key])) {
+                [Some(id), Some(key), token @ Some(_)] => {
+                    Ok(Credentials::new(id, key, token, None, "instance role"))
+                }
+                _ => Err(AttemptError::Retryable("the reply holds no keys".into())),
+            }
         };
-        let role = self.metadata.required(&format!("{ROLES}{name}"), parse).await?;
-        Ok(Credentials::new(
-            role.access_key_id,
-            role.secret_access_key,
-            Some(role.token),
-            None,
-            "instance role",
-        ))
+        self.metadata.required(&format!("{ROLES}{name}"), parse).await
     }
 }
 

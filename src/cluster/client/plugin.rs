@@ -1,30 +1,16 @@
 //! A kubeconfig's credential plugin. Kube would run it three times for each connection, with no time
 //! limit, and it may ask a cloud each time.
 
-use crate::host::child::output_by;
+use crate::{document::text, host::child::output_by};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::{AuthInfo, ExecConfig};
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use std::{
     io,
     io::IsTerminal,
     process::{Command, Stdio},
     time::Instant,
 };
-
-#[derive(Deserialize)]
-struct Reply {
-    status: Credential,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Credential {
-    token: Option<String>,
-    client_certificate_data: Option<String>,
-    client_key_data: Option<String>,
-}
 
 /// Puts what the plugin gives in its place.
 pub fn resolve(user: &mut AuthInfo, deadline: Instant) -> Result<(), String> {
@@ -33,9 +19,9 @@ pub fn resolve(user: &mut AuthInfo, deadline: Instant) -> Result<(), String> {
     }
     let Some(plugin) = user.exec.take() else { return Ok(()) };
     let credential = run(&plugin, deadline)?;
-    user.token = credential.token.map(Into::into).or(user.token.take());
+    user.token = text(&credential["token"]).map(Into::into).or(user.token.take());
     if let Some((certificate, key)) =
-        credential.client_certificate_data.zip(credential.client_key_data)
+        text(&credential["clientCertificateData"]).zip(text(&credential["clientKeyData"]))
     {
         user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
         user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
@@ -44,7 +30,7 @@ pub fn resolve(user: &mut AuthInfo, deadline: Instant) -> Result<(), String> {
 }
 
 /// What it prints may be a token, so no error quotes it.
-fn run(plugin: &ExecConfig, deadline: Instant) -> Result<Credential, String> {
+fn run(plugin: &ExecConfig, deadline: Instant) -> Result<Value, String> {
     let is_interactive = io::stdin().is_terminal();
     let spec = json!({"interactive": is_interactive, "cluster": plugin.cluster});
     let info = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
@@ -62,12 +48,11 @@ fn run(plugin: &ExecConfig, deadline: Instant) -> Result<Credential, String> {
     let output = output_by(deadline, &mut command)
         .map_err(|error| format!("cannot start its credential plugin: {error}"))?
         .ok_or("its credential plugin has timed out")?;
-    let reply = crate::yaml::parse::<Option<Reply>>(&String::from_utf8_lossy(&output.stdout))
-        .ok()
-        .flatten();
+    let mut reply: Map<String, Value> =
+        crate::yaml::parse(&String::from_utf8_lossy(&output.stdout)).unwrap_or_default();
     reply
+        .remove("status")
         .filter(|_| output.status.success())
-        .map(|it| it.status)
         .ok_or("its credential plugin gave no credentials".into())
 }
 

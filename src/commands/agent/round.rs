@@ -2,11 +2,8 @@
 
 use crate::{
     commands::{
-        EXAMINATION_LIMIT, Outcome, Run, Situation,
-        check::NodeSource,
-        protect,
-        publish::{Publisher, own_report},
-        remove, show,
+        EXAMINATION_LIMIT, Outcome, Run, Situation, check::NodeSource, protect, publish, remove,
+        show,
     },
     diagnose::levels::Purpose,
     host::{pod, systemd::unit::Units},
@@ -17,7 +14,7 @@ use crate::{
         kubelet::Loaded,
         level::{Exit, Level},
         paths,
-        report::{Mode, Protection, Report},
+        report::{Mode, Protection},
     },
     output::{binary, plan::Change, report, units, write, write::Lock},
     repair::gate::Approved,
@@ -138,7 +135,7 @@ fn remove_from_host(run: &Run) -> Result<(), Problem> {
 fn withdraw(run: &Run) -> Outcome {
     let mut situation = remove::read_offline(run);
     let decision = situation.decide_offline();
-    remove::withdraw_report(run, &situation, &decision).map(|()| Exit::Done)
+    publish::withdraw(run, &situation, &decision).map(|()| Exit::Done)
 }
 
 /// Checks the node as it stands, and publishes that with what the round has to add. The chart's
@@ -160,10 +157,8 @@ fn check_and_publish(
     }
     decision.findings.extend(addition);
     decision.findings.sort_by_key(|finding| (finding.level, finding.code()));
-    let is_sound = decision.count(Level::Error) == 0;
-    let own = Report { mode: Some(mode), ..own_report(&run, &situation, &decision, is_sound) };
-    if Publisher::find(&run, &source, &situation, &decision)?.publish(own)? {
-        show(&report::checked(&decision, &situation.facts, is_sound, run.is_verbose))?;
+    if publish::publish(&run, &source, &situation, &decision, Some(mode))? {
+        show(&report::checked(&decision, &situation.facts, decision.is_sound(), run.is_verbose))?;
     }
     Ok(decision.protection())
 }

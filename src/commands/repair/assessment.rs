@@ -8,16 +8,9 @@ use crate::{
     options::Options,
     output::{plan, repair::Shell},
     repair,
-    repair::{ApplyWould, Plan, gate, gate::Examination, proof, proof::RealNode},
+    repair::{ApplyWould, Plan, gate, gate::Examination, proof},
 };
 use std::time::Instant;
-
-/// Whether the controller has been given time to give the Node an address.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ControllersTurn {
-    NotOver,
-    Over,
-}
 
 pub struct Assessment {
     pub examined: Examined,
@@ -35,17 +28,18 @@ pub struct Examined {
 }
 
 impl Assessment {
+    /// The controller gets some time to give the Node an address, before we do.
     pub fn new(
         run: &Run,
         source: &NodeSource,
         deadline: Instant,
-        turn: ControllersTurn,
+        is_controllers_turn: bool,
     ) -> Result<Self, Problem> {
         let mut situation = run.read_machine(Purpose::Check);
         situation.deadline = deadline.min(Instant::now() + EXAMINATION_LIMIT);
         let decision = source.decide(run, &mut situation);
         let mut examined = Examined { run: run.clone(), situation, decision };
-        RealNode::prove(examined.exam())?;
+        proof::real_node(examined.exam())?;
 
         if let Some(name) = repair::other_name_to_try(examined.exam()) {
             let other = examined.with(source, "name", name)?;
@@ -57,15 +51,16 @@ impl Assessment {
         let mut no_address = None;
         if let Some(option) = proof::node_ip_to_try(examined.exam()) {
             let other = examined.with(source, "node-ip", option.to_string())?;
-            let is_controllers_turn =
-                turn == ControllersTurn::NotOver && examined.is_uninitialized();
+            let is_tainted =
+                examined.situation.facts.node.value().is_some_and(|it| it.uninitialized);
             match proof::node_ip_is_listed(other.exam()) {
-                Ok(()) if is_controllers_turn => awaits_controller = true,
+                Ok(()) if is_controllers_turn && is_tainted => awaits_controller = true,
                 Ok(()) => examined = other,
                 Err(lack) => no_address = Some(lack),
             }
         }
-        let mut plan = repair::plan(RealNode::prove(examined.exam())?, examined.apply_would());
+        proof::real_node(examined.exam())?;
+        let mut plan = repair::plan(examined.exam(), examined.apply_would());
         if let Some(lack) = no_address.filter(|_| plan.steps.is_empty()) {
             plan.leave("kubelet is given no node IP", lack);
         }
@@ -99,10 +94,6 @@ impl Assessment {
 impl Examined {
     fn exam(&self) -> Examination<'_> {
         self.situation.exam(&self.decision)
-    }
-
-    fn is_uninitialized(&self) -> bool {
-        self.situation.facts.node.value().is_some_and(|node| node.uninitialized)
     }
 
     /// The same facts under one more option. Only those that it newly needs are gathered.

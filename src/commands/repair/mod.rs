@@ -3,15 +3,10 @@
 mod assessment;
 pub mod remote;
 
-use super::{
-    Outcome, Run, Situation,
-    check::NodeSource,
-    emit,
-    publish::{Publisher, own_report},
-    save,
-};
+use super::{Outcome, Run, Situation, check::NodeSource, emit, save};
 use crate::{
     cli::OwnNode,
+    commands::publish,
     console,
     host::systemd::manager,
     model::{
@@ -25,7 +20,7 @@ use crate::{
     output::{repair::comment, report, units},
     repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
 };
-use assessment::{Assessment, ControllersTurn, Examined};
+use assessment::{Assessment, Examined};
 use std::{
     sync::Once,
     time::{Duration, Instant},
@@ -78,11 +73,7 @@ enum Next<'a> {
 
 impl Repair<'_> {
     fn assess(&self) -> Result<Assessment, Problem> {
-        let turn = if self.run.start.elapsed() < self.turn_length {
-            ControllersTurn::NotOver
-        } else {
-            ControllersTurn::Over
-        };
+        let turn = self.run.start.elapsed() < self.turn_length;
         Assessment::new(&self.run.restarted(), &self.source, self.deadline, turn)
     }
 
@@ -189,8 +180,9 @@ impl Repair<'_> {
                 units::systemctl(&["restart", restart.unit()], self.deadline)
                     .map_err(StepError::Final)
             }
-            Action::SetProviderId(proven) => self.send(assessment, proven.patch()),
-            Action::ClearAddresses(proven) => self.send(assessment, proven.patch()),
+            Action::SetProviderId(proven) | Action::ClearAddresses(proven) => {
+                self.send(assessment, proven.patch())
+            }
         }
     }
 
@@ -220,9 +212,8 @@ impl Repair<'_> {
         let Some(old) = situation.facts.node.value().and_then(Report::published_on) else {
             return Ok(());
         };
-        let own = own_report(run, situation, decision, decision.count(Level::Error) == 0);
-        let report = Report { mode: old.ok().and_then(|old| old.mode), ..own };
-        Publisher::find(run, &self.source, situation, decision)?.publish(report).map(drop)
+        let mode = old.ok().and_then(|old| old.mode);
+        publish::publish(run, &self.source, situation, decision, mode).map(drop)
     }
 
     fn report(&self, assessment: &Assessment) -> Outcome {
@@ -261,7 +252,7 @@ impl Repair<'_> {
 /// The verdict, the errors that the steps would end, and what could not be asked.
 fn summary(assessment: &Assessment) -> String {
     let Examined { situation, decision, .. } = &assessment.examined;
-    let mut text = report::result(decision, &situation.facts, decision.count(Level::Error) == 0);
+    let mut text = report::result(decision, &situation.facts, decision.is_sound());
     let is_repaired =
         |it: &&Finding| it.level == Level::Error && !assessment.plan.left_to_a_person.contains(it);
     for Finding { name, message, .. } in decision.findings.iter().filter(is_repaired) {

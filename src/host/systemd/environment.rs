@@ -20,14 +20,6 @@ pub const OUR_VARIABLES: [&str; 3] = [NAME_VARIABLE, PROVIDER_ID_VARIABLE, NODE_
 /// nobody.
 const IGNORED_LIMIT: usize = 10;
 
-/// Where the unit's variables come from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Variables {
-    Files,
-    /// We run inside the unit, so our own environment is systemd's last word on them.
-    Inherited,
-}
-
 pub type Values = BTreeMap<String, String>;
 
 #[derive(Default)]
@@ -49,7 +41,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn read(root: &Root, unit: &Unit, hostname: &str, variables: Variables) -> Self {
+    pub fn read(root: &Root, unit: &Unit, hostname: &str) -> Self {
         let assigned = |hostname| {
             let words =
                 unit.environment.iter().map(|word| unit.expand_specifiers(&word.value, hostname));
@@ -93,9 +85,6 @@ impl Environment {
         }
         for word in &unit.unset_environment {
             environment.unset(word, &unit.name);
-        }
-        if variables == Variables::Inherited {
-            environment.inherit();
         }
         environment
     }
@@ -157,7 +146,8 @@ impl Environment {
         }
     }
 
-    fn inherit(&mut self) {
+    /// For a run inside the unit, whose own environment is systemd's last word on them.
+    pub fn inherit(&mut self) {
         for (key, value) in std::env::vars_os() {
             let (Ok(key), Ok(value)) = (key.into_string(), value.into_string()) else { continue };
             // Our own variables could only be our last output, by way of node.env.
