@@ -3,7 +3,8 @@
 use crate::model::secrets::without_logins;
 use anstyle::{AnsiColor, Style};
 use std::{
-    io::{self, ErrorKind, Write},
+    io,
+    io::{ErrorKind, Write},
     time::Duration,
 };
 

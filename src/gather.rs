@@ -4,7 +4,7 @@
 
 use crate::{
     cloud,
-    cloud::{Cloud, asking::Asking, aws},
+    cloud::{asking::Asking, aws, definition::Cloud},
     cluster::{
         access::Access,
         target::{Kubeconfig, Target},
@@ -14,7 +14,7 @@ use crate::{
     diagnose::supply,
     host::{dhcp, health, interfaces, machine, process},
     installer,
-    installer::{Named, Probe, Vantage},
+    installer::probe::{Named, Probe, Vantage},
     model::{
         ec2::Ec2Question,
         fact::{Fact, Fault, FaultKind},
@@ -70,7 +70,13 @@ pub fn local(root: &Root, saved: Saved, options: &Options, vantage: Vantage) -> 
         is_given: options.given.installer.is_some(),
         unit: options.all.unit.as_deref(),
     };
-    let probe = Probe::new(root, hostname.value().map_or("", String::as_str), named, vantage);
+    let probe = Probe::new(
+        root,
+        hostname.value().map_or("", String::as_str),
+        named,
+        vantage,
+        installer::detect::has_own_unit,
+    );
     let for_hostname =
         |path| if options.all.set_hostname.is_some() { root.text(path) } else { Fact::Unasked };
     let kubelet = probe.read();

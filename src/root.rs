@@ -2,8 +2,10 @@
 
 use crate::model::fact::{Fact, Fault, FaultKind};
 use std::{
-    fs::{self, File},
-    io::{self, ErrorKind, Read},
+    fs,
+    fs::File,
+    io,
+    io::{ErrorKind, Read},
     path::{Component, Path, PathBuf},
 };
 

@@ -1,8 +1,8 @@
 //! What two Nodes must not share.
 
-use super::{ghosts, node::is_unmanaged};
+use super::ghosts;
 use crate::{
-    cloud,
+    audit::{cluster::is_unmanaged, ghosts::instance},
     diagnose::node::weighed,
     model::{code::Code, finding::Problem, level::Gravity, node::Node},
 };
@@ -82,15 +82,6 @@ fn sharing<'a>(
 fn are_behind_different_nats(one: &Node, other: &Node) -> bool {
     let [ones, others] = [one, other].map(|node| BTreeSet::from_iter(node.external_ips()));
     !ones.is_empty() && !others.is_empty() && ones.is_disjoint(&others)
-}
-
-/// Two spellings of one instance give one value. The same number on two clouds does not.
-pub fn instance(node: &Node) -> BTreeSet<String> {
-    let on_its_cloud = |id: &str| {
-        let owner = cloud::owner_of(id)?;
-        Some(format!("{} on {}", (owner.controller.instance_in)(id)?, owner.label))
-    };
-    node.provider_id.iter().map(|id| on_its_cloud(id).unwrap_or_else(|| id.clone())).collect()
 }
 
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! Silent Nodes whose machine now reports under another name.
 
-use super::{duplicates::instance, node::is_unmanaged};
-use crate::model::{code::Code, differ, finding::Problem, node::Node, shell_words};
-use std::collections::{BTreeMap, HashMap};
+use crate::{
+    audit::cluster::is_unmanaged,
+    cloud,
+    model::{code::Code, differ, finding::Problem, node::Node, shell_words},
+};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Boards share UUIDs, images share machine IDs, and addresses are reused. So no one mark is proof.
 const MARKS_NEEDED: usize = 2;
@@ -74,6 +77,15 @@ fn problem(ghost: &Node, live: &Node, kinds: &[&str]) -> Problem {
         "run `kubectl delete node {}`. That loses its labels and taints, and the pods on it; a local volume stays bound to the old name",
         shell_words([ghost.name.as_str()])
     ))
+}
+
+/// Two spellings of one instance give one value. The same number on two clouds does not.
+pub fn instance(node: &Node) -> BTreeSet<String> {
+    let on_its_cloud = |id: &str| {
+        let owner = cloud::owner_of(id)?;
+        Some(format!("{} on {}", (owner.controller.instance_in)(id)?, owner.label))
+    };
+    node.provider_id.iter().map(|id| on_its_cloud(id).unwrap_or_else(|| id.clone())).collect()
 }
 
 #[cfg(test)]

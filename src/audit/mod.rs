@@ -1,5 +1,6 @@
 //! Every Node of a cluster, judged from the outside.
 
+mod cluster;
 mod duplicates;
 mod ghosts;
 mod hints;
@@ -9,37 +10,22 @@ mod rollout;
 pub mod triage;
 
 use crate::{
-    choose::signs,
-    cloud,
-    cloud::Cloud,
-    diagnose::{levels::Purpose, node::names_region},
+    audit::{cluster::Cluster, report::as_finding},
+    cloud::definition::Cloud,
     model::{
         audit::{Audit, AuditedNode, Installation, Scope},
         code::Code,
         finding::{Finding, Problem},
-        node::{Node, NodeList},
+        node::NodeList,
         quoted,
         report::{Protection, Report},
         some_of,
     },
 };
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     time::{Duration, SystemTime},
 };
-
-/// What is true of the cluster as a whole.
-struct Cluster {
-    cloud: &'static Cloud,
-    has_controller: bool,
-    /// Whether any provider ID names a region.
-    is_regional: bool,
-    /// Whether there are several Nodes, and each awaits a controller.
-    is_all_tainted: bool,
-    /// Whether a controller has given any Node its labels.
-    has_initialized: bool,
-    now: SystemTime,
-}
 
 /// What an audit knows beside the Nodes.
 pub struct Surroundings<'a> {
@@ -52,35 +38,10 @@ pub struct Surroundings<'a> {
     pub now: SystemTime,
 }
 
-impl Cluster {
-    fn of(nodes: &[Node], surroundings: &Surroundings) -> Self {
-        let Surroundings { reports, named_cloud, now, .. } = *surroundings;
-        let reports_one = |report: &Report| report.has_controller == Some(true);
-        let shows_one = |node: &Node| {
-            signs::shows_controller(node)
-                || Report::published_on(node)
-                    .and_then(Result::ok)
-                    .is_some_and(|it| reports_one(&it))
-        };
-        Self {
-            cloud: named_cloud.unwrap_or_else(|| commonest_cloud(nodes)),
-            has_controller: named_cloud.is_some_and(|cloud| !cloud.is_none())
-                || reports.iter().any(reports_one)
-                || nodes.iter().filter(|node| !node::is_unmanaged(node)).any(shows_one),
-            is_regional: nodes.iter().filter_map(|it| it.provider_id.as_deref()).any(names_region),
-            is_all_tainted: nodes.len() > 1 && nodes.iter().all(|node| node.uninitialized),
-            has_initialized: nodes
-                .iter()
-                .any(|node| !node.uninitialized && signs::shows_controller(node)),
-            now,
-        }
-    }
-}
-
 /// Nodes outside the scope still count as duplicates of those in it.
 pub fn audit(list: &NodeList, scope: &Scope, surroundings: &Surroundings) -> Audit {
-    let Surroundings { reports, installation, program, now, .. } = *surroundings;
-    let cluster = Cluster::of(&list.nodes, surroundings);
+    let Surroundings { reports, named_cloud, installation, program, now } = *surroundings;
+    let cluster = Cluster::of(&list.nodes, reports, named_cloud, now);
     let by_name = newest_first(reports, now);
     let reports_of = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice);
 
@@ -140,15 +101,6 @@ fn newest_first(reports: &[Report], now: SystemTime) -> HashMap<&str, Vec<&Repor
     by_name
 }
 
-fn commonest_cloud(nodes: &[Node]) -> &'static Cloud {
-    let mut counts = BTreeMap::new();
-    let owners = nodes.iter().filter_map(|node| cloud::owner_of(node.provider_id.as_ref()?));
-    for owner in owners.filter(|owner| !owner.is_none()) {
-        counts.entry(owner.id).or_insert((0, owner)).0 += 1;
-    }
-    counts.into_values().max_by_key(|(count, _)| *count).map_or(&cloud::NONE, |(_, owner)| owner)
-}
-
 fn about_the_list(list: &NodeList, selected: usize) -> Vec<Finding> {
     let empty = match list.nodes.len() {
         0 => "the list has no Nodes".into(),
@@ -181,11 +133,6 @@ fn missing(name: &str, report: Option<&Report>, now: SystemTime) -> AuditedNode 
     let mut findings = vec![as_finding(Problem::of(Code::NodeMissing, message))];
     findings.extend(report.iter().flat_map(|report| report::still_true(report, None, now)));
     AuditedNode { protection: Protection::Unknown, ..report::audited(name, findings, report, now) }
-}
-
-fn as_finding(problem: Problem) -> Finding {
-    let level = Purpose::Check.level(problem.gravity);
-    problem.into_finding(level)
 }
 
 fn unknown(nodes: &[AuditedNode], cluster: &Cluster, has_chart: bool) -> Vec<String> {

@@ -1,9 +1,10 @@
 //! One Node of an audit.
 
-use super::{Cluster, as_finding, report};
+use super::{cluster::Cluster, report, report::as_finding};
 use crate::{
+    audit::cluster::is_unmanaged,
     cloud,
-    cloud::{Cloud, Search},
+    cloud::{controller::Search, definition::Cloud},
     diagnose::{node as rules, node::Context},
     model::{
         audit::AuditedNode,
@@ -23,12 +24,6 @@ use std::{
 
 /// How long a new Node may take to get its provider ID and address, and to become Ready.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(10 * 60);
-
-/// Whether it has no machine, or its cloud's controller is told to leave it alone.
-pub fn is_unmanaged(node: &Node) -> bool {
-    node.labels.get("type") == Some("virtual-kubelet")
-        || cloud::ALL.iter().any(|cloud| (cloud.controller.spares)(node))
-}
 
 /// `problems` are those that it has with other Nodes.
 pub fn audit(

@@ -1,15 +1,17 @@
 //! What a node's own report still says about it today.
 
-use super::as_finding;
-use crate::model::{
-    audit::{AuditedNode, Forecast},
-    code::{Code, Tag},
-    differ,
-    finding::{Finding, Problem},
-    in_words,
-    level::Level,
-    node::Node,
-    report::{ANNOTATION, Protection, Report},
+use crate::{
+    diagnose::levels::Purpose,
+    model::{
+        audit::{AuditedNode, Forecast},
+        code::{Code, Tag},
+        differ,
+        finding::{Finding, Problem},
+        in_words,
+        level::Level,
+        node::Node,
+        report::{ANNOTATION, Protection, Report},
+    },
 };
 use std::time::{Duration, SystemTime};
 
@@ -154,6 +156,11 @@ pub fn audited(
         cause: None,
         findings,
     }
+}
+
+pub fn as_finding(problem: Problem) -> Finding {
+    let level = Purpose::Check.level(problem.gravity);
+    problem.into_finding(level)
 }
 
 #[cfg(test)]

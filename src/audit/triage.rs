@@ -62,7 +62,7 @@ mod tests {
     use crate::model::finding::Problem;
 
     fn first_of(errors: &[Code]) -> Option<Code> {
-        let finding = |code: &Code| Problem::of(*code, "").into_finding(Level::Error).into();
+        let finding = |code: &Code| Problem::of(*code, "").into_finding(Level::Error);
         Some(cause(&errors.iter().map(finding).collect::<Vec<_>>())?.1.code())
     }
 
@@ -90,7 +90,7 @@ mod tests {
     #[test]
     fn a_refusal_to_protect_comes_before_another_warning_and_a_mere_lack_after() {
         let first = |code| {
-            let warning = |code| Problem::of(code, "").into_finding(Level::Warning).into();
+            let warning = |code| Problem::of(code, "").into_finding(Level::Warning);
             cause(&[code, Code::NameDrift].map(warning)).unwrap().1.code()
         };
         assert_eq!(first(Code::ProtectRefused), Code::ProtectRefused);

@@ -2,7 +2,7 @@
 
 use crate::{
     cloud,
-    installer::Way,
+    installer::definition::Way,
     model::{facts::Facts, kubelet::Kubelet, name::normalise},
 };
 

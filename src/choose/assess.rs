@@ -2,13 +2,15 @@
 
 use super::{
     copies::{SuspectDisk, Verdict, is_name_of},
-    fingerprint::{self, Likeness},
+    fingerprint,
+    fingerprint::Likeness,
     inputs::patience,
     membership::{membership, registers},
     state::{Disk, Membership, NodeState, Watch},
 };
 use crate::{
-    cloud::{self, Involvement, lookup::Lookup},
+    cloud,
+    cloud::definition::{Involvement, Lookup},
     model::{
         facts::{Facts, Need, asked},
         finding::Problem,

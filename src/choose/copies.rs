@@ -2,13 +2,14 @@
 
 use super::{
     alone::{is_in_tree, is_wrapped, name_left_alone},
-    fingerprint::{self, Likeness},
+    fingerprint,
+    fingerprint::Likeness,
     signs, sources,
     state::{Disk, Watch},
 };
 use crate::{
     cloud,
-    cloud::lookup::Lookup,
+    cloud::definition::Lookup,
     model::{
         code::Code,
         decision::Refusal,

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     cloud,
-    cloud::Involvement,
+    cloud::definition::Involvement,
     model::{
         code::Code,
         decision::{Choice, Decision, Refusal},

@@ -1,7 +1,8 @@
 //! Whether this is the machine that the record was made on, as far as can be told with no request.
 
 use crate::{
-    cloud::{self, Cloud, Mark},
+    cloud,
+    cloud::definition::{Cloud, Mark},
     model::{
         fact::Fact,
         facts::{Facts, Need, asked},

@@ -1,7 +1,8 @@
 //! What can be wrong with a provider ID, by its controller's rules.
 
 use crate::{
-    cloud::{self, Cloud},
+    cloud,
+    cloud::definition::Cloud,
     model::{code::Code, finding::Problem, quoted_id, values::ProviderId},
 };
 

@@ -5,8 +5,8 @@ use super::{
     state::{Membership, NodeState},
 };
 use crate::{
-    cloud::lookup::Lookup,
-    installer::Installer,
+    cloud::definition::Lookup,
+    installer::definition::Installer,
     model::{
         ec2::Reach,
         facts::{Facts, Patience},

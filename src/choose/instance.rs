@@ -3,7 +3,7 @@
 
 use super::{id_grammar::misspelt, inputs::Inputs, state::Disk};
 use crate::{
-    cloud::lookup::Lookup,
+    cloud::definition::Lookup,
     model::{
         code::Code, facts::Patience, finding::Problem, instance::Detail, step::Step,
         values::ProviderId,

@@ -12,11 +12,12 @@ use super::{
     state::{Disk, Membership, Watch},
 };
 use crate::{
-    installer::Way,
+    installer::definition::Way,
     model::{
         facts::Need,
         name::NodeName,
-        record::{self, Basis, Open, Record},
+        record,
+        record::{Basis, Open, Record},
         values::ProviderIdOption,
     },
 };

@@ -1,7 +1,7 @@
 //! The value of each source, and the first of `--from` that makes a valid name.
 
 use crate::{
-    cloud::lookup::Lookup,
+    cloud::definition::Lookup,
     model::{
         code::Code,
         decision::Candidate,

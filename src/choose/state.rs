@@ -1,7 +1,8 @@
 //! Which cloud this is, whose disk this is, and whether the node has joined.
 
 use crate::{
-    cloud::{self, Cloud},
+    cloud,
+    cloud::definition::Cloud,
     model::{
         decision::{DiskOwner, Refusal},
         instance::CloudId,

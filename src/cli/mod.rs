@@ -62,7 +62,9 @@ impl Cli {
         let matches =
             Self::command().try_get_matches_from(&arguments).or_else(|error| {
                 match error.kind() {
-                    ErrorKind::DisplayHelp => usage::for_help().try_get_matches_from(&arguments),
+                    ErrorKind::DisplayHelp => {
+                        usage::for_help(Self::command()).try_get_matches_from(&arguments)
+                    }
                     _ => Err(error),
                 }
             })?;

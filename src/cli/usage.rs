@@ -1,9 +1,9 @@
 //! Which options each command uses. All commands accept all of them, but help shows only these, and
 //! a run says so when it is given another.
 
-use super::{Cli, TypedOptions};
-use crate::options::{self, definition::Commands};
-use clap::{Command, CommandFactory};
+use super::options::TypedOptions;
+use crate::{options, options::definition::Commands};
+use clap::Command;
 
 /// `path` is the command's name, after its parent's if it has one.
 pub fn unused(path: &[&str], typed: &TypedOptions) -> Vec<&'static str> {
@@ -39,8 +39,7 @@ fn is_shown(path: &[&str], flag: &str) -> bool {
 
 /// The command line as help shows it. Building every subcommand takes time, so other runs do
 /// without.
-pub fn for_help() -> Command {
-    let mut command = Cli::command();
+pub fn for_help(mut command: Command) -> Command {
     command.build();
     trimmed(command, &[])
 }

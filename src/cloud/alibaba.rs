@@ -3,9 +3,12 @@
 //! <https://github.com/kubernetes/cloud-provider-alibaba-cloud>
 
 use super::{
-    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
+    controller::{Controller, Search, USUAL_CONTROLLER},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{CloudInit, Dmi, Ignition},
+    },
 };
 use crate::{
     model::{

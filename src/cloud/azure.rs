@@ -3,9 +3,13 @@
 //! <https://github.com/kubernetes-sigs/cloud-provider-azure>
 
 use super::{
-    Cloud, Controller, Fate, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
+    controller::{Controller, Fate, Listing, Search, USUAL_CONTROLLER},
+    definition::{
+        Cloud,
+        Sign::{CloudInit, Dmi, Ignition},
+        USUAL,
+    },
 };
 use crate::{
     document::{address, text},

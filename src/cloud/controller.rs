@@ -1,7 +1,7 @@
 //! The terms in which a cloud describes its controller.
 
 use crate::model::{
-    facts::Facts, finding::Problem, instance::Server, level::Gravity, network::Interfaces,
+    facts::Facts, finding::Problem, instance::Server, is_uuid, level::Gravity, network::Interfaces,
     node::Node,
 };
 use std::net::IpAddr;
@@ -150,4 +150,14 @@ pub(super) fn lists_only_ipv4(server: &Server, interfaces: &Interfaces, ip: IpAd
     } else {
         lists_metadata(server, interfaces, ip)
     }
+}
+
+/// For a provider ID that is a prefix and a number.
+pub fn number_after(prefix: &str, provider_id: &str) -> Option<String> {
+    Some(provider_id.strip_prefix(prefix)?.parse::<u64>().ok()?.to_string())
+}
+
+/// For a provider ID that is a prefix and a UUID.
+pub fn uuid_after(prefix: &str, provider_id: &str) -> Option<String> {
+    provider_id.strip_prefix(prefix).filter(|uuid| is_uuid(uuid)).map(str::to_ascii_lowercase)
 }

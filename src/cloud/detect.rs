@@ -1,35 +1,15 @@
 //! Which cloud this is, from local evidence alone. Asking would prove nothing, since many platforms
 //! answer EC2's paths.
 
-use super::{
-    ALL, Cloud,
-    drive::{self, CONFIG_DRIVE},
-    others::OTHERS,
-};
+use super::{ALL, definition::Cloud, drive, drive::CONFIG_DRIVE, others::OTHERS};
 use crate::{
+    cloud::definition::Sign,
     host::machine,
     model::{fact::Fact, facts::Facts},
     root::Root,
 };
 use serde_json::Value;
 use std::{cell::OnceCell, collections::BTreeMap, path::Path};
-
-pub enum Sign {
-    /// A DMI field that starts with this text, in any case.
-    Dmi(&'static str, &'static str),
-    /// Something in a config drive's `meta_data.json`.
-    DriveContent(fn(&Value) -> bool),
-    /// Something in a `cidata` drive's `meta-data`.
-    NoCloudContent(fn(&Value) -> bool),
-    /// Ignition's or Flatcar's name for the platform, on the kernel command line.
-    Ignition(&'static str),
-    /// cloud-init's name for the cloud.
-    CloudInit(&'static str),
-    /// A config drive with metadata, which many platforms have.
-    Drive,
-    /// A Xen UUID that starts with this text, as one in 4,096 does by chance.
-    XenUuid(&'static str),
-}
 
 impl Sign {
     /// Lower is stronger. What the platform says of itself beats what an image was built for, and

@@ -3,14 +3,17 @@
 use crate::{
     host::contain::contain,
     model::fact::{Fact, FaultKind},
-    root::{self, Root},
+    root,
+    root::Root,
     yaml,
 };
 use hadris_iso::read::IsoImage;
 use serde_json::Value;
 use std::{
-    fs::{self, File},
-    io::{self, Read, Seek, SeekFrom, Write},
+    fs,
+    fs::File,
+    io,
+    io::{Read, Seek, SeekFrom, Write},
     os::unix::fs::FileTypeExt,
     path::Path,
 };

@@ -4,10 +4,12 @@
 //! <https://github.com/exoscale/exoscale-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
-    lists_default_route, uuid_after,
+    controller::{Controller, Search, USUAL_CONTROLLER, lists_default_route, uuid_after},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{CloudInit, Dmi, Ignition},
+    },
 };
 use crate::model::{
     fact::{Fact, Fault},

@@ -4,9 +4,13 @@
 //! <https://github.com/kubernetes/cloud-provider-gcp>
 
 use super::{
-    Cloud, Controller, Fate, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
+    controller::{Controller, Fate, Search, USUAL_CONTROLLER},
+    definition::{
+        Cloud,
+        Sign::{CloudInit, Dmi, Ignition},
+        USUAL,
+    },
 };
 use crate::{
     model::{

@@ -4,10 +4,13 @@
 //! <https://github.com/hetznercloud/hcloud-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Fate, Listing, Mark, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
-    number_after,
+    controller::{Controller, Fate, Listing, USUAL_CONTROLLER, number_after},
+    definition::{
+        Cloud, Mark,
+        Sign::{CloudInit, Dmi, Ignition},
+        USUAL,
+    },
 };
 use crate::{
     document::{address, items},

@@ -4,10 +4,13 @@
 //! <https://github.com/kubevirt/cloud-provider-kubevirt>, <https://github.com/harvester/cloud-provider-harvester>
 
 use super::{
-    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{Dmi, DriveContent, Ignition},
-    drive, uuid_after,
+    controller::{Controller, Search, USUAL_CONTROLLER, uuid_after},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{Dmi, DriveContent, Ignition},
+    },
+    drive,
 };
 use crate::{
     document::text,

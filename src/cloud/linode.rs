@@ -3,12 +3,13 @@
 //! <https://github.com/linode/linode-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Fate, Mark, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
-    lists_default_route,
-    lookup::Lookup,
-    number_after,
+    controller::{Controller, Fate, USUAL_CONTROLLER, lists_default_route, number_after},
+    definition::{
+        Cloud, Lookup, Mark,
+        Sign::{CloudInit, Dmi, Ignition},
+        USUAL,
+    },
 };
 use crate::{
     document::{address, items, text},

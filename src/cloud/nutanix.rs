@@ -4,8 +4,11 @@
 //! <https://github.com/nutanix-cloud-native/cloud-provider-nutanix>
 
 use super::{
-    Cloud, Controller, Listing, ON_DEMAND, Search, USUAL_CONTROLLER,
-    detect::Sign::{Dmi, Ignition},
+    controller::{Controller, Listing, Search, USUAL_CONTROLLER},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{Dmi, Ignition},
+    },
 };
 use crate::model::level::Gravity;
 

@@ -4,9 +4,13 @@
 //! <https://github.com/oracle/oci-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Fate, Listing, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
+    controller::{Controller, Fate, Listing, Search, USUAL_CONTROLLER},
+    definition::{
+        Cloud,
+        Sign::{CloudInit, Dmi, Ignition},
+        USUAL,
+    },
 };
 use crate::{
     document::{address, text},

@@ -3,15 +3,16 @@
 //! <https://github.com/kubernetes/cloud-provider-openstack>
 
 use super::{
-    Cloud, Controller, Fate, InTree, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Drive, Ignition},
-    drive::CONFIG_DRIVE,
-    lists_default_route,
-    lookup::Lookup,
+    controller::{Controller, Fate, Search, USUAL_CONTROLLER, lists_default_route},
+    definition::{
+        Cloud, InTree, Lookup,
+        Sign::{CloudInit, Dmi, Drive, Ignition},
+        USUAL,
+    },
+    drive::{CONFIG_DRIVE, parse_json},
 };
 use crate::{
-    cloud::drive::parse_json,
     document::text,
     model::{
         fact::{Fact, Fault},

@@ -1,9 +1,12 @@
 //! Platforms that we recognise and do not support.
 
 use super::{
-    Cloud, Controller, USUAL, USUAL_CONTROLLER,
-    detect::Sign::{self, CloudInit, Dmi, DriveContent, Ignition},
-    uuid_after,
+    controller::{Controller, USUAL_CONTROLLER, uuid_after},
+    definition::{
+        Cloud, Sign,
+        Sign::{CloudInit, Dmi, DriveContent, Ignition},
+        USUAL,
+    },
 };
 
 /// They are listed so that a config drive, or an image that was built for another cloud, does not

@@ -5,9 +5,11 @@
 //! <https://github.com/sergelogvinov/proxmox-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Listing, ON_DEMAND, Search, USUAL_CONTROLLER,
-    detect::Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
-    number_after, uuid_after,
+    controller::{Controller, Listing, Search, USUAL_CONTROLLER, number_after, uuid_after},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
+    },
 };
 use crate::model::{code::Code, finding::Problem, level::Gravity, name::normalise};
 

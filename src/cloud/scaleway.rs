@@ -3,10 +3,12 @@
 //! <https://github.com/scaleway/scaleway-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, Fate, ON_DEMAND, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
-    uuid_after,
+    controller::{Controller, Fate, USUAL_CONTROLLER, uuid_after},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{CloudInit, Dmi, Ignition},
+    },
 };
 use crate::{
     document::{address, items, text},

@@ -3,10 +3,12 @@
 //! <https://github.com/UpCloudLtd/upcloud-cloud-controller-manager>
 
 use super::{
-    Cloud, Controller, ON_DEMAND, Search, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
-    uuid_after,
+    controller::{Controller, Search, USUAL_CONTROLLER, uuid_after},
+    definition::{
+        Cloud, ON_DEMAND,
+        Sign::{CloudInit, Dmi, Ignition},
+    },
 };
 use crate::{
     document::{address, items, text},

@@ -4,10 +4,13 @@
 //! <https://github.com/kubernetes/cloud-provider-vsphere>
 
 use super::{
-    Cloud, Controller, InTree, Involvement, Listing, Mark, Search, USUAL, USUAL_CONTROLLER,
     asking::Asking,
-    detect::Sign::{CloudInit, Dmi, Ignition},
-    uuid_after,
+    controller::{Controller, Listing, Search, USUAL_CONTROLLER, uuid_after},
+    definition::{
+        Cloud, InTree, Involvement, Mark,
+        Sign::{CloudInit, Dmi, Ignition},
+        USUAL,
+    },
 };
 use crate::{
     host::machine,

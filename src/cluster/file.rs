@@ -6,7 +6,8 @@ use crate::{console, model::node::NodeList, root::MIB, yaml};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io,
+    io::{BufRead, BufReader, Read},
     path::Path,
 };
 

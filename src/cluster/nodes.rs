@@ -6,7 +6,8 @@ use super::{
     target::{Reply, Request},
 };
 use crate::{
-    console::{self, SILENT_WAIT},
+    console,
+    console::SILENT_WAIT,
     model::{
         fact::{Fact, Fault},
         node::{Node, NodeList, Patch, PatchTarget, Patched},

@@ -1,6 +1,9 @@
 //! `audit`.
 
-use super::{Outcome, Run, emit, read_input, show, unusable};
+use super::{
+    run::Run,
+    streams::{Outcome, emit, read_input, show, unusable},
+};
 use crate::{
     audit::Surroundings,
     cli::{AuditArguments, Format, program},

@@ -1,6 +1,6 @@
 //! `generate`.
 
-use super::{Outcome, bad_input, emit};
+use super::streams::{Outcome, bad_input, emit};
 use crate::{
     cli::{Cli, Download, Generate},
     installer,

@@ -1,10 +1,12 @@
 //! `explain` and `print`, which write nothing.
 
 use super::{
-    Outcome, Run, Situation, emit, log_warnings, read_input, save::tolerate, show, unusable,
+    run::{Run, Situation},
+    streams::{Outcome, emit, log_warnings, read_input, show, unusable},
 };
 use crate::{
     cli::{Explain, Format, Printable},
+    commands::streams::tolerate,
     console,
     diagnose::levels::Purpose,
     model::{

@@ -1,11 +1,9 @@
 //! `pre-start`: it delivers our flags, steps aside, or holds kubelet by failing.
 
-use super::{
-    Outcome, Run,
-    save::{decide_and_lock, tolerate},
-};
+use super::{run::Run, save::decide_and_lock, streams::Outcome};
 use crate::{
     choose::{alone::name_left_alone, ending},
+    commands::streams::tolerate,
     console,
     diagnose::levels::Purpose,
     model::{decision::Choice, facts::Facts, finding::Problem, kubelet::DropIn, level::Exit},

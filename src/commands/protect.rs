@@ -1,7 +1,12 @@
 //! Taking over a running node through the gate: the chart's `protect`, and `apply --adopt`.
 
-use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, check::NodeSource, save, show};
+use super::{
+    run::{EXAMINATION_LIMIT, Run, Situation},
+    save,
+    streams::{Outcome, show},
+};
 use crate::{
+    commands::node_source::NodeSource,
     console,
     diagnose::levels::Purpose,
     model::{code::Code, decision::Decision, finding::Problem, level::Exit},

@@ -1,8 +1,9 @@
 //! `check --publish`, and taking the report back.
 
-use super::{Run, Situation, check::NodeSource};
+use super::run::{Run, Situation};
 use crate::{
     cluster::access::Access,
+    commands::node_source::NodeSource,
     console,
     diagnose::{publish, publish::RENEWAL, rival},
     host::machine,

@@ -1,9 +1,13 @@
 //! `reset` and `uninstall`. Both work without a network, and whatever state the configuration is
 //! in.
 
-use super::{Outcome, Run, Situation, check::NodeSource};
+use super::{
+    publish,
+    run::{Run, Situation},
+    streams::Outcome,
+};
 use crate::{
-    commands::publish,
+    commands::node_source::NodeSource,
     console,
     diagnose::levels::Purpose,
     gather::{BRIEF, Gatherer},

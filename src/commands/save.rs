@@ -1,9 +1,12 @@
 //! `apply`, and the writing that it shares with `pre-start`, `repair` and the chart.
 
-use super::{EXAMINATION_LIMIT, Outcome, Run, Situation, log_warnings, show};
+use super::{
+    run::{EXAMINATION_LIMIT, Run, Situation},
+    streams::{Outcome, log_warnings, show},
+};
 use crate::{
     cli::{Format, TypedOptions},
-    console,
+    commands::streams::tolerate,
     diagnose::levels::Purpose,
     gather,
     gather::BRIEF,
@@ -12,7 +15,7 @@ use crate::{
         decision::{Choice, Decision, Refusal},
         facts::Facts,
         finding::Problem,
-        level::{Exit, Level},
+        level::Exit,
         paths,
     },
     options::{Given, Options},
@@ -70,13 +73,6 @@ fn note_refusal(run: &Run, decision: &Decision) -> Result<(), Problem> {
             write::commit(&run.root, &[hostname], None)
         }
         _ => Ok(()),
-    }
-}
-
-/// Turns a failure into a warning.
-pub fn tolerate(result: Result<(), Problem>) {
-    if let Err(failure) = result {
-        console::say(report::finding(&failure.into_finding(Level::Warning), false));
     }
 }
 

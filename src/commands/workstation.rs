@@ -1,6 +1,6 @@
 //! The line between a node's commands, which need Linux, and those that work on any machine.
 
-use super::bad_input;
+use super::streams::bad_input;
 use crate::{
     cli::{Command, CoreOs, Download, Generate},
     model::finding::Problem,

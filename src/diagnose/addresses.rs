@@ -1,10 +1,9 @@
 //! Will the cloud controller accept the node IP? If not, it leaves the Node tainted.
 
-use super::controller::expects_controller;
+use super::{controller::expects_controller, levels::Review};
 use crate::{
     choose::node_ip::{absent, uncovered_range},
-    cloud::Listing,
-    diagnose::levels::Review,
+    cloud::controller::Listing,
     model::{
         code::Code,
         decision::Choice,

@@ -1,10 +1,12 @@
 //! Will the cloud controller find this node, and what would a switch to one do?
 
-use super::node::cannot_find;
+use super::{
+    levels::{Purpose, Review},
+    node::cannot_find,
+};
 use crate::{
     choose::alone::{is_in_tree, name_left_alone},
-    cloud::Search,
-    diagnose::levels::{Purpose, Review},
+    cloud::controller::Search,
     model::{
         code::Code,
         decision::Choice,

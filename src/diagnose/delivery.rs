@@ -1,9 +1,9 @@
 //! Does the choice reach kubelet?
 
+use super::levels::{Purpose, Review};
 use crate::{
     choose::alone::{in_tree_provider, name_left_alone},
-    diagnose::levels::{Purpose, Review},
-    installer::Way,
+    installer::definition::Way,
     model::{
         code::Code,
         decision::Choice,

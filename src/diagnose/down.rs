@@ -1,9 +1,9 @@
 //! Why a node is down, from what the machine itself shows. The API server often cannot be asked
 //! then.
 
+use super::levels::Review;
 use crate::{
     choose::node_ip,
-    diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,

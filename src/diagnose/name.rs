@@ -1,5 +1,6 @@
 //! The name, beside the saved one, the installer's, and the one that a new node would get.
 
+use super::levels::{Purpose, Review};
 use crate::{
     choose::{
         alone::name_left_alone,
@@ -9,7 +10,6 @@ use crate::{
         sources,
         state::{Disk, Membership},
     },
-    diagnose::levels::{Purpose, Review},
     model::{
         code::Code,
         decision::Choice,

@@ -1,8 +1,8 @@
 //! How DHCP, DNS and the OS hostname relate to the chosen name.
 
+use super::levels::Review;
 use crate::{
     choose::notes::Notes,
-    diagnose::levels::Review,
     model::{
         code::Code,
         decision::{Candidate, Choice},

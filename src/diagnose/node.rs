@@ -3,7 +3,10 @@
 use crate::{
     choose::{id_grammar::misspelt, signs::shows_controller},
     cloud,
-    cloud::{Cloud, Fate, Search},
+    cloud::{
+        controller::{Fate, Search},
+        definition::Cloud,
+    },
     model::{
         code::Code,
         finding::Problem,

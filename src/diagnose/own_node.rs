@@ -2,15 +2,14 @@
 
 use super::{
     controller,
-    node::{self, Context},
+    levels::Review,
+    node,
+    node::Context,
+    ownership::{Ownership, ownership},
 };
 use crate::{
     choose::id_grammar,
     cloud,
-    diagnose::{
-        levels::Review,
-        ownership::{Ownership, ownership},
-    },
     model::{
         code::Code,
         decision::Choice,

@@ -181,7 +181,7 @@ mod tests {
     };
 
     fn report(error: Code) -> Report {
-        let findings = [Finding::from(Problem::of(error, "").into_finding(Level::Error))];
+        let findings = [Problem::of(error, "").into_finding(Level::Error)];
         serde_json::from_value(
             json!({"version": 1, "sound": false, "protection": "protected", "findings": findings}),
         )

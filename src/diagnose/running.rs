@@ -1,5 +1,6 @@
 //! Has the running kubelet got the choice?
 
+use super::levels::Review;
 use crate::{
     choose::{
         alone::{is_wrapped, name_left_alone},
@@ -8,7 +9,6 @@ use crate::{
         node_ip,
     },
     cloud,
-    diagnose::levels::Review,
     model::{
         code::Code,
         decision::Choice,

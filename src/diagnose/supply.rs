@@ -1,8 +1,8 @@
 //! The loop that decides, supplies the fact that the decision asks for, and decides again.
 
+use super::{decide, levels::Purpose};
 use crate::{
     cloud,
-    diagnose::{decide, levels::Purpose},
     model::{
         code::Code,
         decision::{Decision, DiskOwner},

@@ -1,11 +1,7 @@
 //! A fence around the libraries that parse disk images, DHCP packets and kubeconfigs, some of which
 //! panic on damaged input.
 
-use std::{
-    cell::Cell,
-    panic::{self, AssertUnwindSafe},
-    sync::Once,
-};
+use std::{cell::Cell, panic, panic::AssertUnwindSafe, sync::Once};
 
 thread_local! {
     static CONTAINED: Cell<bool> = const { Cell::new(false) };

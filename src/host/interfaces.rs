@@ -3,7 +3,8 @@
 use crate::{
     model::{
         fact::{Fact, FaultKind},
-        network::{self, Interfaces, is_usable},
+        network,
+        network::{Interfaces, is_usable},
     },
     root::{MIB, Root},
 };

@@ -1,6 +1,10 @@
 //! A kubelet that `kubelet.service` runs in a container with literal flags, as Typhoon's does.
 
-use super::{Installer, Probe, USUAL, variable};
+use super::{
+    definition::{Installer, USUAL},
+    probe::Probe,
+    variable,
+};
 use crate::{
     host::systemd::{syntax, unit::Unit},
     model::kubelet::{Kubelet, NAME_VARIABLE},

@@ -3,7 +3,11 @@
 //!
 //! <https://github.com/k0sproject/k0s>
 
-use super::{Installer, Probe, USUAL, variable};
+use super::{
+    definition::{Installer, USUAL},
+    probe::Probe,
+    variable,
+};
 use crate::{
     host::{
         kubelet,
@@ -15,7 +19,7 @@ use crate::{
 pub static INSTALLER: Installer = Installer {
     id: "k0s",
     label: "k0s",
-    is_here: |probe| !probe.installed_units(&INSTALLER).is_empty(),
+    is_here: |probe| !probe.installed_units(INSTALLER.id, INSTALLER.units).is_empty(),
     read,
     units: &["k0sworker.service", "k0scontroller.service"],
     flags_go_in: "--kubelet-extra-args of `k0s install`",
@@ -27,9 +31,12 @@ pub static INSTALLER: Installer = Installer {
 };
 
 fn read(probe: &Probe) -> Kubelet {
-    let unit = probe
-        .units
-        .read(probe.installed_units(&INSTALLER).first().map_or(INSTALLER.units[0], String::as_str));
+    let unit = probe.units.read(
+        probe
+            .installed_units(INSTALLER.id, INSTALLER.units)
+            .first()
+            .map_or(INSTALLER.units[0], String::as_str),
+    );
     let words = probe.command(&unit, &probe.environment(&unit));
     let last = |flag| command::values_of(&words, &[flag]).pop();
 

@@ -2,7 +2,7 @@
 //!
 //! <https://github.com/k3s-io/k3s>
 
-use super::{Installer, Probe, rancher};
+use super::{definition::Installer, probe::Probe, rancher};
 use crate::host::systemd::unit::ADMIN_FOLDER;
 
 pub static INSTALLER: Installer = Installer {
@@ -24,8 +24,8 @@ fn installed_units(probe: &Probe) -> Vec<String> {
         let fits = name.starts_with("k3s-")
             && name.ends_with(".service")
             && !INSTALLER.units.contains(&name.as_str());
-        fits && probe.named_unit_of(&INSTALLER).is_none()
+        fits && probe.named_unit_of(INSTALLER.id).is_none()
             && rancher::role(&probe.units.read(name)).is_some()
     });
-    [probe.installed_units(&INSTALLER), named].concat()
+    [probe.installed_units(INSTALLER.id, INSTALLER.units), named].concat()
 }

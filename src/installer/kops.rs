@@ -4,8 +4,9 @@
 //! <https://github.com/kubernetes/kops>
 
 use super::{
-    Installer, USUAL, Way,
-    variable::{self, Layout},
+    definition::{Installer, USUAL, Way},
+    variable,
+    variable::Layout,
 };
 
 const VARIABLE: &str = "DAEMON_ARGS";

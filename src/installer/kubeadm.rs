@@ -1,8 +1,9 @@
 //! kubeadm, Cluster API, and any other `kubelet.service` that passes on `$KUBELET_EXTRA_ARGS`.
 
 use super::{
-    ALL, Installer, USUAL, Way,
-    variable::{self, Layout},
+    definition::{Installer, USUAL, Way},
+    variable,
+    variable::Layout,
 };
 use crate::{
     model::{
@@ -10,7 +11,7 @@ use crate::{
         decision::Choice,
         facts::Facts,
         finding::Problem,
-        kubelet::{KUBELET_UNIT, KubeadmRun, Kubelet},
+        kubelet::{KubeadmRun, Kubelet},
         name::NodeName,
         shell_words,
     },
@@ -22,12 +23,7 @@ const FLAGS_FILE: &str = "/var/lib/kubelet/kubeadm-flags.env";
 pub static INSTALLER: Installer = Installer {
     id: "kubeadm",
     label: "kubeadm",
-    is_here: |probe| {
-        let claims_unit =
-            |other: &&Installer| other.id != INSTALLER.id && other.units == [KUBELET_UNIT];
-        probe.kubelet_unit().exec_start.is_some()
-            && !ALL.iter().copied().filter(claims_unit).any(|it| (it.is_here)(probe))
-    },
+    is_here: |probe| probe.kubelet_unit().exec_start.is_some(),
     read: |probe| Kubelet {
         kubeadm_run: last_run(probe.root),
         ..variable::read(probe, &INSTALLER, &LAYOUT)

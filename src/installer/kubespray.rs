@@ -4,8 +4,9 @@
 //! <https://github.com/kubernetes-sigs/kubespray>
 
 use super::{
-    Installer, USUAL, Way,
-    variable::{self, Layout},
+    definition::{Installer, USUAL, Way},
+    variable,
+    variable::Layout,
 };
 
 const VARIABLE: &str = "KUBELET_CLOUDPROVIDER";

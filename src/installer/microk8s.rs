@@ -3,7 +3,11 @@
 //!
 //! <https://github.com/canonical/microk8s>
 
-use super::{Installer, Probe, USUAL, variable};
+use super::{
+    definition::{Installer, USUAL},
+    probe::Probe,
+    variable,
+};
 use crate::{
     host::{credentials, kubelet, systemd::syntax},
     model::{

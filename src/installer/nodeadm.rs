@@ -4,8 +4,9 @@
 //! <https://github.com/awslabs/amazon-eks-ami>
 
 use super::{
-    Installer, USUAL, Way,
-    variable::{self, Layout},
+    definition::{Installer, USUAL, Way},
+    variable,
+    variable::Layout,
 };
 
 const VARIABLE: &str = "NODEADM_KUBELET_ARGS";

@@ -1,6 +1,5 @@
-//! What an installer may look at, and which of those on a machine is in use.
+//! What an installer may look at.
 
-use super::{ALL, DEFAULT, Installer, get};
 use crate::{
     host::{
         process,
@@ -13,15 +12,15 @@ use crate::{
         },
     },
     model::{
-        fact::{Fact, Fault},
-        kubelet::{DropIn, KUBELET_UNIT, Kubelet, NAME_VARIABLE},
+        fact::Fault,
+        kubelet::{DropIn, KUBELET_UNIT},
     },
     root::Root,
-    yaml,
 };
 use std::{cell::OnceCell, time::Instant};
 
-const PROXY_UNIT: &str = "kube-proxy.service";
+/// The programs that run kubelet themselves.
+const EMBEDDERS: [&str; 3] = ["k3s", "rke2", "k0s"];
 
 /// Where this process stands.
 #[derive(Clone, Copy)]
@@ -46,27 +45,35 @@ pub struct Probe<'a> {
     pub root: &'a Root,
     pub hostname: &'a str,
     pub units: Units<'a>,
-    named: Named<'a>,
-    vantage: Vantage,
+    pub(super) named: Named<'a>,
+    pub(super) vantage: Vantage,
+    /// Whether an installer is here that runs kubelet from a unit of its own.
+    has_own_unit: fn(&Probe) -> bool,
     kubelet_unit: OnceCell<Unit>,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(root: &'a Root, hostname: &'a str, named: Named<'a>, vantage: Vantage) -> Self {
+    pub fn new(
+        root: &'a Root,
+        hostname: &'a str,
+        named: Named<'a>,
+        vantage: Vantage,
+        has_own_unit: fn(&Probe) -> bool,
+    ) -> Self {
         let mut units = Units::new(root);
         units.as_it_runs = matches!(vantage, Vantage::InsideUnit);
-        Self { root, hostname, units, named, vantage, kubelet_unit: OnceCell::new() }
+        Self { root, hostname, units, named, vantage, has_own_unit, kubelet_unit: OnceCell::new() }
     }
 
     /// The unit of `--unit`, if it starts this installer's own program.
-    pub(super) fn named_unit_of(&self, installer: &Installer) -> Option<String> {
-        self.named.unit.filter(|name| self.units.read(name).starts(installer.id)).map(String::from)
+    pub(super) fn named_unit_of(&self, program: &str) -> Option<String> {
+        self.named.unit.filter(|name| self.units.read(name).starts(program)).map(String::from)
     }
 
     /// That one, else those of its usual units that are here.
-    pub(super) fn installed_units(&self, installer: &Installer) -> Vec<String> {
-        let usual = installer.units.iter().filter(|name| self.units.find(name).is_some());
-        self.named_unit_of(installer)
+    pub(super) fn installed_units(&self, program: &str, usual: &[&str]) -> Vec<String> {
+        let usual = usual.iter().filter(|name| self.units.find(name).is_some());
+        self.named_unit_of(program)
             .map_or_else(|| usual.map(|name| name.to_string()).collect(), |named| vec![named])
     }
 
@@ -74,22 +81,16 @@ impl<'a> Probe<'a> {
     /// `kubelet.service`, else the one that we find.
     pub(super) fn kubelet_unit(&self) -> &Unit {
         self.kubelet_unit.get_or_init(|| {
-            let with_own_units =
-                || ALL.iter().filter(|installer| installer.units != [KUBELET_UNIT]);
-            if let Some(name) = self
-                .named
-                .unit
-                .filter(|_| with_own_units().all(|it| self.named_unit_of(it).is_none()))
-            {
+            let is_kubelets =
+                |_: &&str| EMBEDDERS.iter().all(|it| self.named_unit_of(it).is_none());
+            if let Some(name) = self.named.unit.filter(is_kubelets) {
                 return self.units.read_kubelets(&self.units.real_name(name));
             }
             if let Some(unit) = self.unit_in_use() {
                 return unit;
             }
             let usual = self.units.read_kubelets(&self.units.real_name(KUBELET_UNIT));
-            if usual.exec_start.is_some()
-                || with_own_units().any(|installer| (installer.is_here)(self))
-            {
+            if usual.exec_start.is_some() || (self.has_own_unit)(self) {
                 return usual;
             }
             self.search_for_kubelet().unwrap_or(usual)
@@ -153,7 +154,7 @@ impl<'a> Probe<'a> {
     }
 
     /// `None` where systemd is not to be asked.
-    fn state(&self, unit: &str) -> Option<Result<UnitState, Fault>> {
+    pub(super) fn state(&self, unit: &str) -> Option<Result<UnitState, Fault>> {
         let Vantage::Outside(deadline) = self.vantage else { return None };
         manager::is_reachable(self.root).then(|| manager::show(unit, deadline))
     }
@@ -169,111 +170,4 @@ impl<'a> Probe<'a> {
             seen
         }
     }
-
-    /// Kubelet as the named installer runs it, or as the one in use does.
-    pub fn read(&self) -> Kubelet {
-        let mut kubelet = match self.named.installer.map(|id| self.read_as(get(id))) {
-            Some(named) if self.named.is_given => named,
-            Some(stored) => self.successor_of(&stored).unwrap_or(stored),
-            None => self.detect(),
-        };
-        if kubelet.exec_start.value().is_some()
-            && let Some(state) = self.state(kubelet.unit())
-        {
-            kubelet.loaded = Fact::new("systemd", state.map(|state| Some(state.loaded)));
-        }
-        // Kube-proxy starts with the name that the boot unit has left, so that one must hold.
-        if !(kubelet.has_credentials() && kubelet.has_run) && self.units.find(PROXY_UNIT).is_some()
-        {
-            kubelet.reads_our_name |= self.units.read(PROXY_UNIT).exec_start_has(NAME_VARIABLE);
-        }
-        kubelet.proxy_follows_hostname =
-            matches!(self.vantage, Vantage::Outside(_)) && self.proxy_follows_hostname();
-        kubelet
-    }
-
-    fn proxy_follows_hostname(&self) -> bool {
-        let Some(unit) = self.units.find(PROXY_UNIT).map(|_| self.units.read(PROXY_UNIT)) else {
-            return false;
-        };
-        let line = unit.exec_start.as_ref().map_or("", |it| &it.value);
-        let words = command::expand(line, &self.environment(&unit).values);
-        let names_it = |path: &String| {
-            let config = self
-                .root
-                .text(path)
-                .parse(|text| yaml::parse::<serde_json::Value>(&text).map(Some));
-            config.value().is_none_or(|it| {
-                it["hostnameOverride"].as_str().is_some_and(|name| !name.is_empty())
-            })
-        };
-        unit.starts("kube-proxy")
-            && !words.iter().any(|word| word.starts_with("--hostname-override"))
-            && !command::values_of(&words, &["config"]).iter().any(names_it)
-    }
-
-    fn read_as(&self, installer: &Installer) -> Kubelet {
-        Kubelet { installer: installer.id.into(), ..(installer.read)(self) }
-    }
-
-    /// Another installer with which the machine has joined since this one was stored.
-    fn successor_of(&self, stored: &Kubelet) -> Option<Kubelet> {
-        let other = self.detect();
-        if other.unit() == stored.unit() || !is_set_up(&other) {
-            return None;
-        }
-        let is_gone = stored.exec_start.value().is_none() && !stored.has_credentials();
-        (is_gone || self.evidence_of_use(&other) > self.evidence_of_use(stored)).then_some(other)
-    }
-
-    /// Images often carry a kubelet unit that nothing uses, so on equal evidence any other
-    /// installer is the likelier one.
-    fn detect(&self) -> Kubelet {
-        let here = ALL
-            .iter()
-            .filter(|installer| (installer.is_here)(self))
-            .map(|installer| self.read_as(installer));
-        let (mut joined, mut unused): (Vec<_>, Vec<_>) = here.partition(is_set_up);
-        if joined.len() > 1 {
-            let evidence: Vec<_> =
-                joined.iter().map(|kubelet| self.evidence_of_use(kubelet)).collect();
-            let strongest = evidence.iter().max();
-            joined = joined
-                .into_iter()
-                .zip(&evidence)
-                .filter(|(_, it)| Some(*it) == strongest)
-                .map(|(it, _)| it)
-                .collect();
-        }
-        if let Some(kubelet) = joined.pop() {
-            return Kubelet {
-                rivals: joined.into_iter().map(|rival| rival.installer).collect(),
-                ..kubelet
-            };
-        }
-        let Some(kubelet) = unused.pop() else { return self.read_as(DEFAULT) };
-        Kubelet {
-            rivals: unused
-                .into_iter()
-                .map(|rival| rival.installer)
-                .filter(|id| id != DEFAULT.id)
-                .collect(),
-            ..kubelet
-        }
-    }
-
-    /// The credentials of an earlier cluster may lie beside today's, with their unit in a restart
-    /// loop.
-    fn evidence_of_use(&self, kubelet: &Kubelet) -> (bool, bool, Activity) {
-        let activity = self.activity(kubelet.unit());
-        let running = process::running(self.root, get(&kubelet.installer).processes);
-        let has_process = running
-            .value()
-            .is_some_and(|it| it.is_embedded || it.flags.kubeconfig == kubelet.kubeconfig);
-        (activity == Activity::Starting, has_process, activity)
-    }
-}
-
-fn is_set_up(kubelet: &Kubelet) -> bool {
-    kubelet.has_credentials() || kubelet.kubeconfig.is_some() || kubelet.has_bootstrap_token
 }

@@ -2,13 +2,13 @@
 //!
 //! <https://github.com/rancher/rke2>
 
-use super::{Installer, Probe, rancher};
+use super::{definition::Installer, probe::Probe, rancher};
 use crate::model::kubelet::{InstallerName, Kubelet};
 
 pub static INSTALLER: Installer = Installer {
     id: "rke2",
     label: "RKE2",
-    is_here: |probe| !probe.installed_units(&INSTALLER).is_empty(),
+    is_here: |probe| !probe.installed_units(INSTALLER.id, INSTALLER.units).is_empty(),
     read,
     units: &["rke2-server.service", "rke2-agent.service"],
     processes: &["rke2"],
@@ -19,7 +19,7 @@ pub static INSTALLER: Installer = Installer {
 fn read(probe: &Probe) -> Kubelet {
     const FROM_METADATA: &str = "node-name-from-cloud-provider-metadata";
     let rancher::Reading { mut kubelet, settings } =
-        rancher::read(probe, &INSTALLER, probe.installed_units(&INSTALLER));
+        rancher::read(probe, &INSTALLER, probe.installed_units(INSTALLER.id, INSTALLER.units));
     let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
 
     // Either of these overwrites any node-name with the hostname in metadata.

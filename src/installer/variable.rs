@@ -1,15 +1,20 @@
 //! Delivery through a variable of kubelet's unit: kubelet's flags without ours, and whether ours
 //! would arrive.
 
-use super::{Installer, Probe, Way};
+use super::{
+    definition::{Installer, Way},
+    probe::Probe,
+};
 use crate::{
     host::{
         kubelet,
         systemd::{
-            command::{self, SAVED_NAME},
-            environment::{self, Environment, OUR_VARIABLES},
-            syntax,
-            unit::{self, Unit},
+            command,
+            command::SAVED_NAME,
+            environment,
+            environment::{Environment, OUR_VARIABLES},
+            syntax, unit,
+            unit::Unit,
         },
     },
     model::{

@@ -5,11 +5,11 @@ use super::{
     finding::Finding,
     instance::CloudId,
     labels::LabelSelector,
+    level::Level,
     node::Node,
     pod::DaemonSet,
     report::{Mode, Protection},
 };
-use crate::model::level::Level;
 use serde::Serialize;
 use std::collections::BTreeMap;
 

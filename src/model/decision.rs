@@ -6,13 +6,13 @@ use super::{
     instance::CloudId,
     join,
     kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
+    level::Level,
     name::{HOSTNAME_LABEL, NodeName},
     original::LeaseSeen,
     record::{Basis, Record},
     report::Protection,
     values::ProviderId,
 };
-use crate::model::level::Level;
 use serde::Serialize;
 use std::net::IpAddr;
 

@@ -1,7 +1,6 @@
 //! What EC2 tells beyond its metadata's own answer, and the questions that supply it.
 
-use super::fact::Fact;
-use crate::model::values::Ec2Api;
+use super::{fact::Fact, values::Ec2Api};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::IpAddr};
 

@@ -2,6 +2,7 @@
 //! it.
 
 use super::{
+    ec2::{Ec2Facts, Ec2Question},
     fact::Fact,
     health::Health,
     instance::{CloudId, Detail, Instance},
@@ -13,7 +14,6 @@ use super::{
     own_fields::OwnFields,
     record::Record,
 };
-use crate::model::ec2::{Ec2Facts, Ec2Question};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -4,8 +4,8 @@ use super::{
     fact::{Fact, Fault},
     name::{HOSTNAME_LABEL, NodeName},
     own_fields::OwnFields,
+    rancher::Rancher,
 };
-use crate::model::rancher::Rancher;
 use serde::{Deserialize, Serialize};
 
 pub const KUBELET_UNIT: &str = "kubelet.service";

@@ -49,6 +49,8 @@ pub mod values;
 use std::time::{Duration, SystemTime};
 use uuid::{Uuid, fmt::Hyphenated};
 
+pub const PROVIDER_ID_LIMIT: usize = 1024;
+
 /// Outside text made fit for a message: quoted, escaped and cut to a readable length.
 pub fn quoted(text: &str) -> String {
     quoted_up_to(text, 100)
@@ -56,7 +58,7 @@ pub fn quoted(text: &str) -> String {
 
 /// The same for a provider ID, which may be long and differ from the right one only at its end.
 pub fn quoted_id(id: &str) -> String {
-    quoted_up_to(id, values::PROVIDER_ID_LIMIT)
+    quoted_up_to(id, PROVIDER_ID_LIMIT)
 }
 
 fn quoted_up_to(text: &str, limit: usize) -> String {

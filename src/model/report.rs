@@ -4,10 +4,11 @@
 use super::{
     code::{Code, Tag},
     facts::FORMAT,
+    finding::Finding,
     instance::CloudId,
+    level::Level,
     node::Node,
 };
-use crate::model::{finding::Finding, level::Level};
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use std::{

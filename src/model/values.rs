@@ -1,6 +1,7 @@
 //! The values that both options and the record hold.
 
 use super::{join, network::is_usable, quoted, source::Source};
+use crate::model::PROVIDER_ID_LIMIT;
 use derive_more::Display;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,6 @@ pub enum OnClone {
     Warn,
 }
 
-pub const PROVIDER_ID_LIMIT: usize = 1024;
 const PROVIDER_ID_PUNCTUATION: &str = ":/._-@=+,%";
 
 /// A provider ID that is one word to systemd and to a shell.

@@ -8,7 +8,8 @@ use crate::{
         name::normalise,
         network::DnsAnswer,
     },
-    root::{self, MIB, Root},
+    root,
+    root::{MIB, Root},
 };
 use hickory_resolver::{
     TokioResolver,

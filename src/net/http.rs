@@ -2,9 +2,9 @@
 
 use super::{
     dns::Dns,
-    retry::{AttemptError, root_cause},
+    retry::{AttemptError, REPLY_LIMIT, root_cause},
 };
-use crate::{model::cloud_options::Endpoint, net::retry::REPLY_LIMIT};
+use crate::model::cloud_options::Endpoint;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{

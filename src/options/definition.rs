@@ -1,6 +1,6 @@
 //! What defines an option, and the macro that turns the table of options into `Settings`.
 
-use crate::cloud::Cloud;
+use crate::cloud::definition::Cloud;
 
 pub struct Definition {
     /// The flag without its dashes, and the key in the configuration file. The variable's name
@@ -93,6 +93,7 @@ macro_rules! options {
             $(pub $field: Option<$type>,)*
         }
 
+        #[allow(clippy::needless_update, reason = "a row may set every field")]
         pub static OPTIONS: &[Definition] = &[$(Definition { key: $key, $($name: $value,)* ..Definition::USUAL },)*];
 
         impl Settings {

@@ -1,6 +1,6 @@
 //! The configuration file.
 
-use super::{Settings, definition};
+use super::{settings::definition, table::Settings};
 use crate::model::{
     fact::{Fact, FaultKind},
     is_made_of, paths,

@@ -9,7 +9,8 @@ use super::{
     },
 };
 use crate::{
-    cloud::{self, Cloud},
+    cloud,
+    cloud::definition::Cloud,
     installer,
     model::{
         cloud_options::{DnsServer, Endpoint},

@@ -11,8 +11,10 @@ use crate::{
     root::Root,
 };
 use std::{
-    fs::{self, File, Permissions},
-    io::{self, BufRead, BufReader, Read},
+    fs,
+    fs::{File, Permissions},
+    io,
+    io::{BufRead, BufReader, Read},
     os::unix::fs::PermissionsExt,
     path::Path,
     process::Command,

@@ -6,7 +6,7 @@ use crate::{
     cloud,
     host::systemd::{environment::OUR_VARIABLES, syntax},
     installer,
-    installer::Way,
+    installer::definition::Way,
     model::{
         code::Code,
         decision::Choice,

@@ -4,7 +4,7 @@ use crate::{
     console,
     host::systemd::manager,
     installer,
-    installer::Way,
+    installer::definition::Way,
     model::{
         code::Code,
         fact::{Fault, FaultKind},

@@ -1,10 +1,10 @@
 //! User data that installs this program. Every document is built as data and serialised, so any
 //! value stays text.
 
-use super::units::{self, BOOT_UNIT};
+use super::{units, units::BOOT_UNIT};
 use crate::{
-    installer::Installer,
-    model::paths::{self, DROP_IN_NAME},
+    installer::definition::Installer,
+    model::{paths, paths::DROP_IN_NAME},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use clap::ValueEnum;

@@ -9,8 +9,10 @@ use crate::{
     root::Root,
 };
 use std::{
-    fs::{self, File, OpenOptions, Permissions, TryLockError},
-    io::{self, ErrorKind, Write},
+    fs,
+    fs::{File, OpenOptions, Permissions, TryLockError},
+    io,
+    io::{ErrorKind, Write},
     os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     thread,

@@ -4,7 +4,7 @@
 
 use crate::{
     cloud,
-    cloud::{Listing, lookup::Lookup},
+    cloud::{controller::Listing, definition::Lookup},
     diagnose::{
         levels::Purpose,
         ownership::{Ownership, ownership},

@@ -187,7 +187,7 @@ mod tests {
         let step = |it: &Remedy| {
             format!("{:?}{}", it.action.act(), if it.is_conditional { "?" } else { "" })
         };
-        let left = plan.left_to_a_person.iter().map(|finding| finding.name.clone().into());
+        let left = plan.left_to_a_person.iter().map(|finding| finding.name.clone());
         join(plan.steps.iter().map(step).chain(left), " ")
     }
 

@@ -1,13 +1,17 @@
 //! What each act of `repair` needs. The fields of these types are private, so an act cannot be
 //! built without its proof.
 
+use super::gate::{
+    Approved, Examination, controller_takes, keeps_label, lacking, lacking_but, lookup, own_node,
+    own_or_gone, requested_provider_id,
+};
 use crate::{
     choose::{
         alone::{is_in_tree, name_left_alone},
         ending::keeps_name_anyway,
     },
     cloud,
-    cloud::{Involvement, Listing},
+    cloud::{controller::Listing, definition::Involvement},
     diagnose::{levels::Purpose, supply::decide_offline},
     model::{
         code::Code,
@@ -21,10 +25,6 @@ use crate::{
         values::{Family, NodeIpOption, ProviderId, Selector},
     },
     options::{Given, Options},
-    repair::gate::{
-        Approved, Examination, controller_takes, keeps_label, lacking, lacking_but, lookup,
-        own_node, own_or_gone, requested_provider_id,
-    },
 };
 use serde_json::json;
 

@@ -1,12 +1,13 @@
 //! Whether `reset` and `uninstall` may go on, and what they must say.
 
+use super::gate;
 use crate::{
     choose::{
         alone::{heeded_override, is_in_tree, is_wrapped, name_left_alone},
         copies, fingerprint,
         fingerprint::Likeness,
     },
-    installer::Way,
+    installer::definition::Way,
     model::{
         code::Code,
         decision::Choice,
@@ -17,7 +18,6 @@ use crate::{
         name::NodeName,
         record::Basis,
     },
-    repair::gate,
 };
 
 /// The warnings, or why the name must not be forgotten.

@@ -4,20 +4,17 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use super::{default_name, sources};
-use crate::{
-    choose::{inputs::Inputs, notes::Notes, sources::Pick, state::Disk},
-    model::{
-        code::Code,
-        decision::Candidate,
-        fact::FaultKind,
-        finding::Problem,
-        level::Gravity,
-        name::NodeName,
-        record::Basis,
-        step::{Step, settle},
-        values::OnClone,
-    },
+use super::{default_name, inputs::Inputs, notes::Notes, sources, sources::Pick, state::Disk};
+use crate::model::{
+    code::Code,
+    decision::Candidate,
+    fact::FaultKind,
+    finding::Problem,
+    level::Gravity,
+    name::NodeName,
+    record::Basis,
+    step::{Step, settle},
+    values::OnClone,
 };
 use rules::Offer;
 pub use rules::{installer_chooses, running_name};

@@ -5,10 +5,12 @@ use crate::{
         alone::{in_tree_provider, is_in_tree, name_left_alone},
         default_name,
         inputs::Inputs,
-        sources::{self, Pick},
+        sources,
+        sources::Pick,
         state::Membership,
     },
-    cloud::{self, lookup::Lookup},
+    cloud,
+    cloud::definition::Lookup,
     model::{
         code::Code,
         fact::FaultKind,
@@ -339,7 +341,7 @@ fn outdated(inputs: &Inputs, record: &Record) -> Result<Option<&'static str>, Ne
             return Ok(Some("the need for the cloud's name has changed"));
         }
     }
-    if !is_new && !(was_never_delivered && state.registers) {
+    if !(is_new || (was_never_delivered && state.registers)) {
         return Ok(None);
     }
     // A kubelet whose credentials we have never seen may have them still.

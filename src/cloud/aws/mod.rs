@@ -11,11 +11,15 @@ mod names;
 pub mod questions;
 
 use super::{
-    Cloud, Controller, Fate, InTree, Listing, USUAL, USUAL_CONTROLLER,
-    detect::Sign::{CloudInit, Dmi, Ignition, XenUuid},
+    aws::instance::{Ec2Instance, is_instance_id},
+    controller::{Controller, Fate, Listing, USUAL_CONTROLLER},
+    definition::{
+        Cloud, InTree,
+        Sign::{CloudInit, Dmi, Ignition, XenUuid},
+        USUAL,
+    },
 };
 use crate::{
-    cloud::aws::instance::{Ec2Instance, is_instance_id},
     host::machine,
     model::{code::Code, finding::Problem, name::first_label, source::Field},
 };

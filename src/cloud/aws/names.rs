@@ -2,7 +2,10 @@
 
 use super::instance::Ec2Instance;
 use crate::{
-    cloud::{CustomDomain, Search, lookup::Lookup},
+    cloud::{
+        controller::Search,
+        definition::{CustomDomain, Lookup},
+    },
     model::{
         ec2::{Ec2Question, Reach},
         fact::{Fact, Fault, FaultKind},

@@ -7,7 +7,8 @@ use crate::{
         fact::{Fact, Fault, FaultKind},
         join,
     },
-    root::{self, MIB, Root},
+    root,
+    root::{MIB, Root},
     yaml,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};

@@ -5,7 +5,7 @@
 mod readiness;
 mod round;
 
-use super::{Outcome, Run, repair};
+use super::{repair, run::Run, streams::Outcome};
 use crate::{
     cli::{
         OwnNode, TypedOptions,

@@ -1,8 +1,8 @@
 //! The file through which a pod's rounds answer its readiness probe.
 
 use std::{
-    fs,
-    io::{self, ErrorKind},
+    fs, io,
+    io::ErrorKind,
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},

@@ -2,8 +2,10 @@
 
 use crate::{
     commands::{
-        EXAMINATION_LIMIT, Outcome, Run, Situation, check::NodeSource, protect, publish, remove,
-        show,
+        node_source::NodeSource,
+        protect, publish, remove,
+        run::{EXAMINATION_LIMIT, Run, Situation},
+        streams::{Outcome, show},
     },
     diagnose::levels::Purpose,
     host::{pod, systemd::unit::Units},

@@ -2,7 +2,11 @@
 
 use crate::{
     cluster::{access::Access, target::Kubeconfig},
-    commands::{EXAMINATION_LIMIT, Run, Situation, bad_input, check::NodeSource},
+    commands::{
+        node_source::NodeSource,
+        run::{EXAMINATION_LIMIT, Run, Situation},
+        streams::bad_input,
+    },
     diagnose::levels::Purpose,
     model::{decision::Decision, fact::Fact, facts::Facts, finding::Problem, paths},
     options::Options,

@@ -3,10 +3,15 @@
 mod assessment;
 pub mod remote;
 
-use super::{Outcome, Run, Situation, check::NodeSource, emit, save};
+use super::{
+    publish,
+    run::{Run, Situation},
+    save,
+    streams::{Outcome, emit},
+};
 use crate::{
     cli::OwnNode,
-    commands::publish,
+    commands::node_source::NodeSource,
     console,
     host::systemd::manager,
     model::{

@@ -7,7 +7,10 @@ use crate::{
         access::Access,
         target::{Kubeconfig, Target},
     },
-    commands::{Outcome, Run, bad_input, show},
+    commands::{
+        run::Run,
+        streams::{Outcome, bad_input, show},
+    },
     console,
     model::{
         code::Code,

@@ -1,9 +1,6 @@
 //! The variables of a unit, as systemd would set them.
 
-use super::{
-    syntax::{self, Assignment},
-    unit::Unit,
-};
+use super::{syntax, syntax::Assignment, unit::Unit};
 use crate::{
     model::{
         fact::{Fault, FaultKind},

@@ -5,7 +5,8 @@ use crate::{
     model::{
         fact::{Fact, Fault},
         kubelet::{DropIn, KUBELET_UNIT, StaleDropIn},
-        paths::{self, DROP_IN_NAME, OLD_DROP_IN_NAME},
+        paths,
+        paths::{DROP_IN_NAME, OLD_DROP_IN_NAME},
     },
     root::Root,
 };

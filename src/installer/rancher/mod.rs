@@ -5,7 +5,10 @@ mod our_file;
 mod settings;
 mod state;
 
-use super::{Installer, Probe, USUAL, Way};
+use super::{
+    definition::{Installer, USUAL, Way},
+    probe::Probe,
+};
 use crate::{
     document::{items, text},
     host::{

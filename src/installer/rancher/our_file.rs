@@ -2,7 +2,7 @@
 
 use crate::{
     document::text,
-    installer::Delivered,
+    installer::definition::Delivered,
     model::{decision::Choice, join, kubelet::Kubelet, network::parse_addresses},
     yaml,
 };

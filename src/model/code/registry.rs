@@ -2,8 +2,8 @@
 
 use super::description::{Act::*, Description, Tag::*};
 use crate::model::level::{
-    Exit,
-    Gravity::{self, Blocking, Fatal, Note, Unsound, Warning},
+    Exit, Gravity,
+    Gravity::{Blocking, Fatal, Note, Unsound, Warning},
 };
 
 const KEEP_THE_MEMBER: &str = "do not run `kubectl delete node`, which would take this server out of etcd; it works while it is Ready, so join a new server, and only then retire this one";
