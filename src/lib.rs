@@ -59,5 +59,5 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             }
         }
     };
-    u8::from(exit).into()
+    ExitCode::from(exit as u8)
 }

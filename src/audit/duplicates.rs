@@ -8,13 +8,6 @@ use crate::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A Node, another with which it shares a value, and the message that says so.
-struct Shared<'a> {
-    index: usize,
-    other: &'a Node,
-    message: String,
-}
-
 /// For each Node, what it shares with another. A ghost is its machine's own past, so it is no
 /// duplicate of anything.
 pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
@@ -22,22 +15,22 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     let counts =
         |(index, node): &(usize, &Node)| problems[*index].is_empty() && !is_unmanaged(node);
     let members: &Vec<_> = &nodes.iter().enumerate().filter(counts).collect();
-    for Shared { index, message, .. } in sharing(members, "instance", instance) {
+    for (index, _, message) in sharing(members, "instance", instance) {
         problems[index]
             .push(weighed(Problem::of(Code::DuplicateProviderId, message), has_controller));
     }
     let uuid =
         |node: &Node| node.firmware_uuid().iter().map(|uuid| uuid.to_ascii_lowercase()).collect();
-    for Shared { index, message, .. } in sharing(members, "machine UUID", uuid) {
+    for (index, _, message) in sharing(members, "machine UUID", uuid) {
         problems[index].push(Problem::of(Code::DuplicateMachine, message));
     }
-    for Shared { index, message, .. } in
+    for (index, _, message) in
         sharing(members, "machine ID", |node| node.machine_id.iter().cloned().collect())
     {
         problems[index].push(Problem::of(Code::DuplicateMachineId, message));
     }
     let addresses = |node: &Node| node.internal_ips().map(|ip| ip.to_string()).collect();
-    for Shared { index, other, message } in sharing(members, "address", addresses) {
+    for (index, other, message) in sharing(members, "address", addresses) {
         let excuse = match other.is_silent() {
             true => Some(", which is silent"),
             false => are_behind_different_nats(&nodes[index], other)
@@ -53,11 +46,12 @@ pub fn find(nodes: &[Node], has_controller: bool) -> Vec<Vec<Problem>> {
     problems
 }
 
+/// Each Node that shares a value, another that has it, and the message that says so.
 fn sharing<'a>(
     members: &[(usize, &'a Node)],
     what: &str,
     values: impl Fn(&Node) -> BTreeSet<String>,
-) -> Vec<Shared<'a>> {
+) -> Vec<(usize, &'a Node, String)> {
     let mut holders: BTreeMap<String, Vec<(usize, &Node)>> = BTreeMap::new();
     for member in members {
         for value in values(member.1) {
@@ -73,7 +67,7 @@ fn sharing<'a>(
                 continue;
             };
             let message = format!("it shares the {what} {value} with {}{more}", other.name);
-            shared.push(Shared { index, other, message });
+            shared.push((index, other, message));
         }
     }
     shared

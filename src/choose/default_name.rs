@@ -2,12 +2,15 @@
 //! the hostname that kubelet would take by itself.
 
 use super::{alone::is_wrapped, inputs::Inputs, sources};
-use crate::model::{
-    facts::{Need, asked},
-    instance::Detail,
-    name::{NodeName, first_label},
-    source::Field,
-    step::settle,
+use crate::{
+    installer::rancher::our_file::delivered,
+    model::{
+        facts::{Need, asked},
+        instance::Detail,
+        name::{NodeName, first_label},
+        source::Field,
+        step::settle,
+    },
 };
 use std::net::IpAddr;
 
@@ -39,11 +42,11 @@ pub fn hostname_will_do(inputs: &Inputs) -> Result<bool, Need> {
 
 /// K3s's own tools read our file, so a name that `apply` has put there is one that was asked for.
 fn is_in_installers_settings(inputs: &Inputs) -> bool {
-    let delivered = inputs.installer.delivered(inputs.rancher).name;
+    let in_file = delivered(inputs.rancher, "node-name");
     let clouds = &inputs.state.cloud.default_source;
     inputs.state.own_record().is_some_and(|record| {
         record.source_uses(|field| field == clouds)
-            && delivered
+            && in_file
                 .is_some_and(|name| name == inputs.rancher.without_suffix(record.name.as_str()))
     })
 }

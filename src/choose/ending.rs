@@ -7,6 +7,7 @@ use super::{
 use crate::{
     cloud,
     cloud::definition::Involvement,
+    installer::rancher::our_file::delivered,
     model::{
         code::Code,
         decision::{Choice, Decision, Refusal},
@@ -79,7 +80,7 @@ fn may_have_provider_id(decision: &Decision) -> bool {
 pub fn keeps_name_anyway(facts: &Facts, choice: &Choice) -> bool {
     let kubelet = &facts.kubelet;
     let rules = &kubelet.rancher;
-    let from_last_start = kubelet.installer().delivered(rules).name;
+    let from_last_start = delivered(rules, "node-name");
     let suffix = rules.drawn_suffix().unwrap_or_default();
     let name = from_last_start.map(|name| name + suffix).or_else(|| name_left_alone(facts));
     is_in_tree(facts) || name.is_some_and(|name| choice.name.is(&name))

@@ -2,7 +2,7 @@
 
 use crate::{
     cloud,
-    cloud::definition::{Cloud, Mark},
+    cloud::definition::Cloud,
     model::{
         fact::Fact,
         facts::{Facts, Need, asked},
@@ -21,7 +21,7 @@ pub enum Likeness {
 
 /// This machine's fingerprint, of the kind that tells this cloud's instances apart.
 pub fn of_machine<'a>(facts: &'a Facts, cloud: &Cloud) -> Result<&'a Fact<String>, Need> {
-    if cloud.fingerprint == Mark::Serial && !asked(&facts.serial, Need::Serial)?.is_absent() {
+    if cloud.is_told_by_serial && !asked(&facts.serial, Need::Serial)?.is_absent() {
         return Ok(&facts.serial);
     }
     Ok(&facts.fingerprint)

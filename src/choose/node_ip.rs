@@ -1,15 +1,18 @@
 //! The node IP, which must be on an interface at every start.
 
 use super::{inputs::Inputs, notes::Notes, selector::address, state::Disk};
-use crate::model::{
-    code::Code,
-    decision::Setting,
-    facts::{Facts, Need, asked},
-    finding::Problem,
-    level::Gravity,
-    network::parse_addresses,
-    step::{Step, settle},
-    values::{Family, NodeIpOption, Selector},
+use crate::{
+    installer::rancher::our_file::delivered,
+    model::{
+        code::Code,
+        decision::Setting,
+        facts::{Facts, Need, asked},
+        finding::Problem,
+        level::Gravity,
+        network::parse_addresses,
+        step::{Step, settle},
+        values::{Family, NodeIpOption, Selector},
+    },
 };
 use ipnet::IpNet;
 use std::net::IpAddr;
@@ -159,7 +162,7 @@ fn before(inputs: &Inputs) -> Result<Before, Need> {
     }
     // The record is lost, but our file among the installer's configuration still shows what the
     // node has.
-    let ips = inputs.installer.delivered(inputs.rancher).node_ips;
+    let ips = parse_addresses(&delivered(inputs.rancher, "node-ip").unwrap_or_default());
     let is_a_members = inputs.rancher.has_etcd;
     if ips.is_empty() || inputs.state.is_clone() || !inputs.state.has_joined() {
         return Ok(Before::default());

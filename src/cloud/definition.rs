@@ -31,8 +31,8 @@ pub struct Cloud {
     pub id: &'static str,
     pub label: &'static str,
     pub signs: &'static [Sign],
-    /// Which mark in DMI changes from one instance to the next.
-    pub fingerprint: Mark,
+    /// Whether the serial in DMI, and not the UUID, is what changes from one instance to the next.
+    pub is_told_by_serial: bool,
     pub involvement: Involvement,
     /// The instance ID, where the cloud puts that into DMI for anyone to read.
     pub id_in_dmi: fn(&Root) -> Fact<String>,
@@ -81,13 +81,6 @@ pub struct InTree {
     pub last_minor: u32,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
-    /// An instance ID in DMI, else the UUID, else what a machine with no DMI has.
-    Usual,
-    Serial,
-}
-
 pub struct CustomDomain {
     pub name: String,
     /// Where it is set, for when no lease shows it.
@@ -100,7 +93,7 @@ pub const USUAL: Cloud = Cloud {
     id: "none",
     label: "none",
     signs: &[],
-    fingerprint: Mark::Usual,
+    is_told_by_serial: false,
     involvement: Involvement::Always,
     id_in_dmi: |_| Fact::absent("DMI"),
     protocol: &Protocol::PLAIN,

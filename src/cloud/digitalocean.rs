@@ -7,7 +7,7 @@ use super::{
     asking::Asking,
     controller::{Controller, Listing, USUAL_CONTROLLER, number_after},
     definition::{
-        Cloud, Mark,
+        Cloud,
         Sign::{CloudInit, Dmi, Ignition},
         USUAL,
     },
@@ -32,7 +32,7 @@ pub static CLOUD: Cloud = Cloud {
         Ignition("digitalocean"),
         CloudInit("digitalocean"),
     ],
-    fingerprint: Mark::Serial,
+    is_told_by_serial: true,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,
     controller: Controller {

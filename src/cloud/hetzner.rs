@@ -7,7 +7,7 @@ use super::{
     asking::Asking,
     controller::{Controller, Fate, Listing, USUAL_CONTROLLER, number_after},
     definition::{
-        Cloud, Mark,
+        Cloud,
         Sign::{CloudInit, Dmi, Ignition},
         USUAL,
     },
@@ -33,7 +33,7 @@ pub static CLOUD: Cloud = Cloud {
     id: "hetzner",
     label: "Hetzner",
     signs: &[Dmi("sys_vendor", "Hetzner"), Ignition("hetzner"), CloudInit("hetzner")],
-    fingerprint: Mark::Serial,
+    is_told_by_serial: true,
     protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     lists_addresses: true,

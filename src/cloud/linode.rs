@@ -6,7 +6,7 @@ use super::{
     asking::Asking,
     controller::{Controller, Fate, USUAL_CONTROLLER, lists_default_route, number_after},
     definition::{
-        Cloud, Lookup, Mark,
+        Cloud, Lookup,
         Sign::{CloudInit, Dmi, Ignition},
         USUAL,
     },
@@ -39,7 +39,7 @@ pub static CLOUD: Cloud = Cloud {
         Ignition("akamai"),
         CloudInit("akamai"),
     ],
-    fingerprint: Mark::Serial,
+    is_told_by_serial: true,
     protocol: &PROTOCOL,
     ask: Some(|asking| Box::pin(ask(asking))),
     own_source: |lookup, field| (*field == Field::ServerName).then(|| name(lookup)),

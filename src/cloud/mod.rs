@@ -64,7 +64,8 @@ pub fn get(id: &CloudId) -> &'static Cloud {
     ALL.iter().find(|cloud| cloud.id == id.0).unwrap_or(&&NONE)
 }
 
-/// The mark of `Mark::Usual`. It is read before the cloud is known.
+/// An instance ID in DMI, else the UUID, else what a machine with no DMI has. It is read
+/// before the cloud is known.
 pub fn usual_fingerprint(root: &Root) -> Fact<String> {
     let id = ALL
         .iter()

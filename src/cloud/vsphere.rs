@@ -7,7 +7,7 @@ use super::{
     asking::Asking,
     controller::{Controller, Listing, Search, USUAL_CONTROLLER, uuid_after},
     definition::{
-        Cloud, InTree, Involvement, Mark,
+        Cloud, InTree, Involvement,
         Sign::{CloudInit, Dmi, Ignition},
         USUAL,
     },
@@ -29,7 +29,7 @@ pub static CLOUD: Cloud = Cloud {
     id: "vsphere",
     label: "vSphere",
     signs: &[Dmi("product_name", "VMware"), Ignition("vmware"), CloudInit("vmware")],
-    fingerprint: Mark::Serial,
+    is_told_by_serial: true,
     involvement: Involvement::IdOnDemand,
     ask: Some(|asking| Box::pin(ask(asking))),
     default_source: Field::Hostname,

@@ -3,9 +3,10 @@
 use super::streams::{Outcome, bad_input, emit};
 use crate::{
     cli::{Cli, Download, Generate},
+    commands::run::Run,
     installer,
-    model::{code::Code, fact::Fact, finding::Problem},
-    options::{Given, Options, file},
+    model::{code::Code, finding::Problem},
+    options::file,
     output::user_data::{Binary, Install},
 };
 use clap::CommandFactory;
@@ -16,8 +17,8 @@ const USER_DATA_LIMIT: usize = 16 * 1024;
 const IGNITION_SCHEMES: [&str; 5] = ["http", "https", "s3", "gs", "tftp"];
 const CLOUD_INIT_SCHEMES: [&str; 2] = ["http", "https"];
 
-pub fn run(given: &Given, what: Generate) -> Outcome {
-    let for_ignition = |download| install(given, download, &IGNITION_SCHEMES);
+pub fn run(run: &Run, what: Generate) -> Outcome {
+    let for_ignition = |download| install(run, download, &IGNITION_SCHEMES);
     let text = match what {
         Generate::Ignition(it) => within_limit(Ok(for_ignition(&it.download)?.ignition(it.os)))?,
         Generate::Butane(it) => within_limit(for_ignition(&it.download)?.butane(it.os))?,
@@ -25,7 +26,7 @@ pub fn run(given: &Given, what: Generate) -> Outcome {
             let arm64 = arm64_url.map(|url| {
                 binary(&Download { url, sha256: arm64_sha256 }, &CLOUD_INIT_SCHEMES, "--arm64-")
             });
-            let install = install(given, &download, &CLOUD_INIT_SCHEMES)?;
+            let install = install(run, &download, &CLOUD_INIT_SCHEMES)?;
             within_limit(Install { arm64: arm64.transpose()?, ..install }.cloud_init())?
         }
         Generate::Man => {
@@ -40,27 +41,24 @@ pub fn run(given: &Given, what: Generate) -> Outcome {
     emit(&text)
 }
 
-fn install(given: &Given, download: &Download, schemes: &[&str]) -> Result<Install, Problem> {
+fn install(run: &Run, download: &Download, schemes: &[&str]) -> Result<Install, Problem> {
     // This machine's configuration file says nothing about the nodes, and neither does this build.
-    let mut options = Options::resolve(given, &Fact::Unasked, &Fact::Unasked);
-    if !options.problems.is_empty() {
-        return Err(bad_input("the options are invalid").because_of(options.problems));
-    }
-    if let Some(key) = options.given.take_literals() {
+    let mut given = run.valid_given()?;
+    if let Some(key) = given.take_literals() {
         let failure =
             bad_input(format!("this --{key} belongs to one machine, and user data may start many"));
         return Err(
             failure.hint(format!("run `kube-nodename apply --{key} VALUE` on that machine"))
         );
     }
-    let installer = installer::get(options.given.named_installer().unwrap_or_default());
+    let installer = installer::get(given.named_installer().unwrap_or_default());
     let usual_units = || installer.units.iter().map(|unit| unit.to_string()).collect();
     Ok(Install {
         binary: binary(download, schemes, "--")?,
         arm64: None,
         installer,
-        units: options.given.unit.clone().map_or_else(usual_units, |unit| vec![unit]),
-        config: file::store("", options.given.storable(None)),
+        units: given.unit.clone().map_or_else(usual_units, |unit| vec![unit]),
+        config: file::store("", given.storable(None)),
     })
 }
 

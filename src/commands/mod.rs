@@ -73,6 +73,6 @@ pub fn run(cli: Cli) -> Outcome {
         Command::Audit(arguments) => audit::audit(&run, arguments),
         Command::Reset => remove::reset(&run),
         Command::Uninstall { force } => remove::uninstall(&run, force),
-        Command::Generate(what) => generate::run(&run.given(), what),
+        Command::Generate(what) => generate::run(&run, what),
     }
 }

@@ -9,6 +9,7 @@ use crate::{
         node_ip,
     },
     cloud,
+    installer::rancher::our_file::delivered,
     model::{
         code::Code,
         decision::Choice,
@@ -126,7 +127,7 @@ fn lacks_our_address(inputs: &Review, choice: &Choice) -> Option<Problem> {
     let ours = choice.added_node_ip().filter(|_| inputs.rancher.our_file.is_some())?;
     let has: Vec<_> = match inputs.facts.node.value() {
         Some(node) => node.ips().collect(),
-        None => inputs.installer.delivered(inputs.rancher).node_ips,
+        None => parse_addresses(&delivered(inputs.rancher, "node-ip").unwrap_or_default()),
     };
     let message = format!("{} has not started with the node IP {ours}", inputs.installer.label);
     choice

@@ -63,26 +63,18 @@ pub fn add_config_files(root: &Root, flags: &mut Flags) -> Vec<Fault> {
     if let Some(folder) = &flags.config_dir {
         walk(root, folder.trim_end_matches('/'), FOLDER_DEPTH_LIMIT, &mut paths, &mut faults);
     }
-    let mut merged: Option<ConfigFile> = None;
+    let mut files: Vec<ConfigFile> = Vec::new();
     for path in paths {
-        match root.text(path).parse(|text| yaml::parse::<ConfigFile>(&text).map(Some)) {
-            Fact::Present { value: later, .. } => {
-                let earlier = merged.unwrap_or_default();
-                merged = Some(ConfigFile {
-                    provider_id: later.provider_id.or(earlier.provider_id),
-                    rotate_certificates: later.rotate_certificates.or(earlier.rotate_certificates),
-                });
-            }
+        match root.text(path).parse(|text| yaml::parse(&text).map(Some)) {
+            Fact::Present { value, .. } => files.insert(0, value),
             other => faults.extend(other.fault().cloned()),
         }
     }
-    if let Some(config) = merged {
-        flags.provider_id =
-            flags.provider_id.take().or(config.provider_id.filter(|id| !id.is_empty()));
-        let default = faults.is_empty().then_some(false);
-        flags.rotate_certificates =
-            flags.rotate_certificates.or(config.rotate_certificates).or(default);
-    }
+    let provider_id = files.iter().find_map(|file| file.provider_id.clone());
+    flags.provider_id = flags.provider_id.take().or(provider_id.filter(|id| !id.is_empty()));
+    let rotates = files.iter().find_map(|file| file.rotate_certificates);
+    let default = (!files.is_empty() && faults.is_empty()).then_some(false);
+    flags.rotate_certificates = flags.rotate_certificates.or(rotates).or(default);
     faults
 }
 

@@ -7,9 +7,7 @@ use crate::model::{
     finding::Problem,
     kubelet::{KUBELET_UNIT, Kubelet},
     name::NodeName,
-    rancher::Rancher,
 };
-use std::net::IpAddr;
 
 pub struct Installer {
     /// As `--installer` spells it.
@@ -48,16 +46,9 @@ pub enum Way {
     Variable(&'static str),
     /// `pre-start` writes a file into the installer's configuration folder. Such an installer has
     /// its certificates issued anew at each start, for whatever name it then has.
-    ConfigFile { render: fn(&Choice, &Kubelet) -> String, read_back: fn(&str) -> Delivered },
+    ConfigFile,
     /// Nothing reaches kubelet but the OS hostname.
     Hostname,
-}
-
-/// The values in our file, as the last start left them.
-#[derive(Default)]
-pub struct Delivered {
-    pub name: Option<String>,
-    pub node_ips: Vec<IpAddr>,
 }
 
 /// What an installer has unless it says otherwise.
@@ -96,17 +87,9 @@ fn delete_credentials(kubelet: &Kubelet) -> String {
 }
 
 impl Installer {
-    /// What our file among the installer's configuration holds.
-    pub fn delivered(&self, rancher: &Rancher) -> Delivered {
-        match (&self.way, rancher.our_text()) {
-            (Way::ConfigFile { read_back, .. }, Some(content)) => read_back(content),
-            _ => Delivered::default(),
-        }
-    }
-
     /// Whether it gets new certificates at each start, for whatever name it then has.
     pub fn reissues_certificates(&self) -> bool {
-        matches!(self.way, Way::ConfigFile { .. })
+        matches!(self.way, Way::ConfigFile)
     }
 
     /// Whether the cloud controller that is part of it runs. On an agent, only kubelet's flag tells.

@@ -4,7 +4,7 @@
 pub mod definition;
 pub mod detect;
 pub mod probe;
-mod rancher;
+pub mod rancher;
 pub mod variable;
 
 use crate::{

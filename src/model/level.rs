@@ -27,8 +27,7 @@ pub enum Gravity {
     Fatal,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(into = "u8")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
     Other = 1,
@@ -42,11 +41,5 @@ impl Exit {
     pub fn of_child(code: Option<i32>) -> Self {
         let known = [Self::Done, Self::Usage, Self::Unanswered, Self::Conflict];
         known.into_iter().find(|exit| code == Some(*exit as i32)).unwrap_or(Self::Other)
-    }
-}
-
-impl From<Exit> for u8 {
-    fn from(exit: Exit) -> u8 {
-        exit as u8
     }
 }

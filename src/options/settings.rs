@@ -13,6 +13,7 @@ use crate::{
         source::{Field, Sources},
         values::{Ec2Api, ProviderIdOption},
     },
+    options::values::AUTO,
 };
 use std::collections::BTreeMap;
 
@@ -60,12 +61,12 @@ impl Settings {
 
     /// The cloud that `--cloud` names, unless it says `auto`.
     pub fn named_cloud(&self) -> Option<CloudId> {
-        Some(CloudId(self.cloud.as_ref()?.id()?.into()))
+        self.cloud.clone().filter(|id| id != AUTO).map(CloudId)
     }
 
     /// The installer that `--installer` names, unless it says `auto`.
     pub fn named_installer(&self) -> Option<&str> {
-        self.installer.as_ref()?.id()
+        self.installer.as_deref().filter(|id| *id != AUTO)
     }
 
     pub fn sets_hostname(&self) -> bool {

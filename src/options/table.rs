@@ -4,8 +4,8 @@
 use super::{
     definition::{Commands::*, Definition, Heading, Stored::*, Takes::*, first, options},
     values::{
-        Named, as_word, from_word, parse_path, parse_switch, parse_timeout, parse_unit, spell_path,
-        spell_timeout,
+        as_word, from_word, or_auto, parse_path, parse_switch, parse_timeout, parse_unit,
+        spell_path, spell_timeout,
     },
 };
 use crate::{
@@ -56,8 +56,8 @@ options! {
         help: "What a joined node's disk does on another machine: auto asks the cluster whether the original is alive,\n\
                refuse stops even a restore that changes its provider ID, and warn always starts [default: auto]",
     }
-    installer: Named = "installer" parse(from_word) {
-        takes: OneOf("INSTALLER", || Named::choices(installer::ALL.iter().map(|installer| installer.id))),
+    installer: String = "installer" {
+        takes: OneOf("INSTALLER", || or_auto(installer::ALL.iter().map(|installer| installer.id))),
         help: "What starts kubelet [default: auto]",
         used_by: &[Examining, Starting, Generating, Removing],
     }
@@ -66,9 +66,9 @@ options! {
         help: "The systemd service that runs kubelet [default: the installer's, else the one whose ExecStart runs kubelet]",
         used_by: &[Examining, Starting, Generating, Removing],
     }
-    cloud: Named = "cloud" parse(from_word) {
+    cloud: String = "cloud" {
         heading: Heading::Cloud,
-        takes: OneOf("CLOUD", || Named::choices(cloud::ALL.iter().map(|cloud| cloud.id))),
+        takes: OneOf("CLOUD", || or_auto(cloud::ALL.iter().map(|cloud| cloud.id))),
         help: "Which cloud to ask; auto uses local evidence only [default: auto]",
         used_by: &[Examining, Starting, Generating, Auditing],
     }

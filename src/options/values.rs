@@ -1,24 +1,14 @@
 //! Parsers for the values that only options have.
 
 use crate::model::{is_made_of, join, quoted};
-use derive_more::Display;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{path::PathBuf, time::Duration};
 
-const AUTO: &str = "auto";
+pub const AUTO: &str = "auto";
 
-/// The ID of a cloud or an installer, or `auto`.
-#[derive(Clone, Debug, Display, PartialEq, Eq, serde::Deserialize)]
-pub struct Named(String);
-
-impl Named {
-    pub fn choices(ids: impl Iterator<Item = &'static str>) -> Vec<&'static str> {
-        [AUTO].into_iter().chain(ids).collect()
-    }
-
-    pub fn id(&self) -> Option<&str> {
-        Some(self.0.as_str()).filter(|id| *id != AUTO)
-    }
+/// The IDs of the clouds or the installers, and `auto`.
+pub fn or_auto(ids: impl Iterator<Item = &'static str>) -> Vec<&'static str> {
+    [AUTO].into_iter().chain(ids).collect()
 }
 
 /// Parses one of an option's fixed words.

@@ -35,7 +35,7 @@ fn summary(decision: &Decision, facts: &Facts) -> Value {
 
 fn error(failure: &Problem) -> Value {
     let Problem { code, exit, message, causes, .. } = failure;
-    json!({ "code": code.as_str(), "exit_code": exit, "message": message, "causes": causes, "hint": failure.remedy() })
+    json!({ "code": code.as_str(), "exit_code": *exit as u8, "message": message, "causes": causes, "hint": failure.remedy() })
 }
 
 /// In place of any command's report, when the run has failed before it had one.

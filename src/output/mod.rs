@@ -4,7 +4,6 @@ pub mod audit;
 pub mod binary;
 pub mod json;
 pub mod plan;
-pub mod pod;
 pub mod prometheus;
 pub mod repair;
 pub mod report;

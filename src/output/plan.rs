@@ -6,7 +6,7 @@ use crate::{
     cloud,
     host::systemd::{environment::OUR_VARIABLES, syntax},
     installer,
-    installer::definition::Way,
+    installer::{definition::Way, rancher::our_file::render},
     model::{
         code::Code,
         decision::Choice,
@@ -249,7 +249,7 @@ pub fn delivery(facts: &Facts, choice: &Choice) -> Option<Change> {
             let flags = format!("{variable}={}\n", syntax::quote_value(&arguments(facts, choice)));
             Some(Change::write(paths::KUBELET_ENV, variables_for_unit(kubelet, choice) + &flags))
         }
-        Way::ConfigFile { render, .. } => {
+        Way::ConfigFile => {
             let file = kubelet.rancher.our_file.as_ref()?;
             if kubelet.delivery != Delivery::Withheld {
                 return Change::unless_same(

@@ -29,7 +29,7 @@ pub fn drop_in(way: &Way, unit: &str, binary: &str) -> Option<String> {
     let order = if is_usual { String::new() } else { format!("\n[Unit]\nAfter={BOOT_UNIT}\n") };
     let text = match way {
         Way::Variable(_) => include_str!("../../systemd/zzzz-kube-nodename.conf"),
-        Way::ConfigFile { .. } => include_str!("../../systemd/config-file/zzzz-kube-nodename.conf"),
+        Way::ConfigFile => include_str!("../../systemd/config-file/zzzz-kube-nodename.conf"),
         Way::Hostname => return None,
     };
     Some(text.replace(PACKAGED, &command_word(binary)) + &order)

@@ -7,7 +7,7 @@ use crate::{
         copies, fingerprint,
         fingerprint::Likeness,
     },
-    installer::definition::Way,
+    installer::{definition::Way, rancher::our_file::render},
     model::{
         code::Code,
         decision::Choice,
@@ -131,7 +131,7 @@ pub fn uninstall(
     let message = format!("without kube-nodename, kubelet would change {change}");
     let installer = facts.kubelet.installer();
     let remedy = match (&installer.way, &choice) {
-        (Way::ConfigFile { render, .. }, Some(choice)) => {
+        (Way::ConfigFile, Some(choice)) => {
             let file = render(choice, &facts.kubelet);
             let settings = file.lines().filter(|line| !line.starts_with('#'));
             format!("add to {}'s config.yaml:\n  {}", installer.label, join(settings, "\n  "))

@@ -54,8 +54,7 @@ pub async fn describe(
     instance: &Ec2Instance,
     needs_name: bool,
 ) -> Result<Description, Fault> {
-    let now = Instant::now();
-    let deadline = asking.deadline;
+    let (now, deadline) = (Instant::now(), asking.deadline);
     let metadata = imds::connect(asking)?;
     let role_wait = if asking.dry_run {
         ROLE_WAIT.min(deadline.saturating_duration_since(now) / 2)
@@ -66,133 +65,115 @@ pub async fn describe(
         Some(region) => region.clone(),
         None => metadata.required(imds::REGION, imds::place).await?,
     };
-    let role_deadline = now + role_wait;
-    Query { metadata, dns: asking.dns(), instance, region, needs_name, role_deadline, deadline }
-        .run()
-        .await
-}
-
-/// One DescribeInstances question.
-struct Query<'a> {
-    metadata: Metadata<'a>,
-    dns: Dns,
-    instance: &'a Ec2Instance,
-    region: String,
-    needs_name: bool,
-    /// After this, having no role counts as a refusal.
-    role_deadline: Instant,
-    deadline: Instant,
-}
-
-impl Query<'_> {
-    async fn run(self) -> Result<Description, Fault> {
-        let endpoint = self.endpoint().await?;
-        let config = Config::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::new(self.region.clone()))
-            .endpoint_url(&endpoint)
-            .credentials_provider(self.credentials().await?)
-            .identity_cache(IdentityCache::no_cache())
-            .http_client(http_client(&endpoint, &self.dns)?)
-            .retry_config(RetryConfig::disabled())
-            .timeout_config(TimeoutConfig::disabled())
-            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-            .interceptor(LimitReply);
-        let client = Client::from_conf(config.build());
-        let origin = format!("DescribeInstances at {endpoint}");
-        let tries = Tries::new(backoff::EC2_API, self.deadline, origin.clone());
-        let mut was_heard = false;
-        let attempt = async || {
-            let answer = self.attempt(&client, &origin).await;
-            was_heard |= !matches!(answer, Err(AttemptError::Unreachable(_)));
-            answer
-        };
-        let answer = tries.run(attempt, async || false).await;
-        answer.map_err(|fault| {
+    let endpoint = endpoint(instance, &region).await?;
+    let config = Config::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::new(region))
+        .endpoint_url(&endpoint)
+        .credentials_provider(credentials(&metadata, now + role_wait).await?)
+        .identity_cache(IdentityCache::no_cache())
+        .http_client(http_client(&endpoint, &asking.dns())?)
+        .retry_config(RetryConfig::disabled())
+        .timeout_config(TimeoutConfig::disabled())
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .interceptor(LimitReply);
+    let client = Client::from_conf(config.build());
+    let origin = format!("DescribeInstances at {endpoint}");
+    let tries = Tries::new(backoff::EC2_API, deadline, origin.clone());
+    let mut was_heard = false;
+    let attempt = async || {
+        let answer = ask_once(&client, &origin, &instance.id, needs_name).await;
+        was_heard |= !matches!(answer, Err(AttemptError::Unreachable(_)));
+        answer
+    };
+    let answer = tries.run(attempt, async || false).await;
+    answer.map_err(
+        |fault| {
             if was_heard { fault } else { Fault { kind: FaultKind::Unreachable, ..fault } }
-        })
+        },
+    )
+}
+
+async fn ask_once(
+    client: &Client,
+    origin: &str,
+    id: &str,
+    needs_name: bool,
+) -> Result<Description, AttemptError> {
+    log::debug!("{origin}, for {id}");
+    let reply = client.describe_instances().instance_ids(id).send().await.map_err(classify)?;
+    let mut instances = reply.reservations().iter().flat_map(|reservation| reservation.instances());
+    let instance = instances
+        .find(|instance| instance.instance_id() == Some(id))
+        .ok_or_else(|| AttemptError::Retryable(format!("the reply does not list {id}")))?;
+    let private_dns =
+        instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
+    if needs_name && private_dns.is_none() {
+        return Err(AttemptError::Retryable("PrivateDnsName is still empty".into()));
     }
+    let tags = instance
+        .tags()
+        .iter()
+        .filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
+    Ok(Description { origin: origin.into(), private_dns, tags: tags.collect() })
+}
 
-    async fn attempt(&self, client: &Client, origin: &str) -> Result<Description, AttemptError> {
-        let id = self.instance.id.as_str();
-        log::debug!("{origin}, for {id}");
-        let reply = client.describe_instances().instance_ids(id).send().await.map_err(classify)?;
-        let mut instances =
-            reply.reservations().iter().flat_map(|reservation| reservation.instances());
-        let instance = instances
-            .find(|instance| instance.instance_id() == Some(id))
-            .ok_or_else(|| AttemptError::Retryable(format!("the reply does not list {id}")))?;
-        let private_dns =
-            instance.private_dns_name().filter(|name| !name.is_empty()).map(str::to_owned);
-        if self.needs_name && private_dns.is_none() {
-            return Err(AttemptError::Retryable("PrivateDnsName is still empty".into()));
-        }
-        let tags = instance
-            .tags()
-            .iter()
-            .filter_map(|tag| Some((tag.key()?.to_owned(), tag.value()?.to_owned())));
-        Ok(Description { origin: origin.into(), private_dns, tags: tags.collect() })
-    }
-
-    async fn endpoint(&self) -> Result<String, Fault> {
-        let custom = ["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"]
-            .into_iter()
-            .find_map(|name| Some((name, variable(name)?)));
-        if !is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
-            && let Some((name, url)) = custom
-        {
-            return match reqwest::Url::parse(&url) {
-                Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => {
-                    Ok(url)
-                }
-                _ => Err(bad_variable(name, "expected an http or https URL with no password")),
-            };
-        }
-        let dual_stack = (self.instance.ipv4.is_none() && self.instance.ipv6.is_some())
-            || is_true("AWS_USE_DUALSTACK_ENDPOINT");
-        default_endpoint(&self.region, dual_stack, is_true("AWS_USE_FIPS_ENDPOINT"))
-            .await
-            .map_err(|error| bad_variable("the EC2 endpoint", error))
-    }
-
-    /// Keys from the environment, else the instance's role.
-    async fn credentials(&self) -> Result<Credentials, Fault> {
-        const ROLES: &str = "latest/meta-data/iam/security-credentials/";
-
-        if let Ok(credentials) =
-            EnvironmentVariableCredentialsProvider::new().provide_credentials().await
-        {
-            return Ok(credentials);
-        }
-        let present = |value: Option<String>| {
-            let cause = "the instance has no IAM role, so it cannot call ec2:DescribeInstances";
-            match value.filter(|value| !value.is_empty()) {
-                None if Instant::now() >= self.role_deadline => {
-                    Err(AttemptError::Refused(cause.into()))
-                }
-                None => Err(AttemptError::Retryable(cause.into())),
-                value => required(value),
-            }
+async fn endpoint(instance: &Ec2Instance, region: &str) -> Result<String, Fault> {
+    let custom = ["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"]
+        .into_iter()
+        .find_map(|name| Some((name, variable(name)?)));
+    if !is_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
+        && let Some((name, url)) = custom
+    {
+        return match reqwest::Url::parse(&url) {
+            Ok(it) if matches!(it.scheme(), "http" | "https") && it.password().is_none() => Ok(url),
+            _ => Err(bad_variable(name, "expected an http or https URL with no password")),
         };
-        let name =
-            |value| shaped(present(value)?, "a role name", |name| is_made_of(name, "+=,.@_-"));
-        let name = self.metadata.required(ROLES, name).await?;
-        // The parser's own message could quote the secret.
-        let parse = |value| {
-            let role: Value = serde_json::from_str(&present(value)?).unwrap_or_default();
-            if role["Code"] == "AssumeRoleUnauthorizedAccess" {
-                let cause = "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role";
-                return Err(AttemptError::Refused(cause.into()));
-            }
-            match ["AccessKeyId", "SecretAccessKey", "Token"].map(|key| text(&role[key])) {
-                [Some(id), Some(key), token @ Some(_)] => {
-                    Ok(Credentials::new(id, key, token, None, "instance role"))
-                }
-                _ => Err(AttemptError::Retryable("the reply holds no keys".into())),
-            }
-        };
-        self.metadata.required(&format!("{ROLES}{name}"), parse).await
     }
+    let dual_stack = (instance.ipv4.is_none() && instance.ipv6.is_some())
+        || is_true("AWS_USE_DUALSTACK_ENDPOINT");
+    default_endpoint(region, dual_stack, is_true("AWS_USE_FIPS_ENDPOINT"))
+        .await
+        .map_err(|error| bad_variable("the EC2 endpoint", error))
+}
+
+/// Keys from the environment, else the instance's role. After `role_deadline`, having none is a refusal.
+async fn credentials(
+    metadata: &Metadata<'_>,
+    role_deadline: Instant,
+) -> Result<Credentials, Fault> {
+    const ROLES: &str = "latest/meta-data/iam/security-credentials/";
+
+    if let Ok(credentials) =
+        EnvironmentVariableCredentialsProvider::new().provide_credentials().await
+    {
+        return Ok(credentials);
+    }
+    let present = |value: Option<String>| {
+        let cause = "the instance has no IAM role, so it cannot call ec2:DescribeInstances";
+        match value.filter(|value| !value.is_empty()) {
+            None if Instant::now() >= role_deadline => Err(AttemptError::Refused(cause.into())),
+            None => Err(AttemptError::Retryable(cause.into())),
+            value => required(value),
+        }
+    };
+    let name = |value| shaped(present(value)?, "a role name", |name| is_made_of(name, "+=,.@_-"));
+    let name = metadata.required(ROLES, name).await?;
+    // The parser's own message could quote the secret.
+    let parse = |value| {
+        let role: Value = serde_json::from_str(&present(value)?).unwrap_or_default();
+        if role["Code"] == "AssumeRoleUnauthorizedAccess" {
+            let cause = "AssumeRoleUnauthorizedAccess: EC2 may not assume the instance's role";
+            return Err(AttemptError::Refused(cause.into()));
+        }
+        match ["AccessKeyId", "SecretAccessKey", "Token"].map(|key| text(&role[key])) {
+            [Some(id), Some(key), token @ Some(_)] => {
+                Ok(Credentials::new(id, key, token, None, "instance role"))
+            }
+            _ => Err(AttemptError::Retryable("the reply holds no keys".into())),
+        }
+    };
+    metadata.required(&format!("{ROLES}{name}"), parse).await
 }
 
 async fn default_endpoint(region: &str, dual_stack: bool, fips: bool) -> Result<String, BoxError> {

@@ -12,10 +12,11 @@ use crate::{
         agent::{RepairArguments, Round, Task},
     },
     console,
-    host::{child::output_by, pod},
+    host::child::output_by,
+    host::pod,
     model::{code::Code, finding::Problem, level::Exit},
     net::backoff::Backoff,
-    output::{binary, pod::termination_message},
+    output::{binary, repair::termination_message},
 };
 use readiness::Readiness;
 use std::{

@@ -1,7 +1,7 @@
 //! What k3s and RKE2 share: their units, settings and credentials, and delivery by a file in
 //! `config.yaml.d`.
 
-mod our_file;
+pub mod our_file;
 mod settings;
 mod state;
 
@@ -29,7 +29,7 @@ use state::NODE_FOLDER;
 use std::{cmp::Reverse, collections::BTreeSet, net::IpAddr, path::Path};
 
 pub const FAMILY: Installer = Installer {
-    way: Way::ConfigFile { render: our_file::render, read_back: our_file::read_back },
+    way: Way::ConfigFile,
     leave: state::leave,
     detach: state::detach,
     destroys: state::destroys,

@@ -2,8 +2,7 @@
 
 use crate::{
     document::text,
-    installer::definition::Delivered,
-    model::{decision::Choice, join, kubelet::Kubelet, network::parse_addresses},
+    model::{decision::Choice, join, kubelet::Kubelet, rancher::Rancher},
     yaml,
 };
 use serde_json::{Value, json};
@@ -52,10 +51,7 @@ fn kubelet_arguments(choice: &Choice, kubelet: &Kubelet) -> Vec<String> {
     arguments
 }
 
-pub fn read_back(content: &str) -> Delivered {
-    let ours = yaml::parse::<Value>(content).unwrap_or_default();
-    Delivered {
-        name: text(&ours["node-name"]),
-        node_ips: parse_addresses(&text(&ours["node-ip"]).unwrap_or_default()),
-    }
+/// A value in our file, as the last start left it.
+pub fn delivered(rancher: &Rancher, key: &str) -> Option<String> {
+    text(&yaml::parse::<Value>(rancher.our_text()?).ok()?[key])
 }

@@ -8,10 +8,11 @@ use crate::model::level::{
 
 const KEEP_THE_MEMBER: &str = "do not run `kubectl delete node`, which would take this server out of etcd; it works while it is Ready, so join a new server, and only then retire this one";
 
+/// Also what a row has unless it says otherwise.
 const UNKNOWN: Description<Code> = Description {
     code: Unknown,
     name: "",
-    gravity: Fatal,
+    gravity: Warning,
     exit: Exit::Conflict,
     consequence: "",
     remedy: "",
@@ -39,14 +40,12 @@ macro_rules! registry {
 registry! {
     // The chart
     HostUnfit "host-unfit" {
-        gravity: Warning,
         consequence: "It can be observed, and not protected.",
         remedy: "name the node in this system's own configuration, and leave it out with the chart's `nodeSelector`",
         tags: &[FromChart],
         explains: &[NotSaved, UnitMissing, DropInMissing],
     }
     ProtectRefused "protect-refused" {
-        gravity: Warning,
         consequence: "Nothing is changed there, and a rolling update in `protect` mode halts at this node.",
         remedy: "end that cause; `kube-nodename repair` on the node says more",
         tags: &[FromChart],
@@ -59,7 +58,6 @@ registry! {
         tags: &[FromChart],
     }
     ProtectPending "protect-pending" {
-        gravity: Warning,
         consequence: "Until then, a new hostname or cloud provider can change the name at kubelet's next start.",
         remedy: "run `helm upgrade` on the chart with `--reuse-values --set mode=protect`",
         tags: &[FromChart],
@@ -106,7 +104,6 @@ registry! {
         tags: &[RepairedBy(Apply)],
     }
     NotSaved "not-saved" {
-        gravity: Warning,
         consequence: "The name depends on its source until it is saved.",
         remedy: "run `kube-nodename apply`",
         tags: &[Unprotected],
@@ -166,17 +163,14 @@ registry! {
         remedy: "correct the value, or choose another source with --from",
     }
     NamePlaceholder "name-placeholder" {
-        gravity: Warning,
         consequence: "Other machines may register under the same name.",
         remedy: "rename the node; `kube-nodename reset` lists the steps",
     }
     NameUnconfirmed "name-unconfirmed" {
-        gravity: Warning,
         consequence: "With a VPC DNS attribute off, EC2's own name may differ.",
         remedy: "allow ec2:DescribeInstances, or accept derived names with --ec2-api off",
     }
     NameMayChange "name-may-change" {
-        gravity: Warning,
         consequence: "If this node is registered under another name, it comes back as a second Node.",
         remedy: "compare with `kubectl get nodes`; if they differ, run `kube-nodename apply --name NAME`",
     }
@@ -186,7 +180,6 @@ registry! {
         remedy: "to keep this name, give kubelet --cloud-provider=external, or run `kube-nodename apply` with --set-hostname or --cloud",
     }
     NameKept "name-kept" {
-        gravity: Warning,
         consequence: "That is right while its credentials are being renewed.",
         remedy: "if the node has left its cluster, run `kube-nodename reset`",
     }
@@ -201,7 +194,6 @@ registry! {
         remedy: "keep the values unique, or add {instance-id} to --from",
     }
     NameDrift "name-drift" {
-        gravity: Warning,
         consequence: "The node keeps its name; a new one here would get the other.",
         remedy: "nothing, unless you want a rename: `kube-nodename reset` lists the steps",
     }
@@ -211,12 +203,10 @@ registry! {
         remedy: "drop --name; for a rename, `kube-nodename reset` lists the steps",
     }
     CredentialsDamaged "credentials-damaged" {
-        gravity: Warning,
         consequence: "The name that this node registered under may be unknown.",
         remedy: "repair or remove that file, or give the node's name with `kube-nodename apply --name NAME`",
     }
     OverrideDiffers "override-differs" {
-        gravity: Warning,
         consequence: "Without this tool kubelet would change its name, and kube-proxy finds no Node under its own.",
         remedy: "remove that --hostname-override; `systemctl cat {unit}` shows where it is set",
     }
@@ -226,12 +216,10 @@ registry! {
         remedy: "pass --node-name to kubeadm, or run `kube-nodename apply --set-hostname` first",
     }
     NameOverruled "name-overruled" {
-        gravity: Warning,
         consequence: "The node has another name than the one that was asked for.",
         remedy: "rename the node; `kube-nodename reset` lists the steps",
     }
     InstallerNameWins "installer-name-wins" {
-        gravity: Warning,
         consequence: "The option given to kube-nodename has no effect on the name.",
         remedy: "drop --from or --name, and set the name in the installer's own configuration",
     }
@@ -243,14 +231,12 @@ registry! {
         explains: &[NodeMissing, SavedNameDiffers, RestartPending],
     }
     NameIncomplete "name-incomplete" {
-        gravity: Warning,
         consequence: "The saved name lacks that ending until the start after.",
         remedy: "run `kube-nodename apply` once the node has joined",
     }
 
     // Clones
     Clone "clone" {
-        gravity: Warning,
         consequence: "The inherited name, provider ID and addresses are dropped.",
         remedy: "run `kube-nodename reset` before making an image",
     }
@@ -262,23 +248,19 @@ registry! {
         tags: &[Outage],
     }
     CloneSameName "clone-same-name" {
-        gravity: Warning,
         consequence: "If the original is a node too, they would fight over one Node.",
         remedy: "before it joins, give this machine its own name, as with `hostnamectl set-hostname NAME`",
     }
     BoardReplaced "board-replaced" {
-        gravity: Warning,
         consequence: "If the old machine comes back, two machines share one Node.",
         remedy: "nothing to do after a restore or a repair; on a copy, stop {unit}, and `kube-nodename reset` lists the steps",
     }
     NodeMoved "node-moved" {
-        gravity: Warning,
         consequence: "A provider ID on the Node cannot change, so a cloud controller goes on seeking the old instance.",
         remedy: "stop the old machine, and save the Node's labels and taints, which are lost with it; then run `kubectl delete node NAME` and `systemctl restart {unit}`",
         remedy_with_etcd: Some(KEEP_THE_MEMBER),
     }
     CloudUnreachable "cloud-unreachable" {
-        gravity: Warning,
         consequence: "The name is kept, but nothing was compared with the cloud.",
         remedy: "run `kube-nodename explain -v`, which logs each request to the metadata service and the EC2 API",
     }
@@ -324,13 +306,11 @@ registry! {
         remedy: "if its controller runs, name the cloud with --cloud",
     }
     WouldBeRenamed "would-be-renamed" {
-        gravity: Warning,
         consequence: "After the switch it is locked out, or registers as a second Node.",
         remedy: "run `kube-nodename apply` on the node before the switch",
         tags: &[Unprotected],
     }
     DefaultNameNotFound "default-name-not-found" {
-        gravity: Warning,
         consequence: "It would log `instance not found`.",
         remedy: "run `kube-nodename apply`, and give kubelet --cloud-provider=external",
     }
@@ -346,12 +326,10 @@ registry! {
         remedy: "use the cloud's own name, --from server-name; `kube-nodename reset` lists the steps of a rename",
     }
     ControllerNeedsSetting "controller-needs-setting" {
-        gravity: Warning,
         consequence: "Without that setting it deletes the Node, whatever its provider ID.",
         remedy: "set `vmType: standard` in the controller's cloud config",
     }
     RouteMisread "route-misread" {
-        gravity: Warning,
         consequence: "The AWS route controller takes it for an instance ID and makes no route.",
         remedy: "use --from instance-id, or a name that does not start with i-; `kube-nodename reset` lists the steps of a rename",
     }
@@ -362,18 +340,15 @@ registry! {
         explains: &[NodeProviderIdWrong, DuplicateProviderId],
     }
     ProviderIdSpelling "provider-id-spelling" {
-        gravity: Warning,
         consequence: "If you run that tool, it may remove the node.",
         remedy: "if you do, replace the node, since a Node's provider ID cannot change; otherwise `audit --ignore provider-id-spelling` hides this",
         tags: &[JudgedByAudit],
     }
     ProviderIdUnknown "provider-id-unknown" {
-        gravity: Warning,
         consequence: "Kubelet is given none, since a wrong one can never be changed.",
         remedy: "give it with --provider-id, or leave it to the controller with --provider-id none",
     }
     OperatorValueStands "operator-value-stands" {
-        gravity: Warning,
         consequence: "The option given to kube-nodename has no effect.",
         remedy: "remove that setting; or keep it, and run `kube-nodename apply` with --node-ip none or --provider-id auto",
     }
@@ -410,7 +385,6 @@ registry! {
         remedy: "attach a private network before the node joins, or name the address with --node-ip SUBNET",
     }
     NodeIpKept "node-ip-kept" {
-        gravity: Warning,
         consequence: "A new address would stop its etcd member.",
         remedy: "drop --node-ip; to move the server, set `node-ip` in its own config.yaml, and follow the runbook for a changed address",
     }
@@ -427,12 +401,10 @@ registry! {
         remedy: "nothing to do: the saved name does not follow DHCP",
     }
     DomainsFused "domains-fused" {
-        gravity: Warning,
         consequence: "That hostname exists in neither domain.",
         remedy: "give the DHCP server's `domain-name` (option 15) one domain, and put the others in `domain-search`",
     }
     LeaseUnusable "lease-unusable" {
-        gravity: Warning,
         consequence: "The explanation may miss a domain.",
         remedy: "renew the lease, as with `networkctl renew` or `dhclient`, or remove the file if it is stale",
     }
@@ -442,7 +414,6 @@ registry! {
         remedy: "add a record, or prefer InternalIP in --kubelet-preferred-address-types",
     }
     DnsElsewhere "dns-elsewhere" {
-        gravity: Warning,
         consequence: "Whatever dials this node by name may reach another machine.",
         remedy: "correct the record, or prefer InternalIP in --kubelet-preferred-address-types",
     }
@@ -454,17 +425,14 @@ registry! {
 
     // Kubelet
     KubeletFileIgnored "kubelet-file-ignored" {
-        gravity: Warning,
         consequence: "Kubelet does not get what it says.",
         remedy: "correct the file, which must be UTF-8 with no byte-order mark, and run `systemctl daemon-reload`",
     }
     KubeletFileUnclear "kubelet-file-unclear" {
-        gravity: Warning,
         consequence: "We add nothing that might overrule it.",
         remedy: "correct the file, and run `kube-nodename apply`",
     }
     InstallerAmbiguous "installer-ambiguous" {
-        gravity: Warning,
         consequence: "The name may be delivered to the wrong one.",
         remedy: "say which one runs here: `kube-nodename apply --installer NAME`",
     }
@@ -538,7 +506,6 @@ registry! {
         explains: &[NodeNotReady, NodeMissing],
     }
     RestartPending "restart-pending" {
-        gravity: Warning,
         consequence: "The Node may lack its provider ID or address.",
         remedy: "run `systemctl restart {unit}`",
         tags: &[NeedsRestart, RestsOnNode],
@@ -553,7 +520,6 @@ registry! {
         explains: &[NodeNotReady, NodeProviderIdMissing, NodeUninitialized, ReportOld],
     }
     NodeNotSeen "node-not-seen" {
-        gravity: Warning,
         consequence: "Nothing is known of its provider ID, addresses or state.",
         remedy: "give --kubeconfig FILE, or run `kubectl get node NAME -o json | kube-nodename check --node -`; --node none skips the Node",
         tags: &[JudgedByAudit],
@@ -611,14 +577,12 @@ registry! {
         explains: &[DuplicateMachine, DuplicateAddress],
     }
     DuplicateMachine "duplicate-machine" {
-        gravity: Warning,
         consequence: "One is left over from a rename, or the machines are clones.",
         remedy: "run `kube-nodename check` on each; a Node that is left over from a rename can be deleted, which loses its labels and taints",
         remedy_with_etcd: Some("run `kube-nodename check` on each, and delete neither: that would take the server out of etcd"),
         explains: &[DuplicateMachineId],
     }
     DuplicateMachineId "duplicate-machine-id" {
-        gravity: Warning,
         consequence: "They come from one image. DHCP may give them one address, and some network plugins one MAC address.",
         remedy: "on all but one, run `rm -f /etc/machine-id /var/lib/dbus/machine-id && systemd-machine-id-setup` and reboot; a DHCP address may change with it",
     }
@@ -640,7 +604,6 @@ registry! {
         tags: &[EndsByItself, RestsOnNode],
     }
     NodeLabelChanges "node-label-changes" {
-        gravity: Warning,
         consequence: "Local volumes and selectors that name the old value stop matching.",
         remedy: "add the old value to kubelet's --node-labels before it restarts",
         tags: &[RestsOnNode],
@@ -659,12 +622,10 @@ registry! {
         tags: &[JudgedByAudit, EndsByItself, RepairedBy(Restart), UsualWhenNew, Outage],
     }
     ReportUnused "report-unused" {
-        gravity: Warning,
         consequence: "The audit has only the cluster's view of that node.",
         remedy: "run `kube-nodename check --publish` on the node; the chart's pod does so within ten minutes",
     }
     ReportOld "report-old" {
-        gravity: Warning,
         consequence: "It may no longer be true.",
         remedy: "see that the chart's pod or the timer runs there, or run `kube-nodename check --publish` on the node",
     }
