@@ -1,6 +1,6 @@
 //! The two output streams, and the log that `-v` turns on. None of them can make a run panic.
 
-use crate::model::secrets::without_logins;
+use crate::model::without_logins;
 use anstyle::{AnsiColor, Style};
 use std::{
     io,

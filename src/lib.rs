@@ -28,8 +28,8 @@ mod root;
 mod testing;
 mod yaml;
 
-use crate::model::level::Exit;
-use model::{code::Code, finding::Problem};
+use crate::model::Exit;
+use model::{Code, Problem};
 use std::{ffi::OsString, process::ExitCode};
 #[cfg(fuzzing)]
 pub use testing::fuzz;

@@ -1,6 +1,6 @@
 //! The file system as `--root` shows it, and reads with a size limit.
 
-use crate::model::fact::{Fact, Fault, FaultKind};
+use crate::model::{Fact, Fault, FaultKind};
 use std::{
     fs,
     fs::File,

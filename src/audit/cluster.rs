@@ -5,7 +5,7 @@ use crate::{
     cloud,
     cloud::definition::Cloud,
     diagnose::node::names_region,
-    model::{node::Node, report::Report},
+    model::{Node, Report},
 };
 use std::{collections::BTreeMap, time::SystemTime};
 

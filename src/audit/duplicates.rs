@@ -4,7 +4,7 @@ use super::ghosts;
 use crate::{
     audit::{cluster::is_unmanaged, ghosts::instance},
     diagnose::node::weighed,
-    model::{code::Code, finding::Problem, level::Gravity, node::Node},
+    model::{Code, Gravity, Node, Problem},
 };
 use std::collections::{BTreeMap, BTreeSet};
 

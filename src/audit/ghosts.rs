@@ -3,7 +3,7 @@
 use crate::{
     audit::cluster::is_unmanaged,
     cloud,
-    model::{code::Code, differ, finding::Problem, node::Node, shell_words},
+    model::{Code, Node, Problem, differ, shell_words},
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -1,14 +1,6 @@
 //! Remedies as they must read on a workstation. A node that is only observed has no binary to run.
 
-use crate::model::{
-    audit::{AuditedNode, Installation},
-    code::Code,
-    join,
-    name::NodeName,
-    pod::DaemonSet,
-    report::Mode,
-    shell_words,
-};
+use crate::model::{AuditedNode, Code, DaemonSet, Installation, Mode, NodeName, join, shell_words};
 
 /// Who reads the audit, and what they have installed.
 pub struct Reader<'a> {

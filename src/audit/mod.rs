@@ -13,13 +13,8 @@ use crate::{
     audit::{cluster::Cluster, report::as_finding},
     cloud::definition::Cloud,
     model::{
-        audit::{Audit, AuditedNode, Installation, Scope},
-        code::Code,
-        finding::{Finding, Problem},
-        node::NodeList,
-        quoted,
-        report::{Protection, Report},
-        some_of,
+        Audit, AuditedNode, Code, Finding, Installation, NodeList, Problem, Protection, Report,
+        Scope, quoted, some_of,
     },
 };
 use std::{

@@ -7,14 +7,8 @@ use crate::{
     cloud::{controller::Search, definition::Cloud},
     diagnose::{node as rules, node::Context},
     model::{
-        audit::AuditedNode,
-        code::{Code, Tag},
-        finding::Problem,
-        level::Gravity,
-        name::{LABEL_LIMIT, first_label},
-        node::Node,
-        quoted_id,
-        report::{Protection, Report},
+        AuditedNode, Code, Gravity, LABEL_LIMIT, Node, Problem, Protection, Report, Tag,
+        first_label, quoted_id,
     },
 };
 use std::{
@@ -163,9 +157,10 @@ fn would_be_renamed(node: &Node) -> Option<Problem> {
 mod tests {
     use super::*;
     use crate::{
-        model::audit::Scope,
+        model::Scope,
         testing::{
-            audits::{self, audit_in, audit_of, findings, first_findings, minutes_ago},
+            audits,
+            audits::{audit_in, audit_of, findings, first_findings, minutes_ago},
             sketch,
             table::each,
         },

@@ -3,14 +3,8 @@
 use crate::{
     diagnose::levels::Purpose,
     model::{
-        audit::{AuditedNode, Forecast},
-        code::{Code, Tag},
-        differ,
-        finding::{Finding, Problem},
-        in_words,
-        level::Level,
-        node::Node,
-        report::{ANNOTATION, Protection, Report},
+        ANNOTATION, AuditedNode, Code, Finding, Forecast, Level, Node, Problem, Protection, Report,
+        Tag, differ, in_words,
     },
 };
 use std::time::{Duration, SystemTime};

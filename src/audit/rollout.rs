@@ -1,12 +1,7 @@
 //! How far the chart has come, and what holds it.
 
 use crate::model::{
-    audit::{AuditedNode, Installation, Rollout},
-    code::{Code, Tag},
-    finding::Problem,
-    level::Level,
-    report::Mode,
-    shell_words,
+    AuditedNode, Code, Installation, Level, Mode, Problem, Rollout, Tag, shell_words,
 };
 use std::collections::HashSet;
 
@@ -74,7 +69,7 @@ pub fn rollout(
 mod tests {
     use super::*;
     use crate::{
-        model::pod::DaemonSet,
+        model::DaemonSet,
         testing::audits::{audit_of, report},
     };
     use serde_json::json;

@@ -1,10 +1,6 @@
 //! Which finding of a Node to act on first.
 
-use crate::model::{
-    code::{Code, Tag},
-    finding::Finding,
-    level::Level,
-};
+use crate::model::{Code, Finding, Level, Tag};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The worst sorts first.
@@ -59,7 +55,7 @@ pub fn cause(findings: &[Finding]) -> Option<(Urgency, &Finding)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::finding::Problem;
+    use crate::model::Problem;
 
     fn first_of(errors: &[Code]) -> Option<Code> {
         let finding = |code: &Code| Problem::of(*code, "").into_finding(Level::Error);

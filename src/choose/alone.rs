@@ -3,7 +3,7 @@
 use crate::{
     cloud,
     installer::definition::Way,
-    model::{facts::Facts, kubelet::Kubelet, name::normalise},
+    model::{Facts, Kubelet, normalise},
 };
 
 /// Kubelet's in-tree provider, if it has one that names the node and so ignores the override.

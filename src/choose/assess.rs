@@ -12,14 +12,8 @@ use crate::{
     cloud,
     cloud::definition::{Involvement, Lookup},
     model::{
-        facts::{Facts, Need, asked},
-        finding::Problem,
-        instance::CloudId,
-        name::NodeName,
-        occasion::Occasion,
-        record::Record,
-        source::{Field, Sources},
-        values::ProviderIdOption,
+        CloudId, Facts, Field, Need, NodeName, Occasion, Problem, ProviderIdOption, Record,
+        Sources, asked,
     },
     options::Options,
 };

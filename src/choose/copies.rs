@@ -11,20 +11,8 @@ use crate::{
     cloud,
     cloud::definition::Lookup,
     model::{
-        code::Code,
-        decision::Refusal,
-        fact::{Fact, Fault},
-        facts::{Need, asked},
-        finding::Problem,
-        instance::Detail,
-        kubelet::{Credentials, Kubelet},
-        level::Gravity,
-        name::NodeName,
-        original::LeaseSeen,
-        record::{Basis, Record},
-        source::Sources,
-        step::settle,
-        values::{OnClone, ProviderIdOption},
+        Basis, Code, Credentials, Detail, Fact, Fault, Gravity, Kubelet, LeaseSeen, Need, NodeName,
+        OnClone, Problem, ProviderIdOption, Record, Refusal, Sources, asked, settle,
     },
     options::Options,
 };
@@ -331,11 +319,7 @@ pub fn steps_for_a_clone(kubelet: &Kubelet, name: &NodeName) -> String {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{
-            code::Code,
-            decision::{Choice, DiskOwner::*},
-            facts::Need,
-        },
+        model::{Choice, Code, DiskOwner::*, Need},
         testing::{
             sketch::machine,
             table::{choices, each, levels, run, starts},

@@ -4,13 +4,7 @@
 use super::{alone::is_wrapped, inputs::Inputs, sources};
 use crate::{
     installer::rancher::our_file::delivered,
-    model::{
-        facts::{Need, asked},
-        instance::Detail,
-        name::{NodeName, first_label},
-        source::Field,
-        step::settle,
-    },
+    model::{Detail, Field, Need, NodeName, asked, first_label, settle},
 };
 use std::net::IpAddr;
 
@@ -75,7 +69,7 @@ fn spells_another_machine(inputs: &Inputs, hostname: &NodeName) -> Result<bool, 
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::code::Code,
+        model::Code,
         testing::table::{choices, levels, names, starts},
     };
 

@@ -8,14 +8,7 @@ use crate::{
     cloud,
     cloud::definition::Involvement,
     installer::rancher::our_file::delivered,
-    model::{
-        code::Code,
-        decision::{Choice, Decision, Refusal},
-        facts::{Facts, Patience},
-        finding::Problem,
-        kubelet::{Delivery, DropIn},
-        values::OnClone,
-    },
+    model::{Choice, Code, Decision, Delivery, DropIn, Facts, OnClone, Patience, Problem, Refusal},
 };
 
 /// Whether a node that has not registered is owed what this failure keeps from it. With no failure,

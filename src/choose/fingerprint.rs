@@ -3,12 +3,7 @@
 use crate::{
     cloud,
     cloud::definition::Cloud,
-    model::{
-        fact::Fact,
-        facts::{Facts, Need, asked},
-        is_same_uuid,
-        record::{BOARD_SERIAL, MACHINE_ID, Record},
-    },
+    model::{BOARD_SERIAL, Fact, Facts, MACHINE_ID, Need, Record, asked, is_same_uuid},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use crate::{
     cloud,
     cloud::definition::Cloud,
-    model::{code::Code, finding::Problem, quoted_id, values::ProviderId},
+    model::{Code, Problem, ProviderId, quoted_id},
 };
 
 /// An ID for a controller that we do not know is the operator's business.

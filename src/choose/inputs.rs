@@ -7,14 +7,7 @@ use super::{
 use crate::{
     cloud::definition::Lookup,
     installer::definition::Installer,
-    model::{
-        ec2::Reach,
-        facts::{Facts, Patience},
-        name::NodeName,
-        occasion::Occasion,
-        rancher::Rancher,
-        record::{Naming, Open},
-    },
+    model::{Facts, Naming, NodeName, Occasion, Open, Patience, Rancher, Reach},
     options::{Options, Settings},
 };
 
@@ -124,7 +117,7 @@ pub fn patience(facts: &Facts, options: &Options, has_registered: bool) -> Patie
 mod tests {
     use crate::{
         choose::alone::name_left_alone,
-        model::code::Code,
+        model::Code,
         testing::table::{each, run},
     };
 
@@ -136,11 +129,7 @@ mod tests {
     #[test]
     fn check_spares_the_clouds_api_once_the_name_is_confirmed() {
         let follow_ups = |case: &str| {
-            run(case)
-                .needs
-                .iter()
-                .filter(|it| matches!(it, crate::model::facts::Need::Ec2(_)))
-                .count()
+            run(case).needs.iter().filter(|it| matches!(it, crate::model::Need::Ec2(_))).count()
         };
         // The resolver, and then the API.
         each(

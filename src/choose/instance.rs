@@ -4,10 +4,7 @@
 use super::{id_grammar::misspelt, inputs::Inputs, state::Disk};
 use crate::{
     cloud::definition::Lookup,
-    model::{
-        code::Code, facts::Patience, finding::Problem, instance::Detail, step::Step,
-        values::ProviderId,
-    },
+    model::{Code, Detail, Patience, Problem, ProviderId, Step},
 };
 
 #[derive(Default)]
@@ -88,7 +85,7 @@ fn is_settled(inputs: &Inputs, recorded: &InstanceIds) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{code::Code, decision::Choice, facts::Patience},
+        model::{Choice, Code, Patience},
         testing::table::{choices, each, levels, run},
     };
 
@@ -148,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_start_that_registers_waits_for_its_id_and_a_restart_does_not_ask() {
-        let ids = |patience| vec![(patience, vec![crate::model::instance::Detail::ProviderId])];
+        let ids = |patience| vec![(patience, vec![crate::model::Detail::ProviderId])];
         each(
             |case| run(case).questions(),
             &[

@@ -10,12 +10,7 @@ use super::{
 use crate::{
     cloud,
     model::{
-        code::Code,
-        facts::{Need, asked},
-        finding::Problem,
-        name::{LABEL_LIMIT, NodeName, first_label, is_placeholder},
-        record::Basis,
-        step::Step,
+        Basis, Code, LABEL_LIMIT, Need, NodeName, Problem, Step, asked, first_label, is_placeholder,
     },
 };
 
@@ -96,7 +91,7 @@ mod tests {
     use super::*;
     use crate::{
         diagnose::levels::Purpose,
-        model::decision::Choice,
+        model::Choice,
         testing::{table::choices, world::World},
     };
 

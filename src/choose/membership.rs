@@ -4,11 +4,7 @@ use super::{
     alone::is_wrapped,
     state::{Disk, Membership},
 };
-use crate::model::{
-    facts::Facts,
-    kubelet::{Credentials, Kubelet},
-    name::NodeName,
-};
+use crate::model::{Credentials, Facts, Kubelet, NodeName};
 
 pub fn membership<'a>(facts: &'a Facts, disk: &Disk, retired: &[NodeName]) -> Membership<'a> {
     let kubelet = &facts.kubelet;
@@ -59,7 +55,7 @@ pub fn registers(kubelet: &Kubelet, membership: Membership, is_start: bool) -> b
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::code::Code,
+        model::Code,
         testing::table::{each, levels, run, starts},
     };
 

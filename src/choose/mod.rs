@@ -29,14 +29,7 @@ pub mod sources;
 pub mod state;
 
 use crate::{
-    model::{
-        decision::Choice,
-        facts::{Facts, Need},
-        finding::Problem,
-        occasion::Occasion,
-        paths,
-        step::{Step, settle},
-    },
+    model::{Choice, Facts, Need, Occasion, Problem, Step, paths, settle},
     options::Options,
 };
 use inputs::Inputs;

@@ -4,14 +4,8 @@ use super::{inputs::Inputs, notes::Notes, selector::address, state::Disk};
 use crate::{
     installer::rancher::our_file::delivered,
     model::{
-        code::Code,
-        decision::Setting,
-        facts::{Facts, Need, asked},
-        finding::Problem,
-        level::Gravity,
-        network::parse_addresses,
-        step::{Step, settle},
-        values::{Family, NodeIpOption, Selector},
+        Code, Facts, Family, Gravity, Need, NodeIpOption, Problem, Selector, Setting, Step, asked,
+        parse_addresses, settle,
     },
 };
 use ipnet::IpNet;
@@ -260,7 +254,7 @@ pub fn absent(facts: &Facts, ips: &[IpAddr]) -> Result<Vec<IpAddr>, Need> {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{code::Code, decision::Choice, join},
+        model::{Choice, Code, join},
         testing::table::{choices, levels},
     };
 

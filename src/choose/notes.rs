@@ -1,7 +1,7 @@
 //! What the stages report along the way.
 
 use super::inputs::Inputs;
-use crate::model::{decision::Candidate, finding::Problem};
+use crate::model::{Candidate, Problem};
 
 /// The problems met so far, and the rows of the table in `explain`.
 pub struct Notes {

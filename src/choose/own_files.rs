@@ -1,7 +1,7 @@
 //! Whether the files that the answer rests on could be read and understood.
 
 use super::inputs::Inputs;
-use crate::model::{code::Code, fact::FaultKind, facts::Facts, finding::Problem, join};
+use crate::model::{Code, Facts, FaultKind, Problem, join};
 
 pub fn problems(inputs: &Inputs) -> Vec<Problem> {
     let mut problems = Vec::from_iter(unreadable(inputs.facts));
@@ -46,7 +46,7 @@ fn unreadable(facts: &Facts) -> Option<Problem> {
 mod tests {
     use super::*;
     use crate::{
-        model::{fact::Fact, paths},
+        model::{Fact, paths},
         testing::table::{levels, run_changed},
     };
 

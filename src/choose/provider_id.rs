@@ -4,16 +4,8 @@ use super::{
     id_grammar::foreign, inputs::Inputs, instance, instance::InstanceIds, notes::Notes, sources,
 };
 use crate::model::{
-    code::Code,
-    decision::Setting,
-    facts::Need,
-    finding::Problem,
-    instance::Detail,
-    quoted,
-    record::Record,
-    source::{Field, Source},
-    step::{Answer, Step, settle},
-    values::{ProviderId, ProviderIdOption},
+    Answer, Code, Detail, Field, Need, Problem, ProviderId, ProviderIdOption, Record, Setting,
+    Source, Step, quoted, settle,
 };
 
 pub struct Identity {
@@ -163,7 +155,7 @@ mod tests {
     use super::*;
     use crate::{
         diagnose::levels::Purpose,
-        model::decision::Choice,
+        model::Choice,
         testing::{
             table::{choices, levels},
             world::World,

@@ -13,13 +13,7 @@ use super::{
 };
 use crate::{
     installer::definition::Way,
-    model::{
-        facts::Need,
-        name::NodeName,
-        record,
-        record::{Basis, Open, Record},
-        values::ProviderIdOption,
-    },
+    model::{Basis, Need, NodeName, Open, ProviderIdOption, RECORD_VERSION, Record},
 };
 
 pub fn build(
@@ -71,7 +65,7 @@ pub fn build(
     let later = own.map(|record| record.later.clone());
     let inherited = inherited(inputs).filter(|_| pick.basis != Basis::Given);
     let record = Record {
-        version: record::VERSION,
+        version: RECORD_VERSION,
         name: pick.name.clone(),
         source: first.map_or(Open::Known(source), |record| record.source.clone()),
         confirmed: first.map_or(pick.unconfirmed.is_none(), |record| record.confirmed),

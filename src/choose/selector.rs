@@ -2,14 +2,7 @@
 
 use super::inputs::Inputs;
 use crate::model::{
-    code::Code,
-    facts::{Need, Wait, asked},
-    finding::Problem,
-    instance::Detail,
-    join,
-    network::Interfaces,
-    step::Step,
-    values::{Family, Selector},
+    Code, Detail, Family, Interfaces, Need, Problem, Selector, Step, Wait, asked, join,
 };
 use std::net::IpAddr;
 
@@ -123,7 +116,7 @@ fn listing(interfaces: &Interfaces) -> String {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{code::Code, decision::Choice, facts::Patience, instance::Detail},
+        model::{Choice, Code, Detail, Patience},
         testing::table::{choices, run},
     };
 

@@ -3,7 +3,7 @@
 
 use crate::{
     cloud,
-    model::{facts::Facts, node::Node, values::ProviderIdOption},
+    model::{Facts, Node, ProviderIdOption},
     options::Options,
 };
 
@@ -48,7 +48,7 @@ pub fn shows_controller(node: &Node) -> bool {
 mod tests {
     use super::*;
     use crate::{
-        model::labels::Labels,
+        model::Labels,
         testing::{
             table::{each, run},
             world::World,

@@ -3,18 +3,8 @@
 use crate::{
     cloud::definition::Lookup,
     model::{
-        code::Code,
-        decision::Candidate,
-        fact::Fact,
-        facts::{Need, Wait, asked},
-        finding::Problem,
-        instance::Detail,
-        join,
-        name::{NodeName, first_label, normalise},
-        quoted,
-        record::Basis,
-        source::{Field, Part, Source, Sources},
-        step::{Answer, Step, Value, found, missing},
+        Answer, Basis, Candidate, Code, Detail, Fact, Field, Need, NodeName, Part, Problem, Source,
+        Sources, Step, Value, Wait, asked, first_label, found, join, missing, normalise, quoted,
     },
 };
 

@@ -3,12 +3,7 @@
 use crate::{
     cloud,
     cloud::definition::Cloud,
-    model::{
-        decision::{DiskOwner, Refusal},
-        instance::CloudId,
-        name::NodeName,
-        record::Record,
-    },
+    model::{CloudId, DiskOwner, NodeName, Record, Refusal},
 };
 
 pub struct NodeState<'a> {

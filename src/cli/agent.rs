@@ -1,6 +1,6 @@
 //! What the chart's pods run, and the pod of `repair NODE`.
 
-use crate::model::report::Mode;
+use crate::model::Mode;
 use clap::{Args, Subcommand};
 use std::{path::PathBuf, time::Duration};
 

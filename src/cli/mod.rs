@@ -5,7 +5,7 @@ mod options;
 pub mod usage;
 
 use crate::{
-    model::{code::Code, labels::LabelSelector},
+    model::{Code, LabelSelector},
     options::definition::Heading,
     output::user_data::System,
 };

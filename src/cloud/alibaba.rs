@@ -11,11 +11,7 @@ use super::{
     },
 };
 use crate::{
-    model::{
-        fact::{Fact, Fault},
-        instance::{Detail, Instance, Server},
-        is_made_of,
-    },
+    model::{Detail, Fact, Fault, Instance, Server, is_made_of},
     net::{
         http::{first_address, required, shaped},
         metadata::{Protocol, Token},

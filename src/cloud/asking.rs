@@ -3,12 +3,7 @@
 
 use crate::{
     host::machine,
-    model::{
-        cloud_options::CloudOptions,
-        fact::{Fact, Fault, FaultKind},
-        instance::{CloudId, Detail, Instance, Server},
-        is_uuid,
-    },
+    model::{CloudId, CloudOptions, Detail, Fact, Fault, FaultKind, Instance, Server, is_uuid},
     net::{
         dns::Dns,
         http::Location,

@@ -13,14 +13,7 @@ use super::{
 };
 use crate::{
     document::{address, text},
-    model::{
-        code::Code,
-        fact::{Fact, Fault},
-        finding::Problem,
-        instance::{Detail, Instance, Server},
-        is_uuid,
-        level::Gravity,
-    },
+    model::{Code, Detail, Fact, Fault, Gravity, Instance, Problem, Server, is_uuid},
     net::{
         backoff,
         http::{field, json},

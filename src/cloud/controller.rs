@@ -1,9 +1,6 @@
 //! The terms in which a cloud describes its controller.
 
-use crate::model::{
-    facts::Facts, finding::Problem, instance::Server, is_uuid, level::Gravity, network::Interfaces,
-    node::Node,
-};
+use crate::model::{Facts, Gravity, Interfaces, Node, Problem, Server, is_uuid};
 use std::net::IpAddr;
 
 /// The rules of the cloud's controller.

@@ -6,16 +6,8 @@ use super::{
 };
 use crate::{
     model::{
-        cloud_options::CloudOptions,
-        code::Code,
-        ec2::Reach,
-        fact::{Fact, Fault, FaultKind},
-        facts::{Facts, Need, Patience},
-        finding::Problem,
-        instance::{CloudId, Detail, Instance, Server},
-        level::Exit,
-        source::Field,
-        step::{Answer, Step},
+        Answer, CloudId, CloudOptions, Code, Detail, Exit, Fact, Facts, Fault, FaultKind, Field,
+        Instance, Need, Patience, Problem, Reach, Server, Step,
     },
     net::metadata::Protocol,
     root::Root,

@@ -5,7 +5,7 @@ use super::{ALL, definition::Cloud, drive, drive::CONFIG_DRIVE, others::OTHERS};
 use crate::{
     cloud::definition::Sign,
     host::machine,
-    model::{fact::Fact, facts::Facts},
+    model::{Fact, Facts},
     root::Root,
 };
 use serde_json::Value;

@@ -14,10 +14,7 @@ use super::{
 };
 use crate::{
     document::{address, text},
-    model::{
-        fact::{Fact, Fault},
-        instance::{Instance, Server},
-    },
+    model::{Fact, Fault, Instance, Server},
     net::{
         http::{json, number},
         retry::AttemptError,

@@ -2,7 +2,7 @@
 
 use crate::{
     host::contain::contain,
-    model::fact::{Fact, FaultKind},
+    model::{Fact, FaultKind},
     root,
     root::Root,
     yaml,

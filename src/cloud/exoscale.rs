@@ -11,10 +11,7 @@ use super::{
         Sign::{CloudInit, Dmi, Ignition},
     },
 };
-use crate::model::{
-    fact::{Fact, Fault},
-    instance::{Detail, Instance, Server},
-};
+use crate::model::{Detail, Fact, Fault, Instance, Server};
 
 const PREFIX: &str = "exoscale://";
 

@@ -14,13 +14,7 @@ use super::{
 };
 use crate::{
     model::{
-        code::Code,
-        fact::{Fact, Fault},
-        finding::Problem,
-        instance::{Detail, Instance, Server},
-        is_made_of,
-        level::Gravity,
-        name::first_label,
+        Code, Detail, Fact, Fault, Gravity, Instance, Problem, Server, first_label, is_made_of,
     },
     net::{
         backoff,

@@ -14,11 +14,7 @@ use super::{
 };
 use crate::{
     document::{address, items},
-    model::{
-        fact::{Fact, Fault},
-        instance::{Detail, Instance, Server},
-        network::is_public_ipv4,
-    },
+    model::{Detail, Fact, Fault, Instance, Server, is_public_ipv4},
     net::{
         http::{number, required},
         metadata::{Protocol, link_local_addresses},

@@ -14,15 +14,7 @@ use super::{
 };
 use crate::{
     document::text,
-    model::{
-        code::Code,
-        fact::{Fact, Fault},
-        finding::Problem,
-        instance::{Instance, Server},
-        is_made_of,
-        level::Gravity,
-        quoted,
-    },
+    model::{Code, Fact, Fault, Gravity, Instance, Problem, Server, is_made_of, quoted},
 };
 use serde_json::Value;
 

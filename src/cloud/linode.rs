@@ -14,13 +14,8 @@ use super::{
 use crate::{
     document::{address, items, text},
     model::{
-        fact::{Fact, Fault},
-        instance::{Detail, Instance, Server},
-        name::NodeName,
-        network::is_public_ipv4,
-        node::Node,
-        source::Field,
-        step::{Answer, Step, found, missing},
+        Answer, Detail, Fact, Fault, Field, Instance, Node, NodeName, Server, Step, found,
+        is_public_ipv4, missing,
     },
     net::{
         http::{json, number},

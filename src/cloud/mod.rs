@@ -12,7 +12,7 @@ mod others;
 use crate::{
     cloud::definition::Cloud,
     host::machine,
-    model::{fact::Fact, instance::CloudId, source::Field},
+    model::{CloudId, Fact, Field},
     root::Root,
 };
 use definition::USUAL;

@@ -10,7 +10,7 @@ use super::{
         Sign::{Dmi, Ignition},
     },
 };
-use crate::model::level::Gravity;
+use crate::model::Gravity;
 
 const PREFIX: &str = "nutanix://";
 

@@ -14,11 +14,7 @@ use super::{
 };
 use crate::{
     document::{address, text},
-    model::{
-        fact::{Fact, Fault},
-        instance::{Detail, Instance, Server},
-        is_made_of,
-    },
+    model::{Detail, Fact, Fault, Instance, Server, is_made_of},
     net::{
         http::{field, json},
         metadata::{LINK_LOCAL, Protocol},

@@ -14,14 +14,7 @@ use super::{
 };
 use crate::{
     document::text,
-    model::{
-        fact::{Fact, Fault},
-        finding::Problem,
-        instance::{Instance, Server},
-        is_uuid,
-        source::Field,
-        step::{Answer, Step, found, missing},
-    },
+    model::{Answer, Fact, Fault, Field, Instance, Problem, Server, Step, found, is_uuid, missing},
     net::{
         http::{Location, required},
         metadata::{Protocol, link_local_addresses},

@@ -11,7 +11,7 @@ use super::{
         Sign::{Dmi, DriveContent, Ignition, NoCloudContent},
     },
 };
-use crate::model::{code::Code, finding::Problem, level::Gravity, name::normalise};
+use crate::model::{Code, Gravity, Problem, normalise};
 
 const PREFIX: &str = "proxmox://";
 

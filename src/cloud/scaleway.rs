@@ -12,11 +12,7 @@ use super::{
 };
 use crate::{
     document::{address, items, text},
-    model::{
-        fact::{Fact, Fault},
-        instance::{Instance, Server},
-        is_made_of, is_uuid,
-    },
+    model::{Fact, Fault, Instance, Server, is_made_of, is_uuid},
     net::{
         http::{field, json, shaped},
         metadata::Protocol,

@@ -12,14 +12,7 @@ use super::{
 };
 use crate::{
     document::{address, items, text},
-    model::{
-        code::Code,
-        fact::{Fact, Fault},
-        finding::Problem,
-        instance::{Detail, Instance, Server},
-        level::Gravity,
-        quoted,
-    },
+    model::{Code, Detail, Fact, Fault, Gravity, Instance, Problem, Server, quoted},
     net::http::json,
 };
 use std::net::IpAddr;

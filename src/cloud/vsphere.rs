@@ -14,14 +14,7 @@ use super::{
 };
 use crate::{
     host::machine,
-    model::{
-        fact::{Fact, Fault},
-        instance::{Instance, Server},
-        is_uuid,
-        name::first_label,
-        source::Field,
-        step::{found, missing},
-    },
+    model::{Fact, Fault, Field, Instance, Server, first_label, found, is_uuid, missing},
 };
 use std::net::IpAddr;
 

@@ -13,13 +13,7 @@ use super::{
 };
 use crate::{
     document::{address, items, text},
-    model::{
-        code::Code,
-        fact::{Fact, Fault},
-        finding::Problem,
-        instance::{Instance, Server},
-        is_uuid,
-    },
+    model::{Code, Fact, Fault, Instance, Problem, Server, is_uuid},
     net::{
         http::{field, json},
         metadata::Protocol,

@@ -5,10 +5,7 @@ use super::{
     target::{Reply, Request, Target},
 };
 use crate::{
-    model::{
-        fact::{Fault, FaultKind},
-        name::NodeName,
-    },
+    model::{Fault, FaultKind, NodeName},
     net::backoff::Backoff,
 };
 use reqwest::{Method, StatusCode};

@@ -2,7 +2,7 @@
 //! memory.
 
 use super::object::Object;
-use crate::{console, model::node::NodeList, root::MIB, yaml};
+use crate::{console, model::NodeList, root::MIB, yaml};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{
     fs::File,

@@ -1,7 +1,7 @@
 //! Watching the Lease of the Node that a copied disk has credentials for.
 
 use super::access::Access;
-use crate::{console, document::text, model::fact::Fault, net::http::segment};
+use crate::{console, document::text, model::Fault, net::http::segment};
 use serde_json::Value;
 use std::time::{Duration, Instant};
 

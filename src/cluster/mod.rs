@@ -14,7 +14,7 @@ pub mod target;
 #[cfg(not(feature = "cluster"))]
 mod client {
     use super::target::{Reply, Request, Target};
-    use crate::model::fact::{Fault, FaultKind};
+    use crate::model::{Fault, FaultKind};
     use std::time::Instant;
 
     #[derive(Default)]

@@ -8,10 +8,7 @@ use super::{
 use crate::{
     console,
     console::SILENT_WAIT,
-    model::{
-        fact::{Fact, Fault},
-        node::{Node, NodeList, Patch, PatchTarget, Patched},
-    },
+    model::{Fact, Fault, Node, NodeList, Patch, PatchTarget, Patched},
     net::http::segment,
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};

@@ -2,10 +2,7 @@
 //! most of a Node.
 
 use crate::model::{
-    labels::Labels,
-    name::HOSTNAME_LABEL,
-    node::{Node, NodeAddress, NodeList, UNINITIALIZED},
-    report::{CONDITION, SIZE_LIMIT},
+    CONDITION, HOSTNAME_LABEL, Labels, Node, NodeAddress, NodeList, SIZE_LIMIT, UNINITIALIZED,
 };
 use serde::Deserialize;
 

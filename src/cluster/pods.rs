@@ -6,10 +6,7 @@ use super::{
 };
 use crate::{
     document::items,
-    model::{
-        fact::Fault,
-        pod::{DaemonSet, OneOff, Progress},
-    },
+    model::{DaemonSet, Fault, OneOff, Progress},
 };
 use reqwest::Method;
 use serde_json::{Value, json};

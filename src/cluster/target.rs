@@ -3,7 +3,7 @@
 
 use crate::{
     host::credentials,
-    model::{cloud_options::DnsServer, kubelet::Kubelet},
+    model::{DnsServer, Kubelet},
     net::dns::Dns,
     root::Root,
 };

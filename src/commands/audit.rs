@@ -13,14 +13,7 @@ use crate::{
         target::{Kubeconfig, Target},
     },
     console,
-    model::{
-        audit::{Installation, Scope},
-        code::Code,
-        finding::Problem,
-        level::{Exit, Level},
-        quoted,
-        report::Report,
-    },
+    model::{Code, Exit, Installation, Level, Problem, Report, Scope, quoted},
     output::{audit::audited, json},
 };
 use std::{

@@ -8,10 +8,7 @@ use super::{
 use crate::{
     cli::{Check, CheckFormat},
     commands::node_source::NodeSource,
-    model::{
-        level::{Exit, Level},
-        report::Report,
-    },
+    model::{Exit, Level, Report},
     output::{json, prometheus, report, write},
 };
 use std::time::SystemTime;

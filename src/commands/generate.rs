@@ -5,7 +5,7 @@ use crate::{
     cli::{Cli, Download, Generate},
     commands::run::Run,
     installer,
-    model::{code::Code, finding::Problem},
+    model::{Code, Problem},
     options::file,
     output::user_data::{Binary, Install},
 };

@@ -9,13 +9,7 @@ use crate::{
     commands::streams::tolerate,
     console,
     diagnose::levels::Purpose,
-    model::{
-        code::Code,
-        decision::Refusal,
-        facts::{FORMAT, Facts},
-        finding::Problem,
-        level::Exit,
-    },
+    model::{Code, Exit, FORMAT, Facts, Problem, Refusal},
     options::Options,
     output::{json, plan, report, units, write},
 };

@@ -12,13 +12,7 @@ use crate::{
         streams::unusable,
     },
     diagnose::{levels::Purpose, rival},
-    model::{
-        decision::Decision,
-        fact::{Fact, Fault, FaultKind},
-        finding::Problem,
-        level::Level,
-        node::Node,
-    },
+    model::{Decision, Fact, Fault, FaultKind, Level, Node, Problem},
 };
 use std::{
     path::{Path, PathBuf},

@@ -6,7 +6,7 @@ use crate::{
     commands::streams::tolerate,
     console,
     diagnose::levels::Purpose,
-    model::{decision::Choice, facts::Facts, finding::Problem, kubelet::DropIn, level::Exit},
+    model::{Choice, DropIn, Exit, Facts, Problem},
     output::{plan, plan::Change, write, write::Lock},
 };
 

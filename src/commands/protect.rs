@@ -9,7 +9,7 @@ use crate::{
     commands::node_source::NodeSource,
     console,
     diagnose::levels::Purpose,
-    model::{code::Code, decision::Decision, finding::Problem, level::Exit},
+    model::{Code, Decision, Exit, Problem},
     output::{plan, report, write},
     repair::{
         gate,

@@ -13,10 +13,7 @@ use crate::{
     gather::{BRIEF, Gatherer},
     host::systemd::{manager, unit::Units},
     installer,
-    model::{
-        code::Code, decision::Decision, facts::Need, finding::Problem, kubelet::DropIn,
-        level::Exit, paths,
-    },
+    model::{Code, Decision, DropIn, Exit, Need, Problem, paths},
     output::{
         plan::Change,
         units,

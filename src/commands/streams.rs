@@ -2,12 +2,7 @@
 
 use crate::{
     console,
-    model::{
-        code::Code,
-        decision::Decision,
-        finding::Problem,
-        level::{Exit, Level},
-    },
+    model::{Code, Decision, Exit, Level, Problem},
     output::report,
     root,
     root::MIB,

@@ -3,7 +3,7 @@
 use super::streams::bad_input;
 use crate::{
     cli::{Command, CoreOs, Download, Generate},
-    model::finding::Problem,
+    model::Problem,
 };
 
 /// Refuses what cannot work on this operating system, as `std::env::consts::OS` names it.

@@ -5,15 +5,8 @@ use crate::{
     choose::node_ip::{absent, uncovered_range},
     cloud::controller::Listing,
     model::{
-        code::Code,
-        decision::Choice,
-        facts::Need,
-        finding::Problem,
-        level::Gravity,
-        network::{is_public_ipv4, parse_addresses},
-        node::Node,
-        quoted,
-        values::{Family, Selector},
+        Choice, Code, Family, Gravity, Need, Node, Problem, Selector, is_public_ipv4,
+        parse_addresses, quoted,
     },
 };
 use std::net::IpAddr;
@@ -208,7 +201,7 @@ pub fn kubelets_own(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Ne
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::code::Code,
+        model::Code,
         testing::table::{each, levels, run},
     };
 

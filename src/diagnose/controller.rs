@@ -7,16 +7,7 @@ use super::{
 use crate::{
     choose::alone::{is_in_tree, name_left_alone},
     cloud::controller::Search,
-    model::{
-        code::Code,
-        decision::Choice,
-        facts::Need,
-        finding::Problem,
-        kubelet::{Delivery, DropIn},
-        level::Gravity,
-        name::NodeName,
-        quoted,
-    },
+    model::{Choice, Code, Delivery, DropIn, Gravity, Need, NodeName, Problem, quoted},
 };
 
 pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> {

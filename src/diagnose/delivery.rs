@@ -5,15 +5,8 @@ use crate::{
     choose::alone::{in_tree_provider, name_left_alone},
     installer::definition::Way,
     model::{
-        code::Code,
-        decision::Choice,
-        fact::{Fact, FaultKind},
-        finding::Problem,
-        kubelet::{Delivery, DropIn, Kubelet, Loaded},
-        level::Gravity,
-        paths,
-        paths::DROP_IN_NAME,
-        quoted,
+        Choice, Code, Delivery, DropIn, Fact, FaultKind, Gravity, Kubelet, Loaded, Problem, paths,
+        paths::DROP_IN_NAME, quoted,
     },
 };
 

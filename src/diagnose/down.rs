@@ -5,15 +5,8 @@ use super::levels::Review;
 use crate::{
     choose::node_ip,
     model::{
-        code::Code,
-        decision::Choice,
-        differ,
-        fact::FaultKind,
-        facts::{Need, asked},
-        finding::Problem,
-        health::{Advertised, Health, PasswordTrouble, TroubledState},
-        level::Gravity,
-        node::Node,
+        Advertised, Choice, Code, FaultKind, Gravity, Health, Need, Node, PasswordTrouble, Problem,
+        TroubledState, asked, differ,
     },
 };
 
@@ -190,7 +183,7 @@ fn not_running(inputs: &Review, health: &Health) -> Option<Problem> {
 mod tests {
     use super::*;
     use crate::{
-        model::{fact::Fact, health::UnitTrouble},
+        model::{Fact, UnitTrouble},
         testing::table::{Outcome, each, levels, run, run_changed},
     };
 

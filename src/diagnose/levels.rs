@@ -2,12 +2,7 @@
 
 use crate::{
     choose::inputs::Inputs,
-    model::{
-        code::Code,
-        finding::Problem,
-        level::{Gravity, Level},
-        occasion::Occasion,
-    },
+    model::{Code, Gravity, Level, Occasion, Problem},
 };
 use std::ops::Deref;
 
@@ -83,11 +78,11 @@ impl<'a> Deref for Review<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::code::Code, testing::table::run};
+    use crate::{model::Code, testing::table::run};
 
     /// `None` if the problem stops the command.
     fn level(gravity: Gravity, purpose: Purpose, has_joined: bool) -> Option<Level> {
-        let problem = crate::model::finding::Problem::new(gravity, Code::Clone, "");
+        let problem = crate::model::Problem::new(gravity, Code::Clone, "");
         (purpose.occasion().tolerates)(&problem, has_joined).then(|| purpose.level(gravity))
     }
 

@@ -19,14 +19,7 @@ pub mod supply;
 use crate::{
     choose::{choose, ending, notes::Notes},
     diagnose::levels::{Purpose, Review},
-    model::{
-        code::Code,
-        decision::{Choice, Decision},
-        facts::{Facts, Need, asked},
-        finding::Problem,
-        level::Gravity,
-        step::{Step, settle},
-    },
+    model::{Choice, Code, Decision, Facts, Gravity, Need, Problem, Step, asked, settle},
     options::Options,
 };
 

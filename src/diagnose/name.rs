@@ -11,18 +11,8 @@ use crate::{
         state::{Disk, Membership},
     },
     model::{
-        code::Code,
-        decision::Choice,
-        fact::FaultKind,
-        facts::Need,
-        finding::Problem,
-        kubelet::DropIn,
-        level::Gravity,
-        name::{is_placeholder, normalise},
-        paths, quoted,
-        record::{Basis, Open},
-        source::Field,
-        step::{Step, settle},
+        Basis, Choice, Code, DropIn, FaultKind, Field, Gravity, Need, Open, Problem, Step,
+        is_placeholder, normalise, paths, quoted, settle,
     },
 };
 

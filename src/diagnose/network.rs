@@ -4,18 +4,8 @@ use super::levels::Review;
 use crate::{
     choose::notes::Notes,
     model::{
-        code::Code,
-        decision::{Candidate, Choice},
-        fact::{Fact, FaultKind},
-        facts::{Need, asked},
-        finding::Problem,
-        instance::Server,
-        join,
-        level::Gravity,
-        name::{first_label, normalise},
-        network::{Lease, RESOLVER_FILES},
-        source::Field,
-        step::Step,
+        Candidate, Choice, Code, Fact, FaultKind, Field, Gravity, Lease, Need, Problem,
+        RESOLVER_FILES, Server, Step, asked, first_label, join, normalise,
     },
 };
 use std::collections::BTreeSet;
@@ -139,7 +129,7 @@ pub fn dns(inputs: &Review, choice: &Choice, notes: &mut Notes) -> Step<()> {
 mod tests {
     use super::*;
     use crate::{
-        model::network::{DnsAnswer, parse_addresses},
+        model::{DnsAnswer, parse_addresses},
         testing::table::{Outcome, run_changed},
     };
 

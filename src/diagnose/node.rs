@@ -8,12 +8,8 @@ use crate::{
         definition::Cloud,
     },
     model::{
-        code::Code,
-        finding::Problem,
-        is_same_uuid, is_uuid,
-        level::Gravity,
-        node::{Node, UNINITIALIZED},
-        quoted, quoted_id, shell_words,
+        Code, Gravity, Node, Problem, UNINITIALIZED, is_same_uuid, is_uuid, quoted, quoted_id,
+        shell_words,
     },
 };
 
@@ -225,7 +221,7 @@ pub fn weighed(problem: Problem, has_controller: bool) -> Problem {
 mod tests {
     use super::*;
     use crate::{
-        model::node::NodeAddress,
+        model::NodeAddress,
         testing::{
             audits::first_findings,
             table::{each, levels},

@@ -11,18 +11,8 @@ use crate::{
     choose::id_grammar,
     cloud,
     model::{
-        code::Code,
-        decision::Choice,
-        fact::{Fact, FaultKind},
-        facts::{Need, asked},
-        finding::Problem,
-        join,
-        level::Gravity,
-        node::Node,
-        quoted,
-        record::Basis,
-        shell_words,
-        values::{ProviderId, ProviderIdOption},
+        Basis, Choice, Code, Fact, FaultKind, Gravity, Need, Node, Problem, ProviderId,
+        ProviderIdOption, asked, join, quoted, shell_words,
     },
 };
 

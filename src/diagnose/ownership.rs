@@ -2,13 +2,7 @@
 
 use crate::{
     cloud,
-    model::{
-        decision::{Choice, DiskOwner},
-        facts::Facts,
-        is_same_uuid,
-        node::Node,
-        quoted,
-    },
+    model::{Choice, DiskOwner, Facts, Node, is_same_uuid, quoted},
 };
 
 #[derive(Debug, PartialEq)]
@@ -63,7 +57,7 @@ mod tests {
     use super::*;
     use crate::{
         diagnose::levels::Purpose,
-        model::fact::Fact,
+        model::Fact,
         testing::{sketch, world::World},
     };
 

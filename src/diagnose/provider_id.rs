@@ -3,7 +3,7 @@
 use super::{levels::Review, node::weighed};
 use crate::{
     choose::id_grammar::{foreign, misspelt},
-    model::{code::Code, decision::Choice, finding::Problem, values::ProviderIdOption},
+    model::{Choice, Code, Problem, ProviderIdOption},
 };
 
 pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {

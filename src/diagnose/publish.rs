@@ -1,15 +1,8 @@
 //! When a node writes its report on its Node, and the patches that do so.
 
 use crate::model::{
-    code::Code,
-    decision::{Decision, DiskOwner},
-    facts::Facts,
-    finding::{Finding, Problem},
-    is_same_uuid,
-    level::{Exit, Level},
-    node::{Node, Patch, PatchTarget},
-    report::{ANNOTATION, CONDITION, Report, SIZE_LIMIT},
-    timestamp,
+    ANNOTATION, CONDITION, Code, Decision, DiskOwner, Exit, Facts, Finding, Level, Node, Patch,
+    PatchTarget, Problem, Report, SIZE_LIMIT, is_same_uuid, timestamp,
 };
 use serde_json::{Value, json};
 use std::{
@@ -270,7 +263,7 @@ mod tests {
     #[test]
     fn the_timer_does_not_overwrite_a_pods_report_for_want_of_a_mode() {
         let timers = report(Code::LockedOut);
-        let pods = Report { mode: Some(crate::model::report::Mode::Protect), ..timers.clone() };
+        let pods = Report { mode: Some(crate::model::Mode::Protect), ..timers.clone() };
         assert!(says_the_same(&pods, &timers) && !says_the_same(&timers, &pods));
     }
 }

@@ -1,9 +1,7 @@
 //! Another live machine on this Node. Both kubelets rewrite the Node every few seconds, so one
 //! look at it shows the other machine only half of the time. Its report stays.
 
-use crate::model::{
-    code::Code, differ, facts::Facts, finding::Problem, node::Node, report::Report,
-};
+use crate::model::{Code, Facts, Node, Problem, Report, differ};
 use std::time::{Duration, SystemTime};
 
 /// Longer than the pause between two rounds of a pod, so the other machine gets its turn.

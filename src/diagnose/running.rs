@@ -11,15 +11,8 @@ use crate::{
     cloud,
     installer::rancher::our_file::delivered,
     model::{
-        code::Code,
-        decision::Choice,
-        facts::{Need, asked},
-        finding::Problem,
-        kubelet::{Delivery, DropIn, Running},
-        level::Gravity,
-        network::parse_addresses,
-        node::Node,
-        step::settle,
+        Choice, Code, Delivery, DropIn, Gravity, Need, Node, Problem, Running, asked,
+        parse_addresses, settle,
     },
 };
 use std::collections::BTreeSet;

@@ -3,14 +3,7 @@
 use super::{decide, levels::Purpose};
 use crate::{
     cloud,
-    model::{
-        code::Code,
-        decision::{Decision, DiskOwner},
-        ec2::Ec2Question,
-        fact::{Fact, Fault, FaultKind},
-        facts::{Facts, Need},
-        finding::Problem,
-    },
+    model::{Code, Decision, DiskOwner, Ec2Question, Fact, Facts, Fault, FaultKind, Need, Problem},
     options::Options,
 };
 

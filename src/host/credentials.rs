@@ -3,12 +3,7 @@
 
 use crate::{
     document::{items, text},
-    model::{
-        fact::{Fact, FaultKind},
-        kubelet::{Flags, Login},
-        name::NodeName,
-        quoted,
-    },
+    model::{Fact, FaultKind, Flags, Login, NodeName, quoted},
     root::Root,
     yaml,
 };

@@ -3,13 +3,7 @@
 
 use super::{contain::contain, networkd, resolver};
 use crate::{
-    model::{
-        fact::Fact,
-        is_made_of,
-        name::normalise,
-        network::{Lease, RESOLVER_FILES},
-        quoted,
-    },
+    model::{Fact, Lease, RESOLVER_FILES, is_made_of, normalise, quoted},
     root::{MIB, Root},
 };
 use dhcproto::{

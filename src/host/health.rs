@@ -5,12 +5,7 @@ use super::{
     systemd::{journal, manager},
 };
 use crate::{
-    model::{
-        fact::Fact,
-        health::{Health, PasswordTrouble, UnitTrouble},
-        kubelet::Kubelet,
-        timestamp,
-    },
+    model::{Fact, Health, Kubelet, PasswordTrouble, UnitTrouble, timestamp},
     root::Root,
 };
 use std::{

@@ -1,11 +1,7 @@
 //! This machine's addresses, and those that its default routes use.
 
 use crate::{
-    model::{
-        fact::{Fact, FaultKind},
-        network,
-        network::{Interfaces, is_usable},
-    },
+    model::{Fact, FaultKind, Interfaces, is_usable},
     root::{MIB, Root},
 };
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
@@ -76,7 +72,7 @@ pub fn read(root: &Root) -> Fact<Interfaces> {
         addresses: addresses.iter().map(|address| address.ip).collect(),
         default_route: default_route.map(|address| address.ip).collect(),
         lasting: lasting
-            .map(|it| network::Address { ip: it.ip, interface: it.interface.clone() })
+            .map(|it| crate::model::Address { ip: it.ip, interface: it.interface.clone() })
             .collect(),
     };
     Fact::present("/proc/net", interfaces)

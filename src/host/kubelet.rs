@@ -2,10 +2,7 @@
 
 use super::credentials;
 use crate::{
-    model::{
-        fact::{Fact, Fault, FaultKind},
-        kubelet::{Flags, Kubelet, Login},
-    },
+    model::{Fact, Fault, FaultKind, Flags, Kubelet, Login},
     root::Root,
     yaml,
 };

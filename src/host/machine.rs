@@ -2,11 +2,7 @@
 
 use super::systemd::syntax;
 use crate::{
-    model::{
-        fact::{Fact, FaultKind},
-        is_stock_uuid, paths,
-        record::{BOARD_SERIAL, MACHINE_ID},
-    },
+    model::{BOARD_SERIAL, Fact, FaultKind, MACHINE_ID, is_stock_uuid, paths},
     root::Root,
 };
 use rustix::process::geteuid;

@@ -1,10 +1,7 @@
 //! The kubelet that is running now.
 
 use crate::{
-    model::{
-        fact::Fact,
-        kubelet::{Flags, Running},
-    },
+    model::{Fact, Flags, Running},
     root::Root,
 };
 use std::{

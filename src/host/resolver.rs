@@ -1,7 +1,7 @@
 //! The resolver's configuration file.
 
 use crate::{
-    model::{fact::Fact, name::normalise},
+    model::{Fact, normalise},
     root::{MIB, Root},
 };
 

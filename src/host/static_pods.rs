@@ -2,7 +2,7 @@
 
 use super::systemd::command::values_of;
 use crate::{
-    model::{health::Advertised, network::is_usable},
+    model::{Advertised, is_usable},
     root::Root,
     yaml,
 };
@@ -71,5 +71,5 @@ fn files_with(root: &Root, ip: IpAddr) -> Vec<String> {
 fn addresses_are_found_whole() {
     let found: Vec<_> =
         addresses("https://10.0.0.15:2379,https://[fd00::1]:2380 host: 10.0.0.1").collect();
-    assert_eq!(found, crate::model::network::parse_addresses("10.0.0.15,fd00::1,10.0.0.1"));
+    assert_eq!(found, crate::model::parse_addresses("10.0.0.15,fd00::1,10.0.0.1"));
 }

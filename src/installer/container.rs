@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     host::systemd::{syntax, unit::Unit},
-    model::kubelet::{Kubelet, NAME_VARIABLE},
+    model::{Kubelet, NAME_VARIABLE},
 };
 use std::path::Path;
 

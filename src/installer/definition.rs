@@ -1,13 +1,7 @@
 //! What defines an installer.
 
 use super::probe::Probe;
-use crate::model::{
-    decision::Choice,
-    facts::Facts,
-    finding::Problem,
-    kubelet::{KUBELET_UNIT, Kubelet},
-    name::NodeName,
-};
+use crate::model::{Choice, Facts, KUBELET_UNIT, Kubelet, NodeName, Problem};
 
 pub struct Installer {
     /// As `--installer` spells it.

@@ -10,10 +10,7 @@ use crate::{
         systemd::{command, manager::Activity},
     },
     installer::definition::Installer,
-    model::{
-        fact::Fact,
-        kubelet::{KUBELET_UNIT, Kubelet, NAME_VARIABLE},
-    },
+    model::{Fact, KUBELET_UNIT, Kubelet, NAME_VARIABLE},
     yaml,
 };
 

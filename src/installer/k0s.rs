@@ -13,7 +13,7 @@ use crate::{
         kubelet,
         systemd::{command, syntax},
     },
-    model::kubelet::{Flags, Kubelet},
+    model::{Flags, Kubelet},
 };
 
 pub static INSTALLER: Installer = Installer {

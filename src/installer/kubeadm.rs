@@ -6,15 +6,7 @@ use super::{
     variable::Layout,
 };
 use crate::{
-    model::{
-        code::Code,
-        decision::Choice,
-        facts::Facts,
-        finding::Problem,
-        kubelet::{KubeadmRun, Kubelet},
-        name::NodeName,
-        shell_words,
-    },
+    model::{Choice, Code, Facts, KubeadmRun, Kubelet, NodeName, Problem, shell_words},
     root::Root,
 };
 

@@ -10,10 +10,7 @@ use super::{
 };
 use crate::{
     host::{credentials, kubelet, systemd::syntax},
-    model::{
-        fact::Fact,
-        kubelet::{Flags, Kubelet},
-    },
+    model::{Fact, Flags, Kubelet},
 };
 use std::path::Path;
 

@@ -9,7 +9,7 @@ pub mod variable;
 
 use crate::{
     installer::definition::Installer,
-    model::{kubelet::Kubelet, paths::PIN_NAME},
+    model::{Kubelet, paths::PIN_NAME},
 };
 
 mod container;

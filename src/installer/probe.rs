@@ -11,10 +11,7 @@ use crate::{
             unit::{Unit, Units},
         },
     },
-    model::{
-        fact::Fault,
-        kubelet::{DropIn, KUBELET_UNIT},
-    },
+    model::{DropIn, Fault, KUBELET_UNIT},
     root::Root,
 };
 use std::{cell::OnceCell, time::Instant};

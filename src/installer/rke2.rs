@@ -3,7 +3,7 @@
 //! <https://github.com/rancher/rke2>
 
 use super::{definition::Installer, probe::Probe, rancher};
-use crate::model::kubelet::{InstallerName, Kubelet};
+use crate::model::{InstallerName, Kubelet};
 
 pub static INSTALLER: Installer = Installer {
     id: "rke2",

@@ -18,11 +18,8 @@ use crate::{
         },
     },
     model::{
-        kubelet::{
-            Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE,
-            PROVIDER_ID_VARIABLE,
-        },
-        paths,
+        Delivery, Flags, InstallerName, KUBELET_UNIT, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE,
+        PROVIDER_ID_VARIABLE, paths,
     },
 };
 

@@ -4,13 +4,13 @@ use super::{
     code::{Code, Tag},
     finding::{Finding, Problem},
     instance::CloudId,
-    join,
     kubelet::{Kubelet, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
     level::Level,
     name::{HOSTNAME_LABEL, NodeName},
     original::LeaseSeen,
     record::{Basis, Record},
     report::Protection,
+    text::join,
     values::ProviderId,
 };
 use serde::Serialize;

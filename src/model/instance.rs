@@ -1,6 +1,6 @@
 //! What a cloud says about this machine.
 
-use super::{fact::Fault, is_default, name::normalise, own_fields::OwnFields};
+use super::{fact::Fault, name::normalise, own_fields::OwnFields, text::is_default};
 use derive_more::Display;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, net::IpAddr};

@@ -34,7 +34,7 @@ pub struct Kubelet {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub late_override: Option<String>,
     /// Whether kube-proxy runs as a unit, and takes its name from the hostname.
-    #[serde(skip_serializing_if = "super::is_default")]
+    #[serde(skip_serializing_if = "super::text::is_default")]
     pub proxy_follows_hostname: bool,
     /// A name that is set in the installer's own terms.
     pub installer_name: Option<InstallerName>,

@@ -1,6 +1,6 @@
 //! A Node's labels, and the selectors of `kubectl --selector`.
 
-use super::{is_made_of, quoted};
+use super::text::{is_made_of, quoted};
 use serde::Deserialize;
 use std::{collections::BTreeMap, str::FromStr};
 

@@ -1,6 +1,6 @@
 //! The parts of a Node object that we judge.
 
-use super::{is_stock_uuid, labels::Labels};
+use super::{labels::Labels, text::is_stock_uuid};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::{net::IpAddr, time::SystemTime};

@@ -2,9 +2,9 @@
 
 use super::{
     instance::CloudId,
-    is_default,
     name::NodeName,
     source::{Field, Source, Sources},
+    text::is_default,
     values::{Ec2Api, NodeIpOption, ProviderId, ProviderIdOption},
 };
 use derive_more::Display;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::{net::IpAddr, str::FromStr};
 
-pub const VERSION: u32 = 1;
+pub const RECORD_VERSION: u32 = 1;
 
 /// What a fingerprint starts with, unless it is from DMI.
 pub const BOARD_SERIAL: &str = "board-serial:";
@@ -110,9 +110,9 @@ impl Record {
             version: u32,
         }
         match serde_json::from_str::<Header>(text).map_err(|error| error.to_string())?.version {
-            VERSION => serde_json::from_str(text).map_err(|error| error.to_string()),
+            RECORD_VERSION => serde_json::from_str(text).map_err(|error| error.to_string()),
             other => Err(format!(
-                "it has format version {other}, and this release reads version {VERSION}"
+                "it has format version {other}, and this release reads version {RECORD_VERSION}"
             )),
         }
     }

@@ -17,7 +17,7 @@ pub fn without_logins(text: &str) -> String {
         .collect()
 }
 
-/// Outside text reaches a message only through [`super::quoted`]. This keeps of it only names and
+/// Outside text reaches a message only through [`super::text::quoted`]. This keeps of it only names and
 /// provider IDs.
 pub fn without_quotations(message: &str) -> String {
     let message = message.replace(r"\\", "?").replace("\\\"", "?");

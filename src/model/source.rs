@@ -1,6 +1,6 @@
 //! The language of `--from`, and of the templates that `--provider-id` takes.
 
-use super::{join, quoted};
+use super::text::{join, quoted};
 use derive_more::Display;
 use std::{fmt, str::FromStr};
 

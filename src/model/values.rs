@@ -1,7 +1,11 @@
 //! The values that both options and the record hold.
 
-use super::{join, network::is_usable, quoted, source::Source};
-use crate::model::PROVIDER_ID_LIMIT;
+use super::{
+    network::is_usable,
+    source::Source,
+    text::{join, quoted},
+};
+use crate::model::text::PROVIDER_ID_LIMIT;
 use derive_more::Display;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -145,7 +149,7 @@ impl FromStr for Selector {
             text.split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("interface"))
         {
             let name = name.trim();
-            if name.len() > 15 || !super::is_made_of(name, "._-@+") {
+            if name.len() > 15 || !super::text::is_made_of(name, "._-@+") {
                 return Err(format!("{} is not the name of an interface", quoted(name)));
             }
             return Ok(Self::Interface(name.into()));

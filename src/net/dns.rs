@@ -2,12 +2,7 @@
 
 use crate::{
     host::resolver::{resolv_conf, search_list},
-    model::{
-        cloud_options::DnsServer,
-        fact::{Fact, FaultKind},
-        name::normalise,
-        network::DnsAnswer,
-    },
+    model::{DnsAnswer, DnsServer, Fact, FaultKind, normalise},
     root,
     root::{MIB, Root},
 };

@@ -4,7 +4,7 @@ use super::{
     dns::Dns,
     retry::{AttemptError, REPLY_LIMIT, root_cause},
 };
-use crate::model::cloud_options::Endpoint;
+use crate::model::Endpoint;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::interfaces,
-    model::{fact::Fault, is_made_of},
+    model::{Fault, is_made_of},
 };
 use reqwest::{
     Method, StatusCode,

@@ -1,7 +1,7 @@
 //! Attempts under one deadline, keeping the last real cause of failure.
 
 use super::backoff::Policy;
-use crate::model::fact::{Fault, FaultKind};
+use crate::model::{Fault, FaultKind};
 use std::{error::Error, time::Instant};
 use tokio::time::{sleep, timeout_at};
 

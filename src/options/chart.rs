@@ -4,7 +4,7 @@ use super::{
     OPTIONS, Settings,
     definition::{Definition, Takes},
 };
-use crate::model::{join, source::FIELDS};
+use crate::model::{FIELDS, join};
 use serde_json::{Map, Value, json};
 
 /// An option's parser has the last word, in the pod. The schema lets helm refuse a typing error,

@@ -1,10 +1,7 @@
 //! The configuration file.
 
 use super::{settings::definition, table::Settings};
-use crate::model::{
-    fact::{Fact, FaultKind},
-    is_made_of, paths,
-};
+use crate::model::{Fact, FaultKind, is_made_of, paths};
 use std::{collections::BTreeMap, ops::Range};
 use toml_edit::{Document, DocumentMut, Item, Value};
 

@@ -11,7 +11,7 @@ mod settings;
 mod table;
 pub mod values;
 
-use crate::model::{cloud_options::CloudOptions, fact::Fact, facts::Facts, values::Ec2Api};
+use crate::model::{CloudOptions, Ec2Api, Fact, Facts};
 pub use settings::definition;
 pub use table::{OPTIONS, Settings};
 

@@ -7,12 +7,7 @@ use super::{
 };
 use crate::{
     cloud::definition::Cloud,
-    model::{
-        instance::CloudId,
-        join,
-        source::{Field, Sources},
-        values::{Ec2Api, ProviderIdOption},
-    },
+    model::{CloudId, Ec2Api, Field, ProviderIdOption, Sources, join},
     options::values::AUTO,
 };
 use std::collections::BTreeMap;

@@ -13,10 +13,7 @@ use crate::{
     cloud::definition::Cloud,
     installer,
     model::{
-        cloud_options::{DnsServer, Endpoint},
-        name::NodeName,
-        source::Sources,
-        values::{Ec2Api, NodeIpOption, OnClone, ProviderIdOption},
+        DnsServer, Ec2Api, Endpoint, NodeIpOption, NodeName, OnClone, ProviderIdOption, Sources,
     },
 };
 use std::{path::PathBuf, time::Duration};

@@ -6,13 +6,7 @@ use crate::{
     cloud,
     console::one_line,
     model::{
-        audit::{Audit, AuditedNode, Forecast, Rollout},
-        code::Code,
-        finding::Finding,
-        join,
-        level::Level,
-        plural,
-        report::Protection,
+        Audit, AuditedNode, Code, Finding, Forecast, Level, Protection, Rollout, join, plural,
         some_of,
     },
 };

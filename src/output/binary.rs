@@ -7,7 +7,7 @@ use super::{
 use crate::{
     console,
     host::systemd::{manager, manager::TRIAL_UNIT},
-    model::{code::Code, finding::Problem, level::Exit},
+    model::{Code, Exit, Problem},
     root::Root,
 };
 use std::{

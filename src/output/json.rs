@@ -1,15 +1,7 @@
 //! Reports for programs. A field that has been released stays.
 
 use super::report::is_node_seen;
-use crate::model::{
-    audit::Audit,
-    code::Code,
-    decision::{Choice, Decision},
-    facts::{FORMAT, Facts},
-    finding::Problem,
-    report::Report,
-    timestamp,
-};
+use crate::model::{Audit, Choice, Code, Decision, FORMAT, Facts, Problem, Report, timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::time::SystemTime;
@@ -45,7 +37,7 @@ pub fn failed(failure: &Problem) -> String {
 
 /// The facts hold the configuration as it was typed.
 fn text(report: &Value) -> String {
-    crate::model::secrets::without_logins(&format!("{report:#}\n"))
+    crate::model::without_logins(&format!("{report:#}\n"))
 }
 
 pub fn explanation(

@@ -8,15 +8,8 @@ use crate::{
     installer,
     installer::{definition::Way, rancher::our_file::render},
     model::{
-        code::Code,
-        decision::Choice,
-        fact::Fact,
-        facts::Facts,
-        finding::Problem,
-        kubelet::{
-            Delivery, DropIn, Flags, Kubelet, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE,
-        },
-        paths,
+        Choice, Code, Delivery, DropIn, Fact, Facts, Flags, Kubelet, NAME_VARIABLE,
+        NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE, Problem, paths,
     },
     options::{Options, file},
 };

@@ -3,7 +3,7 @@
 use super::{json::VERSION, report::is_node_seen};
 use crate::{
     diagnose::publish,
-    model::{decision::Decision, facts::Facts, join, level::Level, report::Protection},
+    model::{Decision, Facts, Level, Protection, join},
 };
 use std::{collections::BTreeMap, time::SystemTime};
 

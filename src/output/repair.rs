@@ -3,10 +3,7 @@
 use super::report;
 use crate::{
     console::one_line,
-    model::{
-        node::{Patch, PatchTarget},
-        shell_words,
-    },
+    model::{Patch, PatchTarget, shell_words},
     repair::{Action, Plan, gate::Approved},
 };
 use serde_json::json;

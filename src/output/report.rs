@@ -4,16 +4,7 @@ use crate::{
     cloud, console,
     console::one_line,
     installer,
-    model::{
-        code::Code,
-        decision::{Candidate, Decision},
-        fact::Fact,
-        facts::Facts,
-        finding::{Finding, Problem},
-        join,
-        level::{Exit, Level},
-        plural,
-    },
+    model::{Candidate, Code, Decision, Exit, Fact, Facts, Finding, Level, Problem, join, plural},
 };
 
 /// The answer first, then the sources, the findings and the files.

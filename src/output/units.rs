@@ -5,12 +5,7 @@ use crate::{
     host::systemd::manager,
     installer,
     installer::definition::Way,
-    model::{
-        code::Code,
-        fact::{Fault, FaultKind},
-        finding::Problem,
-        level::{Exit, Level},
-    },
+    model::{Code, Exit, Fault, FaultKind, Level, Problem},
     root::Root,
 };
 use std::{path::Path, time::Instant};

@@ -5,7 +5,7 @@ use crate::{
     console,
     console::SILENT_WAIT,
     installer,
-    model::{code::Code, finding::Problem, kubelet::Kubelet, level::Exit, paths},
+    model::{Code, Exit, Kubelet, Problem, paths},
     root::Root,
 };
 use std::{

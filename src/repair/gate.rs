@@ -11,19 +11,8 @@ use crate::{
         supply::decide_offline,
     },
     model::{
-        code::{Code, Tag},
-        decision::{Choice, Decision, DiskOwner},
-        ec2::Reach,
-        fact::Fact,
-        facts::{Facts, Patience},
-        finding::Problem,
-        join,
-        kubelet::{Delivery, DropIn},
-        level::Exit,
-        name::NodeName,
-        node::Node,
-        quoted_id,
-        values::{ProviderId, ProviderIdOption},
+        Choice, Code, Decision, Delivery, DiskOwner, DropIn, Exit, Fact, Facts, Node, NodeName,
+        Patience, Problem, ProviderId, ProviderIdOption, Reach, Tag, join, quoted_id,
     },
     options::{Given, Options},
 };
@@ -323,7 +312,7 @@ fn is_what_it_has(node: &Node, ips: &[IpAddr]) -> bool {
 mod tests {
     use super::*;
     use crate::{
-        model::network::parse_addresses,
+        model::parse_addresses,
         testing::{
             sketch,
             table::{each, run},

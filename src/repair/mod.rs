@@ -7,14 +7,7 @@ pub mod removal;
 
 use crate::{
     choose::alone::name_left_alone,
-    model::{
-        code::{Act, Code, Tag},
-        decision::Decision,
-        facts::Facts,
-        finding::{Finding, Problem},
-        level::Level,
-        record::Basis,
-    },
+    model::{Act, Basis, Code, Decision, Facts, Finding, Level, Problem, Tag},
     repair::gate::{Actor, Approved, Examination},
 };
 use proof::{SafePatch, SafeRestart};

@@ -14,15 +14,8 @@ use crate::{
     cloud::{controller::Listing, definition::Involvement},
     diagnose::{levels::Purpose, supply::decide_offline},
     model::{
-        code::Code,
-        decision::Choice,
-        fact::Fact,
-        facts::Facts,
-        finding::Problem,
-        kubelet::{Delivery, DropIn, Loaded},
-        level::Exit,
-        node::{Patch, PatchTarget},
-        values::{Family, NodeIpOption, ProviderId, Selector},
+        Choice, Code, Delivery, DropIn, Exit, Fact, Facts, Family, Loaded, NodeIpOption, Patch,
+        PatchTarget, Problem, ProviderId, Selector,
     },
     options::{Given, Options},
 };

@@ -8,16 +8,7 @@ use crate::{
         fingerprint::Likeness,
     },
     installer::{definition::Way, rancher::our_file::render},
-    model::{
-        code::Code,
-        decision::Choice,
-        fact::{Fact, FaultKind},
-        facts::Facts,
-        finding::Problem,
-        join,
-        name::NodeName,
-        record::Basis,
-    },
+    model::{Basis, Choice, Code, Fact, Facts, FaultKind, NodeName, Problem, join},
 };
 
 /// The warnings, or why the name must not be forgotten.

@@ -3,13 +3,7 @@
 use super::sketch::node;
 use crate::{
     audit::{Surroundings, audit},
-    model::{
-        audit::{Audit, AuditedNode, Scope},
-        join,
-        node::{Node, NodeList},
-        report::Report,
-        timestamp,
-    },
+    model::{Audit, AuditedNode, Node, NodeList, Report, Scope, join, timestamp},
 };
 use serde_json::{Value, json};
 use std::time::{Duration, SystemTime};

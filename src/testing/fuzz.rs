@@ -7,11 +7,7 @@ use crate::{
         dhcp,
         systemd::{command, environment::Values, syntax, unit::Unit},
     },
-    model::{
-        kubelet::Flags,
-        source::Sources,
-        values::{NodeIpOption, ProviderId, ProviderIdOption},
-    },
+    model::{Flags, NodeIpOption, ProviderId, ProviderIdOption, Sources},
 };
 use std::{fmt::Debug, str::FromStr};
 

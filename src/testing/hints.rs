@@ -1,7 +1,7 @@
 //! Every command in a hint, read by the program that exists where it is to be run.
 
 use super::audits::{audit_of, report};
-use crate::{cli::Cli, model::code::Code};
+use crate::{cli::Cli, model::Code};
 use serde_json::json;
 use std::path::Path;
 

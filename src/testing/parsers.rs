@@ -7,12 +7,7 @@ use crate::{
         credentials, dhcp, kubelet,
         systemd::{command, syntax},
     },
-    model::{
-        kubelet::Flags,
-        record::Record,
-        source::Sources,
-        values::{NodeIpOption, ProviderIdOption},
-    },
+    model::{Flags, NodeIpOption, ProviderIdOption, Record, Sources},
     net::backoff,
     options::{OPTIONS, Settings, file},
     yaml,

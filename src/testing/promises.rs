@@ -8,7 +8,7 @@ use super::{
 use crate::{
     diagnose::levels::Purpose,
     host::systemd::syntax,
-    model::{name::NodeName, paths},
+    model::{NodeName, paths},
     output::plan,
 };
 use proptest::{option, prelude::*, sample::select};

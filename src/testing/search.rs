@@ -14,7 +14,7 @@ use super::{
     verdicts,
     world::{Ending, World},
 };
-use crate::{diagnose::levels::Purpose, model::kubelet::DropIn, repair::removal};
+use crate::{diagnose::levels::Purpose, model::DropIn, repair::removal};
 use serde_json::json;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},

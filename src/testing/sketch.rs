@@ -4,14 +4,9 @@ use super::world::{UNREADABLE, World};
 use crate::{
     cloud,
     model::{
-        fact::{Fact, FaultKind},
-        health::{Health, TroubledState, UnitTrouble},
-        instance::{CloudId, Server},
-        kubelet::{Delivery, DropIn, Flags, InstallerName, KubeadmRun, Login, Running},
-        network::{Address, Interfaces, parse_addresses},
-        node::{Node, NodeAddress},
-        original::Original,
-        paths,
+        Address, CloudId, Delivery, DropIn, Fact, FaultKind, Flags, Health, InstallerName,
+        Interfaces, KubeadmRun, Login, Node, NodeAddress, Original, Running, Server, TroubledState,
+        UnitTrouble, parse_addresses, paths,
     },
     options::values::from_word,
 };

@@ -7,13 +7,7 @@ use super::{
 };
 use crate::{
     diagnose::levels::Purpose,
-    model::{
-        code::Code,
-        decision::{Choice, Decision},
-        facts::{Facts, Need, Patience},
-        finding::Finding,
-        instance::Detail,
-    },
+    model::{Choice, Code, Decision, Detail, Facts, Finding, Need, Patience},
     options::Options,
     repair::gate::Examination,
 };

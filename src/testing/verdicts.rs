@@ -11,15 +11,7 @@ use super::{
 };
 use crate::{
     diagnose::levels::Purpose,
-    model::{
-        audit::Scope,
-        code::Code,
-        decision::Decision,
-        fact::{Fact, FaultKind},
-        level::Level,
-        node::Node,
-        report::Protection,
-    },
+    model::{Code, Decision, Fact, FaultKind, Level, Node, Protection, Scope},
 };
 use serde_json::json;
 

@@ -6,15 +6,7 @@ mod tests;
 
 use super::{default_name, inputs::Inputs, notes::Notes, sources, sources::Pick, state::Disk};
 use crate::model::{
-    code::Code,
-    decision::Candidate,
-    fact::FaultKind,
-    finding::Problem,
-    level::Gravity,
-    name::NodeName,
-    record::Basis,
-    step::{Step, settle},
-    values::OnClone,
+    Basis, Candidate, Code, FaultKind, Gravity, NodeName, OnClone, Problem, Step, settle,
 };
 use rules::Offer;
 pub use rules::{installer_chooses, running_name};

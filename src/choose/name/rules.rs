@@ -12,17 +12,8 @@ use crate::{
     cloud,
     cloud::definition::Lookup,
     model::{
-        code::Code,
-        fact::FaultKind,
-        facts::{Need, asked},
-        finding::Problem,
-        instance::Detail,
-        kubelet::Running,
-        name::{NodeName, is_placeholder, normalise},
-        paths, quoted,
-        record::{Basis, Record},
-        source::{Field, Sources},
-        step::{Answer, Step, settle},
+        Answer, Basis, Code, Detail, FaultKind, Field, Need, NodeName, Problem, Record, Running,
+        Sources, Step, asked, is_placeholder, normalise, paths, quoted, settle,
     },
 };
 

@@ -2,7 +2,7 @@
 
 use crate::{
     diagnose::levels::Purpose,
-    model::code::Code,
+    model::Code,
     testing::{
         sketch::machine,
         table::{levels, names, run},

@@ -11,10 +11,7 @@ use super::{
 use crate::{
     cloud::asking::{Asking, Metadata},
     document::text,
-    model::{
-        fact::{Fault, FaultKind},
-        is_made_of,
-    },
+    model::{Fault, FaultKind, is_made_of},
     net::{
         backoff,
         dns::Dns,

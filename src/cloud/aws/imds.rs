@@ -5,11 +5,7 @@ use crate::{
         asking::{Asking, Metadata},
         aws::instance::{Ec2Instance, bad_variable, is_instance_id, is_true, variable},
     },
-    model::{
-        fact::{Fact, Fault},
-        instance::{Detail, Instance},
-        is_made_of,
-    },
+    model::{Detail, Fact, Fault, Instance, is_made_of},
     net::{
         backoff,
         http::{Location, first_address, required, shaped},

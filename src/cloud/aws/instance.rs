@@ -1,10 +1,6 @@
 //! What EC2 says of an instance, and the standard variables that say how to ask.
 
-use crate::model::{
-    fact::{Fault, FaultKind},
-    instance::Server,
-    is_made_of,
-};
+use crate::model::{Fault, FaultKind, Server, is_made_of};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::IpAddr};
 

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     host::machine,
-    model::{code::Code, finding::Problem, name::first_label, source::Field},
+    model::{Code, Field, Problem, first_label},
 };
 use std::net::IpAddr;
 

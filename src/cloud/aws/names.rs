@@ -7,16 +7,8 @@ use crate::{
         definition::{CustomDomain, Lookup},
     },
     model::{
-        ec2::{Ec2Question, Reach},
-        fact::{Fact, Fault, FaultKind},
-        facts::{Facts, Need, asked},
-        finding::Problem,
-        instance::{Detail, Instance, Server},
-        name::{first_label, normalise},
-        record::Basis,
-        source::Field,
-        step::{Answer, Step, Value, found, missing},
-        values::Ec2Api,
+        Answer, Basis, Detail, Ec2Api, Ec2Question, Fact, Facts, Fault, FaultKind, Field, Instance,
+        Need, Problem, Reach, Server, Step, Value, asked, first_label, found, missing, normalise,
     },
 };
 

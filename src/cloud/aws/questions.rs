@@ -6,12 +6,7 @@ use super::{
 };
 use crate::{
     cloud::asking::Asking,
-    model::{
-        ec2::{Ec2Facts, Ec2Question, Reach},
-        fact::{Fact, Fault},
-        facts::Facts,
-        values::Ec2Api,
-    },
+    model::{Ec2Api, Ec2Facts, Ec2Question, Fact, Facts, Fault, Reach},
     net::http::{required, segment},
 };
 use hickory_resolver::proto::rr::RecordType;
@@ -99,7 +94,7 @@ async fn describe(
     _: &Ec2Instance,
     _needs_name: bool,
 ) -> Result<Description, Fault> {
-    Err(crate::model::fact::FaultKind::Refused
+    Err(crate::model::FaultKind::Refused
         .at("the EC2 API", "this binary was built without the ec2-api feature"))
 }
 

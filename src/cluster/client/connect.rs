@@ -3,7 +3,7 @@
 use super::{kubeconfig, plugin};
 use crate::{
     cluster::target::Target,
-    model::fact::{Fault, FaultKind},
+    model::{Fault, FaultKind},
     net::retry::root_cause,
     root::Root,
 };

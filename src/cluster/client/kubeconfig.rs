@@ -3,10 +3,7 @@
 use super::proxy;
 use crate::{
     cluster::target::{Kubeconfig as Source, Target},
-    model::{
-        fact::{Fact, Fault, FaultKind},
-        join,
-    },
+    model::{Fact, Fault, FaultKind, join},
     root,
     root::{MIB, Root},
     yaml,

@@ -8,7 +8,7 @@ mod proxy;
 use super::target::{Reply, Request, Target};
 use crate::{
     host::contain::contain,
-    model::fact::{Fault, FaultKind},
+    model::{Fault, FaultKind},
     net::retry::{HUNG, root_cause},
 };
 use connect::{Connection, cause_of};

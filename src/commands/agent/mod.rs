@@ -12,9 +12,8 @@ use crate::{
         agent::{RepairArguments, Round, Task},
     },
     console,
-    host::child::output_by,
-    host::pod,
-    model::{code::Code, finding::Problem, level::Exit},
+    host::{child::output_by, pod},
+    model::{Code, Exit, Problem},
     net::backoff::Backoff,
     output::{binary, repair::termination_message},
 };

@@ -9,15 +9,7 @@ use crate::{
     },
     diagnose::levels::Purpose,
     host::{pod, systemd::unit::Units},
-    model::{
-        code::{Code, Tag},
-        decision::Decision,
-        finding::{Finding, Problem},
-        kubelet::Loaded,
-        level::{Exit, Level},
-        paths,
-        report::{Mode, Protection},
-    },
+    model::{Code, Decision, Exit, Finding, Level, Loaded, Mode, Problem, Protection, Tag, paths},
     output::{binary, plan::Change, report, units, write, write::Lock},
     repair::gate::Approved,
 };

@@ -8,7 +8,7 @@ use crate::{
         streams::bad_input,
     },
     diagnose::levels::Purpose,
-    model::{decision::Decision, fact::Fact, facts::Facts, finding::Problem, paths},
+    model::{Decision, Fact, Facts, Problem, paths},
     options::Options,
     output::{plan, repair::Shell},
     repair,

@@ -14,14 +14,7 @@ use crate::{
     commands::node_source::NodeSource,
     console,
     host::systemd::manager,
-    model::{
-        code::{Act, Code},
-        fact::{Fault, FaultKind},
-        finding::{Finding, Problem},
-        level::{Exit, Level},
-        node::{Patch, Patched},
-        report::Report,
-    },
+    model::{Act, Code, Exit, Fault, FaultKind, Finding, Level, Patch, Patched, Problem, Report},
     output::{repair::comment, report, units},
     repair::{Action, Remedy, is_settling, lacks_the_clouds_word},
 };

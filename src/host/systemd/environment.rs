@@ -3,9 +3,7 @@
 use super::{syntax, syntax::Assignment, unit::Unit};
 use crate::{
     model::{
-        fact::{Fault, FaultKind},
-        kubelet::{NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE},
-        paths, quoted,
+        Fault, FaultKind, NAME_VARIABLE, NODE_IP_VARIABLE, PROVIDER_ID_VARIABLE, paths, quoted,
     },
     root::Root,
 };

@@ -2,11 +2,7 @@
 
 use crate::{
     host::child::output_by,
-    model::{
-        fact::{Fault, FaultKind},
-        health::TroubledState,
-        kubelet::Loaded,
-    },
+    model::{Fault, FaultKind, Loaded, TroubledState},
     root::Root,
 };
 use std::{

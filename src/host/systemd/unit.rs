@@ -3,9 +3,7 @@
 use super::{manager, syntax};
 use crate::{
     model::{
-        fact::{Fact, Fault},
-        kubelet::{DropIn, KUBELET_UNIT, StaleDropIn},
-        paths,
+        DropIn, Fact, Fault, KUBELET_UNIT, StaleDropIn, paths,
         paths::{DROP_IN_NAME, OLD_DROP_IN_NAME},
     },
     root::Root,

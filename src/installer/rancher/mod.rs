@@ -16,9 +16,8 @@ use crate::{
         systemd::{environment, environment::Environment, syntax, unit::Unit},
     },
     model::{
-        fact::{Fact, FaultKind},
-        kubelet::{Delivery, Flags, InstallerName, Kubelet, Login, sets_hostname_label},
-        rancher::{OurFile, Rancher, Suffix},
+        Delivery, Fact, FaultKind, Flags, InstallerName, Kubelet, Login, OurFile, Rancher, Suffix,
+        sets_hostname_label,
     },
     root::Root,
     yaml,

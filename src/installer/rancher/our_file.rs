@@ -2,7 +2,7 @@
 
 use crate::{
     document::text,
-    model::{decision::Choice, join, kubelet::Kubelet, rancher::Rancher},
+    model::{Choice, Kubelet, Rancher, join},
     yaml,
 };
 use serde_json::{Value, json};

@@ -10,10 +10,7 @@ use crate::{
         command,
         environment::{Environment, Values},
     },
-    model::{
-        fact::{Fact, Fault, FaultKind},
-        kubelet::go_bool,
-    },
+    model::{Fact, Fault, FaultKind, go_bool},
     root::Root,
     yaml,
 };

@@ -1,7 +1,7 @@
 //! What only k3s and RKE2 have, and what it means for the name, the address and leaving the
 //! cluster.
 
-use crate::model::{kubelet::Kubelet, name::NodeName, shell_words};
+use crate::model::{Kubelet, NodeName, shell_words};
 
 /// It holds the node's password, and the ID that `with-node-id` appends.
 pub const NODE_FOLDER: &str = "/etc/rancher/node";
