@@ -111,17 +111,8 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(root: &'a Root, options: &'a Options, deadline: Instant, dry_run: bool) -> Self {
-        let service = OnceCell::new();
-        Self {
-            root,
-            options,
-            deadline,
-            dry_run,
-            service,
-            runtime: OnceCell::new(),
-            wants: Vec::new(),
-            address_deadline: None,
-        }
+        let (service, runtime, wants, address_deadline) = Default::default();
+        Self { root, options, deadline, dry_run, service, runtime, wants, address_deadline }
     }
 
     pub fn supply(&mut self, need: Need, facts: &mut Facts) {

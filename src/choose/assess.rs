@@ -9,11 +9,11 @@ use super::{
     state::{Disk, Membership, NodeState, Watch},
 };
 use crate::{
+    choose::inputs::Occasion,
     cloud,
     cloud::definition::{Involvement, Lookup},
     model::{
-        CloudId, Facts, Field, Need, NodeName, Occasion, Problem, ProviderIdOption, Record,
-        Sources, asked,
+        CloudId, Facts, Field, Need, NodeName, Problem, ProviderIdOption, Record, Sources, asked,
     },
     options::Options,
 };

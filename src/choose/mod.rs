@@ -29,7 +29,8 @@ pub mod sources;
 pub mod state;
 
 use crate::{
-    model::{Choice, Facts, Need, Occasion, Problem, Step, paths, settle},
+    choose::inputs::Occasion,
+    model::{Choice, Facts, Need, Problem, Step, paths, settle},
     options::Options,
 };
 use inputs::Inputs;

@@ -127,13 +127,10 @@ Exit codes: 0 done, 1 other failure, 2 bad usage or configuration, 3 a source di
 4 a conflict, an invalid name or a failed check.";
 
 macro_rules! examples {
-    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
-}
-
-macro_rules! with_options_of_apply {
-    ($examples:expr) => {
-        concat!("It also takes the options that `kube-nodename apply --help` lists.\n\n", $examples)
+    (like apply; $($line:literal),+) => {
+        concat!("It also takes the options that `kube-nodename apply --help` lists.\n\n", examples!($($line),+))
     };
+    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
 }
 
 #[derive(Subcommand)]
@@ -168,17 +165,17 @@ pub enum Command {
     #[command(after_help = examples!("name=$(kube-nodename print name) && kubeadm join ... --node-name \"$name\""))]
     Print { value: Printable },
     /// Say whether this machine and its Node are sound
-    #[command(after_help = with_options_of_apply!(examples!(
+    #[command(after_help = examples!(like apply;
         "kube-nodename check",
         "kube-nodename check --output json > \"$(hostname).json\""
-    )))]
+    ))]
     Check(Check),
     /// Print the steps that would make a node sound, or do the safe ones
-    #[command(after_help = with_options_of_apply!(examples!(
+    #[command(after_help = examples!(like apply;
         "kube-nodename repair",
         "kube-nodename repair --yes",
         "kubectl nodename repair worker-7 --yes"
-    )))]
+    ))]
     Repair {
         /// Do the safe steps: apply, set an empty provider ID, restart kubelet, clear an address
         /// list with no IP

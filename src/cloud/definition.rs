@@ -13,6 +13,7 @@ use crate::{
     root::Root,
 };
 use futures_util::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::net::IpAddr;
 
@@ -204,13 +205,16 @@ impl<'a> Lookup<'a> {
             .and_then(|instance| (self.cloud.read)(instance).ok_or_else(damaged)))
     }
 
-    /// The same two, where nothing can be decided without them.
-    pub fn instance(&self, details: &[Detail]) -> Step<&'a Instance> {
-        Ok(self.try_instance(details)?.map_err(|fault| self.lacking(&fault))?)
-    }
-
+    /// The same, where nothing can be decided without it.
     pub fn server(&self, details: &[Detail]) -> Step<Server> {
         Ok(self.try_server(details)?.map_err(|fault| self.lacking(&fault))?)
+    }
+
+    /// In the cloud's own form.
+    pub fn instance<T: DeserializeOwned>(&self, details: &[Detail]) -> Step<T> {
+        let instance =
+            self.try_instance(details)?.and_then(|it| it.read().ok_or_else(Fault::not_recorded));
+        Ok(instance.map_err(|fault| self.lacking(&fault))?)
     }
 
     /// The answer if some other stage has needed it.

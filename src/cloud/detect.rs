@@ -51,13 +51,8 @@ pub fn detect(root: &Root, given_drive: Option<&Path>, facts: &mut Facts) {
     let mut signs: Vec<_> = others.chain(ours).collect();
     signs.sort_by_key(|(sign, _)| sign.rank());
 
-    let mut machine = Evidence {
-        root,
-        given_drive,
-        lines: BTreeMap::new(),
-        drive: OnceCell::new(),
-        nocloud: OnceCell::new(),
-    };
+    let (lines, drive, nocloud) = Default::default();
+    let mut machine = Evidence { root, given_drive, lines, drive, nocloud };
     facts.cloud = Fact::absent("DMI, the kernel command line, cloud-init and disk labels");
     for (sign, platform) in signs {
         let Some(origin) = machine.shows(sign) else { continue };

@@ -141,8 +141,7 @@ pub fn parse(json: &str, tags: &[String]) -> Result<NovaServer, String> {
 }
 
 fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
-    match lookup.instance(&[])?.read::<NovaServer>().and_then(|mut server| server.meta.remove(key))
-    {
+    match lookup.instance::<NovaServer>(&[])?.meta.remove(key) {
         Some(Some(value)) => found(value, format!("it is the value of the tag {key}")),
         Some(None) => missing("no such key in the server's metadata"),
         None => Err(Problem::lacking(&format!("the tag {key}"), &Fault::not_recorded()).into()),

@@ -80,7 +80,8 @@ pub fn print(run: &Run, value: Printable) -> Outcome {
 fn parse_facts(text: &str) -> Result<Facts, String> {
     let mut report: serde_json::Value =
         serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?;
-    match (report["version"].as_u64(), report.get_mut("facts")) {
+    match (report["version"].as_u64(), report.get_mut("facts").filter(|it| it["saved"].is_object()))
+    {
         (Some(version), _) if version != u64::from(FORMAT) => {
             Err(format!("it has format version {version}, and this release reads version {FORMAT}"))
         }

@@ -2,7 +2,7 @@
 
 use super::streams::bad_input;
 use crate::{
-    cli::{Command, CoreOs, Download, Generate},
+    cli::{Command, CoreOs, Generate},
     model::Problem,
 };
 
@@ -16,20 +16,16 @@ pub fn admit(command: &Command, system: &str) -> Result<(), Problem> {
             Generate::Ignition(CoreOs { download, .. })
             | Generate::Butane(CoreOs { download, .. })
             | Generate::CloudInit { download, .. },
-        ) => has_hash(download),
+        ) => match download.sha256 {
+            Some(_) => Ok(()),
+            None => {
+                Err(bad_input("--sha256 is needed, since nodes run another build than this one")
+                    .hint("give --sha256 the Linux binary's hash from SHA256SUMS"))
+            }
+        },
         _ => Err(bad_input("this command works on a node, and needs Linux")
             .hint("here, use `kube-nodename audit` or `kube-nodename repair NODE`")),
     }
-}
-
-/// This program is not the one that nodes download, so its own hash will not do.
-fn has_hash(download: &Download) -> Result<(), Problem> {
-    let failure = bad_input("--sha256 is needed, since nodes run another build than this one");
-    download
-        .sha256
-        .as_ref()
-        .map(drop)
-        .ok_or(failure.hint("give --sha256 the Linux binary's hash from SHA256SUMS"))
 }
 
 #[cfg(test)]

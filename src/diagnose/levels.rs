@@ -1,8 +1,8 @@
 //! What each command makes of a problem.
 
 use crate::{
-    choose::inputs::Inputs,
-    model::{Code, Gravity, Level, Occasion, Problem},
+    choose::inputs::{Inputs, Occasion},
+    model::{Code, Gravity, Level, Problem},
 };
 use std::ops::Deref;
 

@@ -18,12 +18,13 @@ pub fn hostname(root: &Root) -> Fact<String> {
 
 /// What systemd calls a machine that has no static hostname, as Fedora's `fedora`.
 pub fn fallback_hostname(root: &Root) -> Option<String> {
-    if !root.line(paths::STATIC_HOSTNAME).is_absent() {
-        return None;
-    }
+    root.line(paths::STATIC_HOSTNAME).is_absent().then(|| release(root, "DEFAULT_HOSTNAME"))?
+}
+
+/// A value in `os-release`.
+pub fn release(root: &Root, key: &str) -> Option<String> {
     let release = root.text("/etc/os-release").or_else(|| root.text("/usr/lib/os-release"));
-    let settings = syntax::assignments(release.value()?);
-    settings.into_iter().rfind(|it| it.key == "DEFAULT_HOSTNAME").map(|it| it.value)
+    syntax::assignments(release.value()?).into_iter().rfind(|it| it.key == key).map(|it| it.value)
 }
 
 /// Whether the node is a system container. Our own process may be in one on any node.

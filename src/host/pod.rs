@@ -1,6 +1,6 @@
 //! From a privileged pod to its host.
 
-use crate::root::Root;
+use crate::{host::machine, root::Root};
 use std::{fs, io, path::Path};
 
 /// Systems that make `/etc` anew at each boot, though not always on a tmpfs.
@@ -27,18 +27,13 @@ pub fn enter_host() -> io::Result<()> {
 /// Why a drop-in would not protect this host.
 pub fn unfitness(root: &Root) -> Option<&'static str> {
     let lines = |path| root.text(path).value().cloned().unwrap_or_default();
-    let is_stateless = |line: &str| {
-        line.trim()
-            .strip_prefix("ID=")
-            .is_some_and(|id| STATELESS_SYSTEMS.contains(&id.trim_matches('"')))
-    };
+    let is_stateless =
+        machine::release(root, "ID").is_some_and(|id| STATELESS_SYSTEMS.contains(&&*id));
     if !super::systemd::manager::is_booted(root) {
         Some("it has no systemd")
     } else if root.is_read_only("/etc") {
         Some("its /etc is read-only")
-    } else if is_etc_in_memory(&lines("/proc/mounts"))
-        || lines("/etc/os-release").lines().any(is_stateless)
-    {
+    } else if is_etc_in_memory(&lines("/proc/mounts")) || is_stateless {
         Some("its /etc does not outlast a reboot")
     } else {
         None

@@ -9,7 +9,7 @@ pub static INSTALLER: Installer = Installer {
     id: "k3s",
     label: "k3s",
     is_here: |probe| !installed_units(probe).is_empty(),
-    read: |probe| rancher::read(probe, &INSTALLER, installed_units(probe)).kubelet,
+    read: |probe| rancher::read(probe, &INSTALLER, installed_units(probe)).0,
     units: &["k3s.service", "k3s-agent.service"],
     processes: &["k3s", "k3s-server", "k3s-agent"],
     flags_go_in: "kubelet-arg in /etc/rancher/k3s/config.yaml (the name as node-name)",

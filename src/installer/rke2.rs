@@ -18,7 +18,7 @@ pub static INSTALLER: Installer = Installer {
 
 fn read(probe: &Probe) -> Kubelet {
     const FROM_METADATA: &str = "node-name-from-cloud-provider-metadata";
-    let rancher::Reading { mut kubelet, settings } =
+    let (mut kubelet, settings) =
         rancher::read(probe, &INSTALLER, probe.installed_units(INSTALLER.id, INSTALLER.units));
     let provider = settings.filled(&["cloud-provider-name"], Some("CLOUD_PROVIDER_NAME"));
 

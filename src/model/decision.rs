@@ -62,10 +62,6 @@ impl Decision {
         self.findings.iter().any(|finding| finding.code() == code)
     }
 
-    pub fn has_any(&self, tag: Tag) -> bool {
-        self.findings.iter().any(|finding| finding.code().is(tag))
-    }
-
     pub fn has_error(&self, tag: Tag) -> bool {
         self.findings.iter().any(|finding| finding.level == Level::Error && finding.code().is(tag))
     }

@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Facts {
     // Read from local files by every run.
     pub saved: Saved,
@@ -28,55 +29,42 @@ pub struct Facts {
     pub fingerprint: Fact<String>,
     pub kubelet: Kubelet,
     /// The copy of the record beside kubelet's credentials.
-    #[serde(default)]
     pub pin: Fact<Record>,
     /// What the distribution calls a machine that has no static hostname, as this one has none.
-    #[serde(default)]
     pub fallback_hostname: Option<String>,
     /// Whether this is a system container, whose DMI and metadata are its host's.
-    #[serde(default)]
     pub is_guest: bool,
 
     /// These two are read only if `--set-hostname` is on or off.
-    #[serde(default)]
     pub static_hostname: Fact<String>,
-    #[serde(default)]
     pub keep_hostname: Fact<String>,
 
     // Gathered when the decision asks.
     /// The cloud that local evidence points to.
     pub cloud: Fact<CloudId>,
     /// Whether that evidence appears only part of the way through a boot.
-    #[serde(default)]
     pub evidence_may_be_late: bool,
     /// A platform that named itself, and that is none of our clouds.
-    #[serde(default)]
     pub platform: Fact<String>,
-    #[serde(default)]
     pub machine_uuid: Fact<String>,
-    #[serde(default)]
     pub serial: Fact<String>,
     pub instance: Fact<Instance>,
     #[serde(flatten)]
     pub ec2: Ec2Facts,
     pub interfaces: Fact<Interfaces>,
     pub running: Fact<Running>,
-    #[serde(default)]
     pub health: Fact<Health>,
     pub leases: Option<Vec<Fact<Lease>>>,
     /// What DNS says about a name.
     pub dns: BTreeMap<String, Fact<DnsAnswer>>,
     /// Asked only when the disk is on another machine than it was.
-    #[serde(default)]
     pub original: Fact<Original>,
     /// Waits that have already run their course.
     pub waited: Vec<Wait>,
 
     /// `/etc/machine-id`, which is read along with the UUID, to compare with the Node's.
-    #[serde(default)]
     pub machine_id: Fact<String>,
     /// The same for the kernel's ID of this boot.
-    #[serde(default)]
     pub boot_id: Fact<String>,
     /// This machine's Node. Absent if the cluster has none, and failed as `NotRecorded` if we were
     /// not to look.
@@ -86,20 +74,18 @@ pub struct Facts {
 
 /// Our own files, as this run found them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Saved {
     pub config: Fact<String>,
-    #[serde(default)]
     pub chart_config: Fact<String>,
     pub name: Fact<String>,
     pub record: Fact<Record>,
     pub node_env: Fact<String>,
     /// What releases up to 0.4.0 kept in place of the pin.
-    #[serde(default)]
     pub spare_record: Fact<Record>,
-    #[serde(default, rename = "sighting")]
+    #[serde(rename = "sighting")]
     pub lease_seen: Fact<LeaseSeen>,
     /// Whether the folder of the name and the record is absent.
-    #[serde(default)]
     pub lacks_folder: bool,
     /// Fields of another release.
     #[serde(flatten)]

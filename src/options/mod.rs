@@ -1,12 +1,8 @@
 //! Options, from flags, `KUBE_NODENAME_*` variables and the configuration file. `table.rs` defines
 //! them.
 
-#[cfg(test)]
-mod chart;
 pub mod definition;
 pub mod file;
-#[cfg(test)]
-mod manual;
 mod settings;
 mod table;
 pub mod values;

@@ -89,9 +89,7 @@ pub fn commit(root: &Root, changes: &[Change], lock: Option<&Lock>) -> Result<()
 /// Replaces a file that was named on the command line, whole or not at all. A link is followed.
 pub fn replace(path: &Path, content: String) -> Result<(), Problem> {
     let real = regular_file(path).map_err(|error| failed(&path.to_string_lossy(), error))?;
-    for leftover in unlocked_temporaries(&real).filter(|path| has_lost_its_writer(path)) {
-        let _ = fs::remove_file(leftover);
-    }
+    sweep_unlocked(&real);
     commit(&Root::new(None), &[Change::write(&real.to_string_lossy(), content)], None)
 }
 
@@ -105,12 +103,6 @@ fn regular_file(path: &Path) -> io::Result<PathBuf> {
         }
         Err(_) => std::path::absolute(path),
     }
-}
-
-/// The name of a temporary file holds its writer's process ID.
-fn has_lost_its_writer(temporary: &Path) -> bool {
-    let process = temporary.with_extension("");
-    process.extension().is_some_and(|id| !Path::new("/proc").join(id).exists())
 }
 
 /// What `commit` would meet, for a dry run. Permissions are not tested, since a dry run needs no
@@ -148,18 +140,22 @@ pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
     // A run without the lock may still be writing, and what it leaves in `/run` goes with the next
     // boot.
     if let Some(target) = our_file.and_then(|path| target(root, &path).ok()) {
-        for leftover in unlocked_temporaries(&target).filter(|path| has_lost_its_writer(path)) {
-            let _ = fs::remove_file(leftover);
-        }
+        sweep_unlocked(&target);
     }
 }
 
-/// The temporary files for this target of the writers that have no lock.
-fn unlocked_temporaries(target: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let pattern =
-        glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy())
-            + ".*.tmp";
-    glob::glob(&pattern).into_iter().flatten().flatten()
+/// The temporary file of a writer that has no lock is named after its process, which may have gone.
+fn sweep_unlocked(target: &Path) {
+    let stem = glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy());
+    for path in glob::glob(&format!("{stem}.*.tmp")).into_iter().flatten().flatten() {
+        if path
+            .with_extension("")
+            .extension()
+            .is_some_and(|id| !Path::new("/proc").join(id).exists())
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 /// Under `--root` the running hostname is only a file.

@@ -74,7 +74,9 @@ pub fn plan(exam: Examination, apply: ApplyWould) -> Plan {
                 SafePatch::of_provider_id(exam, choice).map(Action::SetProviderId),
             );
         }
-        if decision.has_any(Tag::NeedsRestart) && kubelet.has_credentials() {
+        if decision.findings.iter().any(|it| it.code().is(Tag::NeedsRestart))
+            && kubelet.has_credentials()
+        {
             let proof = SafeRestart::prove(exam, choice, plan.approved());
             plan.add("kubelet is not restarted", plan.has(Act::Apply), proof.map(Action::Restart));
         }
@@ -143,9 +145,7 @@ impl Plan {
 
 /// Whether a finding is left that kubelet or the controller ends, given time.
 pub fn is_settling(decision: &Decision) -> bool {
-    let ends_by_itself =
-        |finding: &Finding| finding.level == Level::Error && finding.code().is(Tag::EndsByItself);
-    decision.has(Code::KubeletNotRunning) || decision.findings.iter().any(ends_by_itself)
+    decision.has(Code::KubeletNotRunning) || decision.has_error(Tag::EndsByItself)
 }
 
 /// Whether the cloud was silent, though only it can tell if this Node's name and provider ID are

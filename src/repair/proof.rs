@@ -116,9 +116,7 @@ impl SafePatch {
 }
 
 /// The next start of this unit keeps the Node as it is.
-pub struct SafeRestart {
-    unit: String,
-}
+pub struct SafeRestart(String);
 
 impl SafeRestart {
     /// With `applied`, the proof is for the machine as that would leave it.
@@ -182,11 +180,11 @@ impl SafeRestart {
                 ),
             );
         }
-        Ok(Self { unit: facts.kubelet.short_unit().into() })
+        Ok(Self(facts.kubelet.short_unit().into()))
     }
 
     pub fn unit(&self) -> &str {
-        &self.unit
+        &self.0
     }
 }
 

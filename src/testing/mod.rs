@@ -2,9 +2,13 @@
 
 #[cfg(test)]
 pub mod audits;
+#[cfg(test)]
+mod chart_schema;
 pub mod fuzz;
 #[cfg(test)]
 mod hints;
+#[cfg(test)]
+mod options_table;
 #[cfg(test)]
 mod parsers;
 #[cfg(test)]

@@ -1,8 +1,6 @@
 //! Which name wins.
 
 mod rules;
-#[cfg(test)]
-mod tests;
 
 use super::{default_name, inputs::Inputs, notes::Notes, sources, sources::Pick, state::Disk};
 use crate::model::{
@@ -158,3 +156,6 @@ fn risks(inputs: &Inputs, pick: &Pick) -> Vec<Problem> {
     }));
     problems
 }
+
+#[cfg(test)]
+mod tests;

@@ -37,17 +37,13 @@ pub fn source(lookup: &Lookup, field: &Field) -> Option<Step<Answer>> {
     }
 }
 
-fn instance(lookup: &Lookup, details: &[Detail]) -> Step<Ec2Instance> {
-    Ok(lookup.instance(details)?.read().ok_or_else(|| lookup.lacking(&Fault::not_recorded()))?)
-}
-
 fn private_dns(lookup: &Lookup) -> Step<Answer> {
     let api = lookup.facts.ec2.in_effect(lookup.options.ec2_api);
     if api == Ec2Api::Required {
-        instance(lookup, &[Detail::Region])?;
+        lookup.server(&[Detail::Region])?;
         return from_api(lookup, None);
     }
-    let instance = instance(lookup, &[Detail::Region, Detail::Hostname])?;
+    let instance: Ec2Instance = lookup.instance(&[Detail::Region, Detail::Hostname])?;
     let Some(name) = instance.derived_name() else {
         let is_off = api == Ec2Api::Off;
         return if is_off {
@@ -111,7 +107,7 @@ fn from_api(lookup: &Lookup, derived: Option<String>) -> Step<Answer> {
 }
 
 fn tag(lookup: &Lookup, key: &str) -> Step<Answer> {
-    lookup.instance(&[])?;
+    lookup.server(&[])?;
     let lacking = |fault: &Fault| Problem::lacking(&format!("the tag {key}"), fault);
     match lookup
         .facts

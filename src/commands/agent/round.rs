@@ -34,7 +34,11 @@ pub fn perform(run: &Run, mode: Mode) -> Outcome {
             })
         }
         Mode::Remove => match remove_from_host(run) {
-            Ok(()) => withdraw(run),
+            Ok(()) => {
+                let mut situation = remove::read_offline(run);
+                let decision = situation.decide_offline();
+                publish::withdraw(run, &situation, &decision).map(|()| Exit::Done)
+            }
             Err(failure) => check_and_publish(run, mode, Some(failure.into_finding(Level::Error)))
                 .map(|_| Exit::Conflict),
         },
@@ -124,12 +128,6 @@ fn remove_from_host(run: &Run) -> Result<(), Problem> {
         write::commit(&run.root, &[paths::NODE_ENV, paths::LOCK].map(Change::remove), Some(&lock));
     let _ = folder_of(paths::LOCK).and_then(fs::remove_dir);
     Ok(())
-}
-
-fn withdraw(run: &Run) -> Outcome {
-    let mut situation = remove::read_offline(run);
-    let decision = situation.decide_offline();
-    publish::withdraw(run, &situation, &decision).map(|()| Exit::Done)
 }
 
 /// Checks the node as it stands, and publishes that with what the round has to add. The chart's

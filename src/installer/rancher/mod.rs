@@ -37,11 +37,6 @@ pub const FAMILY: Installer = Installer {
     ..USUAL
 };
 
-pub struct Reading {
-    pub kubelet: Kubelet,
-    pub settings: Config,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Server,
@@ -91,7 +86,7 @@ impl Service {
 }
 
 /// `names` are the units that are installed.
-pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Reading {
+pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> (Kubelet, Config) {
     if names.is_empty() {
         names.extend(installer.units.iter().map(|name| name.to_string()));
     }
@@ -153,7 +148,7 @@ pub fn read(probe: &Probe, installer: &Installer, mut names: Vec<String>) -> Rea
         unclear,
         ..Kubelet::default()
     };
-    Reading { kubelet, settings }
+    (kubelet, settings)
 }
 
 /// An empty `node-name` hides any that is set below it, and means the hostname.

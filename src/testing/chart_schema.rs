@@ -1,10 +1,12 @@
 //! The chart's schema, which is generated from the table of options.
 
-use super::{
-    OPTIONS, Settings,
-    definition::{Definition, Takes},
+use crate::{
+    model::{FIELDS, join},
+    options::{
+        OPTIONS, Settings,
+        definition::{Definition, Takes},
+    },
 };
-use crate::model::{FIELDS, join};
 use serde_json::{Map, Value, json};
 
 /// An option's parser has the last word, in the pod. The schema lets helm refuse a typing error,

@@ -1,7 +1,7 @@
 //! Generates the table of options in `docs/reference.md`. `SNAPSHOTS=overwrite cargo test` renews
 //! it.
 
-use super::{
+use crate::options::{
     OPTIONS,
     definition::{Definition, Stored, Takes},
 };
