@@ -2,5 +2,5 @@ apiVersion: v2
 name: kube-nodename
 description: Reports on, protects and repairs the name of every Kubernetes node
 type: application
-version: 0.4.0
-appVersion: 0.4.0
+version: 0.5.0
+appVersion: 0.5.0
