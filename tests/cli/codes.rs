@@ -230,8 +230,7 @@ const IN_WORDS: &[(&str, &str, Raise)] = &[
     ("uninstall-refused", "would change its name", |_, it| it.run("uninstall")),
 ];
 
-/// The manual's page is generated from the registry. This gives each code, and what the page says
-/// of its level.
+/// Each code, and what the manual says of its level.
 fn documented() -> BTreeMap<&'static str, &'static str> {
     let rows = include_str!("../../docs/findings.md")
         .lines()

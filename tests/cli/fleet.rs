@@ -257,8 +257,9 @@ fn the_readme_shows_what_the_plugin_prints() {
     let file = machine.path("nodes.json").display().to_string();
     let printed =
         Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--nodes", &file])).stdout;
-    let shown = printed.split("Protection").next().unwrap();
-    assert!(include_str!("../../README.md").contains(shown), "{shown}");
+    let shown: String = printed.split_inclusive('\n').take(2).collect();
+    assert!(shown.starts_with("error[ghost-node]"), "{printed}");
+    assert!(include_str!("../../README.md").contains(&shown), "{shown}");
     Run::of(&mut machine.command(machine.path("kubectl-nodename"), &["--help"]))
         .prints("kubectl nodename repair NODE");
 }
