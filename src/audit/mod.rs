@@ -225,7 +225,7 @@ mod tests {
             &[
                 ("a", ""),
                 ("a;b;c;d;e;f", "b, c, d, e, f"),
-                ("a;b;c;d;e;f;g", "b, c, d, e, f, and more"),
+                ("a;b;c;d;e;f;g", "b, c, d, e, f and 1 more"),
             ],
         );
     }

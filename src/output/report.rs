@@ -93,8 +93,18 @@ fn file_list(label: &str, files: &[String]) -> String {
     if files.is_empty() {
         return field(label, "nothing: all files are up to date");
     }
-    let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels.zip(files).map(|(label, file)| field(label, file)).collect()
+    let mut lines: Vec<String> = Vec::new();
+    for file in files {
+        match lines.last_mut().filter(|line| line.len() + file.len() < 85) {
+            Some(line) => *line += &format!("  {file}"),
+            None => lines.push(file.to_string()),
+        }
+    }
+    lines
+        .iter()
+        .enumerate()
+        .map(|(index, line)| field(if index == 0 { label } else { "" }, line))
+        .collect()
 }
 
 fn headline(decision: &Decision) -> String {

@@ -316,14 +316,16 @@ mod api {
     }
 
     #[test]
-    fn an_api_that_never_answers_ends_in_exit_3() {
+    fn an_api_that_is_never_reached_gives_the_derived_name_unless_it_is_required() {
         let (aws, machine) = custom_domain();
         aws.api.stop();
         machine
-            .run_unchanged("apply --timeout 2s", 3)
+            .run_unchanged("apply --ec2-api required --timeout 2s", 3)
             .logs(&aws.api.url())
-            .logs("Connection refused")
-            .logs("--ec2-api off");
+            .logs("Connection refused");
+        machine.run("apply --timeout 2s").ok().logs("Connection refused").logs("--ec2-api off");
+        assert_eq!(machine.saved().unwrap(), PDN);
+        assert_eq!(machine.record()["confirmed"], false);
     }
 
     #[test]
@@ -359,6 +361,8 @@ mod api {
         assert_eq!(machine.print("name"), PDN);
         machine.env.remove("NO_PROXY");
         proxy.stop();
-        machine.run_unchanged("apply --timeout 2s", 3).logs("Connection refused");
+        machine
+            .run_unchanged("apply --ec2-api required --timeout 2s", 3)
+            .logs("Connection refused");
     }
 }

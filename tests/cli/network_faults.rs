@@ -69,12 +69,14 @@ fn at_request(request: &str) {
         // A server that goes down takes its other requests with it, so any of them may be the one
         // to report.
         let (_aws, machine) = instance(reply.clone(), usize::MAX);
-        assert_lasting(
-            &machine,
-            APPLY,
-            if reply == Reply::Refuse { "http://127." } else { request },
-            causes,
-        );
+        let place = if reply == Reply::Refuse { "http://127." } else { request };
+        let is_unheard = matches!(reply, Reply::Refuse | Reply::Reset | Reply::Hang | Reply::Drip);
+        if request == API && is_unheard {
+            assert_lasting(&machine, &format!("{APPLY} --ec2-api required"), place, causes);
+            machine.run(&format!("{APPLY} --timeout 2s")).ok().logs("EC2 did not confirm it");
+        } else {
+            assert_lasting(&machine, APPLY, place, causes);
+        }
     });
     let (_aws, machine) = instance(Reply::Endless, usize::MAX);
     machine.run_unchanged(APPLY, 1).logs("larger than the limit");

@@ -57,6 +57,16 @@ new_worker() { # N HOSTNAME; N has two digits
     systemctl --root "$root" --quiet enable lab-machine containerd kubelet
 }
 
+start_registry() {
+    put /etc/registry.yaml '{version: 0.1, storage: {filesystem: {rootdirectory: /io/registry}}, http: {addr: ":5001"}}'
+    systemd-run --quiet /opt/extra/registry/usr/bin/docker-registry serve /etc/registry.yaml
+    eventually "the registry is up" curl -fs http://127.0.0.1:5001/v2/
+}
+
+use_registry() { # N
+    echo "registry.mirrors.'127.0.0.1:5001'.endpoint = ['http://192.0.2.10:5001']" >>"/run/workers/$1/etc/containerd/config.toml"
+}
+
 copy_disk() { # FROM TO
     mkdir -p "/io/workers/$2" && cp -a "/io/workers/$1/upper" "/io/workers/$2/"
     add_hardware "$2"

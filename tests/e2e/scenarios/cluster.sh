@@ -14,9 +14,7 @@ before_boot() {
 }
 
 publish() {
-    put /etc/registry.yaml '{version: 0.1, storage: {filesystem: {rootdirectory: /io/registry}}, http: {addr: ":5001"}}'
-    systemd-run --quiet /opt/extra/registry/usr/bin/docker-registry serve /etc/registry.yaml
-    eventually "the registry is up" curl -fs http://127.0.0.1:5001/v2/
+    start_registry
     mkdir /io/release && cp /lab/image-1.tar /io/release/kube-nodename-image.tar
     tar -czf /io/release/kube-nodename-chart.tgz -C /lab/charts kube-nodename
     quietly /lab/packaging/publish /io/release $ADDRESS
@@ -24,8 +22,7 @@ publish() {
 
 add_worker() { # N
     new_worker "$1" "worker-$1"
-    printf '%s\n' "registry.mirrors.'127.0.0.1:5001'.endpoint = ['http://192.0.2.10:5001']" >>"/run/workers/$1/etc/containerd/config.toml"
-    power_on "$1"
+    use_registry "$1" && power_on "$1"
     quietly on "$1" "${JOIN[@]}"
     for archive in image-pause.tar previous/image.tar; do
         quietly on "$1" ctr -n k8s.io images import --snapshotter native "/lab/$archive"
