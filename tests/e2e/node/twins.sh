@@ -56,6 +56,7 @@ switch_off() {
 reboot_worker() { switch_off && power_on "$N"; }
 new_board() { put "$(disk)/var/lib/lab/dmi/product_uuid" "424200$N-5678-9abc-def0-12345678$1"; }
 get_package() { ! is_ours || sh_on 'dpkg -i /lab/*-1_*.deb && systemctl is-enabled kube-nodename' &>"/io/package-$N.log" || fail "$(cat "/io/package-$N.log")"; }
+# shellcheck disable=SC2120 # one scenario gives it options
 join() { on "$N" timeout 120 "${JOIN[@]}" "$@" &>"/io/join-$N.log" || fail "join $*: $(tail -n 5 "/io/join-$N.log")"; }
 leave() { on "$N" kubeadm reset --force &>/dev/null; }
 override() { put "$(disk)/etc/systemd/system/kubelet.service.d/override.conf" "[Service]"$'\n'"$1"$'\n'; }
