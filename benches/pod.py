@@ -16,7 +16,7 @@ from api_server import BINARY, Cluster, cluster_in
 NODE = "/api/v1/nodes/bench"
 MACHINE_ID = "1" * 32
 CHECKS = 1000
-# The pod's default interval, and how far it strays from it.
+# The pod's default interval, and by how much it may be shorter.
 INTERVAL, SPREAD = 600, 0.2
 HOUR = 3600
 
@@ -82,7 +82,7 @@ def fleet(renewals: list[float]) -> None:
     for _ in range(5000):
         now, due = 0.0, random.choice(renewals)
         while now < 24 * HOUR:
-            now += INTERVAL * random.uniform(1 - SPREAD, 1 + SPREAD)
+            now += INTERVAL * random.uniform(1 - SPREAD, 1)
             if now >= due:
                 by_minute[int(now // 60)] += 1
                 due = now + random.choice(renewals)

@@ -14,7 +14,7 @@ pub enum Task {
     Run {
         #[command(flatten)]
         round: Round,
-        /// About how long to wait after a round that has gone well
+        /// The longest wait after a round that has gone well
         #[arg(long, default_value = "10m", value_parser = humantime::parse_duration)]
         interval: Duration,
         /// The file that is there while the last round has gone well

@@ -91,8 +91,9 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
         }
         let usual = if is_ready { interval } else { retries.pause().min(interval) };
         let pause = if is_shared { usual.min(SHARED_INTERVAL) } else { usual };
-        // Jittered, so that pods do not write together.
-        thread::sleep(pause.mul_f64(0.8 + 0.4 * fastrand::f64()));
+        // Jittered, so that pods do not write together. It is never longer, since two machines on
+        // one Node may show only in the next round.
+        thread::sleep(pause.mul_f64(1.0 - 0.2 * fastrand::f64()));
     }
 }
 
