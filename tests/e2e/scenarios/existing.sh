@@ -73,17 +73,19 @@ boot_3() {
 }
 
 boot_4() {
-    eventually "the journal says why a clone is refused" kubelet_logs 'is a clone of node node-a, and carries its credentials'
+    eventually "the journal says why a copy gets no name" kubelet_logs 'a clone of node node-a, and carries its credentials'
     eventually "the journal says what to do" kubelet_logs 'kubeadm reset'
-    is "kubelet's PID" "$(kubelet_pid)" 0
+    eventually "it is locked out, as without us" kubelet_logs "node 'node-a' cannot read 'ip-192-0-2-10'"
     exits 4 "error[clone-credentials]" kube-nodename check
 
-    # The remedy, as a new node: kubelet's own Restart= brings it up once it has joined.
+    # The remedy, as a new node.
+    systemctl stop kubelet
     rm -rf /etc/kubernetes/kubelet.conf /var/lib/kubelet/pki
     # The override is the image's. A new file would be a join that asks for this name.
     touch -r /var/lib/kubelet/kubeadm-flags.env /tmp/written
     kubeadm_flags --hostname-override=node-a
     touch -r /tmp/written /var/lib/kubelet/kubeadm-flags.env
     join_as "$(kube-nodename print name 2>/dev/null)"
+    systemctl start kubelet
     is_alive ip-192-0-2-11.us-west-2.compute.internal
 }
