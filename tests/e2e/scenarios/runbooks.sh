@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The steps of docs/runbooks.md, on a node with kubeadm's credentials.
 
-OTHER_ID=i-0fedcba9876543210
+OTHER_ID=i-0fedcba9876543210 THIRD_ID=i-0aaaaaaaaaaaaaaaa
 
 before_boot() {
     be_ec2_instance "$ID" "$PDN"
@@ -48,13 +48,27 @@ boot_3() {
     echo node-b >/etc/hostname
 }
 
-boot_4() {
-    echo "-- a restore onto another instance"
-    eventually "kubelet is refused" kubelet_logs "kube-nodename apply --name node-a"
-    exits 0 node-a kube-nodename apply --name node-a
+make_the_node_anew() { # ID
+    is_alive node-a
+    exits 4 "error[node-provider-id-wrong]" kube-nodename check --cloud aws
     kubectl delete node node-a >/dev/null
     systemctl restart kubelet
     is_alive node-a
-    is_the_only_node node-a "aws:///us-west-2a/$OTHER_ID"
+    is_the_only_node node-a "aws:///us-west-2a/$1"
     exits 0 "sound" kube-nodename check
+}
+
+boot_4() {
+    echo "-- a restore onto another instance"
+    eventually "kubelet starts by itself" kubelet_logs "this is taken for a restore"
+    make_the_node_anew $OTHER_ID
+    be_ec2_instance $THIRD_ID "$PDN"
+}
+
+boot_5() {
+    echo "-- a restore under a new hostname"
+    eventually "the journal has the command" kubelet_logs "kube-nodename apply --name node-a"
+    exits 0 node-a kube-nodename apply --name node-a
+    systemctl restart kubelet
+    make_the_node_anew $THIRD_ID
 }
