@@ -68,6 +68,7 @@ fn in_stages(inputs: &Inputs, about_the_disk: Option<Problem>, notes: &mut Notes
         basis: pick.basis,
         reason: pick.reason,
         provider_id: identity.provider_id,
+        clouds_provider_id: identity.instance.provider_id,
         node_ips: node_ips.delivered,
         hostname_label: label.delivered,
     })

@@ -95,8 +95,7 @@ fn needs_name(inputs: &Review, choice: &Choice, search: Search) -> Option<Proble
         || inputs.facts.node.value().is_some_and(|node| node.is_routed);
     let gravity = if is_in_use { gravity(inputs) } else { Gravity::Warning };
     let Some(things) = cloud.controller.needs_name_for.filter(|_| search == Search::Fails) else {
-        let misfit =
-            (cloud.controller.misfit)(name, choice.record.cloud_provider_id.as_ref()?.as_str())?;
+        let misfit = (cloud.controller.misfit)(name, choice.clouds_provider_id.as_ref()?.as_str())?;
         return Some(if misfit.code == Code::ControllerNeedsName {
             misfit.with_gravity(gravity)
         } else {

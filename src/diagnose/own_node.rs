@@ -58,7 +58,7 @@ pub fn problems(inputs: &Review, choice: &Choice) -> Result<Vec<Problem>, Need> 
 
     let is_external = facts.kubelet.flags.has_external_provider();
     let cloud = inputs.state.cloud;
-    let clouds = choice.record.cloud_provider_id.as_ref();
+    let clouds = choice.clouds_provider_id.as_ref();
     let expected = match (choice.provider_id.value.as_ref(), clouds) {
         // Kubelet's own may have come along in an image, and is then no standard for the Node's.
         (Some(id), Some(_)) if id_grammar::foreign(cloud, id, clouds).is_some() => clouds,

@@ -22,7 +22,7 @@ pub fn ownership(facts: &Facts, disk: DiskOwner, choice: &Choice, node: &Node) -
     if disk != DiskOwner::Unverified
         && !is_reported_by_another
         && let Some((ours, theirs)) =
-            choice.record.cloud_provider_id.as_ref().zip(node.provider_id.as_ref())
+            choice.clouds_provider_id.as_ref().zip(node.provider_id.as_ref())
         && cloud::get(&choice.record.cloud).is_same_instance(ours.as_str(), theirs)
     {
         return Ownership::Ours;

@@ -9,7 +9,7 @@ use crate::{
 pub fn problems(inputs: &Review, choice: &Choice) -> Vec<Problem> {
     let mut problems = Vec::from_iter(overruled(inputs, choice));
     if let Some(id) = &choice.provider_id.value {
-        let foreign = foreign(inputs.state.cloud, id, choice.record.cloud_provider_id.as_ref());
+        let foreign = foreign(inputs.state.cloud, id, choice.clouds_provider_id.as_ref());
         problems.extend(foreign.map(|problem| weighed(problem, inputs.has_controller())));
         let misspelt = misspelt(id.as_str()).filter(|_| !inputs.state.has_registered());
         let hint = "remove this fixed ID, from kubelet's own settings or from --provider-id";
@@ -31,4 +31,20 @@ fn overruled(inputs: &Review, choice: &Choice) -> Option<Problem> {
     let message = format!("kubelet's own provider ID {kubelets} stands, not {option}{place}");
     (is_asked_for && option.to_string() != *kubelets)
         .then(|| Problem::of(Code::OperatorValueStands, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{model::Code, testing::table::levels};
+
+    #[test]
+    fn a_moved_disk_is_judged_by_the_new_instance_before_its_first_start_too() {
+        levels(
+            Code::ProviderIdForeign,
+            &[
+                ("hetzner external protected cloned | apply", "none"),
+                ("hetzner external protected cloned | check", "none"),
+            ],
+        );
+    }
 }

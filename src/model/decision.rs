@@ -94,6 +94,8 @@ pub struct Choice {
     /// Whether kubelet's files are not there yet, so that none of ours may change.
     pub awaits_mount: bool,
     pub provider_id: Setting<Option<ProviderId>>,
+    /// This instance's own. Until a start, the record on a moved disk has the old machine's.
+    pub clouds_provider_id: Option<ProviderId>,
     pub node_ips: Setting<Vec<IpAddr>>,
     /// The value that we give `kubernetes.io/hostname`.
     pub hostname_label: Option<String>,

@@ -198,12 +198,8 @@ pub fn requested_provider_id<'a>(exam: Examination<'a>) -> Option<&'a ProviderId
 
 pub fn controller_takes(exam: Examination, id: &ProviderId) -> bool {
     let cloud = cloud::get(&exam.decision.cloud);
-    let clouds = exam
-        .decision
-        .choice
-        .as_ref()
-        .ok()
-        .and_then(|choice| choice.record.cloud_provider_id.as_ref());
+    let clouds =
+        exam.decision.choice.as_ref().ok().and_then(|choice| choice.clouds_provider_id.as_ref());
     match cloud::owner_of(id.as_str()) {
         Some(owner) if (owner.controller.instance_in)(id.as_str()).is_none() => false,
         Some(owner) if owner.id == cloud.id => {

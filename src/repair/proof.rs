@@ -194,7 +194,7 @@ fn is_instances(exam: Examination, choice: &Choice, id: &ProviderId) -> bool {
     let Some(owner) = cloud::owner_of(id.as_str()).filter(|_| !cloud.is_none()) else {
         return true;
     };
-    match &choice.record.cloud_provider_id {
+    match &choice.clouds_provider_id {
         Some(ours) => cloud.is_same_instance(id.as_str(), ours.as_str()),
         None if owner.is_none() => cloud.involvement == Involvement::OnDemand,
         // On such a platform only the operator can know the ID.

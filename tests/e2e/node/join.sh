@@ -47,7 +47,7 @@ boot_3() {
     local advice clone=ip-192-0-2-11.us-west-2.compute.internal
     systemctl stop kubelet
     be_ec2_instance i-0fedcba9876543210 $clone
-    advice=$(kube-nodename apply 2>&1 | grep 'kubeadm reset' || true)
+    advice=$(kube-nodename reset 2>&1 | grep 'kubeadm reset' || true)
     quietly sh -c "$advice"
     kube-nodename apply --set-hostname=false &>/dev/null
     quietly "${JOIN[@]}" --node-name "$(kube-nodename print name)"
