@@ -12,7 +12,7 @@ use std::{
 
 /// After how many seconds an unchanged report is written again. It is jittered widely, so that
 /// pods that start together do not write together.
-pub const RENEWAL: Range<u64> = 22 * 60..90 * 60;
+pub const RENEWAL: Range<u64> = 30 * 60..90 * 60;
 /// The most characters of a finding's message or remedy.
 const TEXT_LIMIT: usize = 400;
 const OPTION_LIMIT: usize = 120;

@@ -81,7 +81,7 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
     let mut retries = RETRIES;
     let mut is_ready = false;
     loop {
-        let is_shared = pod::has_successor(&run.root);
+        let (was_ready, is_shared) = (is_ready, pod::has_successor(&run.root));
         if !(is_shared && is_ready) {
             is_ready = run_round(run, round).map_err(|error| broken("start a child", error))?;
         }
@@ -91,9 +91,10 @@ fn keep_running(run: &Run, round: &Round, interval: Duration, readiness: &Readin
         }
         let usual = if is_ready { interval } else { retries.pause().min(interval) };
         let pause = if is_shared { usual.min(SHARED_INTERVAL) } else { usual };
-        // Jittered, so that pods do not write together. It is never longer, since two machines on
-        // one Node may show only in the next round.
-        thread::sleep(pause.mul_f64(1.0 - 0.2 * fastrand::f64()));
+        // Pods that start together must not write together. The pause is never longer, since two
+        // machines on one Node may show only in the next round.
+        let spread = if is_ready && !was_ready { 1.0 } else { 0.2 };
+        thread::sleep(pause.mul_f64(1.0 - spread * fastrand::f64()));
     }
 }
 
