@@ -23,7 +23,7 @@ const BUCKET: f64 = 100.0;
 const REFILL_PER_SECOND: f64 = 20.0;
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 /// The default `--timeout`, after which the run fails and kubelet's `RestartSec=` passes.
-const DEADLINE: Duration = Duration::from_secs(80);
+const DEADLINE: Duration = Duration::from_secs(39);
 const RESTART: Duration = Duration::from_secs(10);
 
 fn main() {

@@ -16,7 +16,7 @@ from api_server import BINARY, Cluster, cluster_in
 NODE = "/api/v1/nodes/bench"
 MACHINE_ID = "1" * 32
 CHECKS = 1000
-# The pod's default interval, and by how much it may be shorter.
+# The pod's default interval, and by how much it may be shorter. The first pause has any length up to it.
 INTERVAL, SPREAD = 600, 0.2
 HOUR = 3600
 
@@ -80,7 +80,7 @@ def fleet(renewals: list[float]) -> None:
     random.seed(1)
     by_minute: Counter[int] = Counter()
     for _ in range(5000):
-        now, due = 0.0, random.choice(renewals)
+        now, due = random.uniform(0, INTERVAL), random.choice(renewals)
         while now < 24 * HOUR:
             now += INTERVAL * random.uniform(1 - SPREAD, 1)
             if now >= due:
