@@ -415,6 +415,10 @@ impl<'a> Life<'a> {
             }
         }
         self.story.push(format!("  with its record: {is_recorded}"));
+        let mut cluster = self.site.cluster.state();
+        cluster.leases.insert(self.known.name.clone(), 1);
+        cluster.renewing.insert(self.known.name.clone());
+        drop(cluster);
         self.move_disk("the-copy");
         self.repair_and_restart(|life| _ = life.site.restart(life.timeout));
         if is_recorded {
