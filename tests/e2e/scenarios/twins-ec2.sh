@@ -29,6 +29,7 @@ an_address_in_etc_hosts_and_a_program_that_goes_by_the_hostname() {
 
 a_joined_node_gets_the_package_and_later_joins_again() {
     new_instance "ip-192-0-2-$N" && join
+    is_alive "ip-192-0-2-$N"
     kubectl label node "ip-192-0-2-$N" role=db >/dev/null
     get_package && restart_kubelet && leave
     eventually "its Node is silent" is_silent "ip-192-0-2-$N"
