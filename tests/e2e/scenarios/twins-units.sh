@@ -59,7 +59,7 @@ the_binary_crashes_or_is_deleted() {
 }
 
 repair_is_run_from_a_build_folder_and_then_the_charts_round() {
-    replace_worker "$P-built" && power_on "$N" && join
+    replace_worker "$P-built" && power_on "$N" && join && is_alive "$P-built"
     if is_ours; then
         sh_on 'install -D /lab/kube-nodename /root/build/kube-nodename'
         exits 0 "" on "$N" /root/build/kube-nodename repair --yes
