@@ -148,11 +148,8 @@ pub fn sweep(root: &Root, kubelet: &Kubelet, _held: &Lock) {
 fn sweep_unlocked(target: &Path) {
     let stem = glob::Pattern::escape(&temporary(target, None).with_extension("").to_string_lossy());
     for path in glob::glob(&format!("{stem}.*.tmp")).into_iter().flatten().flatten() {
-        if path
-            .with_extension("")
-            .extension()
-            .is_some_and(|id| !Path::new("/proc").join(id).exists())
-        {
+        let writer = path.with_extension("");
+        if writer.extension().is_some_and(|id| !Path::new("/proc").join(id).exists()) {
             let _ = fs::remove_file(path);
         }
     }
