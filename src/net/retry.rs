@@ -124,8 +124,5 @@ pub const HUNG: &str = "timed out with no complete answer";
 /// The innermost error of a chain. The outer ones say only that a request failed, and may quote a
 /// proxy's password.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
+    anyhow::Chain::new(error).last().unwrap_or(error).to_string()
 }

@@ -192,11 +192,7 @@ fn http_client(endpoint: &str, dns: &Dns) -> Result<SharedHttpClient, Fault> {
 }
 
 fn classify(error: SdkError<DescribeInstancesError>) -> AttemptError {
-    let mut causes =
-        std::iter::successors(Some(&error as &(dyn std::error::Error + 'static)), |it| {
-            (*it).source()
-        });
-    if causes.any(|cause| cause.is::<http_body_util::LengthLimitError>()) {
+    if anyhow::Chain::new(&error).any(|cause| cause.is::<http_body_util::LengthLimitError>()) {
         return AttemptError::too_large();
     }
     let status = error.raw_response().map(|response| response.status().as_u16());

@@ -70,11 +70,7 @@ pub async fn connect(target: &Target, deadline: Instant) -> Result<Connection, F
 
 /// What a credential plugin prints may be a token, and kube's errors quote it.
 pub fn cause_of(error: &kube::Error) -> String {
-    let mut chain =
-        std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |it| {
-            (*it).source()
-        });
-    match chain.find_map(|it| it.downcast_ref::<kube::client::AuthError>()) {
+    match anyhow::Chain::new(error).find_map(|it| it.downcast_ref::<kube::client::AuthError>()) {
         Some(_) => "its credential plugin or token file gave no credentials".into(),
         None if format!("{error:?}").contains("UnsupportedCertVersion") => {
             "its certificate is an X.509 version 1 certificate, as MicroK8s's is, and our TLS library takes only version 3".into()
